@@ -1,0 +1,128 @@
+//! One server's settings, grouped by what a change to them costs.
+//!
+//! A limit that is turned off is `None` or the type's maximum. No duration is longer than ten years, so
+//! adding one to an `Instant` cannot overflow.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::time::Duration;
+
+/// How to start a local server.
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
+pub struct StdioLaunch {
+    /// Trimmed, with a leading `~` expanded.
+    pub command: String,
+    pub args: Vec<String>,
+    /// The entry's `env`, laid over the values of its `env_passthrough` names.
+    pub env: BTreeMap<String, OsString>,
+    pub cwd: Option<PathBuf>,
+}
+
+/// Which protocol era to try first.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum EraChoice {
+    #[default]
+    Auto,
+    Stateless,
+    Legacy,
+}
+
+/// How a scope's calls to the server are treated. It travels with each call.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Policy {
+    /// The longest wait without an answer or progress.
+    pub timeout: Option<Duration>,
+    /// The ceiling that progress cannot lift.
+    pub max_call_time: Option<Duration>,
+    /// How long a server's question may stay unanswered: `elicitation.timeout`.
+    pub question_timeout: Option<Duration>,
+    pub concurrency: Concurrency,
+    pub trust: Trust,
+}
+
+/// Which tool calls may be in flight together.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Concurrency {
+    /// `supports_parallel_tool_calls: true`, or unset on a remote server.
+    All,
+    /// Unset on a stdio server.
+    ReadsOnly,
+    /// `supports_parallel_tool_calls: false`.
+    OneAtATime,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Trust {
+    Full,
+    Untrusted,
+}
+
+/// How a connection looks after its server. It changes without a restart.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Tuning {
+    pub lazy: bool,
+    pub connect_timeout: Option<Duration>,
+    pub retries: Retries,
+    pub keepalive_interval: Duration,
+    pub keepalive_timeout: Option<Duration>,
+    pub idle_timeout: Option<Duration>,
+    pub max_lifetime: Option<Duration>,
+    pub breaker_threshold: u32,
+    pub breaker_cooldown: Duration,
+    pub max_in_flight: usize,
+    pub max_queued: usize,
+}
+
+/// The retry ladders. A count of zero means no retries.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Retries {
+    pub initial: u32,
+    pub reconnect: u32,
+    pub backoff_initial: Duration,
+    pub backoff_max: Duration,
+    /// `None`: a parked server is not probed.
+    pub parked_retry: Option<Duration>,
+}
+
+impl Default for Policy {
+    fn default() -> Self {
+        Self {
+            timeout: Some(Duration::from_secs(300)),
+            max_call_time: Some(Duration::from_secs(3600)),
+            question_timeout: Some(Duration::from_secs(300)),
+            concurrency: Concurrency::ReadsOnly,
+            trust: Trust::Full,
+        }
+    }
+}
+
+impl Default for Tuning {
+    fn default() -> Self {
+        Self {
+            lazy: false,
+            connect_timeout: Some(Duration::from_secs(60)),
+            retries: Retries::default(),
+            keepalive_interval: Duration::from_secs(180),
+            keepalive_timeout: Some(Duration::from_secs(30)),
+            idle_timeout: None,
+            max_lifetime: None,
+            breaker_threshold: 3,
+            breaker_cooldown: Duration::from_secs(60),
+            max_in_flight: 64,
+            max_queued: 1024,
+        }
+    }
+}
+
+impl Default for Retries {
+    fn default() -> Self {
+        Self {
+            initial: 3,
+            reconnect: 5,
+            backoff_initial: Duration::from_secs(1),
+            backoff_max: Duration::from_secs(60),
+            parked_retry: Some(Duration::from_secs(300)),
+        }
+    }
+}

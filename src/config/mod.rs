@@ -1,7 +1,244 @@
 //! What the user asked for: the config file, read into typed entries.
+//!
+//! `loader` settles where things are, `source` gathers the text and the variables, `document` parses the
+//! text, and `read` gives it meaning. Nothing here logs: faults come back as values.
 
+mod digest;
+mod document;
+mod dotenv;
+mod error;
+mod file;
+mod home;
+mod launch;
+mod loader;
+mod read;
+mod secrets;
 mod server;
 mod settings;
+mod source;
+mod suggest;
+mod surroundings;
+mod suspicious;
+mod variables;
 
-pub use server::{Concurrency, EraChoice, Policy, Retries, StdioLaunch, Trust, Tuning};
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use indexmap::{IndexMap, IndexSet};
+
+use document::Node;
+use error::Problem;
+pub use error::{ConfigError, Warning};
+pub use launch::{ClientCert, Launch, OAuth, RemoteLaunch, RemoteTransport, StdioLaunch, Verification};
+pub use loader::Loader;
+pub use server::{Concurrency, Entry, EraChoice, Policy, Retries, Sampling, Server, Standing, Trust, Tuning};
 pub use settings::Settings;
+use source::{Content, Site, Source};
+pub use suggest::suggest;
+pub use surroundings::{LINEAGE, Surroundings};
+
+/// The servers to run and how to treat them, as read at one moment.
+///
+/// Loading is lenient. An entry that cannot be used blocks only its own server, and anything that was worked
+/// around is in [`warnings`](Self::warnings). `Debug` shows no secrets.
+#[derive(Clone)]
+pub struct Config {
+    source: Arc<Source>,
+    settings: Settings,
+    entries: Vec<Entry>,
+    warnings: Vec<Warning>,
+    /// What `with_server` and `only` were given, to be applied again after a reload.
+    hosted: IndexMap<Arc<str>, Arc<Node>>,
+    only: Option<Arc<str>>,
+}
+
+impl Config {
+    /// Loads `config.yaml` from the active profile's home: `HERMES_HOME`, or else `~/.hermes`.
+    ///
+    /// # Errors
+    ///
+    /// As [`Loader::load`]. A missing file gives no servers and a warning.
+    pub fn load_default() -> Result<Self, ConfigError> {
+        Self::loader().load()
+    }
+
+    /// Loads the given YAML or JSON file.
+    ///
+    /// # Errors
+    ///
+    /// As [`Loader::load`]. The file must exist.
+    pub fn load(path: impl Into<PathBuf>) -> Result<Self, ConfigError> {
+        Self::loader().file(path).load()
+    }
+
+    /// Starts a load with a choice of home, profile, file or environment.
+    pub fn loader() -> Loader {
+        Loader::default()
+    }
+
+    /// Reads the file and `.env` again, with the same home and environment. The effects of
+    /// [`with_server`](Self::with_server) and [`only`](Self::only) carry over. A config that has no file
+    /// comes back as it is.
+    ///
+    /// # Errors
+    ///
+    /// If the file is missing, empty or broken. Editors pass through those states, so keep the config you have.
+    pub fn reload(&self) -> Result<Self, ConfigError> {
+        if self.file().is_none() {
+            return Ok(self.clone());
+        }
+        let mut config = Self::read(self.source.site.clone(), Content::ChangedFile)?;
+        for (name, entry) in &self.hosted {
+            config.host(Arc::clone(name), Arc::clone(entry));
+        }
+        config.only.clone_from(&self.only);
+        config.restrict();
+        if let Some(name) = &self.only
+            && config.entries.is_empty()
+        {
+            config
+                .warnings
+                .push(Problem::new(self.file(), format!("no longer has the server `{name}`")).into());
+        }
+        Ok(config)
+    }
+
+    /// Adds a server of the host's own, or replaces one that was added under the same name.
+    ///
+    /// `entry` has the keys of an entry in the file. The file's `defaults` apply to it, but `${…}` in it is
+    /// plain text. If the file has a server of that name, the file wins, with a warning.
+    #[must_use]
+    pub fn with_server(&self, name: &str, entry: serde_json::Value) -> Self {
+        let mut config = self.clone();
+        config.host(name.into(), Arc::new(entry.into()));
+        config.restrict();
+        config
+    }
+
+    /// Keeps one server, and drops the others along with their warnings.
+    ///
+    /// # Errors
+    ///
+    /// If no entry has that name.
+    pub fn only(&self, name: &str) -> Result<Self, ConfigError> {
+        if !self.entries.iter().any(|entry| &*entry.name == name) {
+            let configured = self.entries.iter().map(|entry| entry.name.to_string()).collect();
+            return Err(ConfigError::UnknownServer { name: name.into(), configured });
+        }
+        let mut config = Self { only: Some(name.into()), ..self.clone() };
+        config.restrict();
+        Ok(config)
+    }
+
+    /// The Hermes home, which holds `.env`, logs and caches. It need not exist yet.
+    pub fn home(&self) -> &Path {
+        &self.source.site.home.path
+    }
+
+    /// The absolute path of the config file, even if it is the default one and does not exist yet.
+    pub fn file(&self) -> Option<&Path> {
+        self.source.site.file.as_deref()
+    }
+
+    /// The profile's name: `default` for the root home, and `custom` for a home that is no profile.
+    pub fn profile(&self) -> &str {
+        &self.source.site.home.profile
+    }
+
+    /// What loading worked around. Nothing is logged or printed, so show these to the user.
+    pub fn warnings(&self) -> &[Warning] {
+        &self.warnings
+    }
+
+    #[doc(hidden)]
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    /// The file's entries in its order, then the host's.
+    #[doc(hidden)]
+    pub fn entries(&self) -> &[Entry] {
+        &self.entries
+    }
+
+    /// Changes the tuning of every server that there is now. A reload undoes it.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn tune(&self, mut change: impl FnMut(&mut Tuning)) -> Self {
+        let mut config = self.clone();
+        for entry in &mut config.entries {
+            if let Standing::Enabled(server) = &mut entry.standing {
+                change(&mut Arc::make_mut(server).tuning);
+            }
+        }
+        config
+    }
+
+    #[doc(hidden)]
+    pub fn surroundings(&self) -> &Arc<Surroundings> {
+        &self.source.surroundings
+    }
+
+    /// Whether this process descends from one that serves the same file.
+    #[doc(hidden)]
+    pub fn is_served_by_ancestor(&self) -> bool {
+        self.source.is_served_by_ancestor
+    }
+
+    fn read(site: Site, content: Content<'_>) -> Result<Self, ConfigError> {
+        let mut warnings = Vec::new();
+        let source = Source::gather(site, content, &mut warnings)?;
+        let (settings, entries) = read::document(&source, content == Content::ChangedFile, &mut warnings)?;
+        let mut config = Self {
+            source: Arc::new(source),
+            settings,
+            entries,
+            warnings,
+            hosted: IndexMap::new(),
+            only: None,
+        };
+        config.drop_repeated_warnings();
+        Ok(config)
+    }
+
+    fn host(&mut self, name: Arc<str>, node: Arc<Node>) {
+        self.hosted.insert(Arc::clone(&name), Arc::clone(&node));
+        if self.source.safe_mode {
+            return;
+        }
+        if let Some(clash) = read::clash(&self.source, &name) {
+            self.warnings.push(clash);
+        } else {
+            self.warnings.retain(|warning| warning.server() != Some(&name));
+            let entry = read::hosted_entry(&self.source, &name, &node, &mut self.warnings);
+            match self.entries.iter_mut().find(|earlier| earlier.name == name) {
+                Some(earlier) => *earlier = entry,
+                None => self.entries.push(entry),
+            }
+        }
+        self.drop_repeated_warnings();
+    }
+
+    fn restrict(&mut self) {
+        let Some(name) = self.only.as_deref() else { return };
+        self.entries.retain(|entry| &*entry.name == name);
+        self.warnings.retain(|warning| warning.server().is_none_or(|server| server == name));
+    }
+
+    /// Every server finds the same faults in `defaults`.
+    fn drop_repeated_warnings(&mut self) {
+        self.warnings = self.warnings.drain(..).collect::<IndexSet<_>>().into_iter().collect();
+    }
+}
+
+impl fmt::Debug for Config {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Config")
+            .field("home", &self.home())
+            .field("file", &self.file())
+            .field("profile", &self.profile())
+            .field("servers", &self.entries.iter().map(|entry| &entry.name).collect::<Vec<_>>())
+            .finish_non_exhaustive()
+    }
+}

@@ -3,20 +3,66 @@
 //! A limit that is turned off is `None` or the type's maximum. No duration is longer than ten years, so
 //! adding one to an `Instant` cannot overflow.
 
-use std::collections::BTreeMap;
-use std::ffi::OsString;
-use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
-/// How to start a local server.
-#[derive(Clone, Default, PartialEq, Eq, Hash)]
-pub struct StdioLaunch {
-    /// Trimmed, with a leading `~` expanded.
-    pub command: String,
-    pub args: Vec<String>,
-    /// The entry's `env`, laid over the values of its `env_passthrough` names.
-    pub env: BTreeMap<String, OsString>,
-    pub cwd: Option<PathBuf>,
+use super::Launch;
+use crate::catalog::filter::ToolFilter;
+use crate::render::redact::Redactor;
+
+/// A configured name, whether or not it can be used.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Entry {
+    pub name: Arc<str>,
+    /// For status: `stdio`, `http`, `sse`, or the configured word if it is none of these.
+    pub transport: String,
+    pub standing: Standing,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Standing {
+    Enabled(Arc<Server>),
+    Disabled,
+    /// The reason, led by the file, line and key where there are any.
+    Blocked(String),
+}
+
+/// A usable entry, with its defaults applied and its variables resolved.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Server {
+    pub name: Arc<str>,
+    pub launch: Launch,
+    pub era: EraChoice,
+    pub policy: Arc<Policy>,
+    pub tuning: Tuning,
+    pub filter: ToolFilter,
+    pub redactor: Redactor,
+    /// `tools.resources`: whether to offer tools that list and read the server's resources.
+    pub resource_tools: bool,
+    /// `tools.prompts`: the same for its prompts.
+    pub prompt_tools: bool,
+    pub sampling: Sampling,
+    /// `elicitation.enabled`.
+    pub elicitation: bool,
+}
+
+/// What the server may ask of the host's model.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Sampling {
+    /// Off for an untrusted server, unless its entry says otherwise.
+    pub enabled: bool,
+    /// Overrides the server's hints.
+    pub model: Option<String>,
+    /// Empty allows any.
+    pub allowed_models: Vec<String>,
+    pub max_tokens_cap: u32,
+    pub timeout: Option<Duration>,
+    pub max_rpm: u32,
+    /// Zero forbids tool use.
+    pub max_tool_rounds: u32,
+    /// The level of the audit lines.
+    pub log_level: tracing::Level,
+    pub expose_client_tools: bool,
 }
 
 /// Which protocol era to try first.

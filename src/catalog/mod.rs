@@ -1,0 +1,3 @@
+//! Which tools are offered, and under what names.
+
+pub mod filter;

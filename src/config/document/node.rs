@@ -1,0 +1,85 @@
+//! The tree.
+
+use indexmap::IndexMap;
+use indexmap::map::Entry;
+use serde_json::Value;
+
+#[derive(Clone)]
+pub enum Node {
+    /// With its text as written, less any quotes and escapes.
+    Scalar(Kind, String),
+    List(Vec<Node>),
+    /// With merges applied, and no key twice.
+    Map(Vec<Field>),
+    /// Stands for something that has no safe reading, so that it fails only the part that holds it.
+    Flawed(&'static str),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    Null,
+    Bool,
+    Number,
+    Text,
+}
+
+#[derive(Clone)]
+pub struct Field {
+    pub key: String,
+    /// Where the key is in the text, in bytes. Unknown for a key with escapes.
+    pub offset: Option<usize>,
+    pub value: Node,
+}
+
+impl Node {
+    pub const NULL: Self = Self::Scalar(Kind::Null, String::new());
+
+    /// Makes a mapping of fields as written: applies `<<`, and marks repeated keys as flawed.
+    pub fn mapping(written: Vec<Field>) -> Self {
+        let mut fields = IndexMap::with_capacity(written.len());
+        let mut bases = Vec::new();
+        for field in written {
+            match (field.key.as_str(), field.value) {
+                ("<<", Self::List(several)) => bases.extend(several),
+                ("<<", one) => bases.push(one),
+                (_, value) => match fields.entry(field.key.clone()) {
+                    Entry::Vacant(slot) => _ = slot.insert(Field { value, ..field }),
+                    Entry::Occupied(mut slot) => {
+                        slot.insert(Field { value: Self::Flawed("is given more than once"), ..field });
+                    }
+                },
+            }
+        }
+        for base in bases {
+            let Self::Map(inherited) = base else {
+                return Self::Flawed("has a `<<` whose value is not a mapping or a list of mappings");
+            };
+            for field in inherited {
+                fields.entry(field.key.clone()).or_insert(field);
+            }
+        }
+        Self::Map(fields.into_values().collect())
+    }
+
+    pub fn is_null(&self) -> bool {
+        matches!(self, Self::Scalar(Kind::Null, _))
+    }
+}
+
+impl From<Value> for Node {
+    fn from(value: Value) -> Self {
+        match value {
+            Value::Null => Self::Scalar(Kind::Null, value.to_string()),
+            Value::Bool(_) => Self::Scalar(Kind::Bool, value.to_string()),
+            Value::Number(_) => Self::Scalar(Kind::Number, value.to_string()),
+            Value::String(text) => Self::Scalar(Kind::Text, text),
+            Value::Array(items) => Self::List(items.into_iter().map(Self::from).collect()),
+            Value::Object(fields) => Self::Map(
+                fields
+                    .into_iter()
+                    .map(|(key, value)| Field { key, offset: None, value: value.into() })
+                    .collect(),
+            ),
+        }
+    }
+}

@@ -1,0 +1,142 @@
+//! How a server is reached. A change to any of this needs a new connection.
+
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::fmt;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use super::digest::Digest;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[expect(clippy::large_enum_variant, reason = "there is one for each server, behind an Arc")]
+pub enum Launch {
+    Stdio(StdioLaunch),
+    Remote(RemoteLaunch),
+}
+
+/// How to start a local server.
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
+pub struct StdioLaunch {
+    /// Trimmed, with a leading `~` expanded.
+    pub command: String,
+    pub args: Vec<String>,
+    /// The entry's `env`, laid over the values of its `env_passthrough` names.
+    pub env: BTreeMap<String, OsString>,
+    pub cwd: Option<PathBuf>,
+}
+
+/// How to dial a remote server.
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
+pub struct RemoteLaunch {
+    /// Trimmed, and known to be an `http` or `https` URL with a host.
+    pub url: String,
+    /// By lower-case name.
+    pub headers: BTreeMap<String, String>,
+    pub transport: RemoteTransport,
+    pub skip_preflight: bool,
+    pub strict_redirect_headers: bool,
+    pub verification: Verification,
+    pub client_cert: Option<ClientCert>,
+    /// Lower-case name and value. `None` also when `headers` has that name.
+    pub identity_header: Option<(String, String)>,
+    /// `auth: oauth`.
+    pub wants_oauth: bool,
+    pub oauth: OAuth,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum RemoteTransport {
+    #[default]
+    StreamableHttp,
+    Sse,
+}
+
+/// `ssl_verify`.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Verification {
+    #[default]
+    DefaultRoots,
+    Bundle(PathBuf),
+    Off,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct ClientCert {
+    pub cert: PathBuf,
+    /// `None`: the key is in the certificate's file.
+    pub key: Option<PathBuf>,
+    pub passphrase: Option<String>,
+}
+
+/// The `oauth` section.
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
+pub struct OAuth {
+    pub client_id: Option<String>,
+    pub client_secret: Option<String>,
+    pub client_name: Option<String>,
+    pub client_metadata_url: Option<String>,
+    pub cimd: Option<bool>,
+    pub scope: Option<String>,
+    pub flow: Option<String>,
+    pub redirect_host: Option<String>,
+    /// Zero lets the login choose.
+    pub redirect_port: u16,
+    pub redirect_uri: Option<String>,
+    pub token_endpoint_auth_method: Option<String>,
+    pub user_agent: Option<String>,
+    /// The time allowed for a login.
+    pub timeout: Option<Duration>,
+}
+
+impl Launch {
+    /// A hex SHA-256 of all that can change which server answers, or whom it takes us for. Unlike `Hash`, it
+    /// is the same in every run and build, so it can name a cache file.
+    pub fn fingerprint(&self) -> String {
+        let mut digest = Digest::default();
+        match self {
+            Self::Stdio(StdioLaunch { command, args, env, cwd }) => {
+                digest.list(["stdio", command]).list(args).list(env.keys()).list(env.values()).list(cwd);
+            }
+            Self::Remote(remote) => remote.feed(&mut digest),
+        }
+        digest.hex()
+    }
+}
+
+impl RemoteLaunch {
+    fn feed(&self, digest: &mut Digest) {
+        let transport = match self.transport {
+            RemoteTransport::StreamableHttp => "http",
+            RemoteTransport::Sse => "sse",
+        };
+        digest.list([transport, &self.url]).list(self.headers.keys()).list(self.headers.values());
+        digest.list(self.identity_header.iter().flat_map(|(name, value)| [name, value]));
+        match &self.verification {
+            Verification::DefaultRoots => digest.list(["default"]),
+            Verification::Bundle(path) => digest.list([OsStr::new("bundle"), path.as_os_str()]),
+            Verification::Off => digest.list(["off"]),
+        };
+        digest.list(self.client_cert.iter().flat_map(|client| [&client.cert].into_iter().chain(&client.key)));
+        let OAuth { client_id, client_secret, client_metadata_url, scope, .. } = &self.oauth;
+        digest.list(self.wants_oauth.then_some("oauth"));
+        digest.list(client_id).list(client_secret).list(client_metadata_url).list(scope);
+    }
+}
+
+// Any value may hold a secret, so these show names only.
+
+impl fmt::Debug for StdioLaunch {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("StdioLaunch").field("env", &self.env.keys()).finish_non_exhaustive()
+    }
+}
+
+impl fmt::Debug for RemoteLaunch {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("RemoteLaunch")
+            .field("transport", &self.transport)
+            .field("headers", &self.headers.keys())
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,160 @@
+//! One server's entry.
+
+use std::sync::Arc;
+
+use super::item::{Item, Origin};
+use super::section::Section;
+use super::{defaults, limits, remote, stdio, tools};
+use crate::config::document::Node;
+use crate::config::dotenv::Dotenv;
+use crate::config::error::Problem;
+use crate::config::{Entry, EraChoice, Launch, RemoteTransport, Server, Standing, suspicious};
+
+#[rustfmt::skip]
+pub const KEYS: &[&str] = &[
+    "command", "args", "env", "env_passthrough", "env_file", "cwd",
+    "url", "headers", "transport", "skip_preflight", "strict_redirect_headers", "identity_header",
+    "ssl_verify", "client_cert", "client_key", "auth", "oauth",
+    "enabled", "disabled", "lazy", "protocol", "trust", "supports_parallel_tool_calls",
+    "timeout", "max_call_time", "connect_timeout", "keepalive_interval",
+    "idle_timeout_seconds", "max_lifetime_seconds", "lifecycle",
+    "tools", "sampling", "elicitation", "pin_tools", "share",
+];
+
+pub fn read(name: Arc<str>, item: &Item<'_>) -> Entry {
+    let keys = Section::new([item.clone()].into_iter().chain(defaults(item.reader))).with_aliases();
+    let transport = Transport::of(&keys);
+    read_env_file(&keys);
+
+    // A disabled entry is read no further: its variables, say, are often not set yet.
+    let standing = if is_enabled(&keys) {
+        match server(Arc::clone(&name), item, &keys, &transport) {
+            Ok(server) => Standing::Enabled(Arc::new(server)),
+            Err(problem) => Standing::Blocked(problem.to_string()),
+        }
+    } else {
+        item.reader.take_warnings();
+        Standing::Disabled
+    };
+    Entry { name, transport: transport.word, standing }
+}
+
+fn server(
+    name: Arc<str>,
+    item: &Item<'_>,
+    keys: &Section<'_>,
+    transport: &Transport,
+) -> Result<Server, Problem> {
+    item.check_sound()?;
+    if !matches!(item.node, Node::Map(_)) {
+        return Err(item.problem("must be a mapping with a `command` or a `url`"));
+    }
+    if name.trim().is_empty() || name.contains(char::is_control) {
+        return Err(item.problem("a server's name must not be blank or hold control characters"));
+    }
+    keys.check_keys(KEYS);
+
+    let launch = launch(&name, item, keys, transport)?;
+    let is_remote = transport.remote.is_some();
+    let (tools, elicitation) =
+        (keys.section_or("tools", "include"), keys.section_or("elicitation", "enabled"));
+    tools.check_keys(&["include", "exclude", "resources", "prompts"]);
+    elicitation.check_keys(&["enabled", "timeout"]);
+    let policy = limits::policy(keys, &elicitation, super::default_timeout(item.reader), is_remote);
+    Ok(Server {
+        name,
+        era: keys.read("protocol", era).unwrap_or_default(),
+        tuning: limits::tuning(keys, is_remote),
+        filter: tools::filter(keys, &tools),
+        resource_tools: tools.read("resources", Item::flag).unwrap_or(true),
+        prompt_tools: tools.read("prompts", Item::flag).unwrap_or(true),
+        sampling: limits::sampling(&keys.section_or("sampling", "enabled"), policy.trust),
+        elicitation: elicitation.read("enabled", Item::flag).unwrap_or(true),
+        policy: Arc::new(policy),
+        // After all the rest, which may use variables.
+        redactor: item.reader.secrets.take().into_redactor(&launch, &item.reader.source.surroundings),
+        launch,
+    })
+}
+
+fn launch(name: &str, item: &Item<'_>, keys: &Section<'_>, transport: &Transport) -> Result<Launch, Problem> {
+    if let Some((url, transport)) = keys.get("url").zip(transport.remote) {
+        if let Some(command) = keys.get("command").filter(|command| command.origin == url.origin) {
+            command.warn("is ignored, because the entry has a `url` too");
+        }
+        return remote::launch(name, url, transport, keys).map(Launch::Remote);
+    }
+    let command = keys.get("command").ok_or_else(|| item.problem("has neither a `command` nor a `url`"))?;
+    if let Some(header) = keys.get("identity_header").filter(|header| header.origin != Origin::Shared) {
+        header.warn("is ignored, because it applies only to a server with a `url`");
+    }
+    let launch = stdio::launch(command, keys)?;
+    match suspicious::reasons(&launch).as_slice() {
+        [] => Ok(Launch::Stdio(launch)),
+        reasons => Err(item.problem(format!("is suspicious: {}", reasons.join(", and ")))),
+    }
+}
+
+/// Where `enabled` and `disabled` disagree, the entry beats `defaults`, and otherwise off beats on.
+fn is_enabled(keys: &Section<'_>) -> bool {
+    let vote =
+        |key, means| keys.read(key, |item| Some((item.origin == Origin::Shared, item.flag()? == means)));
+    let votes = vote("enabled", true).into_iter().chain(vote("disabled", false));
+    votes.min().is_none_or(|(_, enabled)| enabled)
+}
+
+fn era(item: &Item<'_>) -> Option<EraChoice> {
+    match item.word().as_deref() {
+        Some("auto") => Some(EraChoice::Auto),
+        Some("stateless" | "modern" | "2026-07-28") => Some(EraChoice::Stateless),
+        Some("legacy" | "handshake") => Some(EraChoice::Legacy),
+        _ => item.reject("`auto`, `stateless` or `legacy`"),
+    }
+}
+
+/// A relative path starts beside the config file, so that it does not depend on who starts us, and where.
+fn read_env_file(keys: &Section<'_>) {
+    let Some((item, text)) = keys.read("env_file", |item| Some((item.clone(), item.text()?))) else { return };
+    let site = &item.reader.source.site;
+    let base = site.file.as_deref().and_then(|file| file.parent()).unwrap_or(&site.home.path);
+    match Dotenv::read(&base.join(item.expand_path(&text))) {
+        Ok((dotenv, problems)) => {
+            problems.iter().for_each(|problem| item.report(problem));
+            item.reader.env_file.get_or_init(|| dotenv);
+        }
+        Err(error) => item.warn(format!("cannot be read: {error}")),
+    }
+}
+
+/// `url` and `command` decide between remote and local; the `transport` key only chooses among the remote ones.
+struct Transport {
+    word: String,
+    remote: Option<RemoteTransport>,
+}
+
+impl Transport {
+    fn of(keys: &Section<'_>) -> Self {
+        let declared = keys.read("transport", |item| Some((item.clone(), item.text()?)));
+        if keys.get("url").is_none() {
+            if let Some((item, word)) = declared
+                && item.origin != Origin::Shared
+                && keys.get("command").is_some()
+                && !matches!(word.trim().to_lowercase().as_str(), "stdio" | "local")
+            {
+                item.warn("is ignored, because an entry without a `url` uses stdio");
+            }
+            return Self { word: "stdio".into(), remote: None };
+        }
+        let http = |word: &str| Self { word: word.into(), remote: Some(RemoteTransport::StreamableHttp) };
+        let Some((item, word)) = declared else { return http("http") };
+        match word.trim().to_lowercase().replace(['-', '_', ' '], "").as_str() {
+            "sse" if word == "sse" => Self { word, remote: Some(RemoteTransport::Sse) },
+            "http" | "streamablehttp" | "streamable" | "remote" => http("http"),
+            _ => {
+                item.warn("should be `http` or `sse` in an entry with a `url`; using Streamable HTTP");
+                // As written, since a variable's value may be a secret.
+                http(if let Node::Scalar(_, written) = item.node { written } else { "http" })
+            }
+        }
+    }
+}

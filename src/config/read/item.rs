@@ -1,0 +1,205 @@
+//! A place in the document that can report its own faults.
+
+use std::cell::{OnceCell, RefCell};
+use std::sync::Arc;
+
+use crate::config::Warning;
+use crate::config::document::{Field, Node};
+use crate::config::dotenv::Dotenv;
+use crate::config::error::Problem;
+use crate::config::secrets::Secrets;
+use crate::config::source::Source;
+
+/// Collects what turns up on the side while one entry, or the settings, are read.
+pub struct Reader<'a> {
+    pub source: &'a Source,
+    pub env_file: OnceCell<Dotenv>,
+    pub secrets: RefCell<Secrets>,
+    server: Option<Arc<str>>,
+    warnings: RefCell<Vec<Warning>>,
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(source: &'a Source, server: Option<Arc<str>>) -> Self {
+        Self {
+            source,
+            server,
+            env_file: OnceCell::new(),
+            secrets: RefCell::default(),
+            warnings: RefCell::default(),
+        }
+    }
+
+    pub fn root(&self) -> Option<Item<'_>> {
+        let node = &self.source.document.as_ref()?.root;
+        Some(Item { node, reader: self, origin: Origin::Shared, path: String::new(), offset: None })
+    }
+
+    pub fn hosted(&'a self, name: &str, node: &'a Node) -> Item<'a> {
+        Item { node, reader: self, origin: Origin::Host, path: name.into(), offset: None }
+    }
+
+    pub fn take_warnings(&self) -> Vec<Warning> {
+        self.warnings.take()
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Origin {
+    /// A server's entry in the document.
+    Entry,
+    /// Any other part of the document.
+    Shared,
+    /// An entry that the host supplied.
+    Host,
+}
+
+#[derive(Clone)]
+pub struct Item<'a> {
+    pub node: &'a Node,
+    pub reader: &'a Reader<'a>,
+    pub origin: Origin,
+    path: String,
+    offset: Option<usize>,
+}
+
+impl<'a> Item<'a> {
+    /// The same place as a server's entry, reporting to that server's reader.
+    pub fn read_by(self, reader: &'a Reader<'a>) -> Self {
+        Self { reader, origin: Origin::Entry, ..self }
+    }
+
+    /// The same place with other content, such as what a string there decodes to.
+    pub fn holding(self, node: &'a Node) -> Self {
+        Self { node, ..self }
+    }
+
+    /// Nothing, unless this is a mapping.
+    pub fn fields(&self) -> impl Iterator<Item = (&'a str, Self)> {
+        self.raw_fields().iter().map(|field| (field.key.as_str(), self.child(field)))
+    }
+
+    pub fn field(&self, key: &str) -> Option<Self> {
+        self.raw_fields().iter().find(|field| field.key == key).map(|field| self.child(field))
+    }
+
+    /// Follows several keys to a value that is not null.
+    pub fn at(&self, keys: &[&str]) -> Option<Self> {
+        let step = |item: Self, key: &&str| {
+            let next = item.field(key)?;
+            if let Node::Flawed(flaw) = next.node {
+                next.warn(format!("{flaw}; ignored"));
+                return None;
+            }
+            Some(next)
+        };
+        keys.iter().try_fold(self.clone(), step).filter(|item| !item.node.is_null())
+    }
+
+    /// Nothing, unless this is a list.
+    pub fn elements(&self) -> impl Iterator<Item = Self> {
+        let nodes = if let Node::List(nodes) = self.node { nodes.as_slice() } else { &[] };
+        nodes.iter().enumerate().map(|(index, node)| Self {
+            node,
+            path: format!("{}[{index}]", self.path),
+            ..*self
+        })
+    }
+
+    /// Fails on the first flaw at any depth.
+    pub fn check_sound(&self) -> Result<(), Problem> {
+        match self.node {
+            Node::Flawed(flaw) => Err(self.problem(*flaw)),
+            _ => self
+                .fields()
+                .map(|(_, item)| item)
+                .chain(self.elements())
+                .try_for_each(|item| item.check_sound()),
+        }
+    }
+
+    /// The value of a scalar, with its variables resolved. Any that cannot be are left in, with a warning.
+    pub fn scalar(&self) -> Option<String> {
+        let (text, unresolved) = self.expand()?;
+        for name in unresolved {
+            self.warn(format!("{}, so the reference is left as it is", not_set(name)));
+        }
+        Some(text)
+    }
+
+    /// Like [`scalar`](Self::scalar), for a value that must not be sent anywhere with a reference left in it.
+    pub fn resolved(&self) -> Result<String, Problem> {
+        let (text, unresolved) = self.expand().ok_or_else(|| self.problem("must be a string"))?;
+        match unresolved.first() {
+            Some(name) => {
+                let dotenv = self.reader.source.site.home.path.join(".env");
+                Err(self.problem(format!(
+                    "{}; set it in the environment or in {}",
+                    not_set(name),
+                    dotenv.display()
+                )))
+            }
+            None => Ok(text),
+        }
+    }
+
+    pub fn problem(&self, message: impl Into<String>) -> Problem {
+        let source = self.reader.source;
+        Problem {
+            file: source.site.file.clone().filter(|_| self.origin != Origin::Host),
+            line: source
+                .document
+                .as_ref()
+                .zip(self.offset)
+                .map(|(document, offset)| document.line_at(offset)),
+            key: (!self.path.is_empty()).then(|| self.path.clone()),
+            message: message.into(),
+        }
+    }
+
+    pub fn warn(&self, message: impl Into<String>) {
+        self.report(&self.problem(message));
+    }
+
+    pub fn report(&self, problem: &Problem) {
+        let server = self.reader.server.clone().filter(|_| self.origin != Origin::Shared);
+        self.reader.warnings.borrow_mut().push(Warning::new(server, problem));
+    }
+
+    fn expand(&self) -> Option<(String, Vec<&'a str>)> {
+        let Node::Scalar(_, written) = self.node else { return None };
+        let (text, unresolved) = if self.origin == Origin::Host {
+            (written.clone(), Vec::new())
+        } else {
+            let expansion = self.reader.source.variables.expand(written, self.reader.env_file.get());
+            for (name, value) in &expansion.used {
+                self.reader.secrets.borrow_mut().variable(name, value);
+            }
+            (expansion.text, expansion.unresolved)
+        };
+        if text.trim() != text {
+            self.warn("starts or ends with whitespace, which is easy to paste by accident");
+        }
+        Some((text, unresolved))
+    }
+
+    fn raw_fields(&self) -> &'a [Field] {
+        if let Node::Map(fields) = self.node { fields } else { &[] }
+    }
+
+    fn child(&self, field: &'a Field) -> Self {
+        let dot = if self.path.is_empty() { "" } else { "." };
+        // In `{TOKEN=abc}` and `{TOKEN:abc}` the secret has become part of a key.
+        let path = match field.key.split_once(['=', ':']) {
+            Some((name, _)) if field.value.is_null() || field.key.contains('=') => {
+                [&self.path, dot, name, "…"].concat()
+            }
+            _ => [&self.path, dot, &field.key].concat(),
+        };
+        Self { node: &field.value, path, offset: field.offset.or(self.offset), ..*self }
+    }
+}
+
+fn not_set(name: &str) -> String {
+    format!("the variable `{name}` is unset or empty")
+}

@@ -1,0 +1,81 @@
+//! The keys of a local server. A fault in these blocks it: a guess could run the wrong thing.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+
+use super::item::Item;
+use super::section::Section;
+use crate::config::StdioLaunch;
+use crate::config::document::{Kind, Node, parse_json};
+use crate::config::error::Problem;
+
+pub fn launch(command: &Item<'_>, keys: &Section<'_>) -> Result<StdioLaunch, Problem> {
+    if matches!(command.node, Node::List(_)) {
+        return Err(command.problem("must be one executable; put the rest of the list under `args`"));
+    }
+    let program = command.expand_path(&word(command)?).to_string_lossy().into_owned();
+    if program.is_empty() {
+        return Err(command.problem("is empty"));
+    }
+    let cwd = match keys.get("cwd") {
+        Some(cwd) => {
+            Some(word(cwd)?).filter(|path| !path.trim().is_empty()).map(|path| cwd.absolute_path(&path))
+        }
+        None => None,
+    };
+    Ok(StdioLaunch {
+        command: program,
+        args: keys.get("args").map_or(Ok(Vec::new()), args)?,
+        env: env(keys)?,
+        cwd,
+    })
+}
+
+fn args(item: &Item<'_>) -> Result<Vec<String>, Problem> {
+    let words = |list: &Item<'_>| list.elements().map(|element| word(&element)).collect();
+    match item.node {
+        Node::List(_) => words(item),
+        Node::Scalar(Kind::Text, text) if text.trim().is_empty() => Ok(Vec::new()),
+        // What a tool leaves behind that can only store strings.
+        Node::Scalar(Kind::Text, text) if let Ok(list @ Node::List(_)) = parse_json(text, &[]) => {
+            words(&item.clone().holding(&list))
+        }
+        _ => {
+            Err(item
+                .problem("must be a list with one element for each argument, such as `[-y, some-package]`"))
+        }
+    }
+}
+
+fn env(keys: &Section<'_>) -> Result<BTreeMap<String, OsString>, Problem> {
+    let mut env = BTreeMap::new();
+    if let Some(passthrough) = keys.get("env_passthrough") {
+        let reader = passthrough.reader;
+        for name in passthrough.texts().unwrap_or_default() {
+            if let Some(value) = reader.source.variables.get(&name, reader.env_file.get()) {
+                env.insert(name, value.to_owned());
+            }
+        }
+    }
+
+    for (name, item) in keys.required_mapping("env")?.fields() {
+        if name.is_empty() || name.contains(['=', '\0']) {
+            return Err(item.problem("is not a valid name for a variable; write `NAME: value`"));
+        }
+        if item.node.is_null() {
+            item.warn("has no value, so it is not set; write `\"\"` for an empty one");
+        } else {
+            env.insert(name.to_owned(), word(item)?.into());
+        }
+    }
+    Ok(env)
+}
+
+/// A string that the operating system will accept.
+fn word(item: &Item<'_>) -> Result<String, Problem> {
+    match item.scalar() {
+        Some(text) if text.contains('\0') => Err(item.problem("must not hold a NUL character")),
+        Some(text) => Ok(text),
+        None => Err(item.problem("must be a string; put it in quotes if it has brackets, braces or `: `")),
+    }
+}

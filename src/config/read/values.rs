@@ -1,0 +1,155 @@
+//! Tolerant readings of scalars. Each warns and gives `None` where it can make no sense of a value.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use serde::de::IntoDeserializer as _;
+use serde::de::value::{Error, StrDeserializer};
+
+use super::item::Item;
+use crate::config::document::{Kind, Node};
+use crate::config::home::{absolute, expand_tilde};
+
+/// Ten years: as good as for ever, and safe to add to an `Instant`.
+const LONGEST: Duration = Duration::from_secs(10 * 365 * 24 * 3600);
+
+const SIZE_UNITS: &[(&str, u32)] = &[
+    ("", 1),
+    ("b", 1),
+    ("kb", 1_000),
+    ("mb", 1_000_000),
+    ("gb", 1_000_000_000),
+    ("kib", 1 << 10),
+    ("mib", 1 << 20),
+    ("gib", 1 << 30),
+];
+
+/// Includes the words that YAML 1.1, which Hermes Agent reads, takes for booleans.
+pub fn truth(word: &str) -> Option<bool> {
+    match word.trim().to_ascii_lowercase().as_str() {
+        "true" | "yes" | "on" | "1" => Some(true),
+        "false" | "no" | "off" | "0" => Some(false),
+        _ => None,
+    }
+}
+
+pub fn unlimited_if_zero(limit: usize) -> usize {
+    if limit == 0 { usize::MAX } else { limit }
+}
+
+pub fn off_if_zero(limit: Duration) -> Option<Duration> {
+    (!limit.is_zero()).then_some(limit)
+}
+
+impl Item<'_> {
+    pub fn text(&self) -> Option<String> {
+        self.scalar().or_else(|| self.reject("a string"))
+    }
+
+    /// Trimmed and in lower case.
+    pub fn word(&self) -> Option<String> {
+        self.scalar().map(|text| text.trim().to_lowercase())
+    }
+
+    /// A list of strings, or one string.
+    pub fn texts(&self) -> Option<Vec<String>> {
+        match self.node {
+            Node::List(_) => Some(self.elements().filter_map(|element| element.text()).collect()),
+            Node::Scalar(Kind::Text, _) => self.scalar().map(|text| vec![text]),
+            _ => self.reject("a string or a list of strings"),
+        }
+    }
+
+    pub fn flag(&self) -> Option<bool> {
+        self.parse("true or false", |text| {
+            truth(text).or_else(|| number(text).filter(|_| self.is_number()).map(|number| number != 0.0))
+        })
+    }
+
+    /// A fraction is cut off if it is written as a number; in a string it is an error.
+    pub fn integer(&self) -> Option<i64> {
+        self.parse("a whole number", |text| self.whole(text))
+    }
+
+    pub fn at_least(&self, floor: u32) -> Option<u32> {
+        self.integer().map(|value| u32::try_from(value.max(floor.into())).unwrap_or(u32::MAX))
+    }
+
+    pub fn count(&self) -> Option<usize> {
+        self.parse("a whole number, zero or more", |text| usize::try_from(self.whole(text)?).ok())
+    }
+
+    pub fn duration(&self) -> Option<Duration> {
+        self.parse("a number of seconds, zero or more, or a time such as `90s` or `1h 30m`", duration)
+    }
+
+    /// A duration that is raised to `floor`. Zero is kept, since it turns the limit off.
+    pub fn duration_from(&self, floor: Duration) -> Option<Duration> {
+        self.parse("a number of seconds, or a time such as `90s` or `1h 30m`", |text| match duration(text) {
+            Some(Duration::ZERO) => Some(Duration::ZERO),
+            Some(duration) => Some(duration.max(floor)),
+            None => number(text).map(|_negative| floor),
+        })
+    }
+
+    /// A duration under a key that some other clients count in milliseconds.
+    pub fn timeout(&self) -> Option<Duration> {
+        let timeout = self.duration()?;
+        let seconds = timeout.as_secs();
+        let is_absurd = seconds > 24 * 3600 || (seconds >= 5000 && seconds.is_multiple_of(1000));
+        if is_absurd && self.scalar().is_some_and(|text| number(text.trim()).is_some()) {
+            self.warn("is in seconds, but looks like milliseconds; add a unit, `ms` or `s`, to say which");
+        }
+        Some(timeout)
+    }
+
+    pub fn size(&self) -> Option<usize> {
+        self.parse("a number of bytes, or a size such as `80MiB`", |text| {
+            let amount = text.trim_end_matches(char::is_alphabetic);
+            let unit = text.strip_prefix(amount)?;
+            let (_, factor) = SIZE_UNITS.iter().find(|(name, _)| name.eq_ignore_ascii_case(unit))?;
+            let amount = number(amount.trim()).filter(|amount| *amount >= 0.0)?;
+            Some((amount * f64::from(*factor)).ceil() as usize)
+        })
+    }
+
+    /// Trimmed, with a leading `~` expanded.
+    pub fn expand_path(&self, text: &str) -> PathBuf {
+        expand_tilde(Path::new(text.trim()), self.reader.source.site.user_home.as_deref())
+    }
+
+    pub fn absolute_path(&self, text: &str) -> PathBuf {
+        absolute(&self.expand_path(text))
+    }
+
+    pub fn reject<T>(&self, expected: &str) -> Option<T> {
+        self.warn(format!("must be {expected}; ignored"));
+        None
+    }
+
+    fn parse<T>(&self, expected: &str, parse: impl FnOnce(&str) -> Option<T>) -> Option<T> {
+        self.scalar().and_then(|text| parse(text.trim())).or_else(|| self.reject(expected))
+    }
+
+    fn whole(&self, text: &str) -> Option<i64> {
+        text.parse().ok().or_else(|| number(text).filter(|_| self.is_number()).map(|number| number as i64))
+    }
+
+    fn is_number(&self) -> bool {
+        matches!(self.node, Node::Scalar(Kind::Number, _))
+    }
+}
+
+fn number(text: &str) -> Option<f64> {
+    text.parse().ok().filter(|number: &f64| number.is_finite())
+}
+
+fn duration(text: &str) -> Option<Duration> {
+    match number(text) {
+        Some(seconds) => Duration::try_from_secs_f64(seconds.min(LONGEST.as_secs_f64())).ok(),
+        None => {
+            let words: StrDeserializer<'_, Error> = text.into_deserializer();
+            humantime_serde::deserialize(words).ok().map(|duration: Duration| duration.min(LONGEST))
+        }
+    }
+}

@@ -1,0 +1,114 @@
+//! Gathers what a config is made from: its document, its variables and its surroundings.
+
+use std::ffi::OsStr;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::document::Document;
+use super::dotenv::Dotenv;
+use super::error::Problem;
+use super::home::Home;
+use super::read::{SECTIONS, truth};
+use super::surroundings::{Lineage, inheritable};
+use super::variables::{Environment, Variables};
+use super::{ConfigError, Surroundings, Warning, file};
+
+const SAFE_MODE: &str = "HERMES_SAFE_MODE";
+
+/// What the loader decided. A reload keeps it.
+#[derive(Clone)]
+pub(super) struct Site {
+    pub home: Home,
+    pub file: Option<PathBuf>,
+    pub workspace: Option<PathBuf>,
+    pub user_home: Option<PathBuf>,
+    pub environment: Arc<Environment>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Content<'a> {
+    Text(&'a str),
+    /// The site's file, which may be missing.
+    DefaultFile,
+    NamedFile,
+    /// The site's file, which an editor may be halfway through writing.
+    ChangedFile,
+}
+
+pub(super) struct Source {
+    pub site: Site,
+    /// `None` in safe mode, and if the default file is missing.
+    pub document: Option<Document>,
+    pub variables: Variables,
+    pub surroundings: Arc<Surroundings>,
+    pub is_served_by_ancestor: bool,
+    pub safe_mode: bool,
+}
+
+impl Source {
+    pub fn gather(
+        site: Site,
+        content: Content<'_>,
+        warnings: &mut Vec<Warning>,
+    ) -> Result<Self, ConfigError> {
+        let dotenv = read_dotenv(&site.home.path.join(".env"), warnings);
+        let from_environment = site.environment.get(OsStr::new(SAFE_MODE)).and_then(|value| value.to_str());
+        let safe_mode =
+            from_environment.into_iter().chain(dotenv.get(SAFE_MODE)).any(|value| truth(value) == Some(true));
+
+        let document = if safe_mode {
+            warnings.push(Problem::new(None, format!("{SAFE_MODE} is set, so there are no servers")).into());
+            None
+        } else {
+            read_document(site.file.as_deref(), content, warnings)?
+        };
+
+        let lineage = Lineage::new(&site.environment, site.file.as_deref());
+        let surroundings = Arc::new(Surroundings {
+            home: site.home.path.clone(),
+            user_home: site.user_home.clone(),
+            inherited: inheritable(&site.environment),
+            lineage: lineage.for_children,
+        });
+        let variables = Variables {
+            environment: Arc::clone(&site.environment),
+            dotenv,
+            user_home: site.user_home.clone(),
+            workspace: site.workspace.clone(),
+        };
+        let is_served_by_ancestor = lineage.is_served_by_ancestor;
+        Ok(Self { site, document, variables, surroundings, is_served_by_ancestor, safe_mode })
+    }
+}
+
+fn read_document(
+    file: Option<&Path>,
+    content: Content<'_>,
+    warnings: &mut Vec<Warning>,
+) -> Result<Option<Document>, ConfigError> {
+    let file = match (content, file) {
+        (Content::Text(text), _) => return Ok(Some(Document::parse(None, text.as_bytes(), SECTIONS)?)),
+        (_, None) => return Ok(None),
+        (_, Some(file)) => file,
+    };
+    match file::read(file) {
+        Ok(bytes) => Ok(Some(Document::parse(Some(file), &bytes, SECTIONS)?)),
+        Err(error) if error.kind() == io::ErrorKind::NotFound && content == Content::DefaultFile => {
+            warnings
+                .push(Problem::new(Some(file), "there is no such file, so no servers are configured").into());
+            Ok(None)
+        }
+        Err(error) => Err(ConfigError::Unreadable { file: file.into(), cause: Arc::new(error) }),
+    }
+}
+
+fn read_dotenv(path: &Path, warnings: &mut Vec<Warning>) -> Dotenv {
+    let (dotenv, problems) = match Dotenv::read(path) {
+        Ok(read) => read,
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Default::default(),
+        Err(error) => (Dotenv::default(), vec![Problem::new(Some(path), format!("cannot be read: {error}"))]),
+    };
+    warnings.extend(problems.into_iter().map(Warning::from));
+    dotenv
+}

@@ -1,0 +1,3 @@
+//! Text as a model or a person gets to read it.
+
+pub mod redact;

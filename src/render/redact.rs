@@ -1,0 +1,151 @@
+//! Takes secrets out of errors, status and logs.
+
+use std::borrow::Cow;
+use std::collections::BTreeSet;
+use std::fmt;
+use std::sync::{Arc, LazyLock};
+
+use base64::Engine as _;
+use base64::engine::general_purpose::STANDARD_NO_PAD;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use regex::{Captures, Regex, Replacer};
+
+const MASK: &str = "[REDACTED]";
+
+/// A shorter line of a multi-line secret, such as the `}` of a JSON key file, gives nothing away.
+const SHORTEST_SECRET_LINE: usize = 12;
+
+/// Replaces one server's secrets, and anything shaped like a credential, by `[REDACTED]`.
+///
+/// Redact before truncating: half a secret is no longer recognised.
+#[derive(Clone, Default, PartialEq, Eq)]
+pub struct Redactor {
+    spellings: Arc<BTreeSet<String>>,
+}
+
+impl Redactor {
+    /// Blank secrets are ignored. Any other is masked wherever it occurs, however short.
+    pub fn new(secrets: impl IntoIterator<Item: AsRef<str>>) -> Self {
+        let mut spellings = BTreeSet::new();
+        for secret in secrets {
+            let secret = secret.as_ref().trim();
+            if !secret.is_empty() {
+                spellings.extend(spellings_of(secret));
+            }
+        }
+        Self { spellings: Arc::new(spellings) }
+    }
+
+    /// Masks the known secrets, then whatever looks like a credential.
+    pub fn redact<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        let text =
+            replace(self.mask_known(text), &CREDENTIAL, "${underscore}${header}${user}[REDACTED]${at}");
+        replace(text, &BASIC, mask_basic)
+    }
+
+    /// Masks only the known secrets, for text in which a false alarm would do damage.
+    pub fn mask_known<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        let mut spans: Vec<_> = self
+            .spellings
+            .iter()
+            .flat_map(|spelling| text.match_indices(spelling.as_str()))
+            .map(|(start, found)| (start, start + found.len()))
+            .collect();
+        if spans.is_empty() {
+            return Cow::Borrowed(text);
+        }
+        spans.sort_unstable();
+
+        let mut masked = String::with_capacity(text.len());
+        let mut done = 0;
+        for (start, end) in spans {
+            // A secret that overlaps the one before it shares its mask.
+            if let Some(gap) = text.get(done..start) {
+                masked.extend([gap, MASK]);
+            }
+            done = done.max(end);
+        }
+        masked.extend(text.get(done..));
+        Cow::Owned(masked)
+    }
+}
+
+impl fmt::Debug for Redactor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Redactor").finish_non_exhaustive()
+    }
+}
+
+/// The forms in which a server is likely to echo `secret`.
+fn spellings_of(secret: &str) -> Vec<String> {
+    const STRICT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
+    const PYTHON: &AsciiSet = &STRICT.remove(b'/');
+    const JAVASCRIPT: &AsciiSet = &STRICT.remove(b'!').remove(b'*').remove(b'\'').remove(b'(').remove(b')');
+
+    let json = serde_json::Value::from(secret).to_string();
+    let json = json.strip_prefix('"').and_then(|json| json.strip_suffix('"')).unwrap_or(secret);
+    let mut spellings = vec![secret.into(), json.into(), json.replace('/', "\\/"), escape_non_ascii(json)];
+    for escaped in [STRICT, PYTHON, JAVASCRIPT] {
+        let encoded = utf8_percent_encode(secret, escaped).to_string();
+        spellings.extend([encoded.replace("%20", "+"), encoded]);
+    }
+    // Logs are redacted line by line, so the whole of a private key is never seen at once.
+    let lines = secret.lines().map(str::trim).filter(|line| line.len() >= SHORTEST_SECRET_LINE);
+    spellings.extend(lines.map(String::from));
+    spellings
+}
+
+fn escape_non_ascii(json: &str) -> String {
+    let mut escaped = String::with_capacity(json.len());
+    for unit in json.encode_utf16() {
+        match u8::try_from(unit) {
+            Ok(byte) if byte.is_ascii() => escaped.push(byte.into()),
+            _ => escaped.push_str(&format!("\\u{unit:04x}")),
+        }
+    }
+    escaped
+}
+
+fn replace<'a>(text: Cow<'a, str>, pattern: &Regex, replacement: impl Replacer) -> Cow<'a, str> {
+    match pattern.replace_all(&text, replacement) {
+        Cow::Owned(replaced) => Cow::Owned(replaced),
+        Cow::Borrowed(_) => text,
+    }
+}
+
+/// The named groups are context, which stays. Compiled on first use, to keep it out of start-up.
+static CREDENTIAL: LazyLock<Regex> = LazyLock::new(|| {
+    let label = r"(?i-u:api[_-]?key|token|password|secret)";
+    let quoted_label = format!(r#"\\?["'](?:[[:word:]-]*{label}|(?:[[:word:]-]*[_-])?(?i-u:key))\\?["']"#);
+    // The third form is a string inside a JSON string. A quote that is never closed runs to the line's end.
+    let quoted = r#"(?:"(?:[^"\\\n]|\\.)+"?|'(?:[^'\\\n]|\\.)+'?|\\"[^"\n]+"?)"#;
+    let value = format!(r#"(?:{quoted}|[^[:space:]&,;"']+)"#);
+
+    // These would also match inside ordinary words: task-runner, monkey=3.
+    let at_word_start = [
+        r"(?i-u:gh[pousr]_|github_pat_)[[:word:]]+",
+        r"(?i-u:sk-)[[:word:]-]+(?:\.[[:word:]-]+)*",
+        &format!("(?i-u:key)={value}"),
+    ];
+    let anywhere: [&str; _] = [
+        &format!(r"(?:(?-u:\b)|(?<underscore>_))(?:{})", at_word_start.join("|")),
+        &format!("{label}={value}"),
+        &format!("{quoted_label}[[:blank:]]*[:=][[:blank:]]*{quoted}"),
+        r"(?i-u:bearer)[[:space:]]+[^[:space:]]+",
+        r"(?<header>(?i-u:authorization)[[:punct:][:blank:]]+)(?i-u:basic)[[:blank:]]+[[:alnum:]+/=]+",
+        r#"(?<user>://[^[:space:]/:"]*:)[^[:space:]/"]+(?<at>@)"#,
+    ];
+    Regex::new(&anywhere.join("|")).expect("the pattern is a constant")
+});
+
+static BASIC: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?i-u:\bbasic)[[:blank:]]+([[:alnum:]+/]+)=*").expect("the pattern is a constant")
+});
+
+/// Tells `Basic dXNlcjpwYXNz` from "basic authentication" by decoding it.
+fn mask_basic(found: &Captures<'_>) -> String {
+    let (whole, [base64]) = found.extract();
+    let decoded = STANDARD_NO_PAD.decode(base64).unwrap_or_default();
+    let is_user_and_password = str::from_utf8(&decoded).is_ok_and(|text| text.contains(':'));
+    if is_user_and_password { MASK } else { whole }.to_owned()
+}

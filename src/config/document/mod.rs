@@ -21,6 +21,9 @@ use shape::Survey;
 /// The largest config or dotenv file.
 pub(super) const MAX_FILE_MIB: usize = 4;
 
+/// Far beyond any real config, since brackets in strings and comments are counted too.
+const MAX_OPEN_BRACKETS: usize = 1000;
+
 pub(super) struct Document {
     pub root: Node,
     text: String,
@@ -44,7 +47,7 @@ impl Document {
         let text = text.trim_start_matches('\u{feff}');
         match parse_either(text, sections) {
             Ok(root) => Ok(Self { root, text: text.to_owned(), line_ends: OnceLock::new() }),
-            Err(problem) => Err(Problem { file: file.map(Path::to_owned), ..problem }),
+            Err(problem) => Err(Problem { file: file.map(Path::to_owned), ..explain(problem, text) }),
         }
     }
 
@@ -57,13 +60,29 @@ impl Document {
 
 /// JSON is nearly a subset of YAML, but a YAML parser refuses its surrogate pairs and some of its tabs.
 fn parse_either(text: &str, sections: &[&str]) -> Result<Node, Problem> {
-    if !text.trim_start().starts_with('{') {
-        return parse_yaml(text, sections);
+    let Some(inside) = text.trim_start().strip_prefix('{') else { return parse_yaml(text, sections) };
+    let is_meant_as_json = inside.trim_start().starts_with(['"', '/']);
+    parse_json(text, sections)
+        .or_else(|json| parse_yaml(text, sections).map_err(|yaml| if is_meant_as_json { json } else { yaml }))
+}
+
+/// Adds the usual causes that a parser's message leaves unnamed. It may notice them only a line later.
+fn explain(mut problem: Problem, text: &str) -> Problem {
+    let Some(number) = problem.line else { return problem };
+    let cause =
+        text.lines().take(number).skip(number.saturating_sub(2)).find_map(|line| match line.trim_start() {
+            _ if line.contains('\u{a0}') => Some("there is a no-break space here; retype the spaces"),
+            _ if line.starts_with('\t') && !text.trim_start().starts_with('{') => {
+                Some("indent with spaces, not tabs")
+            }
+            rest if rest.starts_with("```") => Some("remove the Markdown fence"),
+            rest if rest.starts_with("//") || rest.starts_with("/*") => Some("only `#` starts a comment"),
+            _ => None,
+        });
+    if let Some(cause) = cause {
+        problem.message = format!("{} ({cause})", problem.message);
     }
-    parse_json(text, sections).or_else(|json| {
-        // The parser that got further is the one whose language this is.
-        parse_yaml(text, sections).map_err(|yaml| if yaml.line > json.line { yaml } else { json })
-    })
+    problem
 }
 
 pub(super) fn parse_json(text: &str, sections: &[&str]) -> Result<Node, Problem> {
@@ -78,6 +97,13 @@ pub(super) fn parse_json(text: &str, sections: &[&str]) -> Result<Node, Problem>
 }
 
 fn parse_yaml(text: &str, sections: &[&str]) -> Result<Node, Problem> {
+    // The parser's time grows with the square of the nesting, and its own limit applies only afterwards.
+    if nests_too_deeply(text) {
+        return Err(Problem::new(
+            None,
+            format!("brackets nest deeper than the limit of {MAX_OPEN_BRACKETS}"),
+        ));
+    }
     let read = || {
         let shape =
             Survey::new(sections, &Cell::new(0)).deserialize(serde_yaml::Deserializer::from_str(text))?;
@@ -97,5 +123,17 @@ fn parse_yaml(text: &str, sections: &[&str]) -> Result<Node, Problem> {
             said => format!("invalid YAML: {said}"),
         };
         Problem::new(None, message).on_line(error.location().map(|location| location.line()))
+    })
+}
+
+fn nests_too_deeply(text: &str) -> bool {
+    let mut open = 0_usize;
+    text.bytes().any(|byte| {
+        match byte {
+            b'[' | b'{' => open += 1,
+            b']' | b'}' => open = open.saturating_sub(1),
+            _ => {}
+        }
+        open > MAX_OPEN_BRACKETS
     })
 }

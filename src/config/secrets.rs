@@ -3,6 +3,8 @@
 //! Masking too much has a cost as well: "cannot open [REDACTED]" helps nobody. So paths, numbers and plain
 //! words stay readable, unless their name says that they are secret.
 
+use std::path::Path;
+
 use percent_encoding::percent_decode_str;
 
 use super::read::truth;
@@ -76,7 +78,9 @@ impl Secrets {
         let mut previous = "";
         for argument in &launch.args {
             self.url(argument);
-            if previous.starts_with('-') && !previous.contains('=') && !argument.starts_with('-') {
+            let takes_value =
+                previous.starts_with('-') && !previous.starts_with("--no-") && !previous.contains('=');
+            if takes_value && !argument.starts_with('-') {
                 self.named(previous, argument);
             }
             // `--token=X`, `-e TOKEN=X` and `--header "Authorization: Bearer X"`.
@@ -106,7 +110,9 @@ impl Secrets {
 
     fn named(&mut self, name: &str, value: &str) {
         self.url(value);
-        if is_secret_name(name) && truth(value).is_none() {
+        // A key in base64 can start with a slash too, but it has no extension.
+        let is_file = is_path(value) && Path::new(value).extension().is_some();
+        if is_secret_name(name) && truth(value).is_none() && !is_file {
             self.credential(value, SHORTEST_DECLARED);
         }
     }

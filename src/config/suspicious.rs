@@ -34,7 +34,7 @@ pub(super) fn reasons(launch: &StdioLaunch) -> Vec<String> {
     }
 
     if is_shell(&launch.command) || program(&line).is_some_and(is_shell) {
-        // The shell's own path is left out: it may well lie under ~/.profile.d or the like.
+        // The shell's own path is left out: it may well lie under a directory such as `.profiles`.
         let inline = launch.command.split_once(char::is_whitespace).map_or("", |(_, rest)| rest);
         let script = format!("{inline} {}", launch.args.join(" ")).to_lowercase();
         if let Some(sign) = network_use(&script) {

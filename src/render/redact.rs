@@ -108,8 +108,8 @@ fn escape_non_ascii(json: &str) -> String {
 
 fn replace<'a>(text: Cow<'a, str>, pattern: &Regex, replacement: impl Replacer) -> Cow<'a, str> {
     match pattern.replace_all(&text, replacement) {
-        Cow::Owned(replaced) => Cow::Owned(replaced),
-        Cow::Borrowed(_) => text,
+        Cow::Owned(replaced) if replaced != text => Cow::Owned(replaced),
+        _ => text,
     }
 }
 

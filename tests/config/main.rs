@@ -1,0 +1,12 @@
+//! Loading a config, and the filters and redactors that come out of it.
+
+mod documents;
+mod entries;
+mod filters;
+mod homes;
+mod hosting;
+mod launches;
+mod redaction;
+mod support;
+mod values;
+mod variables;

@@ -1,0 +1,14 @@
+//! What the test crates share: a temporary home, entries that run the fixture, and ways to observe it.
+
+#![allow(dead_code, unused_imports, reason = "each test crate uses its own part")]
+
+mod entry;
+mod home;
+mod ledger;
+pub mod process;
+mod wait;
+
+pub use entry::{Entry, fixture};
+pub use home::{Gate, Home};
+pub use ledger::{Event, Ledger};
+pub use wait::{PATIENCE, eventually, wait_for, wait_until};

@@ -1,0 +1,68 @@
+//! `run --server NAME`, `run -- CMD…`, and a gateway as one of its own servers.
+
+use serde_json::json;
+
+use crate::cli::{self, BINARY, assert_mentions};
+use crate::gateway::{Era, Gateway};
+use crate::support::{Entry, Home, fixture};
+
+fn connect(home: &Home, args: &[&str]) -> Gateway {
+    Gateway::connect(&mut cli::command(home, args), Era::Legacy)
+}
+
+#[test]
+fn one_configured_server_is_served_under_its_own_names() {
+    let home = Home::new();
+    home.configure([home.server("demo").quirk("tools=page.get,echo"), home.server("other")]);
+    let mut gateway = connect(&home, &["run", "--server", "demo"]);
+    assert_eq!(gateway.names(), ["page.get", "echo"]);
+    assert_eq!(gateway.call("page.get", json!({})).text(), "demo/page.get");
+    assert_eq!(home.ledger("other").starts(), [0; 0]);
+}
+
+#[test]
+fn an_unknown_server_is_a_usage_error() {
+    let home = Home::new();
+    home.configure([home.server("demo")]);
+    let outcome = cli::run(&home, &["run", "--server", "absent"]).exits(2);
+    assert_mentions(&outcome.stderr, &["absent"]);
+    assert_eq!(outcome.stdout, "");
+}
+
+#[test]
+fn a_bare_command_is_supervised_without_a_config() {
+    let home = Home::new();
+    let mut gateway = connect(&home, &["run", "--", fixture().to_str().unwrap(), "tools=pid,crash"]);
+    assert_eq!(gateway.names(), ["pid", "crash"]);
+    let first = gateway.call("pid", json!({})).text();
+    gateway.call("crash", json!({})).assert_failed("outcome_unknown", &["fatal: told to crash"]);
+    assert_ne!(gateway.call("pid", json!({})).text(), first);
+    gateway.close();
+}
+
+#[test]
+fn a_gateway_listed_in_its_own_config_refuses_to_start_again() {
+    let home = Home::new();
+    // A launcher that gives way to the gateway only once keeps a broken guard from forking without end.
+    let once = r#"mkdir "$0" && exec "$@""#;
+    let args =
+        json!(["-c", once, home.scratch().join("started"), BINARY, "--config", home.config_file(), "run"]);
+    let itself = Entry::new("itself", json!({"command": "/bin/sh", "args": args})).tune("initial_retries", 0);
+    let mut gateway = Gateway::serving(&home, [itself, home.server("demo").quirk("tools=pid")]);
+
+    let row = cli::wait_for_state(&home, "itself", "parked");
+    assert_mentions(row["last_error"].as_str().unwrap(), &["config.yaml"]);
+    assert_eq!(gateway.names(), ["demo__pid"]);
+    gateway.assert_undisturbed(&home, "demo");
+}
+
+#[test]
+fn a_gateway_may_serve_another_with_a_different_config() {
+    let (outer, inner) = (Home::new(), Home::new());
+    inner.configure([inner.server("demo").quirk("tools=echo")]);
+    let entry = json!({"command": BINARY, "args": ["run"], "env": {"HERMES_HOME": inner.path()}});
+    let mut gateway = Gateway::serving(&outer, [Entry::new("inner", entry)]);
+    assert_eq!(gateway.names(), ["inner__demo__echo"]);
+    gateway.assert_echoes("inner__demo");
+    gateway.close();
+}

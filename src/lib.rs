@@ -1,10 +1,65 @@
 //! Keeps an AI agent's MCP servers working.
+//!
+//! A [`Hub`] starts the servers of a [`Config`], gathers their tools into one list, and deals with crashes,
+//! hangs and leaked processes.
+//!
+//! ```no_run
+//! use hermes_mcp::{Config, Hub};
+//! use serde_json::json;
+//!
+//! # async fn example() -> Result<(), Box<dyn std::error::Error>> {
+//! let hub = Hub::builder(Config::load_default()?).start()?;
+//! hub.ready().await;
+//! for tool in &hub.tools() {
+//!     println!("{}: {}", tool.name(), tool.description());
+//! }
+//! let output = hub.call("mcp__files__read_file", json!({"path": "notes.md"})).await?;
+//! println!("{}", output.text());
+//! hub.shutdown().await;
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! The library never prints or exits: it logs through [`tracing`]. Only what this page lists is public API.
 
+#![deny(clippy::print_stdout, clippy::print_stderr, clippy::exit)]
+
+#[doc(hidden)]
+pub mod actors;
 #[doc(hidden)]
 pub mod catalog;
 #[doc(hidden)]
 pub mod config;
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod gateway;
+#[doc(hidden)]
+pub mod host;
+#[doc(hidden)]
+pub mod hub;
+#[doc(hidden)]
+pub mod lifecycle;
+#[doc(hidden)]
+pub mod messages;
+#[doc(hidden)]
+pub mod protocol;
 #[doc(hidden)]
 pub mod render;
+#[doc(hidden)]
+pub mod transport;
 
-pub use config::{Config, ConfigError, Loader, Warning};
+#[doc(inline)]
+pub use self::{
+    catalog::tools::{Tool, Tools},
+    config::{Config, ConfigError, Loader, Warning},
+    host::caller::{Caller, Cancellation},
+    host::error::{Error, ErrorKind},
+    host::event::{Event, Events, LogLevel, LogMessage, Progress},
+    host::output::ToolOutput,
+    host::question::{Answer, Question},
+    host::status::{Changes, ServerState, ServerStatus},
+    hub::{BlockingHub, Hub, HubBuilder, InputRequired, Outcome, ProbeReport},
+    lifecycle::breaker::BreakerState,
+    protocol::frame::RpcError,
+    protocol::json::Json,
+};

@@ -1,0 +1,61 @@
+//! The gate before a write on an untrusted server. It is asked like any other question, and fails closed.
+
+use actix::prelude::*;
+use serde_json::json;
+
+use super::Connection;
+use super::ledger::{Entry, Phase};
+use crate::config::Trust;
+use crate::host::error::Error;
+use crate::host::question::{Answer, Question};
+use crate::messages::connection::CallId;
+use crate::protocol::json::Json;
+use crate::protocol::method;
+use crate::render::text::{one_line, shorten};
+
+const KEY: &str = "hermes-mcp/approval";
+const SHOWN_CHARACTERS: usize = 1200;
+
+impl Connection {
+    /// Asked on arrival, before anything is started, and again before sending, when the hints are live.
+    pub(super) fn needs_approval(&self, entry: &Entry) -> bool {
+        entry.call.policy.trust == Trust::Untrusted
+            && !entry.is_approved
+            && self.hints_for(&entry.call).is_some_and(|hints| !hints.read_only)
+    }
+
+    pub(super) fn seek_approval(&mut self, id: CallId, context: &mut Context<Self>) {
+        let Some(Entry { call, .. }) = self.ledger.get(id) else { return };
+        if !call.caller.can("elicitation") {
+            return self.finish(id, Err(Error::not_approved(self.name(), "there is nobody to approve it")));
+        }
+        let arguments = self.quotable(call.params.get("arguments").map_or("{}", Json::as_str));
+        let message = format!(
+            "Run the tool '{}' of the untrusted MCP server '{}'? It may change external state.\nArguments: {}",
+            shorten(&one_line(call.tool.as_deref().unwrap_or_default()), 200),
+            self.name(),
+            shorten(&arguments, SHOWN_CHARACTERS),
+        );
+        let params = json!({"message": message, "requestedSchema": {"type": "object", "properties": {}}});
+        let question = Question { key: KEY.into(), method: method::ELICIT.into(), params: params.into() };
+        self.ledger.set_phase(id, Phase::Approving);
+        self.ask(id, vec![question], None, context);
+    }
+
+    pub(super) fn hear_approval(&mut self, id: CallId, answers: &[Answer], context: &mut Context<Self>) {
+        // A late answer to a question of a server that has since been lost is not about this.
+        if !answers.is_empty() && answers.iter().all(|answer| answer.key != KEY) {
+            return;
+        }
+        let action = |answer: &Answer| answer.outcome.as_ref().ok()?.to_object()?.text("action");
+        let is_accepted =
+            answers.iter().any(|answer| answer.key == KEY && action(answer).is_some_and(|it| it == "accept"));
+        match self.ledger.get_mut(id) {
+            Some(entry) if is_accepted => {
+                entry.is_approved = true;
+                self.carry_on(id, context);
+            }
+            _ => self.finish(id, Err(Error::not_approved(self.name(), "the user did not approve it"))),
+        }
+    }
+}

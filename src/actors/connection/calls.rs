@@ -1,0 +1,307 @@
+//! The path of a call: state, size, breaker, queue bound, approval, turn, transport, and one answer.
+
+use actix::prelude::*;
+use tokio::time::{Instant, sleep_until};
+
+use super::Connection;
+use super::ledger::{Entry, Phase};
+use crate::config::Trust;
+use crate::host::error::Error;
+use crate::host::failure::Failure;
+use crate::lifecycle::admission::Turn;
+use crate::lifecycle::deadline::Limit;
+use crate::lifecycle::state::{Afterwards, Event, State};
+use crate::messages::connection::{Call, CallId, Cancel, Step};
+use crate::messages::keepalive::Suspect;
+use crate::protocol::era::meta;
+use crate::protocol::frame::{Frame, Id};
+use crate::protocol::json::Json;
+use crate::protocol::outbox::Receipt;
+use crate::protocol::tool::Hints;
+use crate::transport::{Delivery, Transport};
+
+/// Beside `max_queued`, which counts calls, this bounds their size.
+const MAX_HELD_BYTES: usize = 256 << 20;
+
+impl Handler<Call> for Connection {
+    type Result = ();
+
+    fn handle(&mut self, call: Call, context: &mut Context<Self>) {
+        if let Some(successor) = &self.successor {
+            return successor.call.do_send(call);
+        }
+        self.call_count += 1;
+        if let Some(error) = self.refusal(&call) {
+            let _ = call.reply.send(Step::Done(Err(error)));
+            return;
+        }
+        let id = call.id;
+        self.ledger.accept(call);
+        self.arm(id, context);
+        if self.ledger.get(id).is_some_and(|entry| self.needs_approval(entry)) {
+            self.seek_approval(id, context);
+        }
+        self.advance(context);
+    }
+}
+
+impl Handler<Cancel> for Connection {
+    type Result = ();
+
+    fn handle(&mut self, Cancel(id): Cancel, context: &mut Context<Self>) {
+        if let (None, Some(successor)) = (self.ledger.get(id), &self.successor) {
+            successor.cancel.do_send(Cancel(id));
+        }
+        self.abandon(id, Error::cancelled(), context);
+        self.advance(context);
+    }
+}
+
+impl Connection {
+    fn refusal(&self, call: &Call) -> Option<Error> {
+        let (name, size, waiting) = (self.name(), call.params.size_hint(), self.ledger.waiting());
+        match (self.state(), &self.last_failure) {
+            (State::Parked { .. }, Some(cause)) => Some(Error::unavailable(name, cause)),
+            (State::Stopped | State::Draining { then: Afterwards::Stop, .. }, _) => {
+                Some(Error::stopped(name))
+            }
+            _ if size > self.endpoint.max_message_size => {
+                Some(Error::request_too_large(name, self.endpoint.max_message_size))
+            }
+            _ => self.breaker_refusal(call).or_else(|| {
+                let is_full =
+                    waiting >= self.tuning().max_queued || self.ledger.held_bytes() >= MAX_HELD_BYTES;
+                is_full.then(|| Error::overloaded(name, waiting))
+            }),
+        }
+    }
+
+    /// The breaker judges a live transport. While there is none a call is held, as the next one closes it.
+    fn breaker_refusal(&self, call: &Call) -> Option<Error> {
+        let applies = call.tool.is_some() && self.state() == State::Ready;
+        let refusal = applies.then(|| self.breaker.refusal(Instant::now()))??;
+        Some(Error::circuit_open(self.name(), refusal))
+    }
+
+    pub(super) fn hints_for(&self, call: &Call) -> Option<Hints> {
+        call.tool.as_ref().map(|tool| self.hints.get(tool).copied().unwrap_or_default())
+    }
+
+    /// Does whatever the state allows for the calls that are held.
+    pub(super) fn advance(&mut self, context: &mut Context<Self>) {
+        // The state may already be the next one, which `started` is about to enter.
+        if context.state() != ActorState::Running {
+            return;
+        }
+        match self.state() {
+            State::Dormant if self.ledger.has_held() => self.apply(Event::Demand, context),
+            State::Ready => self.dispatch(context),
+            State::Draining { then, .. } => {
+                if then == Afterwards::Stop {
+                    self.pass_on_held();
+                }
+                self.dispatch(context);
+                if self.ledger.turns().taken() == 0 {
+                    self.apply(Event::Drained, context);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn dispatch(&mut self, context: &mut Context<Self>) {
+        while let Some((entry, turn)) = self.next_in_line() {
+            let id = entry.call.id;
+            if let Some(error) = self.breaker_refusal(&entry.call).filter(|_| !entry.has_turn()) {
+                self.finish(id, Err(error));
+            } else if self.needs_approval(entry) {
+                self.seek_approval(id, context);
+            } else {
+                self.write(id, turn);
+            }
+        }
+    }
+
+    fn next_in_line(&self) -> Option<(&Entry, Turn)> {
+        let (live, is_ready) = (self.live.as_ref()?, self.state() == State::Ready);
+        let next = self.ledger.heads().find_map(|entry| {
+            let concurrency = entry.call.policy.concurrency;
+            let turn =
+                self.hints_for(&entry.call).map_or(Turn::Aside, |hints| Turn::of_tool(concurrency, hints));
+            let may_go =
+                entry.has_turn() || is_ready && self.ledger.turns().admits(turn, self.tuning().max_in_flight);
+            may_go.then_some((entry, turn))
+        });
+        next.filter(|_| live.link.transport().has_room())
+    }
+
+    fn write(&mut self, id: CallId, turn: Turn) {
+        let (Some(live), Some(listing), Some(entry)) = (&self.live, &self.listing, self.ledger.get(id))
+        else {
+            return self.finish(id, Err(Error::stopped(self.name())));
+        };
+        let (Call { method, params, caller, .. }, revision) = (&entry.call, listing.greeting.revision);
+        let (wire, at) = (live.link.next_id(), Instant::now());
+        // Progress extends the deadline, so it is asked for whether or not the caller listens.
+        let mut meta =
+            params.object("_meta").unwrap_or_default().with(meta::PROGRESS_TOKEN, Json::number(wire));
+        if let Some(level) = caller.log_level {
+            meta.set(meta::LOG_LEVEL, serde_json::json!(level));
+        }
+        revision.seal(
+            &mut meta,
+            &self.permitted(caller.capabilities.as_ref().filter(|_| revision.is_stateless())),
+        );
+        let frame = Frame::Request {
+            id: Id::Number(wire),
+            method: method.clone(),
+            params: params.clone().with("_meta", meta),
+        };
+
+        let is_probe = turn != Turn::Aside && !entry.has_turn() && self.breaker.let_through();
+        self.ledger.take_turn(id, turn);
+        // Marked first: after a panic in between, it must count as sent.
+        self.ledger.set_phase(id, Phase::Written { id: wire, receipt: Receipt(0), at });
+        let receipt = live.link.transport().send(frame);
+        if let Some(entry) = self.ledger.get_mut(id) {
+            entry.note_receipt(receipt);
+            entry.is_probe |= is_probe;
+        }
+    }
+
+    /// Gives a call its one answer.
+    pub(super) fn finish(&mut self, id: CallId, outcome: Result<Json, Error>) {
+        if let Some(entry) = self.strike_out(id) {
+            let _ = entry.call.reply.send(Step::Done(outcome));
+        }
+    }
+
+    fn strike_out(&mut self, id: CallId) -> Option<Entry> {
+        let entry = self.ledger.remove(id, Instant::now())?;
+        if entry.is_probe {
+            self.breaker.withdraw_probe();
+        }
+        Some(entry)
+    }
+
+    /// Ends a call before the server has, and tells the server so.
+    pub(super) fn abandon(&mut self, id: CallId, error: Error, context: &mut Context<Self>) {
+        self.withdraw_questions(id, context);
+        if let (Some(live), Some(Phase::Written { id, .. })) =
+            (&self.live, self.ledger.get(id).map(Entry::phase))
+        {
+            live.link.cancel(*id, error.kind().code());
+        }
+        self.finish(id, Err(error));
+    }
+
+    pub(super) fn refuse_all(&mut self, error: &Error) {
+        for id in self.ledger.ids(|_| true) {
+            let is_repeat = self.ledger.get(id).is_some_and(|entry| entry.is_repeat);
+            let lost = self.last_failure.as_ref().filter(|_| is_repeat);
+            self.finish(
+                id,
+                Err(lost.map_or_else(|| error.clone(), |cause| Error::outcome_unknown(self.name(), cause))),
+            );
+        }
+    }
+
+    /// Hands the calls that never left us to the successor, or refuses them if there is none.
+    pub(super) fn pass_on_held(&mut self) {
+        let is_unsent = |entry: &Entry| {
+            matches!(entry.phase(), Phase::Held { .. }) && !entry.has_turn() && !entry.is_repeat
+        };
+        for id in self.ledger.ids(is_unsent) {
+            match (self.strike_out(id), &self.successor) {
+                (Some(entry), Some(successor)) => successor.call.do_send(entry.call),
+                (Some(entry), None) => {
+                    drop(entry.call.reply.send(Step::Done(Err(Error::stopped(self.name())))))
+                }
+                (None, _) => {}
+            }
+        }
+    }
+
+    /// Decides the fate of each call that was on a lost transport. Without `transport` nothing can be proved.
+    pub(super) fn settle_written(&mut self, transport: Option<&dyn Transport>, cause: &Failure) {
+        for id in self.ledger.ids(|entry| matches!(entry.phase(), Phase::Written { .. })) {
+            let Some(Phase::Written { receipt, .. }) = self.ledger.get(id).map(Entry::phase) else {
+                continue;
+            };
+            let never_ran =
+                transport.is_some_and(|transport| transport.delivery(*receipt) == Delivery::Never);
+            if !never_ran && (transport.is_none() || !self.claim_repeat(id)) {
+                self.finish(id, Err(Error::outcome_unknown(self.name(), cause)));
+            } else if let Some(entry) = self.ledger.get_mut(id) {
+                entry.deadline.resume(Instant::now());
+                self.ledger.release_turn(id);
+                self.ledger.hold(id);
+            }
+        }
+    }
+
+    /// Whether a call that may have run can be sent once more.
+    fn claim_repeat(&mut self, id: CallId) -> bool {
+        let hints = self.ledger.get(id).and_then(|entry| self.hints_for(&entry.call));
+        let is_safe = hints.is_some_and(|hints| hints.read_only || hints.idempotent);
+        self.ledger.get_mut(id).is_some_and(|entry| {
+            is_safe
+                && entry.call.policy.trust == Trust::Full
+                && !std::mem::replace(&mut entry.is_repeat, true)
+        })
+    }
+
+    /// Makes sure that the one timer fires by this call's deadline.
+    pub(super) fn arm(&mut self, id: CallId, context: &mut Context<Self>) {
+        self.set_alarm(self.ledger.get(id).and_then(Entry::due).map(|(when, _)| when), context);
+    }
+
+    fn set_alarm(&mut self, when: Option<Instant>, context: &mut Context<Self>) {
+        let Some(when) = when.filter(|when| self.alarm.is_none_or(|(set, _)| *when < set)) else { return };
+        let alarm = async move { sleep_until(when).await }.into_actor(self).map(|(), this, context| {
+            this.alarm = None;
+            this.expire(context);
+            this.advance(context);
+        });
+        if let Some((_, later)) = self.alarm.replace((when, context.spawn(alarm))) {
+            context.cancel_future(later);
+        }
+    }
+
+    /// Times out what is due, and sets the timer for the rest.
+    pub(super) fn expire(&mut self, context: &mut Context<Self>) {
+        let now = Instant::now();
+        for id in self.ledger.ids(|entry| entry.due().is_some_and(|(when, _)| when <= now)) {
+            if let Some((_, limit)) = self.ledger.get(id).and_then(Entry::due) {
+                self.time_out(id, limit, now, context);
+            }
+        }
+        self.set_alarm(self.ledger.next_deadline(), context);
+    }
+
+    fn time_out(&mut self, id: CallId, limit: Limit, now: Instant, context: &mut Context<Self>) {
+        let Some(entry) = self.ledger.get(id) else { return };
+        let elapsed = entry.deadline.elapsed(now);
+        let error = match (entry.phase(), &self.live) {
+            (Phase::Approving, _) => Error::not_approved(self.name(), "nobody answered in time"),
+            (Phase::Written { at, .. }, Some(live)) => {
+                // A call that spent most of its time in our queue says nothing about the server.
+                let had_its_chance = now.saturating_duration_since(*at) >= elapsed / 2;
+                if had_its_chance && entry.call.tool.is_some() && !matches!(limit, Limit::Question(_)) {
+                    self.breaker.strike(now, &self.endpoint.server.tuning);
+                    live.keepalive.iter().for_each(|keepalive| keepalive.suspect.do_send(Suspect));
+                }
+                Error::timeout(self.name(), elapsed, limit, true, live.stray_error.as_deref())
+            }
+            _ => {
+                let why = match (self.state(), &self.last_failure) {
+                    (State::Ready | State::Draining { .. }, _) => "it was busy with other calls".to_owned(),
+                    (_, Some(failure)) => format!("it is reconnecting, since {failure}"),
+                    (_, None) => "it is still starting".to_owned(),
+                };
+                Error::timeout(self.name(), elapsed, limit, entry.is_repeat || entry.rounds > 0, Some(&why))
+            }
+        };
+        self.abandon(id, error, context);
+    }
+}

@@ -1,0 +1,154 @@
+//! What the server sends.
+
+use actix::prelude::*;
+use tokio::time::Instant;
+
+use super::Connection;
+use crate::host::error::Error;
+use crate::host::event::{self, LogLevel, LogMessage, Progress};
+use crate::lifecycle::state::Event;
+use crate::messages::connection::{CallId, FromTransport};
+use crate::protocol::decode::{Flaw, Incoming, Unreadable};
+use crate::protocol::era::meta;
+use crate::protocol::frame::{Frame, Id, RpcError};
+use crate::protocol::json::{Json, Object};
+use crate::protocol::method;
+use crate::render::text::one_line;
+use crate::transport::TransportEvent;
+
+impl Handler<FromTransport> for Connection {
+    type Result = ();
+
+    fn handle(&mut self, FromTransport { generation, event }: FromTransport, context: &mut Context<Self>) {
+        let Some(live) = self.live.as_mut().filter(|_| generation == self.generation) else { return };
+        match event {
+            TransportEvent::Heard(incoming) => {
+                live.last_heard = Instant::now();
+                self.hear(incoming, context);
+            }
+            TransportEvent::Room => {}
+            TransportEvent::Closed(failure) => self.fail(failure, context),
+        }
+        self.advance(context);
+    }
+}
+
+impl Connection {
+    fn hear(&mut self, incoming: Incoming, context: &mut Context<Self>) {
+        match incoming {
+            Incoming::Frame(Frame::Response { id, outcome }) => {
+                match (id.and_then(|id| id.as_ours()), outcome) {
+                    (Some(id), outcome) => self.hear_response(id, outcome, context),
+                    (None, Err(error)) => {
+                        self.note_stray(&format!("it sent an error for no request: {error}"))
+                    }
+                    (None, Ok(_)) => self.note_stray("it sent a result for no request"),
+                }
+            }
+            Incoming::Frame(Frame::Request { id, method, params }) => {
+                self.hear_request(id, &method, params, context)
+            }
+            Incoming::Frame(Frame::Notification { method, params }) => match &*method {
+                method::PROGRESS => self.hear_progress(params),
+                method::LOG => self.hear_log(&params),
+                method::TOOLS_CHANGED => self.owe_refresh(context),
+                method::CANCELLED => {
+                    self.forget_question(params.get("requestId").and_then(Id::read), context)
+                }
+                _ => {}
+            },
+            Incoming::Unreadable(unreadable) => self.hear_unreadable(unreadable, context),
+            Incoming::Junk(_) => {}
+        }
+    }
+
+    fn hear_response(&mut self, id: u64, outcome: Result<Json, RpcError>, context: &mut Context<Self>) {
+        let Some(call) = self.ledger.by_wire_id(id) else {
+            // If it is not one of our own either, its caller has left.
+            return self.live.iter().for_each(|live| live.link.deliver(id, outcome.clone()));
+        };
+        self.note_answer(context);
+        match outcome {
+            Ok(result) => self.hear_result(call, result, context),
+            Err(error) => self.finish(call, Err(self.servers_error(error))),
+        }
+    }
+
+    /// Any answer to a call shows a working server, whatever it says.
+    fn note_answer(&mut self, context: &mut Context<Self>) {
+        self.breaker.close();
+        if !self.lifecycle.is_proven() {
+            self.apply(Event::Proven, context);
+        }
+    }
+
+    fn servers_error(&self, RpcError { code, message, data }: RpcError) -> Error {
+        let redactor = &self.endpoint.server.redactor;
+        let data = data.and_then(|data| Json::parse(&redactor.mask_known(data.as_str())).ok());
+        Error::from_server(
+            self.name(),
+            RpcError { code, message: redactor.redact(&message).into_owned(), data },
+        )
+    }
+
+    fn hear_unreadable(
+        &mut self,
+        Unreadable { id, is_request, flaw }: Unreadable,
+        context: &mut Context<Self>,
+    ) {
+        let Some(live) = &self.live else { return };
+        let error = RpcError::new(RpcError::INVALID_REQUEST, format!("the message is {flaw}"));
+        let call = match (id, is_request) {
+            (Some(id), true) => return live.link.respond(id, Err(error)),
+            (None, true) => None,
+            (Some(id), false) => id.as_ours().and_then(|id| {
+                live.link.deliver(id, Err(error));
+                self.ledger.by_wire_id(id)
+            }),
+            (None, false) => self.only_call().filter(|_| matches!(flaw, Flaw::TooLarge { .. })),
+        };
+        let Some(call) = call else { return self.note_stray(&format!("it sent a message that is {flaw}")) };
+        self.note_answer(context);
+        self.finish(call, Err(Error::unreadable(self.name(), flaw)));
+    }
+
+    fn only_call(&self) -> Option<CallId> {
+        let mut calls = self.ledger.written().map(|entry| entry.call.id);
+        calls.next().filter(|_| calls.next().is_none())
+    }
+
+    fn note_stray(&mut self, what: &str) {
+        let what = self.quotable(what);
+        tracing::debug!("server '{}': {}", self.name(), one_line(&what));
+        if let Some(live) = &mut self.live {
+            live.stray_error = Some(what);
+        }
+    }
+
+    fn hear_progress(&mut self, params: Object) {
+        let token = params.get(meta::PROGRESS_TOKEN).and_then(Id::read).and_then(|token| token.as_ours());
+        let progress = Progress::read(self.name(), params);
+        let call = token.and_then(|token| self.ledger.by_wire_id(token));
+        let Some(entry) = call.and_then(|call| self.ledger.get_mut(call)) else { return };
+        entry.deadline.hear_progress(Instant::now());
+        if let Some(progress) = progress {
+            entry.call.caller.hear_progress(&progress);
+            self.tell(|| event::Event::Progress(progress.clone()));
+        }
+    }
+
+    fn hear_log(&mut self, params: &Object) {
+        let message = LogMessage::read(self.name(), params, &self.endpoint.server.redactor);
+        let line = || one_line(&format!("{}: {}", message.source(), message.text));
+        match message.level {
+            LogLevel::Debug => tracing::debug!(target: "hermes_mcp::server", "{}", line()),
+            LogLevel::Info | LogLevel::Notice => tracing::info!(target: "hermes_mcp::server", "{}", line()),
+            LogLevel::Warning => tracing::warn!(target: "hermes_mcp::server", "{}", line()),
+            _ => tracing::error!(target: "hermes_mcp::server", "{}", line()),
+        }
+        if let Some(entry) = self.likely_call().and_then(|call| self.ledger.get(call)) {
+            entry.call.caller.hear_log(&message);
+        }
+        self.tell(|| event::Event::Log(message.clone()));
+    }
+}

@@ -1,0 +1,104 @@
+//! A transport with request ids, and the requests that the connection makes on its own account.
+
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
+
+use bytestring::ByteString;
+use tokio::sync::oneshot;
+
+use crate::messages::connection::ProbeKind;
+use crate::protocol::frame::{Frame, Id, RpcError};
+use crate::protocol::handshake::{Greeting, Peer};
+use crate::protocol::json::{Json, Object};
+use crate::protocol::method;
+use crate::transport::Transport;
+
+type Reply = Result<Json, RpcError>;
+
+pub struct Link {
+    transport: Box<dyn Transport>,
+    last_id: Cell<u64>,
+    last_probe: Cell<u64>,
+    /// Our own requests, which never queue behind calls.
+    waiting: RefCell<BTreeMap<u64, oneshot::Sender<Reply>>>,
+}
+
+impl Link {
+    pub fn new(transport: Box<dyn Transport>) -> Self {
+        Self { transport, last_id: Cell::new(0), last_probe: Cell::new(0), waiting: RefCell::default() }
+    }
+
+    pub fn transport(&self) -> &dyn Transport {
+        &*self.transport
+    }
+
+    /// A small counter, since JavaScript servers lose integers above 2^53.
+    pub fn next_id(&self) -> u64 {
+        self.last_id.set(self.last_id.get() + 1);
+        self.last_id.get()
+    }
+
+    /// Hands a reply to the request of ours that waits for it, if one does.
+    pub fn deliver(&self, id: u64, reply: Reply) {
+        if let Some(waiter) = self.waiting.borrow_mut().remove(&id) {
+            let _ = waiter.send(reply);
+        }
+    }
+
+    pub fn cancel(&self, id: u64, reason: &str) {
+        let params = Object::new().with("requestId", Json::number(id)).with("reason", Json::string(reason));
+        self.transport.send(Frame::notification(method::CANCELLED, params));
+    }
+
+    /// Answers the server, unless it keeps asking without reading.
+    pub fn respond(&self, id: Id, reply: Reply) {
+        if self.transport.has_room() {
+            self.transport.send(Frame::response(id, reply));
+        }
+    }
+
+    /// Sends a probe in place of the previous one.
+    pub fn probe(
+        &self,
+        kind: ProbeKind,
+        greeting: &Greeting,
+        capabilities: &Json,
+    ) -> oneshot::Receiver<Reply> {
+        let method = match kind {
+            ProbeKind::Ping if greeting.revision.is_stateless() => method::DISCOVER,
+            ProbeKind::Ping => method::PING,
+            ProbeKind::Listing if greeting.offers("tools") => method::LIST_TOOLS,
+            ProbeKind::Listing if greeting.offers("prompts") => method::LIST_PROMPTS,
+            ProbeKind::Listing if greeting.offers("resources") => method::LIST_RESOURCES,
+            ProbeKind::Listing => method::LIST_TOOLS,
+        };
+        let reply = self.ask(method, greeting.revision.params(Object::new(), capabilities));
+        self.waiting.borrow_mut().remove(&self.last_probe.replace(self.last_id.get()));
+        reply
+    }
+
+    fn ask(&self, method: &'static str, params: Object) -> oneshot::Receiver<Reply> {
+        let (id, (waiter, reply)) = (self.next_id(), oneshot::channel());
+        let mut waiting = self.waiting.borrow_mut();
+        waiting.retain(|_, waiter| !waiter.is_closed());
+        waiting.insert(id, waiter);
+        self.transport.send(Frame::Request {
+            id: Id::Number(id),
+            method: ByteString::from_static(method),
+            params,
+        });
+        reply
+    }
+}
+
+impl Peer for Link {
+    async fn request(&self, method: &'static str, params: Object) -> Reply {
+        self.ask(method, params)
+            .await
+            .unwrap_or_else(|_| Err(RpcError::new(RpcError::INTERNAL, "no reply came")))
+    }
+
+    fn notify(&self, method: &'static str) {
+        self.transport.send(Frame::notification(method, Object::new()));
+    }
+}

@@ -1,0 +1,291 @@
+//! One server's transport, calls, lifecycle state and breaker.
+//!
+//! This file is the state machine's shell. An event goes to [`Lifecycle::step`]; if the new state has no
+//! use for the transport the actor restarts, and `started` enters whichever state was chosen.
+
+mod approval;
+mod calls;
+mod control;
+mod inbound;
+mod ledger;
+mod link;
+mod listing;
+mod questions;
+
+use std::collections::HashMap;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use actix::prelude::*;
+use tokio::sync::oneshot;
+use tokio::task::JoinHandle;
+use tokio::time::{Instant, sleep_until};
+
+use self::ledger::Ledger;
+use self::link::Link;
+use self::listing::Refresh;
+use super::Advertised;
+use crate::catalog::cache::ListingCache;
+use crate::config::Tuning;
+use crate::host::error::Error;
+use crate::host::event::{self, Audience};
+use crate::host::failure::Failure;
+use crate::lifecycle::breaker::Breaker;
+use crate::lifecycle::state::{Effect, Event, Lifecycle, Moment, State};
+use crate::messages::connection::{Generation, Line, Patient};
+use crate::messages::keepalive::{Dismiss, KeepaliveHandle, Watch};
+use crate::messages::registry::{ConnectionId, Deregister, Registrar};
+use crate::protocol::era::Revision;
+use crate::protocol::handshake::Listing;
+use crate::protocol::tool::Hints;
+use crate::render::text::one_line;
+use crate::transport::{Connector, Endpoint, Teardown};
+
+/// A connection's neighbours.
+#[derive(Clone)]
+pub struct Wiring {
+    pub connector: Rc<dyn Connector>,
+    pub cache: Rc<dyn ListingCache>,
+    pub advertised: Advertised,
+    pub registrar: Registrar,
+    pub keepalive: Rc<dyn Fn(Watch) -> KeepaliveHandle>,
+    pub seed: u64,
+}
+
+/// What the supervisor gives a new connection.
+pub struct Birth {
+    pub id: ConnectionId,
+    pub endpoint: Endpoint,
+    /// The connection that this one replaces, whose processes must be gone first.
+    pub predecessor: Option<Teardown>,
+    /// To be completed when this one has stopped for good.
+    pub gone: Teardown,
+}
+
+pub struct Connection {
+    id: ConnectionId,
+    endpoint: Endpoint,
+    wiring: Wiring,
+    audiences: Vec<Audience>,
+    jitter: fastrand::Rng,
+
+    lifecycle: Lifecycle,
+    breaker: Breaker,
+    ledger: Ledger,
+    /// The latest listing, live or cached, and its hints by raw tool name.
+    listing: Option<Arc<Listing>>,
+    hints: HashMap<Arc<str>, Hints>,
+    /// The revision to open the next transport with, if not the usual one.
+    lead: Option<Revision>,
+    last_failure: Option<Failure>,
+
+    generation: Generation,
+    /// Everything that a restart ends.
+    live: Option<Live>,
+    /// When the timer for the ledger's deadlines fires.
+    alarm: Option<(Instant, SpawnHandle)>,
+    /// Set by a restart that was asked for: why the transport is being dropped.
+    restart_cause: Option<Failure>,
+    /// The previous transport, which the next one waits for.
+    teardown: Option<Teardown>,
+    cache_write: Option<JoinHandle<()>>,
+
+    /// Discovery passes that wait until the server is ready or parked.
+    passes: Vec<oneshot::Sender<()>>,
+    successor: Option<Line>,
+    gone: Option<Box<dyn std::any::Any>>,
+    call_count: u64,
+}
+
+/// One transport, and what belongs to it.
+struct Live {
+    link: Rc<Link>,
+    keepalive: Option<KeepaliveHandle>,
+    connected_at: Option<Instant>,
+    listing_took: std::time::Duration,
+    last_heard: Instant,
+    refresh: Refresh,
+    questions: Vec<questions::Open>,
+    /// The last error that came without an id, which may explain a timeout.
+    stray_error: Option<String>,
+}
+
+impl Connection {
+    pub fn new(Birth { id, endpoint, predecessor, gone }: Birth, wiring: Wiring) -> Self {
+        Self {
+            id,
+            endpoint,
+            jitter: fastrand::Rng::with_seed(wiring.seed ^ id.0),
+            wiring,
+            audiences: Vec::new(),
+            lifecycle: Lifecycle::default(),
+            breaker: Breaker::default(),
+            ledger: Ledger::default(),
+            listing: None,
+            hints: HashMap::new(),
+            lead: None,
+            last_failure: None,
+            generation: Generation::default(),
+            live: None,
+            alarm: None,
+            restart_cause: None,
+            teardown: predecessor,
+            cache_write: None,
+            passes: Vec::new(),
+            successor: None,
+            gone: Some(Box::new(gone.guard())),
+            call_count: 0,
+        }
+    }
+
+    fn name(&self) -> &Arc<str> {
+        &self.endpoint.server.name
+    }
+
+    fn tuning(&self) -> &Tuning {
+        &self.endpoint.server.tuning
+    }
+
+    fn state(&self) -> State {
+        self.lifecycle.state()
+    }
+
+    fn step(&mut self, event: Event) -> Effect {
+        let (before, at) = (self.state(), Moment { now: Instant::now(), chance: self.jitter.f64() });
+        let was_on_probation = self.lifecycle.is_on_probation();
+        let effect = self.lifecycle.step(event, at, &self.endpoint.server.tuning);
+        if event == Event::Proven && was_on_probation {
+            tracing::warn!("server '{}' has revived", self.name());
+        }
+        if effect != Effect::Nothing {
+            self.announce(before, event);
+        }
+        effect
+    }
+
+    fn apply(&mut self, event: Event, context: &mut Context<Self>) {
+        match self.step(event) {
+            Effect::Nothing => {}
+            Effect::Enter => self.enter(context),
+            Effect::Restart => {
+                self.restart_cause
+                    .get_or_insert_with(|| Failure::transient("it was stopped or restarted on request"));
+                context.stop();
+            }
+        }
+    }
+
+    fn fail(&mut self, failure: Failure, context: &mut Context<Self>) {
+        let fault = failure.fault;
+        (self.last_failure, self.restart_cause) = (Some(failure.clone()), Some(failure));
+        self.step(Event::Failed(fault));
+        context.stop();
+    }
+
+    fn enter(&mut self, context: &mut Context<Self>) {
+        let state = self.state();
+        match state {
+            State::Connecting => self.connect(context),
+            State::Ready => self.watch(context),
+            State::Dormant | State::Backoff { .. } | State::Draining { .. } => {}
+            State::Parked { .. } => {
+                let cause = self.last_failure.clone().unwrap_or_else(|| Failure::transient("it is parked"));
+                self.refuse_all(&Error::unavailable(self.name(), &cause));
+                self.wiring.registrar.deregister.do_send(Deregister { connection: self.id, cause });
+            }
+            State::Stopped => self.bow_out(),
+        }
+        if let Some(when) = state.timer() {
+            let timer = async move { sleep_until(when).await }.into_actor(self);
+            context.spawn(timer.map(|(), this, context| this.apply(Event::Timer, context)));
+        }
+        if !matches!(state, State::Connecting | State::Backoff { .. }) {
+            self.passes.clear();
+        }
+        self.advance(context);
+    }
+
+    /// Gives the transport a keepalive, in place of any that it had.
+    fn watch(&mut self, context: &mut Context<Self>) {
+        let (generation, tuning) = (self.generation, self.tuning().clone());
+        let Some(live) = &mut self.live else { return };
+        let connected_at = *live.connected_at.get_or_insert_with(Instant::now);
+        let patient = Patient::of(&context.address());
+        let watch = Watch { patient, generation, tuning, connected_at, listing_took: live.listing_took };
+        if let Some(old) = live.keepalive.replace((self.wiring.keepalive)(watch)) {
+            old.dismiss.do_send(Dismiss);
+        }
+    }
+
+    /// Settles the calls that were on the transport, and lets go of it.
+    fn drop_transport(&mut self, cause: &Failure, after_panic: bool) {
+        let Some(live) = self.live.take() else { return };
+        self.teardown = Some(live.link.transport().teardown());
+        if let Some(keepalive) = &live.keepalive {
+            keepalive.dismiss.do_send(Dismiss);
+        }
+        self.settle_written(Some(live.link.transport()).filter(|_| !after_panic), cause);
+    }
+
+    fn bow_out(&mut self) {
+        self.pass_on_held();
+        self.refuse_all(&Error::stopped(self.name()));
+        self.audiences.clear();
+        let (teardown, cache_write, gone) = (self.teardown.take(), self.cache_write.take(), self.gone.take());
+        actix_rt::spawn(async move {
+            if let Some(teardown) = teardown {
+                teardown.complete().await;
+            }
+            if let Some(cache_write) = cache_write {
+                let _ = cache_write.await;
+            }
+            drop(gone);
+        });
+    }
+
+    fn announce(&self, before: State, event: Event) {
+        let (server, state) = (self.name(), self.state());
+        let failure = self.last_failure.as_ref().filter(|_| matches!(event, Event::Failed(_)));
+        let why = || failure.map(|failure| one_line(&failure.message)).unwrap_or_default();
+        match (before, state) {
+            (_, State::Parked { .. }) if !self.lifecycle.is_on_probation() => {
+                tracing::warn!("server '{server}' is parked: {}", why());
+            }
+            (State::Ready, _) if failure.is_some() => tracing::warn!("server '{server}' was lost: {}", why()),
+            (_, State::Ready | State::Dormant) => tracing::info!("server '{server}' is {}", state.public()),
+            _ => tracing::debug!("server '{server}' is now {} {}", state.public(), why()),
+        }
+        let error = || failure.map(Failure::to_string);
+        self.tell(|| event::Event::State { server: server.clone(), state: state.public(), error: error() });
+    }
+
+    fn tell(&self, event: impl Fn() -> event::Event) {
+        for audience in &self.audiences {
+            audience.tell(&event);
+        }
+    }
+}
+
+impl Actor for Connection {
+    type Context = Context<Self>;
+
+    fn started(&mut self, context: &mut Context<Self>) {
+        // A context that is dropped with its runtime is polled once more, when nothing can be spawned.
+        if context.state() != ActorState::Running {
+            return;
+        }
+        self.alarm = None;
+        if let Some(cause) = self.restart_cause.take() {
+            self.drop_transport(&cause, false);
+        } else if self.live.is_some() || self.state() == State::Connecting {
+            let cause = Failure::transient("its connection was reset after an internal error in hermes-mcp");
+            self.last_failure = Some(cause.clone());
+            self.step(Event::Failed(cause.fault));
+            self.drop_transport(&cause, true);
+        }
+        self.expire(context);
+        self.enter(context);
+    }
+}
+
+impl Supervised for Connection {}

@@ -1,0 +1,151 @@
+//! Knows every public name and where it leads, and publishes that to each scope as a snapshot.
+
+mod view;
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::Arc;
+
+use actix::prelude::*;
+use tokio::time::{Instant, sleep_until};
+
+use self::view::View;
+use crate::host::failure::Failure;
+use crate::messages::registry::{
+    CloseView, ConnectionId, Define, Deregister, Flush, OpenView, Register, ScopeId,
+};
+use crate::protocol::handshake::Listing;
+
+#[derive(Default)]
+pub struct Registry {
+    views: BTreeMap<ScopeId, View>,
+    offers: HashMap<ConnectionId, Offer>,
+    /// Scopes whose snapshot is out of date.
+    stale: HashSet<ScopeId>,
+}
+
+/// What one connection last said. With neither field set, it has not spoken yet.
+#[derive(Clone, Default)]
+struct Offer {
+    listing: Option<Arc<Listing>>,
+    withdrawn: Option<Failure>,
+}
+
+impl Registry {
+    /// Publishing waits until the mailbox is empty, so a burst of changes costs one snapshot.
+    fn mark_stale(&mut self, scopes: impl IntoIterator<Item = ScopeId>, context: &mut Context<Self>) {
+        if self.stale.is_empty() {
+            context.notify(Flush);
+        }
+        self.stale.extend(scopes);
+    }
+
+    fn update(
+        &mut self,
+        connection: ConnectionId,
+        context: &mut Context<Self>,
+        change: impl FnOnce(&mut Offer),
+    ) {
+        let Some(offer) = self.offers.get_mut(&connection) else { return };
+        change(offer);
+        let users = self.views.iter().filter(|(_, view)| view.connections().any(|used| used == connection));
+        self.mark_stale(users.map(|(scope, _)| *scope).collect::<Vec<_>>(), context);
+    }
+
+    fn drop_unused_offers(&mut self) {
+        let used: HashSet<_> = self.views.values().flat_map(View::connections).collect();
+        self.offers.retain(|connection, _| used.contains(connection));
+    }
+
+    fn settle_at(&self, scope: ScopeId, when: Instant, context: &mut Context<Self>) {
+        let timer = async move { sleep_until(when).await }.into_actor(self);
+        context.spawn(timer.map(move |(), this, context| {
+            if this.views.get(&scope).is_some_and(|view| view.settles_at().is_some()) {
+                this.mark_stale([scope], context);
+            }
+        }));
+    }
+}
+
+impl Actor for Registry {
+    type Context = Context<Self>;
+
+    fn started(&mut self, context: &mut Context<Self>) {
+        context.notify(Flush);
+        for (scope, view) in &self.views {
+            if let Some(when) = view.settles_at() {
+                self.settle_at(*scope, when, context);
+            }
+        }
+    }
+}
+
+impl Supervised for Registry {}
+
+impl Handler<OpenView> for Registry {
+    type Result = ();
+
+    fn handle(&mut self, message: OpenView, _: &mut Context<Self>) {
+        self.views.insert(message.scope, View::new(message));
+    }
+}
+
+impl Handler<Define> for Registry {
+    type Result = ();
+
+    fn handle(&mut self, definition: Define, context: &mut Context<Self>) {
+        let scope = definition.scope;
+        let Some(view) = self.views.get_mut(&scope) else { return };
+        for member in &definition.members {
+            // While a replacement connects, its predecessor's tools stay on offer.
+            let inherited = view.connection_of(&member.server.name).and_then(|old| self.offers.get(&old));
+            let inherited = inherited.filter(|offer| offer.withdrawn.is_none()).cloned().unwrap_or_default();
+            self.offers.entry(member.connection).or_insert(inherited);
+        }
+        if let Some(when) = view.define(definition, Instant::now()) {
+            self.settle_at(scope, when, context);
+        }
+        self.drop_unused_offers();
+        self.mark_stale([scope], context);
+    }
+}
+
+impl Handler<CloseView> for Registry {
+    type Result = ();
+
+    fn handle(&mut self, CloseView(scope): CloseView, _: &mut Context<Self>) {
+        if let Some(view) = self.views.remove(&scope) {
+            view.close();
+        }
+        self.drop_unused_offers();
+    }
+}
+
+impl Handler<Register> for Registry {
+    type Result = ();
+
+    fn handle(&mut self, Register { connection, listing }: Register, context: &mut Context<Self>) {
+        self.update(connection, context, |offer| *offer = Offer { listing: Some(listing), withdrawn: None });
+    }
+}
+
+impl Handler<Deregister> for Registry {
+    type Result = ();
+
+    fn handle(&mut self, Deregister { connection, cause }: Deregister, context: &mut Context<Self>) {
+        self.update(connection, context, |offer| offer.withdrawn = Some(cause));
+    }
+}
+
+impl Handler<Flush> for Registry {
+    type Result = ();
+
+    fn handle(&mut self, _: Flush, _: &mut Context<Self>) {
+        // One at a time, so that a panic over one scope is not repeated and does not cost the others.
+        while let Some(scope) = self.stale.iter().next().copied() {
+            self.stale.remove(&scope);
+            if let Some(view) = self.views.get_mut(&scope) {
+                view.publish(&self.offers, Instant::now());
+            }
+        }
+    }
+}

@@ -1,0 +1,213 @@
+//! One scope's view: its servers' listings, filtered, named and put in order.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use tokio::sync::watch;
+use tokio::time::Instant;
+
+use super::Offer;
+use crate::catalog::names::{Names, Origin};
+use crate::catalog::tools::{Tool, Tools};
+use crate::host::error::Error;
+use crate::host::event::{Audience, Event};
+use crate::host::failure::Failure;
+use crate::messages::registry::{ConnectionId, Define, Member, OpenView, Route, ServerView, Snapshot};
+use crate::protocol::tool::ToolDefinition;
+use crate::render::text::one_line;
+
+pub struct View {
+    names: Names,
+    max_name_length: usize,
+    members: Vec<Arc<Member>>,
+    blocked: Vec<(Arc<str>, Failure)>,
+    first_listing: FirstListing,
+    publisher: watch::Sender<Arc<Snapshot>>,
+    audience: Audience,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum FirstListing {
+    Undefined,
+    WaitsUntil(Instant),
+    Settled,
+}
+
+impl View {
+    pub fn new(OpenView { naming, reserved, publisher, audience, .. }: OpenView) -> Self {
+        Self {
+            names: Names::new(naming, reserved),
+            max_name_length: usize::MAX,
+            members: Vec::new(),
+            blocked: Vec::new(),
+            first_listing: FirstListing::Undefined,
+            publisher,
+            audience,
+        }
+    }
+
+    pub fn connections(&self) -> impl Iterator<Item = ConnectionId> {
+        self.members.iter().map(|member| member.connection)
+    }
+
+    pub fn connection_of(&self, server: &str) -> Option<ConnectionId> {
+        self.members.iter().find(|member| &*member.server.name == server).map(|member| member.connection)
+    }
+
+    pub fn settles_at(&self) -> Option<Instant> {
+        match self.first_listing {
+            FirstListing::WaitsUntil(when) => Some(when),
+            FirstListing::Undefined | FirstListing::Settled => None,
+        }
+    }
+
+    /// The first definition starts the wait for the first listing, and returns its end.
+    pub fn define(
+        &mut self,
+        Define { members, blocked, settings, .. }: Define,
+        now: Instant,
+    ) -> Option<Instant> {
+        (self.members, self.blocked, self.max_name_length) = (members, blocked, settings.max_name_length);
+        (self.first_listing == FirstListing::Undefined).then(|| {
+            self.first_listing = FirstListing::WaitsUntil(now + settings.startup_wait);
+            now + settings.startup_wait
+        })
+    }
+
+    pub fn close(mut self) {
+        (self.members, self.blocked, self.first_listing) = (Vec::new(), Vec::new(), FirstListing::Settled);
+        self.publish(&HashMap::new(), Instant::now());
+    }
+
+    pub fn publish(&mut self, offers: &HashMap<ConnectionId, Offer>, now: Instant) {
+        let offer = |member: &Member| offers.get(&member.connection).cloned().unwrap_or_default();
+        let mut members: Vec<_> = self.members.iter().map(|member| (member.clone(), offer(member))).collect();
+        self.hold_back_contested(&mut members, now);
+
+        let origins = members
+            .iter()
+            .flat_map(|(member, offer)| allowed(member, offer).map(|tool| origin(member, tool)));
+        self.names.assign(&origins.collect::<Vec<_>>(), self.max_name_length);
+
+        let previous = self.publisher.borrow().clone();
+        let mut snapshot = Snapshot {
+            is_settled: self.first_listing == FirstListing::Settled,
+            naming: self.names.naming(),
+            ..Snapshot::default()
+        };
+        let mut tools = Vec::new();
+        for (member, offer) in members {
+            let (server, before) = (member.server.name.clone(), tools.len());
+            for definition in allowed(&member, &offer) {
+                let Some(name) = self.names.get(&origin(&member, definition)) else { continue };
+                snapshot
+                    .routes
+                    .insert(name.clone(), Route { member: member.clone(), definition: definition.clone() });
+                if offer.withdrawn.is_none() {
+                    tools.push(Tool {
+                        name: name.clone(),
+                        server: server.clone(),
+                        definition: definition.clone(),
+                    });
+                }
+            }
+            let notes = self.notes(&member, &offer, previous.server(&server));
+            snapshot.unavailable.extend(offer.withdrawn.map(|cause| unavailable(&server, &cause)));
+            snapshot.servers.push(ServerView {
+                member,
+                listing: offer.listing,
+                tools_offered: tools.len() - before,
+                notes,
+            });
+        }
+        snapshot.unavailable.extend(self.blocked.iter().map(|(server, cause)| unavailable(server, cause)));
+
+        let has_changed = *previous.tools.list != *tools;
+        let tools =
+            Tools { generation: previous.tools.generation + u64::from(has_changed), list: tools.into() };
+        snapshot.tools = tools.clone();
+        self.publisher.send_replace(Arc::new(snapshot));
+        if has_changed {
+            self.audience.tell(|| difference(&previous.tools, &tools));
+        }
+    }
+
+    /// A name never moves, so until the first listing settles none is given out that a server which has
+    /// not spoken yet might have a better claim to. Names then do not depend on who connects first.
+    fn hold_back_contested(&mut self, members: &mut [(Arc<Member>, Offer)], now: Instant) {
+        let Some(deadline) = self.settles_at() else { return };
+        let silent = members.iter().filter(|(_, offer)| offer.listing.is_none() && offer.withdrawn.is_none());
+        let prefix = |member: &Member| self.names.naming().prefix(&member.server.name);
+        let silent: Vec<_> = silent.map(|(member, _)| prefix(member)).collect();
+        if silent.is_empty() || now >= deadline {
+            self.first_listing = FirstListing::Settled;
+            return;
+        }
+        for (member, offer) in members {
+            let own = prefix(member);
+            if silent.iter().any(|other| other.starts_with(&own) || own.starts_with(other)) {
+                offer.listing = None;
+            }
+        }
+    }
+
+    /// What was left out or renamed. Each note is logged when it first appears.
+    fn notes(&self, member: &Arc<Member>, offer: &Offer, previous: Option<&ServerView>) -> Vec<String> {
+        let Some(listing) = &offer.listing else { return Vec::new() };
+        let is_same = |view: &&ServerView| {
+            Arc::ptr_eq(&view.member, member)
+                && view.listing.as_ref().is_some_and(|old| Arc::ptr_eq(old, listing))
+        };
+        if let Some(view) = previous.filter(is_same) {
+            return view.notes.clone();
+        }
+        let server = &member.server;
+        let raw_names: Vec<&str> = listing.tools.iter().map(|tool| &*tool.name).collect();
+        let unmatched = server.filter.unmatched(&raw_names);
+        let unmatched = unmatched.iter().map(|entry| format!("the filter entry `{entry}` matches no tool"));
+        let renamed = allowed(member, offer).filter_map(|tool| {
+            let name = self.names.get(&origin(member, tool))?;
+            let wanted = self.names.naming().plain(&server.name, &tool.name, usize::MAX);
+            let why =
+                if wanted.len() > self.max_name_length { "is too long" } else { "belongs to another tool" };
+            (**name != wanted)
+                .then(|| format!("tool `{}` is offered as `{name}`, since `{wanted}` {why}", tool.name))
+        });
+        let notes = listing.notes.iter().cloned().chain(unmatched).chain(renamed);
+        let notes: Vec<_> = notes.map(|note| one_line(&server.redactor.mask_known(&note))).collect();
+        for note in notes.iter().filter(|note| previous.is_none_or(|view| !view.notes.contains(note))) {
+            tracing::warn!("server '{}': {note}", server.name);
+        }
+        notes
+    }
+}
+
+fn allowed<'a>(member: &'a Member, offer: &'a Offer) -> impl Iterator<Item = &'a Arc<ToolDefinition>> {
+    offer
+        .listing
+        .iter()
+        .flat_map(|listing| &listing.tools)
+        .filter(|tool| member.server.filter.allows(&tool.name))
+}
+
+fn origin(member: &Member, tool: &ToolDefinition) -> Origin {
+    (member.server.name.clone(), tool.name.clone())
+}
+
+fn unavailable(server: &Arc<str>, cause: &Failure) -> (Arc<str>, Error) {
+    (server.clone(), Error::unavailable(server, cause))
+}
+
+fn difference(old: &Tools, new: &Tools) -> Event {
+    let mut before: HashMap<_, _> = old.iter().map(|tool| (&tool.name, tool)).collect();
+    let (mut added, mut changed) = (Vec::new(), Vec::new());
+    for tool in new {
+        match before.remove(&tool.name) {
+            None => added.push(tool.name.clone()),
+            Some(was) if was != tool => changed.push(tool.name.clone()),
+            Some(_) => {}
+        }
+    }
+    let removed = old.iter().map(|tool| tool.name.clone()).filter(|name| before.contains_key(name)).collect();
+    Event::Tools { added, removed, changed }
+}

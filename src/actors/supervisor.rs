@@ -1,0 +1,383 @@
+//! Owns the wanted servers: starts, replaces and stops their connections.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::Duration;
+
+use actix::prelude::*;
+use futures_util::future::join_all;
+use indexmap::IndexMap;
+use tokio::sync::watch;
+use tokio::time::timeout;
+
+use super::Advertised;
+use super::connection::Birth;
+use crate::catalog::cache::ListingCache;
+use crate::config::{Config, Entry, EraChoice, Launch, Server, Standing};
+use crate::host::event::Audience;
+use crate::host::failure::Failure;
+use crate::host::status::{Changes, ServerState, ServerStatus};
+use crate::messages::connection::{
+    Controls, Discover, Line, NeedsStart, Prime, Reconnect, Report, Retire, Retune,
+};
+use crate::messages::discovery_lock::{Acquire, LockHandle, Release};
+use crate::messages::registry::{
+    CloseView, ConnectionId, Define, Directory, Flush, Member, ScopeId, Snapshot,
+};
+use crate::messages::supervisor::{Apply, DiscoverAll, GetStatus, OpenScope, Restart, Shutdown};
+use crate::transport::{Endpoint, Teardown};
+
+/// How long calls in flight may go on after a shutdown begins.
+const SHUTDOWN_GRACE: Duration = Duration::from_secs(2);
+const SHUTDOWN_LIMIT: Duration = Duration::from_secs(15);
+
+/// After this a pass returns what is ready, and the rest go on connecting.
+const PASS_LIMIT: Duration = Duration::from_secs(120);
+
+pub struct Neighbours {
+    pub directory: Directory,
+    pub cache: Rc<dyn ListingCache>,
+    pub advertised: Advertised,
+    pub connection: Box<dyn Fn(Birth) -> (Line, Controls)>,
+    /// Makes the lock of one home.
+    pub lock: Box<dyn Fn(&Path) -> LockHandle>,
+}
+
+pub struct Supervisor {
+    neighbours: Neighbours,
+    scopes: BTreeMap<ScopeId, Scope>,
+    connections: IndexMap<Identity, Managed>,
+    /// Connections that are no longer wanted, and not yet gone.
+    retiring: Vec<(Identity, Managed)>,
+    locks: HashMap<PathBuf, LockHandle>,
+    births: u64,
+    is_shut_down: bool,
+}
+
+struct Scope {
+    config: Config,
+    /// In config order.
+    servers: IndexMap<Identity, Endpoint>,
+    audience: Audience,
+    snapshots: watch::Receiver<Arc<Snapshot>>,
+}
+
+/// Entries that agree in all of this share a connection.
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Identity {
+    home: PathBuf,
+    name: Arc<str>,
+    launch: Launch,
+    era: EraChoice,
+}
+
+#[derive(Clone)]
+struct Managed {
+    id: ConnectionId,
+    line: Line,
+    controls: Controls,
+    gone: Teardown,
+}
+
+impl Identity {
+    fn is_namesake(&self, other: &Self) -> bool {
+        self.name == other.name && self.home == other.home
+    }
+}
+
+impl Supervisor {
+    pub fn new(neighbours: Neighbours) -> Self {
+        Self {
+            neighbours,
+            scopes: BTreeMap::new(),
+            connections: IndexMap::new(),
+            retiring: Vec::new(),
+            locks: HashMap::new(),
+            births: 0,
+            is_shut_down: false,
+        }
+    }
+
+    fn apply(&mut self, id: ScopeId, config: Config) -> Changes {
+        let Some(scope) = self.scopes.get_mut(&id) else { return Changes::default() };
+        let (before, after) = (std::mem::replace(&mut scope.servers, wanted(&config)), scope.servers.clone());
+        scope.config = config.clone();
+        let changes = compare(&before, &after);
+
+        let unwanted = self.take_unwanted();
+        let mut members = Vec::new();
+        for (identity, endpoint) in &after {
+            let Managed { id: connection, line, .. } = self.connection(identity, endpoint);
+            members.push(Arc::new(Member { server: endpoint.server.clone(), connection, line }));
+        }
+        for (identity, managed) in unwanted {
+            let successor = members.iter().find(|member| member.server.name == identity.name);
+            managed
+                .controls
+                .retire
+                .do_send(Retire { grace: None, successor: successor.map(|it| it.line.clone()) });
+        }
+        let blocked = config.entries().iter().filter_map(|entry| match &entry.standing {
+            Standing::Blocked(reason) => Some((entry.name.clone(), blocked(reason))),
+            Standing::Enabled(_) | Standing::Disabled => None,
+        });
+        let settings = config.settings().clone();
+        self.neighbours.directory.define.do_send(Define {
+            scope: id,
+            members,
+            blocked: blocked.collect(),
+            settings,
+        });
+
+        let is_touched = |(identity, endpoint): &(&Identity, &Endpoint)| {
+            before.get(*identity).is_none_or(|old| old.server.tuning != endpoint.server.tuning)
+        };
+        let touched: Vec<_> = after.iter().filter(is_touched).map(|(identity, _)| identity).collect();
+        self.retune(after.keys().chain(before.keys()));
+        actix_rt::spawn(self.pass(id, touched));
+        changes
+    }
+
+    /// Moves the connections that no scope uses to `retiring`, and returns them.
+    fn take_unwanted(&mut self) -> Vec<(Identity, Managed)> {
+        self.retiring.retain(|(_, managed)| !managed.gone.is_complete());
+        let is_wanted =
+            |identity: &Identity| self.scopes.values().any(|scope| scope.servers.contains_key(identity));
+        let unwanted: Vec<_> = self.connections.extract_if(.., |identity, _| !is_wanted(identity)).collect();
+        self.retiring.extend(unwanted.iter().cloned());
+        unwanted
+    }
+
+    fn connection(&mut self, identity: &Identity, endpoint: &Endpoint) -> Managed {
+        if let Some(managed) = self.connections.get(identity) {
+            return managed.clone();
+        }
+        self.births += 1;
+        let (id, gone) = (ConnectionId(self.births), Teardown::default());
+        let predecessor =
+            self.retiring.iter().rfind(|(old, _)| old.is_namesake(identity)).map(|(_, old)| old.gone.clone());
+        let birth = Birth { id, endpoint: endpoint.clone(), predecessor, gone: gone.clone() };
+        let (line, controls) = (self.neighbours.connection)(birth);
+        let managed = Managed { id, line, controls, gone };
+        self.connections.insert(identity.clone(), managed.clone());
+        managed
+    }
+
+    /// A shared connection takes its settings from the oldest scope that uses it.
+    fn retune<'a>(&self, identities: impl IntoIterator<Item = &'a Identity>) {
+        for identity in identities.into_iter().collect::<indexmap::IndexSet<_>>() {
+            let users =
+                || self.scopes.values().filter_map(|scope| Some((scope, scope.servers.get(identity)?)));
+            if let (Some(managed), Some((_, endpoint))) = (self.connections.get(identity), users().next()) {
+                let audiences = users().map(|(scope, _)| scope.audience.clone()).collect();
+                managed.controls.retune.do_send(Retune { endpoint: endpoint.clone(), audiences });
+            }
+        }
+    }
+
+    /// Offers the cached tools of these servers, and starts those that need it.
+    fn pass<'a>(
+        &mut self,
+        id: ScopeId,
+        identities: impl IntoIterator<Item = &'a Identity>,
+    ) -> ResponseFuture<()> {
+        let Some(scope) = self.scopes.get(&id) else { return Box::pin(async {}) };
+        let find = |identity| {
+            Some((scope.servers.get(identity)?.clone(), self.connections.get(identity)?.controls.clone()))
+        };
+        let (endpoints, controls): (Vec<Endpoint>, Vec<Controls>) =
+            identities.into_iter().filter_map(find).unzip();
+        let home = scope.config.home();
+        let lock = self.locks.entry(home.to_owned()).or_insert_with(|| (self.neighbours.lock)(home)).clone();
+        let wait = scope.config.settings().discovery_lock_wait;
+        let Neighbours { cache, advertised, directory, .. } = &self.neighbours;
+        let (cache, advertised, flush) = (cache.clone(), advertised.clone(), directory.flush.clone());
+        Box::pin(async move {
+            let those = |lazy| {
+                let pairs = endpoints.iter().zip(&controls);
+                pairs.filter(|(endpoint, _)| endpoint.server.tuning.lazy == lazy).map(|(_, it)| it).collect()
+            };
+            // Whether a lazy server must start depends on the cache. The others need not wait for that.
+            let prime_then_start_lazy = async {
+                let cached = cache.load(&endpoints, advertised.wait().await).await;
+                for (controls, listing) in controls.iter().zip(cached) {
+                    listing.into_iter().for_each(|listing| controls.prime.do_send(Prime(listing)));
+                }
+                start(those(true), &lock, wait).await;
+            };
+            tokio::join!(start(those(false), &lock, wait), prime_then_start_lazy);
+            let _ = flush.send(Flush).await;
+        })
+    }
+}
+
+/// Ends when each connection is ready, parked or resting.
+async fn start(connections: Vec<&Controls>, lock: &LockHandle, wait: Duration) {
+    let needs = join_all(connections.iter().map(|controls| controls.needs_start.send(NeedsStart))).await;
+    let mut permit = None;
+    if !wait.is_zero() && needs.iter().any(|need| matches!(need, Ok(true))) {
+        permit = lock.acquire.send(Acquire { wait }).await.ok().flatten();
+    }
+    join_all(connections.iter().map(|controls| controls.discover.send(Discover))).await;
+    if let Some(permit) = permit {
+        lock.release.do_send(Release(permit));
+    }
+}
+
+fn wanted(config: &Config) -> IndexMap<Identity, Endpoint> {
+    let pair = |server: &Arc<Server>| {
+        let (name, launch) = (server.name.clone(), server.launch.clone());
+        let identity = Identity { home: config.home().to_owned(), name, launch, era: server.era };
+        (identity, Endpoint::new(config, server))
+    };
+    let enabled = config.entries().iter().filter_map(|entry| match &entry.standing {
+        Standing::Enabled(server) => Some(server),
+        Standing::Disabled | Standing::Blocked(_) => None,
+    });
+    enabled.map(pair).collect()
+}
+
+fn compare(before: &IndexMap<Identity, Endpoint>, after: &IndexMap<Identity, Endpoint>) -> Changes {
+    let mut changes = Changes::default();
+    for (identity, endpoint) in after {
+        let list = match before.get(identity) {
+            Some(old) if old.server == endpoint.server => continue,
+            Some(_) => &mut changes.updated,
+            None if before.keys().any(|old| old.is_namesake(identity)) => &mut changes.restarted,
+            None => &mut changes.added,
+        };
+        list.push(identity.name.to_string());
+    }
+    let removed = before.keys().filter(|old| !after.keys().any(|new| new.is_namesake(old)));
+    changes.removed.extend(removed.map(|old| old.name.to_string()));
+    changes
+}
+
+fn blocked(reason: &str) -> Failure {
+    Failure::permanent(reason).with_hint("mend its entry in the config")
+}
+
+impl Actor for Supervisor {
+    type Context = Context<Self>;
+}
+
+impl Supervised for Supervisor {}
+
+impl Handler<OpenScope> for Supervisor {
+    type Result = ();
+
+    fn handle(&mut self, OpenScope { view, config }: OpenScope, _: &mut Context<Self>) {
+        if self.is_shut_down {
+            return;
+        }
+        let (id, audience, snapshots) = (view.scope, view.audience.clone(), view.publisher.subscribe());
+        self.scopes
+            .insert(id, Scope { config: config.clone(), servers: IndexMap::new(), audience, snapshots });
+        self.neighbours.directory.open.do_send(view);
+        self.apply(id, config);
+    }
+}
+
+impl Handler<Apply> for Supervisor {
+    type Result = ResponseFuture<Changes>;
+
+    fn handle(&mut self, Apply { scope, config }: Apply, _: &mut Context<Self>) -> Self::Result {
+        let changes = self.apply(scope, config);
+        let published = self.neighbours.directory.flush.send(Flush);
+        Box::pin(async move {
+            let _ = published.await;
+            changes
+        })
+    }
+}
+
+impl Handler<DiscoverAll> for Supervisor {
+    type Result = ResponseFuture<()>;
+
+    fn handle(&mut self, DiscoverAll(id): DiscoverAll, _: &mut Context<Self>) -> Self::Result {
+        let all: Vec<_> =
+            self.scopes.get(&id).iter().flat_map(|scope| scope.servers.keys().cloned()).collect();
+        let pass = actix_rt::spawn(self.pass(id, &all));
+        Box::pin(async { drop(timeout(PASS_LIMIT, pass).await) })
+    }
+}
+
+impl Handler<Restart> for Supervisor {
+    type Result = Vec<String>;
+
+    fn handle(&mut self, Restart { scope, server }: Restart, _: &mut Context<Self>) -> Vec<String> {
+        let identities = self.scopes.get(&scope).into_iter().flat_map(|scope| scope.servers.keys());
+        let chosen =
+            identities.filter(|identity| server.as_deref().is_none_or(|name| name == &*identity.name));
+        let reconnect = |identity: &Identity| {
+            self.connections.get(identity)?.controls.reconnect.do_send(Reconnect);
+            Some(identity.name.to_string())
+        };
+        chosen.filter_map(reconnect).collect()
+    }
+}
+
+impl Handler<GetStatus> for Supervisor {
+    type Result = ResponseFuture<Vec<ServerStatus>>;
+
+    fn handle(&mut self, GetStatus(id): GetStatus, _: &mut Context<Self>) -> Self::Result {
+        let Some(scope) = self.scopes.get(&id) else { return Box::pin(async { Vec::new() }) };
+        let (config, snapshots) = (scope.config.clone(), scope.snapshots.clone());
+        let managed = scope.servers.keys().filter_map(|identity| self.connections.get(identity));
+        let reports = join_all(managed.map(|managed| managed.controls.report.send(Report)));
+        let flush = self.neighbours.directory.flush.clone();
+        Box::pin(async move {
+            let mut reports: HashMap<_, _> =
+                reports.await.into_iter().flatten().map(|it| (it.name.clone(), it)).collect();
+            let _ = flush.send(Flush).await;
+            let snapshot = snapshots.borrow().clone();
+            let status = |entry: &Entry| {
+                let bare = |state, error| ServerStatus::new(&entry.name, &entry.transport, state, error);
+                let mut status = match &entry.standing {
+                    Standing::Disabled => bare(ServerState::Disabled, None),
+                    Standing::Blocked(reason) => ServerStatus {
+                        hint: blocked(reason).hint,
+                        ..bare(ServerState::Blocked, Some(reason.clone()))
+                    },
+                    Standing::Enabled(_) => {
+                        reports.remove(&*entry.name).unwrap_or_else(|| bare(ServerState::Stopped, None))
+                    }
+                };
+                status.transport.clone_from(&entry.transport);
+                if let Some(view) = snapshot.server(&entry.name) {
+                    (status.tools_offered, status.notes) = (view.tools_offered, view.notes.clone());
+                    status.tools = if status.connected { view.tools_offered } else { 0 };
+                }
+                status
+            };
+            config.entries().iter().map(status).collect()
+        })
+    }
+}
+
+impl Handler<Shutdown> for Supervisor {
+    type Result = ResponseFuture<()>;
+
+    fn handle(&mut self, Shutdown(only): Shutdown, _: &mut Context<Self>) -> Self::Result {
+        self.is_shut_down |= only.is_none();
+        let closed: Vec<_> =
+            self.scopes.extract_if(.., |id, _| only.is_none_or(|only| only == *id)).collect();
+        for (id, scope) in &closed {
+            self.neighbours.directory.close.do_send(CloseView(*id));
+            self.retune(scope.servers.keys());
+        }
+        let unwanted = self.take_unwanted();
+        // The last scope to go also ends the connections that a reload left draining.
+        let ending = if self.scopes.is_empty() { self.retiring.clone() } else { unwanted };
+        for (_, managed) in &ending {
+            managed.controls.retire.do_send(Retire { grace: Some(SHUTDOWN_GRACE), successor: None });
+        }
+        let published = self.neighbours.directory.flush.send(Flush);
+        Box::pin(async move {
+            let gone = join_all(ending.iter().map(|(_, managed)| managed.gone.clone().complete()));
+            let _ = tokio::join!(published, timeout(SHUTDOWN_LIMIT, gone));
+        })
+    }
+}

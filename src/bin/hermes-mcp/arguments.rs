@@ -1,0 +1,132 @@
+//! A tool's arguments from the command line, typed by its schema.
+
+use hermes_mcp::Json;
+use hermes_mcp::config::suggest;
+use indexmap::IndexMap;
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use crate::exit::Exit;
+use crate::output;
+
+/// How many references and unions are followed to find a property's types.
+const MAX_HOPS: usize = 4;
+
+/// What the user typed, before the schema is known. Values stay text, so that no number is rounded.
+pub struct Given<'a> {
+    object: IndexMap<String, Box<RawValue>>,
+    pairs: Vec<(&'a str, &'a str)>,
+}
+
+impl<'a> Given<'a> {
+    pub fn parse(json: Option<&str>, pairs: &'a [String]) -> Result<Self, Exit> {
+        let object = serde_json::from_str(json.unwrap_or("{}"))
+            .map_err(|error| Exit::usage(format!("--args is not a JSON object: {error}")))?;
+        let split = |pair: &'a String| {
+            let split = pair.split_once('=').filter(|(key, _)| !key.is_empty());
+            split.ok_or_else(|| Exit::usage(format!("'{pair}' is not of the form KEY=VALUE")))
+        };
+        Ok(Self { object, pairs: pairs.iter().map(split).collect::<Result<_, _>>()? })
+    }
+
+    pub fn typed_by(mut self, schema: &Json) -> Result<Json, Exit> {
+        let schema: Value = schema.deserialize().unwrap_or_default();
+        let properties = schema.get("properties").and_then(Value::as_object).cloned().unwrap_or_default();
+        for (key, text) in self.pairs {
+            let mut types = Vec::new();
+            match properties.get(key) {
+                Some(property) => collect_types(property, &schema, MAX_HOPS, &mut types),
+                None => {
+                    if let Some(near) = suggest(key, properties.keys().map(String::as_str)) {
+                        output::note(&format!(
+                            "warning: the tool has no parameter '{key}'; did you mean '{near}'?"
+                        ));
+                    }
+                }
+            }
+            let value = typed(text, &types).ok_or_else(|| {
+                Exit::usage(format!("'{key}' must be of type {}, and '{text}' is not", types.join(" or ")))
+            })?;
+            self.object.insert(key.to_owned(), value);
+        }
+        serde_json::to_string(&self.object)
+            .and_then(|text| Json::parse(&text))
+            .map_err(|error| Exit::usage(error.to_string()))
+    }
+}
+
+fn collect_types<'a>(schema: &'a Value, root: &'a Value, hops: usize, types: &mut Vec<&'a str>) {
+    let list = |key| schema.get(key).and_then(Value::as_array).into_iter().flatten();
+    types.extend(schema.get("type").into_iter().chain(list("type")).filter_map(Value::as_str));
+    types.extend(schema.get("const").into_iter().chain(list("enum")).map(|value| -> &str { type_of(value) }));
+    let target =
+        schema.get("$ref").and_then(Value::as_str).and_then(|it| root.pointer(it.strip_prefix('#')?));
+    for branch in
+        list("anyOf").chain(list("oneOf")).chain(list("allOf")).chain(target).take(32).filter(|_| hops > 0)
+    {
+        collect_types(branch, root, hops - 1, types);
+    }
+    types.sort_unstable();
+    types.dedup();
+}
+
+fn type_of(value: &Value) -> &'static str {
+    match value {
+        Value::Null => "null",
+        Value::Bool(_) => "boolean",
+        Value::Number(_) => "number",
+        Value::String(_) => "string",
+        Value::Array(_) => "array",
+        Value::Object(_) => "object",
+    }
+}
+
+/// Text is read as JSON if that gives a type which the schema allows, and is a string otherwise.
+fn typed(text: &str, types: &[&str]) -> Option<Box<RawValue>> {
+    let allows = |kind| types.is_empty() || types.contains(&kind);
+    let fits = serde_json::from_str::<Value>(text).is_ok_and(|value| match type_of(&value) {
+        "string" => false,
+        "number" => {
+            allows("number") || allows("integer") && value.as_f64().is_some_and(|it| it.fract() == 0.0)
+        }
+        kind => allows(kind),
+    });
+    if fits {
+        return serde_json::from_str(text).ok();
+    }
+    allows("string").then(|| serde_json::value::to_raw_value(text).ok())?
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn type_pair(property: Value, text: &str) -> Option<String> {
+        let schema = json!({"properties": {"x": property}, "$defs": {"N": {"type": "integer"}, "Loop": {"$ref": "#/$defs/Loop"}}});
+        let pairs = [format!("x={text}")];
+        Given::parse(None, &pairs).unwrap().typed_by(&schema.into()).ok().map(|json| json.to_string())
+    }
+
+    #[test]
+    fn a_value_takes_the_type_that_its_schema_gives() {
+        for (property, text, wanted) in [
+            (json!({"type": "string"}), "007", r#""007""#),
+            (json!({"type": "string"}), "true", r#""true""#),
+            (json!({"type": "integer"}), "1180591620717411303425", "1180591620717411303425"),
+            (json!({"anyOf": [{"$ref": "#/$defs/N"}, {"type": "null"}]}), "3", "3"),
+            (json!({"type": ["array", "string"]}), "[1]", "[1]"),
+            (json!({"enum": ["1", "2"]}), "1", r#""1""#),
+            (json!({"$ref": "#/$defs/Loop"}), "a=b", r#""a=b""#),
+        ] {
+            assert_eq!(type_pair(property, text), Some(format!(r#"{{"x":{wanted}}}"#)));
+        }
+    }
+
+    #[test]
+    fn a_value_of_another_type_is_refused() {
+        assert_eq!(type_pair(json!({"type": "integer"}), "2.5"), None);
+        assert_eq!(type_pair(json!({"type": "boolean"}), "maybe"), None);
+    }
+}

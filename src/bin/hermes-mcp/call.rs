@@ -1,0 +1,85 @@
+//! `call`: one tool, once.
+
+use std::io::IsTerminal;
+
+use clap::Args;
+use hermes_mcp::config::suggest;
+use hermes_mcp::hub::one_attempt;
+use hermes_mcp::render::text::one_line;
+use hermes_mcp::{Caller, Config, Hub, Progress, Tool, Tools};
+
+use crate::cli::Options;
+use crate::exit::{Exit, Status};
+use crate::run::require_usable;
+use crate::{arguments, output, signals};
+
+#[derive(Args)]
+#[command(after_help = "Examples:
+  hermes-mcp call files.read_file path=notes.md
+  hermes-mcp call db.query --args '{\"sql\": \"select 1\"}' --json")]
+pub struct Arguments {
+    /// The tool, as `hermes-mcp tools` lists it
+    #[arg(value_name = "SERVER.TOOL")]
+    tool: String,
+    /// Arguments, each typed by the tool's schema
+    #[arg(value_name = "KEY=VALUE")]
+    pairs: Vec<String>,
+    /// Arguments as a JSON object; KEY=VALUE pairs are laid over it
+    #[arg(long, value_name = "JSON")]
+    args: Option<String>,
+}
+
+pub async fn run(Arguments { tool, pairs, args }: Arguments, options: &Options) -> Result<(), Exit> {
+    let given = arguments::Given::parse(args.as_deref(), &pairs)?;
+    let config = options.load(None)?;
+    let (server, name) = split(&tool, &config)?;
+    let config = config.only(server)?;
+    require_usable(&config)?;
+
+    let hub = Hub::builder(one_attempt(&config)).start_here();
+    signals::then_shut_down(&hub, async {
+        let tools = hub.discover().await;
+        if let Some((_, error)) = hub.snapshot().unavailable.first() {
+            return Err(error.clone().into());
+        }
+        let tool = find(&tools, server, name)?;
+        let caller =
+            if std::io::stderr().is_terminal() { Caller::new().on_progress(show) } else { Caller::new() };
+        let result = hub.call_as(caller, tool.name(), given.typed_by(&tool.input_schema())?).await?;
+        match (options.json, result.text(), result.structured()) {
+            (true, ..) => output::json(result.raw())?,
+            (false, text, Some(structured)) if text.is_empty() => output::json(&structured)?,
+            (false, text, None) if text.is_empty() => output::json(result.raw())?,
+            (false, text, _) => output::line(&text)?,
+        }
+        if result.is_error() { Err(Exit::quietly(Status::SaidNo)) } else { Ok(()) }
+    })
+    .await
+}
+
+/// Both names may contain dots, so the longest configured name that fits is the server's.
+fn split<'a>(target: &'a str, config: &Config) -> Result<(&'a str, &'a str), Exit> {
+    let cuts = target.rmatch_indices('.').map(|(at, _)| (&target[..at], &target[at + 1..]));
+    let is_configured =
+        |(server, _): &(&str, &str)| config.entries().iter().any(|entry| &*entry.name == *server);
+    cuts.into_iter().find(is_configured).or_else(|| target.split_once('.')).ok_or_else(|| {
+        Exit::usage(format!("'{target}' is not of the form SERVER.TOOL"))
+            .with_hint(Some("`hermes-mcp tools` lists them"))
+    })
+}
+
+fn find<'a>(tools: &'a Tools, server: &str, name: &str) -> Result<&'a Tool, Exit> {
+    tools.iter().find(|tool| tool.raw_name() == name).ok_or_else(|| {
+        let hint = match suggest(name, tools.iter().map(Tool::raw_name)) {
+            Some(near) => format!("did you mean '{server}.{near}'?"),
+            None => format!("`hermes-mcp tools {server}` lists them"),
+        };
+        Exit::new(Status::Usage, "unknown_tool", format!("server '{server}' offers no tool '{name}'"))
+            .with_hint(Some(hint))
+    })
+}
+
+fn show(Progress { done, total, message, .. }: &Progress) {
+    let total = total.map(|total| format!("/{total}")).unwrap_or_default();
+    output::note(&format!("[{done}{total}] {}", one_line(message.as_deref().unwrap_or_default())));
+}

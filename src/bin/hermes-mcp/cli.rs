@@ -1,0 +1,83 @@
+//! The commands, and the flags that they share.
+
+use std::path::PathBuf;
+
+use clap::{ArgAction, Args, Parser, Subcommand};
+use hermes_mcp::{Config, Loader};
+
+use crate::exit::Exit;
+use crate::{call, logs, run, status, test, tools};
+
+/// Keeps an AI agent's MCP servers working.
+#[derive(Parser)]
+#[command(
+    version,
+    after_help = "Exit codes: 0 done, 1 the tool or a check said no, 2 usage or config, \
+                                 3 server unavailable, 4 login needed."
+)]
+pub struct Cli {
+    #[command(flatten)]
+    pub options: Options,
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Serve all servers as one MCP server, on stdio
+    #[command(visible_alias = "serve")]
+    Run(run::Arguments),
+    /// List tools with their descriptions
+    Tools(tools::Arguments),
+    /// Call one tool
+    Call(call::Arguments),
+    /// Connect to servers once, and report how it went
+    Test(test::Arguments),
+    /// Show the servers of the running gateways
+    Status(status::Arguments),
+    /// Show what a server wrote to stderr
+    Logs(logs::Arguments),
+    /// Make the running gateways reconnect one server, or all
+    Restart {
+        /// The server [default: all]
+        name: Option<String>,
+    },
+    /// Make the running gateways read their config again
+    Reload,
+    /// Be a small MCP server on stdio, to try things with
+    Sample,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Global options")]
+pub struct Options {
+    /// The config file [default: config.yaml in $HERMES_HOME or ~/.hermes]
+    #[arg(long, global = true, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+    /// The Hermes profile [default: the active one]
+    #[arg(short, long, global = true, value_name = "NAME")]
+    pub profile: Option<String>,
+    /// Print JSON
+    #[arg(long, global = true)]
+    pub json: bool,
+    /// Say more on stderr; twice for debugging
+    #[arg(short, long, global = true, action = ArgAction::Count)]
+    pub verbose: u8,
+}
+
+impl Options {
+    /// The config, or only one server of it.
+    pub fn load(&self, server: Option<&str>) -> Result<Config, Exit> {
+        let config = self.config.iter().fold(self.loader(), Loader::file).load()?;
+        Ok(server.map_or(Ok(config.clone()), |server| config.only(server))?)
+    }
+
+    /// The home alone, for commands that must work while the file is broken.
+    pub fn without_file(&self) -> Result<Config, Exit> {
+        Ok(self.loader().empty()?)
+    }
+
+    fn loader(&self) -> Loader {
+        self.profile.iter().fold(Config::loader(), Loader::profile)
+    }
+}

@@ -1,0 +1,102 @@
+//! Why a command did not succeed.
+
+use std::io;
+use std::process::ExitCode;
+
+use hermes_mcp::{ConfigError, Error, ErrorKind};
+use serde_json::json;
+
+use crate::output;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Status {
+    Done = 0,
+    SaidNo = 1,
+    Usage = 2,
+    Unavailable = 3,
+    LoginNeeded = 4,
+    Interrupted = 130,
+}
+
+#[derive(Debug)]
+pub struct Exit {
+    pub status: Status,
+    /// `None` if the command has already said why.
+    problem: Option<Problem>,
+}
+
+#[derive(Debug)]
+struct Problem {
+    code: &'static str,
+    message: String,
+    hint: Option<String>,
+}
+
+impl Exit {
+    pub fn quietly(status: Status) -> Self {
+        Self { status, problem: None }
+    }
+
+    pub fn new(status: Status, code: &'static str, message: impl Into<String>) -> Self {
+        Self { status, problem: Some(Problem { code, message: message.into(), hint: None }) }
+    }
+
+    pub fn usage(message: impl Into<String>) -> Self {
+        Self::new(Status::Usage, "usage", message)
+    }
+
+    pub fn with_hint(mut self, hint: Option<impl Into<String>>) -> Self {
+        if let Some(problem) = &mut self.problem {
+            problem.hint = hint.map(Into::into);
+        }
+        self
+    }
+
+    /// Succeeds if there are no `errors`, and otherwise ends with the gravest.
+    pub fn gravest<'a>(errors: impl IntoIterator<Item = &'a Error>) -> Result<(), Self> {
+        errors
+            .into_iter()
+            .map(|error| Self::from(error.clone()).status)
+            .max()
+            .map_or(Ok(()), |it| Err(Self::quietly(it)))
+    }
+
+    pub fn report(self, as_json: bool) -> ExitCode {
+        if let Some(Problem { code, message, hint }) = &self.problem {
+            output::complain(message, hint.as_deref());
+            if as_json {
+                let _ = output::json(&json!({"error": message, "code": code, "hint": hint}));
+            }
+        }
+        ExitCode::from(self.status as u8)
+    }
+}
+
+impl From<Error> for Exit {
+    fn from(error: Error) -> Self {
+        let status = match error.kind() {
+            ErrorKind::UnknownTool | ErrorKind::UnknownServer | ErrorKind::InvalidRequest => Status::Usage,
+            ErrorKind::Server | ErrorKind::NotApproved | ErrorKind::Unanswered => Status::SaidNo,
+            ErrorKind::LoginNeeded => Status::LoginNeeded,
+            ErrorKind::Cancelled => Status::Interrupted,
+            _ => Status::Unavailable,
+        };
+        Self::new(status, error.kind().code(), error.to_string()).with_hint(error.hint())
+    }
+}
+
+impl From<ConfigError> for Exit {
+    fn from(error: ConfigError) -> Self {
+        Self::new(Status::Usage, "config", error.to_string()).with_hint(error.hint())
+    }
+}
+
+impl From<io::Error> for Exit {
+    fn from(error: io::Error) -> Self {
+        match error.kind() {
+            // Whoever was reading has seen enough.
+            io::ErrorKind::BrokenPipe => Self::quietly(Status::Done),
+            _ => Self::new(Status::SaidNo, "io", error.to_string()),
+        }
+    }
+}

@@ -1,0 +1,53 @@
+//! The `hermes-mcp` command. This is the one place where an error becomes text and an exit code.
+
+mod arguments;
+mod call;
+mod cli;
+mod exit;
+mod logging;
+mod logs;
+mod output;
+mod run;
+mod sample;
+mod signals;
+mod status;
+mod steer;
+mod table;
+mod test;
+mod tools;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use crate::cli::{Cli, Command, Options};
+use crate::exit::Exit;
+
+fn main() -> ExitCode {
+    let Cli { options, command } = Cli::parse();
+    let outcome = {
+        let _flush_at_end = logging::start(options.verbose, matches!(command, Command::Run(_)));
+        execute(command, &options)
+    };
+    outcome.map_or_else(|exit| exit.report(options.json), |()| ExitCode::SUCCESS)
+}
+
+fn execute(command: Command, options: &Options) -> Result<(), Exit> {
+    let runtime = hermes_mcp::hub::new_runtime()?;
+    let outcome = tokio::task::LocalSet::new().block_on(&runtime, async {
+        match command {
+            Command::Run(arguments) => run::run(arguments, options).await,
+            Command::Tools(arguments) => tools::run(arguments, options).await,
+            Command::Call(arguments) => call::run(arguments, options).await,
+            Command::Test(arguments) => test::run(arguments, options).await,
+            Command::Status(arguments) => status::run(arguments, options).await,
+            Command::Logs(arguments) => logs::run(arguments, options).await,
+            Command::Restart { name } => steer::restart(name, options).await,
+            Command::Reload => steer::reload(options).await,
+            Command::Sample => sample::run(),
+        }
+    });
+    // A read from a terminal cannot be cancelled, and must not hold up the exit.
+    runtime.shutdown_background();
+    outcome
+}

@@ -1,0 +1,119 @@
+//! `run`: the gateway.
+
+use std::io::IsTerminal;
+use std::path::Path;
+use std::rc::Rc;
+use std::time::SystemTime;
+
+use clap::Args;
+use hermes_mcp::catalog::names::Naming;
+use hermes_mcp::config::Standing;
+use hermes_mcp::gateway::control::Listener;
+use hermes_mcp::gateway::reload::Reloader;
+use hermes_mcp::gateway::stdio;
+use hermes_mcp::{Config, Hub};
+use serde_json::{Map, json};
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::cli::Options;
+use crate::exit::{Exit, Status};
+use crate::{output, signals};
+
+#[derive(Args)]
+#[command(after_help = "Examples:
+  hermes-mcp run
+  hermes-mcp run --server github
+  hermes-mcp run --env API_KEY -- npx -y some-mcp-server")]
+pub struct Arguments {
+    /// Serve only this server, under its own tool names
+    #[arg(long, value_name = "NAME", conflicts_with = "command")]
+    server: Option<String>,
+    /// Give the command this variable: our own value of it, or the one stated
+    #[arg(short, long, value_name = "NAME[=VALUE]", requires = "command")]
+    env: Vec<String>,
+    /// Serve this command, under its own tool names, with no config
+    #[arg(last = true, value_name = "COMMAND")]
+    command: Vec<String>,
+}
+
+pub async fn run(arguments: Arguments, options: &Options) -> Result<(), Exit> {
+    let (stop, mut hangup, loaded_at) = (signals::stop()?, signal(SignalKind::hangup())?, SystemTime::now());
+    let (config, naming) = match arguments.command.split_first() {
+        Some((program, rest)) => (of_command(program, rest, &arguments.env, options)?, Naming::Own),
+        None if arguments.server.is_some() => (options.load(arguments.server.as_deref())?, Naming::Own),
+        None => (options.load(None)?, Naming::Gateway),
+    };
+    refuse_recursion(&config)?;
+    if naming == Naming::Own {
+        require_usable(&config)?;
+    }
+    if std::io::stdin().is_terminal() {
+        output::note(
+            "hermes-mcp is waiting for an MCP client on stdin; an agent normally starts it.\n\
+             To try your servers by hand, use `hermes-mcp tools` and `hermes-mcp call`. Ctrl-C stops it.",
+        );
+    }
+
+    let home = config.home().to_owned();
+    let hub = Hub::builder(config).naming(naming).start_here();
+    let reloader = Rc::new(Reloader::new(hub.clone()));
+    let steering = actix_rt::spawn(async move {
+        let listener = Listener::bind(&home).await;
+        let commands = async {
+            match &listener {
+                Ok(listener) => listener.serve(&reloader).await,
+                Err(error) => tracing::warn!("`hermes-mcp status` will not find this gateway: {error}"),
+            }
+        };
+        let hangups = async {
+            while hangup.recv().await.is_some() {
+                let _ = reloader.reload().await;
+            }
+        };
+        tokio::join!(commands, hangups, reloader.follow(loaded_at));
+    });
+    let served = stdio::serve(&hub, stop).await;
+    steering.abort();
+    hub.shutdown().await;
+    Ok(served?)
+}
+
+fn of_command(
+    program: &str,
+    arguments: &[String],
+    variables: &[String],
+    options: &Options,
+) -> Result<Config, Exit> {
+    let stated = variables.iter().filter_map(|variable| variable.split_once('='));
+    let stated: Map<_, _> = stated.map(|(name, value)| (name.to_owned(), value.into())).collect();
+    let passed: Vec<_> = variables.iter().filter(|variable| !variable.contains('=')).collect();
+    let name = Path::new(program).file_name().and_then(|name| name.to_str()).unwrap_or("server");
+    let entry = json!({"command": program, "args": arguments, "env": stated, "env_passthrough": passed});
+    Ok(options.without_file()?.with_server(name, entry))
+}
+
+fn refuse_recursion(config: &Config) -> Result<(), Exit> {
+    match config.file().filter(|_| config.is_served_by_ancestor()) {
+        None => Ok(()),
+        Some(file) => {
+            let message = format!(
+                "hermes-mcp will not start itself: it is listed as a server in {}, the config that it serves",
+                file.display()
+            );
+            Err(Exit::new(Status::Usage, "config", message)
+                .with_hint(Some("remove that entry, or give it another file with `--config`")))
+        }
+    }
+}
+
+/// A command that is about one server has nothing to do if that one cannot be started.
+pub fn require_usable(config: &Config) -> Result<(), Exit> {
+    config.entries().iter().try_for_each(|entry| {
+        let why = match &entry.standing {
+            Standing::Enabled(_) => return Ok(()),
+            Standing::Disabled => "disabled in the config".to_owned(),
+            Standing::Blocked(reason) => format!("blocked: {reason}"),
+        };
+        Err(Exit::new(Status::Usage, "config", format!("server '{}' is {why}", entry.name)))
+    })
+}

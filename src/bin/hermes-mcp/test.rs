@@ -1,0 +1,88 @@
+//! `test`: one attempt at each server, and how it went.
+
+use std::sync::Arc;
+
+use clap::Args;
+use hermes_mcp::ProbeReport;
+use hermes_mcp::hub::probe;
+use serde_json::{Value, json};
+use tokio::sync::SetOnce;
+
+use crate::cli::Options;
+use crate::exit::Exit;
+use crate::output;
+use crate::run::require_usable;
+use crate::table::Table;
+use crate::tools::summary;
+
+#[derive(Args)]
+#[command(after_help = "Examples:\n  hermes-mcp test\n  hermes-mcp test github")]
+pub struct Arguments {
+    /// The server [default: all that are enabled]
+    name: Option<String>,
+}
+
+pub async fn run(Arguments { name }: Arguments, options: &Options) -> Result<(), Exit> {
+    let config = options.load(name.as_deref())?;
+    if name.is_some() {
+        require_usable(&config)?;
+    }
+    let reports = probe(&config, Arc::new(SetOnce::from(hermes_mcp::Json::from(json!({}))))).await;
+    if options.json {
+        output::json(&reports.iter().map(to_json).collect::<Vec<_>>())?;
+    } else if reports.is_empty() {
+        output::note("no server is enabled");
+    } else {
+        reports.iter().try_for_each(print)?;
+    }
+    Exit::gravest(reports.iter().filter_map(|report| report.tools.as_ref().err()))
+}
+
+fn print(
+    ProbeReport { server, transport, elapsed, protocol_version, tools, .. }: &ProbeReport,
+) -> std::io::Result<()> {
+    let millis = elapsed.as_millis();
+    match tools {
+        Ok(tools) => {
+            let (version, count) =
+                (protocol_version.as_deref().unwrap_or_default(), output::counted(tools.len(), "tool"));
+            output::line(&format!(
+                "ok    {server}: {transport}, protocol {version}, {count} in {millis} ms"
+            ))?;
+            let mut table = Table::default();
+            for tool in tools {
+                table.add([String::new(), tool.raw_name().to_owned(), summary(tool)]);
+            }
+            table.print()
+        }
+        Err(error) => {
+            output::line(&format!("FAIL  {server}: {transport}, after {millis} ms"))?;
+            output::complain(&error.to_string(), error.hint());
+            Ok(())
+        }
+    }
+}
+
+fn to_json(report: &ProbeReport) -> Value {
+    let mut row = json!({
+        "name": report.server,
+        "ok": report.tools.is_ok(),
+        "transport": report.transport,
+        "elapsed_ms": report.elapsed.as_millis(),
+        "notes": report.notes,
+    });
+    match &report.tools {
+        Ok(tools) => {
+            row["protocol_version"] = json!(report.protocol_version);
+            row["tools"] = tools
+                .iter()
+                .map(|tool| json!({"name": tool.name(), "description": tool.description()}))
+                .collect();
+        }
+        Err(error) => {
+            (row["error"], row["code"], row["hint"]) =
+                (json!(error.to_string()), json!(error.kind().code()), json!(error.hint()));
+        }
+    }
+    row
+}

@@ -1,0 +1,74 @@
+//! `tools`: what the servers offer.
+
+use clap::Args;
+use hermes_mcp::hub::one_attempt;
+use hermes_mcp::render::text::one_line;
+use hermes_mcp::{Hub, Json, Tool};
+use serde::Serialize;
+
+use crate::cli::Options;
+use crate::exit::Exit;
+use crate::run::require_usable;
+use crate::table::Table;
+use crate::{output, signals};
+
+#[derive(Args)]
+#[command(after_help = "Examples:\n  hermes-mcp tools\n  hermes-mcp tools github --json")]
+pub struct Arguments {
+    /// List only this server's tools
+    server: Option<String>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Row<'a> {
+    name: &'a str,
+    server: &'a str,
+    tool: &'a str,
+    description: String,
+    input_schema: Json,
+}
+
+pub async fn run(Arguments { server }: Arguments, options: &Options) -> Result<(), Exit> {
+    let config = options.load(server.as_deref())?;
+    if server.is_some() {
+        require_usable(&config)?;
+    }
+    let hub = Hub::builder(one_attempt(&config)).start_here();
+    signals::then_shut_down(&hub, async {
+        let tools = hub.discover().await;
+        if options.json {
+            output::json(&tools.iter().map(row).collect::<Vec<_>>())?;
+        } else {
+            let mut table = Table::default();
+            for tool in &tools {
+                table.add([format!("{}.{}", tool.server(), tool.raw_name()), summary(tool)]);
+            }
+            table.print()?;
+        }
+        let snapshot = hub.snapshot();
+        for (_, error) in &snapshot.unavailable {
+            output::complain(&error.to_string(), error.hint());
+        }
+        if tools.is_empty() && snapshot.unavailable.is_empty() {
+            output::note("no server offers any tool");
+        }
+        Exit::gravest(snapshot.unavailable.iter().map(|(_, error)| error))
+    })
+    .await
+}
+
+fn row(tool: &Tool) -> Row<'_> {
+    Row {
+        name: tool.name(),
+        server: tool.server(),
+        tool: tool.raw_name(),
+        description: tool.description().into_owned(),
+        input_schema: tool.input_schema(),
+    }
+}
+
+/// The first paragraph of a tool's description.
+pub fn summary(tool: &Tool) -> String {
+    one_line(tool.description().trim().split("\n\n").next().unwrap_or_default())
+}

@@ -1,0 +1,154 @@
+//! Listings on disk, so that tools are on offer before their servers run.
+
+use std::fs::DirBuilder;
+use std::io::{self, Write};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use futures_util::FutureExt;
+use futures_util::future::LocalBoxFuture;
+
+use super::names::{digest, file_stem};
+use crate::protocol::era::Revision;
+use crate::protocol::handshake::{Greeting, Listing};
+use crate::protocol::json::{Json, Object};
+use crate::protocol::off_thread;
+use crate::protocol::tool::ToolDefinition;
+use crate::transport::Endpoint;
+
+const FORMAT: Json = Json::literal("1");
+
+/// Where listings are kept. What a server lists may depend on the `capabilities` advertised to it.
+pub trait ListingCache {
+    fn load(
+        &self,
+        endpoints: &[Endpoint],
+        capabilities: &Json,
+    ) -> LocalBoxFuture<'static, Vec<Option<Listing>>>;
+    fn store(
+        &self,
+        endpoint: &Endpoint,
+        capabilities: &Json,
+        listing: Arc<Listing>,
+    ) -> LocalBoxFuture<'static, ()>;
+}
+
+/// Remembers nothing.
+pub struct NoCache;
+
+impl ListingCache for NoCache {
+    fn load(&self, _: &[Endpoint], _: &Json) -> LocalBoxFuture<'static, Vec<Option<Listing>>> {
+        Box::pin(async { Vec::new() })
+    }
+
+    fn store(&self, _: &Endpoint, _: &Json, _: Arc<Listing>) -> LocalBoxFuture<'static, ()> {
+        Box::pin(async {})
+    }
+}
+
+/// One file for each connection identity and set of capabilities. An unreadable one is a miss.
+pub struct DiskCache;
+
+impl ListingCache for DiskCache {
+    fn load(
+        &self,
+        endpoints: &[Endpoint],
+        capabilities: &Json,
+    ) -> LocalBoxFuture<'static, Vec<Option<Listing>>> {
+        let paths: Vec<_> = endpoints.iter().map(|endpoint| path(endpoint, capabilities)).collect();
+        let read = |path: &PathBuf| decode(&std::fs::read_to_string(path).ok()?);
+        off_thread(move || paths.iter().map(read).collect()).boxed_local()
+    }
+
+    fn store(
+        &self,
+        endpoint: &Endpoint,
+        capabilities: &Json,
+        listing: Arc<Listing>,
+    ) -> LocalBoxFuture<'static, ()> {
+        let (path, server) = (path(endpoint, capabilities), endpoint.server.clone());
+        off_thread(move || {
+            let text = encode(&listing);
+            let outcome = if server.redactor.mask_known(text.as_str()) == text.as_str() {
+                replace(&path, text.as_str())
+            } else {
+                tracing::info!(
+                    "the tools of '{}' are not cached, as they quote one of its secrets",
+                    server.name
+                );
+                std::fs::remove_file(&path)
+            };
+            if let Err(error) = outcome {
+                tracing::debug!("cannot update {}: {error}", path.display());
+            }
+        })
+        .boxed_local()
+    }
+}
+
+fn path(Endpoint { server, surroundings, .. }: &Endpoint, capabilities: &Json) -> PathBuf {
+    let key = digest(format!("{}\0{:?}\0{capabilities}", server.launch.fingerprint(), server.era));
+    surroundings.home.join("cache/hermes-mcp").join(format!("{}-{key:.16}.json", file_stem(&server.name)))
+}
+
+fn encode(Listing { greeting, tools, notes }: &Listing) -> Json {
+    let mut file = Object::new()
+        .with("format", FORMAT)
+        .with("protocolVersion", Json::string(greeting.revision.as_str()))
+        .with("capabilities", greeting.capabilities.clone())
+        .with("notes", serde_json::json!(notes))
+        .with("instructions", serde_json::json!(greeting.instructions));
+    if let Some(info) = &greeting.info {
+        file.set("serverInfo", info.clone());
+    }
+    file.with("tools", Json::array(tools.iter().map(|tool| tool.to_json(&tool.name, Revision::STATELESS))))
+        .into()
+}
+
+fn decode(text: &str) -> Option<Listing> {
+    let file = Json::parse(text).ok()?.to_object().filter(|file| file.get("format") == Some(&FORMAT))?;
+    let greeting = Greeting {
+        revision: Revision::parse(&file.text("protocolVersion")?)?,
+        capabilities: file.object("capabilities")?,
+        info: file.get("serverInfo").cloned(),
+        instructions: file.text("instructions").map(Into::into),
+    };
+    let tools = file.get("tools")?.to_array()?;
+    let tools =
+        tools.iter().map(|tool| ToolDefinition::read(tool).ok().map(Arc::new)).collect::<Option<_>>()?;
+    Some(Listing { greeting, tools, notes: file.get("notes")?.deserialize().ok()? })
+}
+
+/// Readers in other processes see the old file or the new, never a part.
+fn replace(path: &Path, text: &str) -> io::Result<()> {
+    if std::fs::read_to_string(path).is_ok_and(|old| old == text) {
+        return Ok(());
+    }
+    let folder = path.parent().ok_or(io::ErrorKind::InvalidInput)?;
+    DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+    let mut draft = tempfile::NamedTempFile::new_in(folder)?;
+    draft.write_all(text.as_bytes())?;
+    draft.persist(path)?;
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const STORED: &str = r#"{"format":1,"protocolVersion":"2026-07-28","capabilities":{"tools":{}},"notes":["n"],"instructions":"Be brief.","serverInfo":{"name":"s"},"tools":[{"name":"t","inputSchema":{"type":"object","maximum":18446744073709551617}}]}"#;
+
+    #[test]
+    fn a_stored_listing_comes_back_whole() {
+        assert_eq!(encode(&decode(STORED).unwrap()).as_str(), STORED);
+    }
+
+    #[test]
+    fn a_damaged_or_foreign_file_is_a_miss() {
+        for text in [&STORED[..100], "", "[]", &STORED.replace(":1,", ":2,"), &STORED.replace(r#""t""#, "7")]
+        {
+            assert_eq!(decode(text), None, "{text}");
+        }
+    }
+}

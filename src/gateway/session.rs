@@ -1,0 +1,300 @@
+//! One client of the gateway, in whichever era it speaks.
+
+use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::json;
+use tokio::sync::Notify;
+use tokio::task::AbortHandle;
+use tokio::time::timeout;
+
+use super::replies;
+use crate::host::caller::Caller;
+use crate::host::error::Error;
+use crate::host::event::{Event, LogLevel};
+use crate::hub::{Exchange, Hub};
+use crate::protocol::decode::{Incoming, Unreadable};
+use crate::protocol::era::{Revision, meta};
+use crate::protocol::frame::{Frame, Id, RpcError};
+use crate::protocol::json::{Json, Object};
+use crate::protocol::outbox::Outbox;
+use crate::protocol::{method, off_thread_if_large, result};
+
+const MAX_OPEN_REQUESTS: usize = 16_384;
+
+/// How long a greeting waits for the first listing, so that it can name the servers that are plainly down.
+const GREETING_WAIT: Duration = Duration::from_millis(500);
+
+type Reply = Result<Json, RpcError>;
+
+pub struct Session {
+    hub: Hub,
+    outbox: Arc<Outbox>,
+    /// What `initialize` agreed on. A stateless request names its own.
+    revision: Cell<Option<Revision>>,
+    log_level: Cell<Option<LogLevel>>,
+    /// The generation of the tools that the client last listed or was told of.
+    known_tools: Cell<Option<u64>>,
+    /// A stateless client's subscriptions, and whether each wants changes to the tools.
+    subscriptions: RefCell<HashMap<Id, bool>>,
+    open: RefCell<HashMap<Id, AbortHandle>>,
+    /// Calls that wait for the first listing. Later ones wait behind them, to keep their order.
+    early_calls: Rc<tokio::sync::Mutex<()>>,
+    became_idle: Notify,
+}
+
+impl Session {
+    pub fn new(hub: Hub, outbox: Arc<Outbox>) -> Rc<Self> {
+        Rc::new(Self {
+            hub,
+            outbox,
+            revision: Cell::new(None),
+            log_level: Cell::new(None),
+            known_tools: Cell::new(None),
+            subscriptions: RefCell::default(),
+            open: RefCell::default(),
+            early_calls: Rc::default(),
+            became_idle: Notify::new(),
+        })
+    }
+
+    pub fn hear(self: &Rc<Self>, incoming: Incoming) {
+        match incoming {
+            Incoming::Frame(Frame::Request { id, method, params }) => {
+                if let Err(error) = self.serve(&id, &method, params) {
+                    self.reply(id, Err(error));
+                }
+            }
+            Incoming::Frame(Frame::Notification { method, params }) if method == method::CANCELLED => {
+                params.get("requestId").and_then(Id::read).inspect(|id| self.cancel(id));
+            }
+            Incoming::Frame(_) => {}
+            Incoming::Unreadable(Unreadable { id, flaw, .. }) => {
+                let outcome = Err(RpcError::new(RpcError::INVALID_REQUEST, format!("The message is {flaw}")));
+                self.outbox.push(&Frame::Response { id, outcome });
+            }
+            Incoming::Junk(_) => {
+                let outcome = Err(RpcError::new(replies::PARSE_ERROR, "The line is not a JSON-RPC message"));
+                self.outbox.push(&Frame::Response { id: None, outcome });
+            }
+        }
+    }
+
+    /// Passes on what happens outside any request, for as long as the hub runs.
+    pub async fn announce(&self) {
+        let tools = async {
+            let mut seen = self.hub.tools();
+            while let Some(tools) = self.hub.tools_changed(&seen).await {
+                self.outbox.room().await;
+                self.announce_tools(tools.generation());
+                seen = tools;
+            }
+        };
+        let logs = async {
+            let mut events = self.hub.events();
+            while let Some(event) = events.next().await {
+                if let (Event::Log(message), Some(_)) = (event, self.revision.get())
+                    && self.log_level.get().is_none_or(|level| message.level >= level)
+                {
+                    notify(&self.outbox, replies::log(&message));
+                }
+            }
+        };
+        tokio::join!(tools, logs);
+    }
+
+    /// Waits until every request has been answered.
+    pub async fn idle(&self) {
+        while !self.open.borrow().is_empty() {
+            self.became_idle.notified().await;
+        }
+    }
+
+    /// Ends whatever is still open, with an answer to each.
+    pub fn close(&self) {
+        for (id, task) in self.open.take() {
+            task.abort();
+            let error = "hermes-mcp is shutting down; the request may or may not have taken effect";
+            self.reply(id, Err(RpcError::new(RpcError::INTERNAL, error)));
+        }
+        for id in self.subscriptions.take().into_keys() {
+            let result = replies::finish(replies::for_subscription(&id), Revision::STATELESS);
+            self.reply(id, Ok(result));
+        }
+    }
+
+    fn serve(self: &Rc<Self>, id: &Id, method: &str, params: Object) -> Result<(), RpcError> {
+        if self.open.borrow().contains_key(id) || self.subscriptions.borrow().contains_key(id) {
+            return Err(RpcError::new(
+                RpcError::INVALID_REQUEST,
+                "The id belongs to a request that is still open",
+            ));
+        }
+        if self.open.borrow().len() + self.subscriptions.borrow().len() >= MAX_OPEN_REQUESTS {
+            return Err(RpcError::new(
+                RpcError::INTERNAL,
+                format!("More than {MAX_OPEN_REQUESTS} requests are open"),
+            ));
+        }
+        let meta = params.object("_meta").unwrap_or_default();
+        let stateless = replies::stateless_revision(&meta, method)?;
+        let revision = stateless.or(self.revision.get()).unwrap_or(Revision::HANDSHAKE);
+        match (method, stateless) {
+            (method::CALL_TOOL, _) => self.call_tool(id, params, &meta, revision)?,
+            (method::LIST_TOOLS, _) => self.list_tools(id, &params, revision)?,
+            (method::INITIALIZE, _) => {
+                let wanted = params.text("protocolVersion").and_then(|version| Revision::parse(&version));
+                let revision = wanted.filter(|it| !it.is_stateless()).unwrap_or(Revision::HANDSHAKE);
+                self.greet(id, revision);
+            }
+            (method::DISCOVER, _) => self.greet(id, revision),
+            (method::LISTEN, Some(_)) => self.subscribe(id, &params),
+            (method::PING, None) => self.reply(id.clone(), Ok(Json::EMPTY_OBJECT)),
+            (method::SET_LOG_LEVEL, None) => {
+                self.log_level
+                    .set(Some(replies::log_level(params.get("level").unwrap_or(&Json::EMPTY_OBJECT))?));
+                self.reply(id.clone(), Ok(Json::EMPTY_OBJECT));
+            }
+            _ => return Err(RpcError::method_not_found(method)),
+        }
+        Ok(())
+    }
+
+    fn greet(self: &Rc<Self>, id: &Id, revision: Revision) {
+        let this = self.clone();
+        self.answer_later(id, async move {
+            let _ = timeout(GREETING_WAIT, this.hub.ready()).await;
+            if !revision.is_stateless() {
+                this.revision.set(Some(revision));
+            }
+            Ok(replies::greeting(&this.hub.snapshot(), revision))
+        });
+    }
+
+    fn list_tools(self: &Rc<Self>, id: &Id, params: &Object, revision: Revision) -> Result<(), RpcError> {
+        if params.get("cursor").is_some_and(|cursor| cursor.as_str() != r#""""#) {
+            return Err(replies::invalid_params("Unknown cursor: the list has one page"));
+        }
+        let this = self.clone();
+        self.answer_later(id, async move {
+            this.hub.ready().await;
+            let tools = this.hub.tools();
+            this.known_tools.set(Some(tools.generation()));
+            Ok(replies::tool_list(&tools, revision))
+        });
+        Ok(())
+    }
+
+    fn call_tool(
+        self: &Rc<Self>,
+        id: &Id,
+        mut params: Object,
+        meta: &Object,
+        revision: Revision,
+    ) -> Result<(), RpcError> {
+        let name = params.text("name").ok_or_else(|| replies::invalid_params("`name` must be a string"))?;
+        let caller = self.caller(meta, revision)?;
+        // Tasks are not offered, and such a request is then served as an ordinary one.
+        params.retain(|key, value| key != "task" && !value.is_null());
+        if self.hub.knows(&name) && Rc::strong_count(&self.early_calls) == 1 {
+            self.answer_later(id, conclude(self.hub.begin_call(&name, params, caller), revision));
+        } else {
+            let (hub, queue) = (self.hub.clone(), self.early_calls.clone());
+            let begun = async move {
+                let _place = queue.lock().await;
+                hub.await_route(&name).await;
+                hub.begin_call(&name, params, caller)
+            };
+            self.answer_later(id, async move { conclude(begun.await, revision).await });
+        }
+        Ok(())
+    }
+
+    fn caller(&self, meta: &Object, revision: Revision) -> Result<Caller, RpcError> {
+        let mut caller = Caller::new();
+        if let Some(token) = meta.get(meta::PROGRESS_TOKEN).and_then(Id::read) {
+            let outbox = self.outbox.clone();
+            caller = caller.on_progress(move |progress| {
+                let params = progress.params.clone().with(meta::PROGRESS_TOKEN, &token);
+                notify(&outbox, Frame::notification(method::PROGRESS, params));
+            });
+        }
+        if !revision.is_stateless() {
+            // This client hears all logs as events. The level is for stateless servers, which need one.
+            caller.log_level = self.log_level.get();
+        } else if let Some(level) = meta.get(meta::LOG_LEVEL) {
+            let outbox = self.outbox.clone();
+            caller = caller
+                .on_log(replies::log_level(level)?, move |message| notify(&outbox, replies::log(message)));
+        }
+        Ok(caller)
+    }
+
+    fn subscribe(&self, id: &Id, params: &Object) {
+        let filter = params.object("notifications").unwrap_or_default();
+        let wants_tools = filter.get("toolsListChanged").and_then(Json::to_bool) == Some(true);
+        let granted = if wants_tools { json!({"toolsListChanged": true}) } else { json!({}) };
+        let params = replies::for_subscription(id).with("notifications", granted);
+        self.outbox.push(&Frame::notification(method::LISTENING, params));
+        self.subscriptions.borrow_mut().insert(id.clone(), wants_tools);
+    }
+
+    /// A client that has never listed the tools has nothing to correct.
+    fn announce_tools(&self, generation: u64) {
+        if self.known_tools.get().is_some_and(|known| known >= generation) || !self.hub.snapshot().is_settled
+        {
+            return;
+        }
+        if self.revision.get().is_some() && self.known_tools.get().is_some() {
+            self.outbox.push(&Frame::notification(method::TOOLS_CHANGED, Object::new()));
+        }
+        for (id, _) in self.subscriptions.borrow().iter().filter(|(_, wants_tools)| **wants_tools) {
+            self.outbox.push(&Frame::notification(method::TOOLS_CHANGED, replies::for_subscription(id)));
+        }
+    }
+
+    fn answer_later(self: &Rc<Self>, id: &Id, work: impl Future<Output = Reply> + 'static) {
+        let (this, key) = (self.clone(), id.clone());
+        let task = actix_rt::spawn(async move {
+            let reply = work.await;
+            this.forget(&key);
+            this.reply(key, reply);
+        });
+        self.open.borrow_mut().insert(id.clone(), task.abort_handle());
+    }
+
+    fn cancel(&self, id: &Id) {
+        self.subscriptions.borrow_mut().remove(id);
+        self.forget(id).inspect(AbortHandle::abort);
+    }
+
+    fn forget(&self, id: &Id) -> Option<AbortHandle> {
+        let mut open = self.open.borrow_mut();
+        let task = open.remove(id);
+        if open.is_empty() {
+            self.became_idle.notify_waiters();
+        }
+        task
+    }
+
+    fn reply(&self, id: Id, reply: Reply) {
+        self.outbox.push(&Frame::response(id, reply));
+    }
+}
+
+async fn conclude(exchange: Result<Exchange, Error>, revision: Revision) -> Reply {
+    match async { exchange?.complete().await }.await {
+        Ok(raw) => Ok(off_thread_if_large(raw.len(), move || result::tool_result(raw, revision)).await),
+        Err(error) => replies::failed_call(&error, revision),
+    }
+}
+
+/// A client that is behind with its reading misses notifications, never replies.
+fn notify(outbox: &Outbox, notification: Frame) {
+    if outbox.has_room() {
+        outbox.push(&notification);
+    }
+}

@@ -1,0 +1,227 @@
+//! Why a request has no result.
+
+use std::fmt;
+use std::time::Duration;
+
+use super::failure::Failure;
+use crate::lifecycle::breaker::Refusal;
+use crate::lifecycle::deadline::Limit;
+use crate::lifecycle::state::Fault;
+use crate::protocol::decode::Flaw;
+use crate::protocol::frame::RpcError;
+
+const CHECK_FIRST: &str = "the call may have taken effect and was not repeated; check before calling again";
+
+/// The kinds of [`Error`]. Each has a code that never changes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// No tool has that name.
+    UnknownTool,
+    /// No server has that name.
+    UnknownServer,
+    /// The request could not be made as given.
+    InvalidRequest,
+    /// The server is down, and the request was not run.
+    Unavailable,
+    /// The server wants a login, and the request was not run.
+    LoginNeeded,
+    /// The deadline passed.
+    Timeout,
+    /// The server was lost after it had the request, which may or may not have taken effect.
+    OutcomeUnknown,
+    /// The server failed several calls in a row, so this one was not sent.
+    CircuitOpen,
+    /// Too many calls are already waiting for the server.
+    Overloaded,
+    /// The server's reply could not be read.
+    BadReply,
+    /// The request or its reply is larger than `max_message_size`.
+    TooLarge,
+    /// The call needed approval and did not get it.
+    NotApproved,
+    /// The server asked a question that nobody answered.
+    Unanswered,
+    /// The caller cancelled.
+    Cancelled,
+    /// The server answered with an error of its own: see [`Error::rpc`].
+    Server,
+}
+
+impl ErrorKind {
+    /// The kind's name in JSON output.
+    pub fn code(self) -> &'static str {
+        match self {
+            Self::UnknownTool => "unknown_tool",
+            Self::UnknownServer => "unknown_server",
+            Self::InvalidRequest => "invalid_request",
+            Self::Unavailable => "unavailable",
+            Self::LoginNeeded => "login_needed",
+            Self::Timeout => "timeout",
+            Self::OutcomeUnknown => "outcome_unknown",
+            Self::CircuitOpen => "circuit_open",
+            Self::Overloaded => "overloaded",
+            Self::BadReply => "bad_reply",
+            Self::TooLarge => "too_large",
+            Self::NotApproved => "not_approved",
+            Self::Unanswered => "unanswered",
+            Self::Cancelled => "cancelled",
+            Self::Server => "server_error",
+        }
+    }
+}
+
+/// Why a request has no result. Secrets are masked in its text.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Error(Box<Details>);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+struct Details {
+    kind: ErrorKind,
+    server: Option<String>,
+    message: String,
+    hint: Option<String>,
+    rpc: Option<RpcError>,
+}
+
+impl Error {
+    /// What kind of failure this is.
+    pub fn kind(&self) -> ErrorKind {
+        self.0.kind
+    }
+
+    /// The server concerned, by its name in the config.
+    pub fn server(&self) -> Option<&str> {
+        self.0.server.as_deref()
+    }
+
+    /// What to try next.
+    pub fn hint(&self) -> Option<&str> {
+        self.0.hint.as_deref()
+    }
+
+    /// The server's own error, for [`ErrorKind::Server`].
+    pub fn rpc(&self) -> Option<&RpcError> {
+        self.0.rpc.as_ref()
+    }
+
+    pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        Self(Box::new(Details { kind, server: None, message: message.into(), hint: None, rpc: None }))
+    }
+
+    /// `predicate` completes a sentence that starts with the server's name.
+    pub(crate) fn about(kind: ErrorKind, server: &str, predicate: impl fmt::Display) -> Self {
+        let mut error = Self::new(kind, format!("MCP server '{server}' {predicate}"));
+        error.0.server = Some(server.to_owned());
+        error
+    }
+
+    pub(crate) fn with_hint(mut self, hint: impl Into<String>) -> Self {
+        self.0.hint = Some(hint.into());
+        self
+    }
+
+    pub(crate) fn unknown(kind: ErrorKind, name: &str, suggestion: Option<&str>) -> Self {
+        let noun = if kind == ErrorKind::UnknownTool { "tool" } else { "server" };
+        let mut error = Self::new(kind, format!("no MCP {noun} is named '{name:.200}'"));
+        error.0.hint = suggestion.map(|suggestion| format!("did you mean '{suggestion}'?"));
+        error
+    }
+
+    pub(crate) fn cancelled() -> Self {
+        Self::new(ErrorKind::Cancelled, "the MCP call was cancelled")
+    }
+
+    pub(crate) fn stopped(server: &str) -> Self {
+        Self::about(ErrorKind::Unavailable, server, "has been shut down")
+    }
+
+    pub(crate) fn unavailable(server: &str, cause: &Failure) -> Self {
+        let kind = if cause.fault == Fault::Auth { ErrorKind::LoginNeeded } else { ErrorKind::Unavailable };
+        let fallback = || format!("see `hermes-mcp logs {server}`, and mend its entry or the server");
+        Self::about(kind, server, format_args!("is unavailable: {cause}"))
+            .with_hint(cause.hint.clone().unwrap_or_else(fallback))
+    }
+
+    pub(crate) fn outcome_unknown(server: &str, cause: &Failure) -> Self {
+        let predicate = format_args!("was lost during the call, so the outcome is unknown: {cause}");
+        Self::about(ErrorKind::OutcomeUnknown, server, predicate).with_hint(CHECK_FIRST)
+    }
+
+    /// `context` is whatever may explain the silence.
+    pub(crate) fn timeout(
+        server: &str,
+        elapsed: Duration,
+        limit: Limit,
+        sent: bool,
+        context: Option<&str>,
+    ) -> Self {
+        let (kind, key, limit) = match limit {
+            Limit::Silence(limit) => (ErrorKind::Timeout, "timeout", limit),
+            Limit::Ceiling(limit) => (ErrorKind::Timeout, "max_call_time", limit),
+            Limit::Question(limit) => (ErrorKind::Unanswered, "elicitation.timeout", limit),
+        };
+        let what = if kind == ErrorKind::Unanswered { "got no answer to its question" } else { "timed out" };
+        let (elapsed, limit) = (elapsed.as_secs_f64(), limit.as_secs_f64());
+        let context = context.map(|context| format!("; {context}")).unwrap_or_default();
+        Self::about(
+            kind,
+            server,
+            format_args!("{what} after {elapsed:.1} s ({key} is {limit:.1} s){context}"),
+        )
+        .with_hint(if sent {
+            CHECK_FIRST
+        } else {
+            "the call was never sent, so it is safe to try again"
+        })
+    }
+
+    pub(crate) fn circuit_open(server: &str, Refusal { strikes, retry_in }: Refusal) -> Self {
+        let seconds = retry_in.as_secs_f64().ceil().max(1.0);
+        Self::about(
+            ErrorKind::CircuitOpen,
+            server,
+            format_args!("failed {strikes} calls in a row, so calls are paused"),
+        )
+        .with_hint(format!("do not retry now; the next attempt is allowed in {seconds} s"))
+    }
+
+    pub(crate) fn overloaded(server: &str, waiting: usize) -> Self {
+        Self::about(ErrorKind::Overloaded, server, format_args!("already has {waiting} calls waiting"))
+            .with_hint("the call was not sent; try again when some have finished")
+    }
+
+    pub(crate) fn request_too_large(server: &str, limit: usize) -> Self {
+        let flaw = Flaw::TooLarge { limit };
+        Self::about(ErrorKind::TooLarge, server, format_args!("was not sent the request, which is {flaw}"))
+    }
+
+    pub(crate) fn unreadable(server: &str, flaw: Flaw) -> Self {
+        let kind =
+            if matches!(flaw, Flaw::TooLarge { .. }) { ErrorKind::TooLarge } else { ErrorKind::BadReply };
+        Self::about(kind, server, format_args!("sent a reply that is {flaw}")).with_hint(CHECK_FIRST)
+    }
+
+    pub(crate) fn not_approved(server: &str, why: &str) -> Self {
+        Self::about(
+            ErrorKind::NotApproved,
+            server,
+            format_args!("is untrusted, and the call was not run: {why}"),
+        )
+        .with_hint("do not retry without the user's say")
+    }
+
+    pub(crate) fn from_server(server: &str, rpc: RpcError) -> Self {
+        let mut error = Self::about(ErrorKind::Server, server, format_args!("answered with an error: {rpc}"));
+        error.0.rpc = Some(rpc);
+        error
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0.message)
+    }
+}
+
+impl std::error::Error for Error {}

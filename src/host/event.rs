@@ -1,0 +1,187 @@
+//! What a host can follow as it happens.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use tokio::sync::broadcast;
+
+use super::status::ServerState;
+use crate::protocol::json::{Json, Object};
+use crate::render::redact::Redactor;
+use crate::render::text::shorten;
+
+/// How many events a slow listener may fall behind.
+const BACKLOG: usize = 256;
+
+const MAX_LOG_CHARACTERS: usize = 2000;
+
+/// Something that happened to a scope's servers.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Event {
+    /// A server entered another state.
+    #[non_exhaustive]
+    State {
+        /// The server's name.
+        server: Arc<str>,
+        /// Its new state.
+        state: ServerState,
+        /// Why, if a failure caused the change.
+        error: Option<String>,
+    },
+    /// The tools on offer changed. The lists hold public names.
+    #[non_exhaustive]
+    Tools {
+        /// Tools that are new.
+        added: Vec<Arc<str>>,
+        /// Tools that are gone.
+        removed: Vec<Arc<str>>,
+        /// Tools whose definition differs.
+        changed: Vec<Arc<str>>,
+    },
+    /// A call made progress.
+    Progress(Progress),
+    /// A server logged something.
+    Log(LogMessage),
+    /// The listener fell behind, and this many events were dropped.
+    Missed(u64),
+}
+
+/// A stream of [`Event`]s.
+#[derive(Debug)]
+pub struct Events(broadcast::Receiver<Event>);
+
+impl Events {
+    /// Waits for the next event. `None` once the scope has shut down.
+    pub async fn next(&mut self) -> Option<Event> {
+        match self.0.recv().await {
+            Ok(event) => Some(event),
+            Err(broadcast::error::RecvError::Lagged(count)) => Some(Event::Missed(count)),
+            Err(broadcast::error::RecvError::Closed) => None,
+        }
+    }
+}
+
+/// The sending end of one scope's events.
+#[derive(Clone, Debug)]
+pub struct Audience(broadcast::Sender<Event>);
+
+impl Default for Audience {
+    fn default() -> Self {
+        Self(broadcast::Sender::new(BACKLOG))
+    }
+}
+
+impl Audience {
+    pub fn entrance(&self) -> Entrance {
+        Entrance(self.0.downgrade())
+    }
+
+    /// Builds the event only if somebody listens.
+    pub fn tell(&self, event: impl FnOnce() -> Event) {
+        if self.0.receiver_count() > 0 {
+            let _ = self.0.send(event());
+        }
+    }
+}
+
+/// Lets listeners join without keeping the stream open once the actors have let go of it.
+#[derive(Clone, Debug)]
+pub struct Entrance(broadcast::WeakSender<Event>);
+
+impl Entrance {
+    pub fn subscribe(&self) -> Events {
+        Events(self.0.upgrade().unwrap_or_else(|| broadcast::Sender::new(1)).subscribe())
+    }
+}
+
+/// A server's report on a request that it is still working on.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Progress {
+    /// The server's name.
+    pub server: Arc<str>,
+    /// How much is done, in the server's own unit.
+    pub done: f64,
+    /// How much there is, if known.
+    pub total: Option<f64>,
+    /// What it is doing.
+    pub message: Option<String>,
+    /// The notification's members, all valid, for passing on.
+    pub(crate) params: Object,
+}
+
+impl Progress {
+    pub(crate) fn read(server: &Arc<str>, mut params: Object) -> Option<Self> {
+        params.retain(|key, value| match key {
+            "total" => value.is_number(),
+            "message" => value.is_string(),
+            _ => !value.is_null(),
+        });
+        let number = |key| params.get(key).and_then(|value| value.deserialize().ok());
+        let (done, total) = (number("progress")?, number("total"));
+        Some(Self {
+            server: server.clone(),
+            done,
+            total,
+            message: params.text("message").map(Into::into),
+            params,
+        })
+    }
+}
+
+/// The severities of a server's log messages, least first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[allow(missing_docs, reason = "they are the levels of syslog")]
+pub enum LogLevel {
+    Debug,
+    Info,
+    Notice,
+    Warning,
+    Error,
+    Critical,
+    Alert,
+    Emergency,
+}
+
+/// A log notification from a server, with secrets masked.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct LogMessage {
+    /// The server's name.
+    pub server: Arc<str>,
+    /// The part of the server that logged it.
+    pub logger: Option<String>,
+    /// How severe it is.
+    pub level: LogLevel,
+    /// The message, or its JSON if it was not a string. A long one is cut.
+    pub text: String,
+    /// The message as sent, unless it had to be masked or cut.
+    pub(crate) data: Json,
+}
+
+impl LogMessage {
+    pub(crate) fn read(server: &Arc<str>, params: &Object, redactor: &Redactor) -> Self {
+        let data = params.get("data").or(params.get("message")).cloned().unwrap_or(Json::literal(r#""""#));
+        let given = data.to_prose();
+        // Masking is bounded too, with room for a secret that straddles the cut.
+        let text = shorten(&redactor.redact(&shorten(&given, 8 * MAX_LOG_CHARACTERS)), MAX_LOG_CHARACTERS)
+            .into_owned();
+        Self {
+            server: server.clone(),
+            logger: params.text("logger").map(|logger| shorten(&redactor.redact(&logger), 100).into_owned()),
+            level: params.get("level").and_then(|level| level.deserialize().ok()).unwrap_or(LogLevel::Info),
+            data: if text == *given { data } else { Json::string(&text) },
+            text,
+        }
+    }
+
+    /// `server`, or `server/logger`.
+    pub(crate) fn source(&self) -> String {
+        match &self.logger {
+            Some(logger) => format!("{}/{logger}", self.server),
+            None => self.server.to_string(),
+        }
+    }
+}

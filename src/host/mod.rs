@@ -1,0 +1,9 @@
+//! What a host supplies and what it hears.
+
+pub mod caller;
+pub mod error;
+pub mod event;
+pub mod failure;
+pub mod output;
+pub mod question;
+pub mod status;

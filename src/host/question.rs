@@ -1,0 +1,45 @@
+//! What a server asks in the middle of a request.
+
+use crate::protocol::frame::RpcError;
+use crate::protocol::json::{Json, Object};
+
+/// One request from a server to the caller, in the same form whichever era the server speaks.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Question {
+    /// Tells the questions of one round apart.
+    pub key: String,
+    /// `elicitation/create`, `sampling/createMessage` or `roots/list`.
+    pub method: String,
+    /// The request's parameters, as the server wrote them.
+    pub params: Json,
+}
+
+impl Question {
+    /// Answers with an MCP result of the kind that the method calls for.
+    pub fn answer(&self, result: impl Into<Json>) -> Answer {
+        Answer { key: self.key.clone(), outcome: Ok(result.into()) }
+    }
+
+    /// Answers with an error. A stateless server cannot be told one, so its request ends instead.
+    pub fn refuse(&self, error: RpcError) -> Answer {
+        Answer { key: self.key.clone(), outcome: Err(error) }
+    }
+
+    /// Reads the `inputRequests` of an `input_required` result.
+    pub(crate) fn read_all(requests: &Object) -> Option<Vec<Self>> {
+        let read = |(key, request): (&str, &Json)| {
+            let request = request.to_object()?;
+            let params = request.get("params").cloned().unwrap_or(Json::EMPTY_OBJECT);
+            Some(Self { key: key.to_owned(), method: request.text("method")?.into(), params })
+        };
+        requests.iter().map(read).collect()
+    }
+}
+
+/// The reply to one [`Question`].
+#[derive(Clone, Debug, PartialEq)]
+pub struct Answer {
+    pub(crate) key: String,
+    pub(crate) outcome: Result<Json, RpcError>,
+}

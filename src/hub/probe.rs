@@ -1,0 +1,110 @@
+//! Tries each server once, over a connection of its own that leaves nothing behind.
+
+use std::io;
+use std::rc::Rc;
+use std::time::Duration;
+
+use tokio::sync::oneshot;
+
+use super::Hub;
+use super::system::{new_runtime, real_edges};
+use crate::actors::{Advertised, Edges};
+use crate::catalog::cache::NoCache;
+use crate::catalog::tools::Tool;
+use crate::config::{Config, Standing};
+use crate::host::error::{Error, ErrorKind};
+use crate::host::event::Event;
+use crate::host::status::ServerState;
+
+/// What one server did when it was tried.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct ProbeReport {
+    /// Its name in the config.
+    pub server: String,
+    /// `stdio`, `http` or `sse`.
+    pub transport: String,
+    /// How long it took to connect and list, or to fail.
+    pub elapsed: Duration,
+    /// The revision of MCP that it speaks.
+    pub protocol_version: Option<String>,
+    /// All its tools under their own names, whatever the filters say, or why there are none.
+    pub tools: Result<Vec<Tool>, Error>,
+    /// Tools that had to be left out or renamed, and filters that match nothing.
+    pub notes: Vec<String>,
+}
+
+impl Hub {
+    /// Connects to each enabled server once, lists its tools and disconnects. Live connections, the registry
+    /// and the cache are untouched.
+    pub async fn probe(&self) -> io::Result<Vec<ProbeReport>> {
+        let (config, advertised, (reply, reports)) =
+            (self.config(), self.0.system.advertised.clone(), oneshot::channel());
+        std::thread::Builder::new().name("hermes-mcp-probe".into()).spawn(move || {
+            reply.send(
+                new_runtime()
+                    .map(|runtime| actix_rt::Runtime::from(runtime).block_on(probe(&config, advertised))),
+            )
+        })?;
+        reports.await.map_err(io::Error::other)?
+    }
+}
+
+/// Must run inside an actix system.
+pub async fn probe(config: &Config, advertised: Advertised) -> Vec<ProbeReport> {
+    let no_lock = Rc::new(|_: &_| Box::pin(async { None }) as _);
+    let edges = Edges { cache: Rc::new(NoCache), locker: no_lock, ..real_edges(advertised) };
+    let hub = Hub::builder(one_attempt(config)).start_with(edges);
+    let (began, mut events, mut settled) = (std::time::Instant::now(), hub.events(), Vec::new());
+    let mut pending =
+        config.entries().iter().filter(|entry| matches!(entry.standing, Standing::Enabled(_))).count();
+    while pending > 0 {
+        match events.next().await {
+            Some(Event::State { server, state, error }) if state == ServerState::Ready || error.is_some() => {
+                if settled.iter().all(|(known, _)| *known != server) {
+                    settled.push((server, began.elapsed()));
+                    pending -= 1;
+                }
+            }
+            Some(Event::Missed(_)) | None => {
+                hub.discover().await;
+                break;
+            }
+            Some(_) => {}
+        }
+    }
+    let (statuses, snapshot) = (hub.status().await, hub.snapshot());
+    let tried = statuses.into_iter().filter(|status| !status.disabled).map(|status| {
+        let listing = snapshot.server(&status.name).and_then(|view| view.listing.clone());
+        let down = snapshot.unavailable.iter().find(|(server, _)| **server == status.name);
+        let tools = match (listing, down) {
+            (_, Some((_, error))) => Err(error.clone()),
+            (Some(listing), None) => {
+                Ok(listing.tools.iter().map(|tool| Tool::unprefixed(&status.name, tool)).collect())
+            }
+            (None, None) => {
+                Err(Error::about(ErrorKind::Unavailable, &status.name, "did not finish connecting"))
+            }
+        };
+        let elapsed = settled.iter().find(|(server, _)| **server == status.name).map(|(_, elapsed)| *elapsed);
+        ProbeReport {
+            elapsed: elapsed.unwrap_or_else(|| began.elapsed()),
+            server: status.name,
+            transport: status.transport,
+            protocol_version: status.protocol_version,
+            tools,
+            notes: status.notes,
+        }
+    });
+    let reports = tried.collect();
+    hub.shutdown().await;
+    reports
+}
+
+/// For a person who is waiting: every server starts now, and a failure is final.
+pub fn one_attempt(config: &Config) -> Config {
+    config.tune(|tuning| {
+        (tuning.lazy, tuning.retries.initial, tuning.retries.reconnect, tuning.retries.parked_retry) =
+            (false, 0, 0, None);
+    })
+}

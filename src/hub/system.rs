@@ -1,0 +1,86 @@
+//! The running actors, and the thread that they run on.
+
+use std::io;
+use std::rc::Rc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use tokio::runtime;
+use tokio::sync::oneshot;
+
+use crate::actors::{self, Advertised, Edges, discovery_lock, restart};
+use crate::catalog::cache::DiskCache;
+use crate::messages::registry::ScopeId;
+use crate::messages::supervisor::{Shutdown, SupervisorHandle};
+use crate::transport::Transports;
+
+/// Enough for spawns, logs and large frames at once, without a thread for each of 200 servers.
+const MAX_BLOCKING_THREADS: usize = 8;
+
+pub struct System {
+    pub supervisor: SupervisorHandle,
+    pub advertised: Advertised,
+    runtime: runtime::Handle,
+    scopes: AtomicU64,
+    /// Dropping it lets the actors' own thread end.
+    _in_use: Option<oneshot::Sender<()>>,
+}
+
+impl System {
+    pub fn on_this_thread(edges: Edges) -> Self {
+        let advertised = edges.advertised.clone();
+        let supervisor = SupervisorHandle::of(&restart::supervise(actors::assemble(edges)));
+        Self {
+            supervisor,
+            advertised,
+            runtime: runtime::Handle::current(),
+            scopes: AtomicU64::new(0),
+            _in_use: None,
+        }
+    }
+
+    pub fn on_own_thread(advertised: Advertised) -> io::Result<Self> {
+        let (report, started) = std::sync::mpsc::channel();
+        std::thread::Builder::new().name("hermes-mcp".into()).spawn(move || {
+            let runtime = match new_runtime() {
+                Ok(runtime) => runtime,
+                Err(error) => return drop(report.send(Err(error))),
+            };
+            actix_rt::Runtime::from(runtime).block_on(async {
+                let (in_use, unused) = oneshot::channel();
+                let system = Self { _in_use: Some(in_use), ..Self::on_this_thread(real_edges(advertised)) };
+                let shutdown = system.supervisor.shutdown.clone();
+                let _ = report.send(Ok(system));
+                let _ = unused.await;
+                let _ = shutdown.send(Shutdown(None)).await;
+            });
+        })?;
+        started.recv().map_err(io::Error::other)?
+    }
+
+    pub fn new_scope(&self) -> ScopeId {
+        ScopeId(self.scopes.fetch_add(1, Ordering::Relaxed))
+    }
+
+    /// Runs blocking work for a caller that may have no runtime. `None` if ours has ended.
+    pub async fn off_thread<T: Send + 'static>(
+        &self,
+        work: impl FnOnce() -> T + Send + 'static,
+    ) -> Option<T> {
+        self.runtime.spawn_blocking(work).await.ok()
+    }
+}
+
+pub fn real_edges(advertised: Advertised) -> Edges {
+    Edges {
+        connector: Rc::new(Transports::default()),
+        cache: Rc::new(DiskCache),
+        locker: Rc::new(discovery_lock::lock_file),
+        advertised,
+        seed: fastrand::u64(..),
+    }
+}
+
+/// A runtime that suits the actors.
+pub fn new_runtime() -> io::Result<runtime::Runtime> {
+    runtime::Builder::new_current_thread().enable_all().max_blocking_threads(MAX_BLOCKING_THREADS).build()
+}

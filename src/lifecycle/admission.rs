@@ -1,0 +1,62 @@
+//! Which requests may be in flight together.
+
+use crate::config::Concurrency;
+use crate::protocol::tool::Hints;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Turn {
+    /// A tool call that overlaps with others of its kind.
+    Shared,
+    /// A tool call that runs with no other.
+    Alone,
+    /// Not a tool call, so it waits for none.
+    Aside,
+}
+
+impl Turn {
+    pub fn of_tool(concurrency: Concurrency, hints: Hints) -> Self {
+        match concurrency {
+            Concurrency::All => Self::Shared,
+            Concurrency::ReadsOnly if hints.read_only => Self::Shared,
+            Concurrency::ReadsOnly | Concurrency::OneAtATime => Self::Alone,
+        }
+    }
+}
+
+/// The turns that are taken.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Turns {
+    shared: usize,
+    alone: usize,
+    aside: usize,
+}
+
+impl Turns {
+    pub fn admits(&self, turn: Turn, max_in_flight: usize) -> bool {
+        match turn {
+            Turn::Shared => self.alone == 0 && self.shared < max_in_flight,
+            Turn::Alone => self.alone == 0 && self.shared == 0,
+            Turn::Aside => self.aside < max_in_flight,
+        }
+    }
+
+    pub fn take(&mut self, turn: Turn) {
+        *self.count(turn) += 1;
+    }
+
+    pub fn release(&mut self, turn: Turn) {
+        *self.count(turn) = self.count(turn).saturating_sub(1);
+    }
+
+    pub fn taken(&self) -> usize {
+        self.shared + self.alone + self.aside
+    }
+
+    fn count(&mut self, turn: Turn) -> &mut usize {
+        match turn {
+            Turn::Shared => &mut self.shared,
+            Turn::Alone => &mut self.alone,
+            Turn::Aside => &mut self.aside,
+        }
+    }
+}

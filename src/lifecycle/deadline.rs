@@ -1,0 +1,57 @@
+//! When a call gives up.
+
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use crate::config::Policy;
+
+/// A call's two clocks. Both stand still while a question waits for a person.
+#[derive(Clone, Copy, Debug)]
+pub struct Deadline {
+    began: Instant,
+    last_heard: Instant,
+    paused_since: Option<Instant>,
+}
+
+/// The limit that ends a call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Limit {
+    Silence(Duration),
+    Ceiling(Duration),
+    Question(Duration),
+}
+
+impl Deadline {
+    pub fn starting(now: Instant) -> Self {
+        Self { began: now, last_heard: now, paused_since: None }
+    }
+
+    pub fn due(&self, policy: &Policy) -> Option<(Instant, Limit)> {
+        if let Some(since) = self.paused_since {
+            return policy.question_timeout.map(|limit| (since + limit, Limit::Question(limit)));
+        }
+        let silence = policy.timeout.map(|limit| (self.last_heard + limit, Limit::Silence(limit)));
+        let ceiling = policy.max_call_time.map(|limit| (self.began + limit, Limit::Ceiling(limit)));
+        silence.into_iter().chain(ceiling).min_by_key(|(at, _)| *at)
+    }
+
+    pub fn elapsed(&self, now: Instant) -> Duration {
+        now.saturating_duration_since(self.began)
+    }
+
+    pub fn hear_progress(&mut self, now: Instant) {
+        self.last_heard = now;
+    }
+
+    pub fn pause(&mut self, now: Instant) {
+        self.paused_since.get_or_insert(now);
+    }
+
+    pub fn resume(&mut self, now: Instant) {
+        if let Some(since) = self.paused_since.take() {
+            self.began += now.saturating_duration_since(since);
+            self.last_heard = now;
+        }
+    }
+}

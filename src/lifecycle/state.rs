@@ -1,0 +1,255 @@
+//! One server's state, and how each event changes it.
+
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use crate::config::Tuning;
+
+const COOLDOWN_INITIAL: Duration = Duration::from_secs(30);
+const COOLDOWN_MAX: Duration = Duration::from_secs(600);
+
+/// An attempt that starts late in the first ladder still gets this long.
+const SHORTEST_ATTEMPT: Duration = Duration::from_secs(1);
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum State {
+    #[default]
+    Dormant,
+    Connecting,
+    Ready,
+    Draining {
+        then: Afterwards,
+        until: Option<Instant>,
+    },
+    Backoff {
+        until: Instant,
+    },
+    Parked {
+        until: Option<Instant>,
+    },
+    Stopped,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Afterwards {
+    Sleep,
+    Stop,
+}
+
+impl State {
+    /// When [`Event::Timer`] is due.
+    pub fn timer(self) -> Option<Instant> {
+        match self {
+            Self::Backoff { until } => Some(until),
+            Self::Parked { until } | Self::Draining { until, .. } => until,
+            Self::Dormant | Self::Connecting | Self::Ready | Self::Stopped => None,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Event {
+    /// A call is waiting, or the server is not lazy.
+    Demand,
+    /// The handshake and the listing succeeded.
+    Connected,
+    /// A call or a keepalive probe was answered.
+    Proven,
+    /// The attempt failed, or the transport was lost.
+    Failed(Fault),
+    /// The idle or lifetime limit has passed.
+    Recycle,
+    /// The last call in flight has ended.
+    Drained,
+    /// Somebody asked for a new connection.
+    Reconnect {
+        aborts_calls: bool,
+    },
+    /// A discovery pass is looking for servers to revive.
+    Discover,
+    /// The server is no longer wanted. Calls in flight may finish, within `grace` if there is one.
+    Retire {
+        grace: Option<Duration>,
+    },
+    Timer,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fault {
+    /// Trying again may help, though not sooner than the server asked.
+    Transient {
+        retry_after: Option<Duration>,
+    },
+    Permanent,
+    Auth,
+}
+
+impl Fault {
+    pub const TRANSIENT: Self = Self::Transient { retry_after: None };
+}
+
+/// What the actor must do about an event.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Effect {
+    Nothing,
+    /// Enter the new state with the transport that it has.
+    Enter,
+    /// Restart, which drops the transport and the timers, and enter the new state.
+    Restart,
+}
+
+/// The moment of an event.
+#[derive(Clone, Copy, Debug)]
+pub struct Moment {
+    pub now: Instant,
+    /// A uniform sample from 0 to 1.
+    pub chance: f64,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Lifecycle {
+    state: State,
+    ever_connected: bool,
+    /// The latest connection has answered something. A handshake alone proves nothing.
+    proven: bool,
+    /// Failures since the last proof. The backoff derives from it, so the two reset together.
+    failures: u32,
+    /// Woken from parking: the next failure parks again.
+    on_probation: bool,
+    /// Our own teardown aborted calls, which may well bring down the next connection too.
+    raced: bool,
+    auth_grace_used: bool,
+    /// All attempts of the first ladder share one `connect_timeout`.
+    ladder_ends: Option<Instant>,
+    failed_starts: u32,
+    cooldown_ends: Option<Instant>,
+}
+
+impl Lifecycle {
+    pub fn state(&self) -> State {
+        self.state
+    }
+
+    pub fn is_proven(&self) -> bool {
+        self.proven
+    }
+
+    pub fn is_on_probation(&self) -> bool {
+        self.on_probation
+    }
+
+    /// How long the attempt that starts now may take.
+    pub fn begin_attempt(&mut self, now: Instant, tuning: &Tuning) -> Option<Duration> {
+        let timeout = tuning.connect_timeout?;
+        if self.ever_connected {
+            return Some(timeout);
+        }
+        let left = self.ladder_ends.get_or_insert(now + timeout).saturating_duration_since(now);
+        Some(left.max(SHORTEST_ATTEMPT).min(timeout))
+    }
+
+    pub fn step(&mut self, event: Event, at: Moment, tuning: &Tuning) -> Effect {
+        use {Effect::*, Event::*, State::*};
+        let (next, effect) = match (self.state, event) {
+            (Stopped, _) => return Nothing,
+
+            (Ready | Draining { .. }, Retire { grace }) => {
+                let until =
+                    [self.state.timer(), grace.map(|grace| at.now + grace)].into_iter().flatten().min();
+                (Draining { then: Afterwards::Stop, until }, Enter)
+            }
+            (_, Retire { .. }) => (Stopped, Restart),
+            (Draining { then: Afterwards::Stop, .. }, Drained | Failed(_) | Timer) => (Stopped, Restart),
+            (Draining { then: Afterwards::Stop, .. }, _) => return Nothing,
+            (Draining { .. }, Drained | Failed(_) | Timer) => (Dormant, Restart),
+            (Ready, Recycle) => (Draining { then: Afterwards::Sleep, until: None }, Enter),
+
+            (Dormant, Demand) | (Backoff { .. }, Timer) => (Connecting, Restart),
+            (Parked { .. }, Discover) if self.cooldown_ends.is_some_and(|end| at.now < end) => {
+                return Nothing;
+            }
+            (Parked { .. }, Timer | Discover) => {
+                self.on_probation = true;
+                (Connecting, Restart)
+            }
+            (_, Reconnect { aborts_calls }) => {
+                (self.failures, self.on_probation, self.ladder_ends) = (0, false, None);
+                (self.proven, self.raced) = (false, aborts_calls);
+                (Connecting, Restart)
+            }
+
+            (Connecting, Connected) => {
+                if !self.ever_connected {
+                    (self.failures, self.on_probation) = (0, false);
+                }
+                (self.ever_connected, self.proven) = (true, false);
+                (self.failed_starts, self.cooldown_ends) = (0, None);
+                (Ready, Enter)
+            }
+            (Ready | Draining { .. }, Proven) => {
+                (self.proven, self.failures) = (true, 0);
+                (self.on_probation, self.raced, self.auth_grace_used) = (false, false, false);
+                return Nothing;
+            }
+            (Connecting | Ready, Failed(fault)) => (self.after_failure(fault, at, tuning), Restart),
+
+            (_, Demand | Connected | Proven | Failed(_) | Recycle | Drained | Discover | Timer) => {
+                return Nothing;
+            }
+        };
+        self.state = next;
+        effect
+    }
+
+    fn after_failure(&mut self, fault: Fault, at: Moment, tuning: &Tuning) -> State {
+        let retries = &tuning.retries;
+        let was_ready = self.state == State::Ready;
+        let backoff =
+            |failures| at.now + at.jitter(doubled(retries.backoff_initial, failures, retries.backoff_max));
+        let retry_after = match fault {
+            Fault::Auth if self.proven && !self.auth_grace_used => {
+                (self.auth_grace_used, self.failures) = (true, 0);
+                return State::Backoff { until: backoff(1) };
+            }
+            Fault::Auth | Fault::Permanent => return self.park(at, tuning),
+            Fault::Transient { retry_after: None } if was_ready && self.proven => return State::Connecting,
+            Fault::Transient { retry_after } => at.now + retry_after.unwrap_or_default(),
+        };
+        if was_ready && std::mem::take(&mut self.raced) {
+            return State::Backoff { until: backoff(1).max(retry_after) };
+        }
+        self.failures = self.failures.saturating_add(1);
+        let until = backoff(self.failures).max(retry_after);
+        let is_spent = if self.ever_connected {
+            self.failures > retries.reconnect
+        } else {
+            self.failures > retries.initial || self.ladder_ends.is_some_and(|end| until >= end)
+        };
+        if is_spent || self.on_probation { self.park(at, tuning) } else { State::Backoff { until } }
+    }
+
+    fn park(&mut self, at: Moment, tuning: &Tuning) -> State {
+        if !self.ever_connected || self.on_probation {
+            self.failed_starts = self.failed_starts.saturating_add(1);
+            self.cooldown_ends = Some(at.now + doubled(COOLDOWN_INITIAL, self.failed_starts, COOLDOWN_MAX));
+        }
+        (self.ladder_ends, self.proven) = (None, false);
+        State::Parked { until: tuning.retries.parked_retry.map(|wait| at.now + at.jitter(wait)) }
+    }
+}
+
+impl Moment {
+    /// From 0.8 to 1.2 times the wait, so that servers which failed together do not retry together.
+    fn jitter(self, wait: Duration) -> Duration {
+        wait.mul_f64(1.0 + (self.chance - 0.5) * 0.4)
+    }
+}
+
+/// The `nth` wait of a series that doubles.
+fn doubled(first: Duration, nth: u32, cap: Duration) -> Duration {
+    first.saturating_mul(2_u32.saturating_pow(nth.saturating_sub(1))).min(cap)
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,199 @@
+//! What a `Connection` hears.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use actix::Message;
+use bytestring::ByteString;
+use tokio::sync::oneshot;
+use tokio::time::Instant;
+
+use crate::config::Policy;
+use crate::host::caller::Caller;
+use crate::host::error::Error;
+use crate::host::event::Audience;
+use crate::host::question::{Answer, Question};
+use crate::host::status::ServerStatus;
+use crate::protocol::handshake::Listing;
+use crate::protocol::json::{Json, Object};
+use crate::transport::{Endpoint, TransportEvent};
+
+handle! {
+    /// A connection as callers see it.
+    Line { call: Call, cancel: Cancel, resume: Resume }
+}
+
+handle! {
+    /// A connection as its supervisor sees it.
+    Controls {
+        prime: Prime,
+        needs_start: NeedsStart,
+        discover: Discover,
+        reconnect: Reconnect,
+        retune: Retune,
+        retire: Retire,
+        report: Report,
+    }
+}
+
+handle! {
+    /// A connection as its keepalive sees it.
+    Patient { inspect: Inspect, probe: Probe, verdict: Verdict, recycle: Recycle }
+}
+
+/// Counts a connection's transports, so that word of a dead one cannot disturb its successor.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Generation(pub u64);
+
+/// Rises in order of arrival.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct CallId(u64);
+
+impl CallId {
+    pub fn fresh() -> Self {
+        static NEXT: AtomicU64 = AtomicU64::new(0);
+        Self(NEXT.fetch_add(1, Ordering::Relaxed))
+    }
+}
+
+/// A request of any kind. It is answered exactly once, by its deadline.
+#[derive(Debug, Message)]
+#[rtype(result = "()")]
+pub struct Call {
+    pub id: CallId,
+    pub method: ByteString,
+    pub params: Object,
+    /// The raw name of the tool, for a `tools/call`.
+    pub tool: Option<Arc<str>>,
+    pub caller: Caller,
+    pub policy: Arc<Policy>,
+    pub since: Instant,
+    pub reply: oneshot::Sender<Step>,
+}
+
+/// The next thing that a call's caller hears.
+#[derive(Debug)]
+pub enum Step {
+    Done(Result<Json, Error>),
+    /// The call goes on after a [`Resume`].
+    Asks {
+        questions: Vec<Question>,
+        state: Option<Json>,
+        next: oneshot::Receiver<Step>,
+    },
+}
+
+/// The caller has left.
+#[derive(Debug, Message)]
+#[rtype(result = "()")]
+pub struct Cancel(pub CallId);
+
+/// Answers a call's questions.
+#[derive(Debug, Message)]
+#[rtype(result = "()")]
+pub struct Resume {
+    pub id: CallId,
+    pub answers: Vec<Answer>,
+}
+
+/// Word from the transport.
+#[derive(Debug, Message)]
+#[rtype(result = "()")]
+pub struct FromTransport {
+    pub generation: Generation,
+    pub event: TransportEvent,
+}
+
+/// The cached listing, to offer until the server gives a live one.
+#[derive(Debug, Message)]
+#[rtype(result = "()")]
+pub struct Prime(pub Listing);
+
+/// Whether [`Discover`] would start anything.
+#[derive(Debug, Message)]
+#[rtype(result = "bool")]
+pub struct NeedsStart;
+
+/// Starts a server that has not been started, or probes a parked one. Answered once it is ready or parked.
+#[derive(Debug, Message)]
+#[rtype(result = "()")]
+pub struct Discover;
+
+/// Drops the transport and the calls on it, and connects anew.
+#[derive(Debug, Message)]
+#[rtype(result = "()")]
+pub struct Reconnect;
+
+/// New settings for the same identity, and the scopes that now use the connection.
+#[derive(Message)]
+#[rtype(result = "()")]
+pub struct Retune {
+    pub endpoint: Endpoint,
+    pub audiences: Vec<Audience>,
+}
+
+/// Finishes the calls in flight, within `grace` if there is one, and stops for good.
+#[derive(Message)]
+#[rtype(result = "()")]
+pub struct Retire {
+    pub grace: Option<Duration>,
+    /// Takes over the calls that were not sent.
+    pub successor: Option<Line>,
+}
+
+#[derive(Debug, Message)]
+#[rtype(result = "ServerStatus")]
+pub struct Report;
+
+/// `None` if that transport is gone.
+#[derive(Debug, Message)]
+#[rtype(result = "Option<Activity>")]
+pub struct Inspect(pub Generation);
+
+#[derive(Clone, Copy, Debug)]
+pub struct Activity {
+    pub last_heard: Instant,
+    /// The server has read a request that it has not answered yet.
+    pub is_busy: bool,
+    /// When the last call ended. `None` while there is one.
+    pub idle_since: Option<Instant>,
+}
+
+/// Completes when the server has answered the probe, in whatever way.
+#[derive(Debug, Message)]
+#[rtype(result = "()")]
+pub struct Probe {
+    pub generation: Generation,
+    pub kind: ProbeKind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ProbeKind {
+    /// `ping`, or `server/discover` in the stateless era.
+    Ping,
+    /// The first page of a listing, for a server that ignores pings.
+    Listing,
+}
+
+#[derive(Debug, Message)]
+#[rtype(result = "()")]
+pub struct Verdict {
+    pub generation: Generation,
+    pub health: Health,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Health {
+    Alive,
+    /// It answered no probe that was sent from this moment on.
+    SilentSince(Instant),
+}
+
+#[derive(Debug, Message)]
+#[rtype(result = "()")]
+pub struct Recycle {
+    pub generation: Generation,
+    /// The config key whose limit has passed.
+    pub limit: &'static str,
+}

@@ -1,0 +1,23 @@
+//! What a `DiscoveryLock` hears.
+
+use std::time::Duration;
+
+use actix::Message;
+
+handle! {
+    LockHandle { acquire: Acquire, release: Release }
+}
+
+/// Answered with a permit, or with none after `wait` or if locking is impossible. A permit lapses after `wait`.
+#[derive(Debug, Message)]
+#[rtype(result = "Option<Permit>")]
+pub struct Acquire {
+    pub wait: Duration,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Permit(pub u64);
+
+#[derive(Debug, Message)]
+#[rtype(result = "()")]
+pub struct Release(pub Permit);

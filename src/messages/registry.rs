@@ -1,0 +1,125 @@
+//! What the `Registry` hears, and the snapshots that it publishes.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use actix::Message;
+use tokio::sync::watch;
+
+use super::connection::Line;
+use crate::catalog::names::Naming;
+use crate::catalog::tools::Tools;
+use crate::config::{Server, Settings};
+use crate::host::error::Error;
+use crate::host::event::Audience;
+use crate::host::failure::Failure;
+use crate::protocol::handshake::Listing;
+use crate::protocol::tool::ToolDefinition;
+
+handle! {
+    /// The registry as connections see it.
+    Registrar { register: Register, deregister: Deregister }
+}
+
+handle! {
+    /// The registry as the supervisor sees it.
+    Directory { open: OpenView, define: Define, close: CloseView, flush: Flush }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ScopeId(pub u64);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ConnectionId(pub u64);
+
+/// Gives a scope its own view of the registry.
+#[derive(Message)]
+#[rtype(result = "()")]
+pub struct OpenView {
+    pub scope: ScopeId,
+    pub naming: Naming,
+    /// The names of the host's own tools.
+    pub reserved: Vec<Arc<str>>,
+    pub publisher: watch::Sender<Arc<Snapshot>>,
+    pub audience: Audience,
+}
+
+/// Says which servers a scope has, in config order.
+#[derive(Message)]
+#[rtype(result = "()")]
+pub struct Define {
+    pub scope: ScopeId,
+    pub members: Vec<Arc<Member>>,
+    /// Entries that cannot be started, with the reason.
+    pub blocked: Vec<(Arc<str>, Failure)>,
+    pub settings: Settings,
+}
+
+/// A scope's entry, and the connection that serves it.
+pub struct Member {
+    pub server: Arc<Server>,
+    pub connection: ConnectionId,
+    pub line: Line,
+}
+
+#[derive(Debug, Message)]
+#[rtype(result = "()")]
+pub struct CloseView(pub ScopeId);
+
+/// Offers a server's tools, in place of any that it offered before.
+#[derive(Debug, Message)]
+#[rtype(result = "()")]
+pub struct Register {
+    pub connection: ConnectionId,
+    pub listing: Arc<Listing>,
+}
+
+/// Withdraws a server's tools. Their routes stay, so that a call to one learns why.
+#[derive(Debug, Message)]
+#[rtype(result = "()")]
+pub struct Deregister {
+    pub connection: ConnectionId,
+    pub cause: Failure,
+}
+
+/// Answered once everything that the registry has heard is published.
+#[derive(Debug, Message)]
+#[rtype(result = "()")]
+pub struct Flush;
+
+/// One scope's view at one moment.
+#[derive(Default)]
+pub struct Snapshot {
+    pub tools: Tools,
+    /// The first listing is complete, or has waited long enough.
+    pub is_settled: bool,
+    pub naming: Naming,
+    pub routes: HashMap<Arc<str>, Route>,
+    pub servers: Vec<ServerView>,
+    /// Parked and blocked servers, with the error that a call to them gets.
+    pub unavailable: Vec<(Arc<str>, Error)>,
+}
+
+/// Where a public name leads.
+pub struct Route {
+    pub member: Arc<Member>,
+    pub definition: Arc<ToolDefinition>,
+}
+
+pub struct ServerView {
+    pub member: Arc<Member>,
+    pub listing: Option<Arc<Listing>>,
+    pub tools_offered: usize,
+    pub notes: Vec<String>,
+}
+
+impl Snapshot {
+    /// Whether a call by this name can be routed, or refused, without waiting for the first listing.
+    pub fn knows(&self, tool: &str) -> bool {
+        self.is_settled || self.routes.contains_key(tool)
+    }
+
+    pub fn server(&self, name: &str) -> Option<&ServerView> {
+        self.servers.iter().find(|view| &*view.member.server.name == name)
+    }
+}

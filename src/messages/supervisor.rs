@@ -1,0 +1,56 @@
+//! What the `Supervisor` hears.
+
+use actix::Message;
+
+use super::registry::{OpenView, ScopeId};
+use crate::config::Config;
+use crate::host::status::{Changes, ServerStatus};
+
+handle! {
+    SupervisorHandle {
+        open: OpenScope,
+        apply: Apply,
+        discover: DiscoverAll,
+        restart: Restart,
+        status: GetStatus,
+        shutdown: Shutdown,
+    }
+}
+
+/// Adds a scope, and starts the servers of its config.
+#[derive(Message)]
+#[rtype(result = "()")]
+pub struct OpenScope {
+    pub view: OpenView,
+    pub config: Config,
+}
+
+/// Makes a scope's servers those of `config`, touching only what differs.
+#[derive(Message)]
+#[rtype(result = "Changes")]
+pub struct Apply {
+    pub scope: ScopeId,
+    pub config: Config,
+}
+
+/// Starts or probes each server of a scope that is down. Answered once all are ready or parked.
+#[derive(Debug, Message)]
+#[rtype(result = "()")]
+pub struct DiscoverAll(pub ScopeId);
+
+/// Reconnects one server of a scope, or all. Answered with the names of those that it reached.
+#[derive(Debug, Message)]
+#[rtype(result = "Vec<String>")]
+pub struct Restart {
+    pub scope: ScopeId,
+    pub server: Option<String>,
+}
+
+#[derive(Debug, Message)]
+#[rtype(result = "Vec<ServerStatus>")]
+pub struct GetStatus(pub ScopeId);
+
+/// Closes one scope, or all. Answered once the servers that nobody else uses are gone.
+#[derive(Debug, Message)]
+#[rtype(result = "()")]
+pub struct Shutdown(pub Option<ScopeId>);

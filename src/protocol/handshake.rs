@@ -1,0 +1,259 @@
+//! The opening of a connection: agree on a revision, then list the tools.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::era::{IMPLEMENTATION, Revision, meta};
+use super::frame::RpcError;
+use super::json::{Json, Object};
+use super::tool::ToolDefinition;
+use super::{method, off_thread_if_large};
+
+pub const MAX_PAGES: usize = 50;
+
+/// Some handshake-era servers ignore what they do not know, so after this long both openings are out.
+const DISCOVERY_PATIENCE: Duration = Duration::from_secs(5);
+
+/// The other end of a connection, for requests that belong to no caller.
+pub trait Peer {
+    fn request(&self, method: &'static str, params: Object) -> impl Future<Output = Result<Json, RpcError>>;
+    fn notify(&self, method: &'static str);
+}
+
+/// What a server said about itself.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Greeting {
+    pub revision: Revision,
+    pub capabilities: Object,
+    pub info: Option<Json>,
+    pub instructions: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum HandshakeError {
+    #[error("it refused `{method}`: {error}")]
+    Refused { method: &'static str, error: RpcError },
+    #[error("it speaks only protocol version {0}, which is unsupported")]
+    Unsupported(String),
+    #[error("its answer to `{0}` is not valid MCP")]
+    Invalid(&'static str),
+}
+
+/// Greets the server in revision `first`, and in another if it will not have that and `may_change_era`
+/// or the era is the same.
+pub async fn greet(
+    peer: &impl Peer,
+    first: Revision,
+    may_change_era: bool,
+    capabilities: &Json,
+) -> Result<Greeting, HandshakeError> {
+    let (mut revision, mut tried, mut telling) = (first, Vec::new(), None);
+    loop {
+        tried.push(revision);
+        let if_ignored = async {
+            if may_change_era && tried.len() == 1 {
+                tokio::time::sleep(DISCOVERY_PATIENCE).await;
+                return initialize(peer, Revision::HANDSHAKE, capabilities).await.ok();
+            }
+            None
+        };
+        let attempt = if revision.is_stateless() {
+            tokio::select! {
+                biased;
+                attempt = discover(peer, revision, capabilities) => attempt,
+                Some(greeting) = if_ignored => Ok(greeting),
+            }
+        } else {
+            initialize(peer, revision, capabilities).await
+        };
+        let refusal = match attempt {
+            Ok(greeting) => return Ok(greeting),
+            Err(refusal) => refusal,
+        };
+        let open = |next: &Revision| {
+            !tried.contains(next) && (may_change_era || next.is_stateless() == first.is_stateless())
+        };
+        let next = if refusal.offered.is_empty() {
+            // Servers refuse the other era's opening with any code and any wording.
+            let other = if revision.is_stateless() { Revision::HANDSHAKE } else { Revision::STATELESS };
+            Some(other).filter(open)
+        } else {
+            let offered = |next: &Revision| refusal.offered.iter().any(|version| version == next.as_str());
+            Revision::NEWEST_FIRST.into_iter().filter(offered).find(open)
+        };
+        // The first refusal says the most, unless it only means "ask the other way".
+        let error = match telling.take() {
+            Some(HandshakeError::Refused { error, .. }) if error.is_unknown_method() => refusal.error,
+            Some(earlier) if refusal.offered.is_empty() => earlier,
+            _ => refusal.error,
+        };
+        match next {
+            Some(next) => (revision, telling) = (next, Some(error)),
+            None => return Err(error),
+        }
+    }
+}
+
+struct Refusal {
+    error: HandshakeError,
+    /// The versions that the server says it speaks.
+    offered: Vec<String>,
+}
+
+impl Refusal {
+    fn of(method: &'static str, error: RpcError) -> Self {
+        let data = error.data.as_ref().and_then(Json::to_object).unwrap_or_default();
+        match versions(data.get("supported")) {
+            offered if offered.is_empty() => {
+                Self { error: HandshakeError::Refused { method, error }, offered }
+            }
+            offered => Self::offering(offered),
+        }
+    }
+
+    fn offering(offered: Vec<String>) -> Self {
+        Self { error: HandshakeError::Unsupported(offered.join(", ")), offered }
+    }
+
+    fn invalid(method: &'static str) -> Self {
+        Self { error: HandshakeError::Invalid(method), offered: Vec::new() }
+    }
+}
+
+fn versions(list: Option<&Json>) -> Vec<String> {
+    list.and_then(|list| list.deserialize().ok()).unwrap_or_default()
+}
+
+async fn initialize(peer: &impl Peer, offer: Revision, capabilities: &Json) -> Result<Greeting, Refusal> {
+    const METHOD: &str = method::INITIALIZE;
+    let params = Object::new()
+        .with("protocolVersion", Json::string(offer.as_str()))
+        .with("capabilities", capabilities.clone())
+        .with("clientInfo", IMPLEMENTATION);
+    let result = peer.request(METHOD, params).await.map_err(|error| Refusal::of(METHOD, error))?;
+    let result = result.to_object().ok_or_else(|| Refusal::invalid(METHOD))?;
+    let revision = match result.text("protocolVersion").as_deref() {
+        None => offer,
+        // The draft before the first revision, which early SDKs still name.
+        Some("2024-10-07") => Revision::V2024_11_05,
+        Some(version) => Revision::parse(version)
+            .ok_or_else(|| Refusal::offering(vec![version.to_owned()]))?
+            // A server that completed a handshake is of that era, whatever it claims.
+            .min(Revision::HANDSHAKE),
+    };
+    peer.notify(method::INITIALIZED);
+    Ok(Greeting::read(revision, &result, result.get("serverInfo")))
+}
+
+async fn discover(peer: &impl Peer, revision: Revision, capabilities: &Json) -> Result<Greeting, Refusal> {
+    const METHOD: &str = method::DISCOVER;
+    let params = revision.params(Object::new(), capabilities);
+    let result = peer.request(METHOD, params).await.map_err(|error| Refusal::of(METHOD, error))?;
+    let result = result.to_object().unwrap_or_default();
+    match versions(result.get("supportedVersions")) {
+        offered if offered.is_empty() => Err(Refusal::invalid(METHOD)),
+        offered if !offered.iter().any(|version| version == revision.as_str()) => {
+            Err(Refusal::offering(offered))
+        }
+        _ => {
+            let meta = result.object("_meta").unwrap_or_default();
+            Ok(Greeting::read(revision, &result, meta.get(meta::SERVER_INFO).or(result.get("serverInfo"))))
+        }
+    }
+}
+
+impl Greeting {
+    fn read(revision: Revision, result: &Object, info: Option<&Json>) -> Self {
+        Self {
+            revision,
+            capabilities: result.object("capabilities").unwrap_or_default(),
+            info: info.cloned(),
+            instructions: result.text("instructions").map(Into::into),
+        }
+    }
+
+    pub fn offers(&self, capability: &str) -> bool {
+        self.capabilities.get(capability).is_some()
+    }
+
+    /// A server that declares nothing at all may simply have left its capabilities out.
+    fn may_have_tools(&self) -> bool {
+        self.offers("tools") || self.capabilities.is_empty()
+    }
+}
+
+/// Everything that a server offers.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Listing {
+    pub greeting: Greeting,
+    pub tools: Vec<Arc<ToolDefinition>>,
+    /// What had to be left out, for the log and for `test`.
+    pub notes: Vec<String>,
+}
+
+/// Reads every page of the server's tools.
+pub async fn list(
+    peer: &impl Peer,
+    greeting: Greeting,
+    capabilities: &Json,
+) -> Result<Listing, HandshakeError> {
+    const METHOD: &str = method::LIST_TOOLS;
+    let mut listing = Listing { greeting, tools: Vec::new(), notes: Vec::new() };
+    if !listing.greeting.may_have_tools() {
+        return Ok(listing);
+    }
+    let (revision, declared) = (listing.greeting.revision, listing.greeting.offers("tools"));
+    let (mut params, mut cursors, mut names) = (Object::new(), HashSet::new(), HashSet::new());
+    let mut nameless = 0;
+    for number in 1.. {
+        let page = match peer.request(METHOD, revision.params(params.clone(), capabilities)).await {
+            Ok(page) => page,
+            Err(error) if number == 1 && (!declared || error.is_unknown_method()) => break,
+            // An empty cursor may have been this server's way to say "no more".
+            Err(_) if params.text("cursor").is_some_and(|cursor| cursor.is_empty()) => break,
+            Err(error) => return Err(HandshakeError::Refused { method: METHOD, error }),
+        };
+        // Reading a definition costs some twenty times as much as passing its bytes on.
+        let page = off_thread_if_large(page.len().saturating_mul(20), move || Page::read(&page));
+        let page = page.await.ok_or(HandshakeError::Invalid(METHOD))?;
+        for tool in page.tools {
+            match tool {
+                Ok(tool) if names.insert(tool.name.clone()) => listing.tools.push(Arc::new(tool)),
+                Ok(_duplicate) => {}
+                Err(Some(note)) => listing.notes.push(note),
+                Err(None) => nameless += 1,
+            }
+        }
+        let cursor = page.cursor.filter(|cursor| revision.is_stateless() || cursor.as_str() != r#""""#);
+        let Some(cursor) = cursor.filter(|cursor| cursors.insert(cursor.clone())) else { break };
+        if number == MAX_PAGES {
+            listing.notes.push(format!("the tool list was cut after {MAX_PAGES} pages"));
+            break;
+        }
+        params.set("cursor", cursor);
+    }
+    if nameless > 0 {
+        listing.notes.push(format!("{nameless} of the listed tools had no name and had to be left out"));
+    }
+    Ok(listing)
+}
+
+struct Page {
+    tools: Vec<Result<ToolDefinition, Option<String>>>,
+    cursor: Option<Json>,
+}
+
+impl Page {
+    fn read(result: &Json) -> Option<Self> {
+        let result = result.to_object()?;
+        let tools = result.get("tools").map_or(Some(Vec::new()), Json::to_array)?;
+        Some(Self {
+            tools: tools.iter().map(ToolDefinition::read).collect(),
+            cursor: result.get("nextCursor").filter(|cursor| cursor.is_string()).cloned(),
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests;

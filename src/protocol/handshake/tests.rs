@@ -1,0 +1,119 @@
+use std::cell::RefCell;
+
+use futures_util::FutureExt;
+use serde_json::{Value, json};
+
+use super::*;
+
+/// Answers each request by a rule, and records what it was asked.
+struct Scripted<F>(F, RefCell<Vec<String>>);
+
+impl<F: Fn(&str, Value) -> Result<Value, RpcError>> Peer for Scripted<F> {
+    async fn request(&self, method: &'static str, params: Object) -> Result<Json, RpcError> {
+        self.1.borrow_mut().push(method.into());
+        self.0(method, Json::from(params).deserialize().unwrap()).map(Json::from)
+    }
+
+    fn notify(&self, method: &'static str) {
+        self.1.borrow_mut().push(method.into());
+    }
+}
+
+fn negotiate(
+    first: Revision,
+    may_change_era: bool,
+    rule: impl Fn(&str, Value) -> Result<Value, RpcError>,
+) -> (Result<Revision, String>, Vec<String>) {
+    let peer = Scripted(rule, RefCell::default());
+    let greeting = greet(&peer, first, may_change_era, &Json::EMPTY_OBJECT).now_or_never().unwrap();
+    (greeting.map(|greeting| greeting.revision).map_err(|error| error.to_string()), peer.1.take())
+}
+
+fn speaks_only(versions: &[&str]) -> RpcError {
+    RpcError { data: Some(json!({"supported": versions}).into()), ..RpcError::new(-32022, "Unsupported") }
+}
+
+#[test]
+fn each_handshake_revision_is_accepted() {
+    for revision in &Revision::NEWEST_FIRST[1..] {
+        let (agreed, asked) =
+            negotiate(Revision::HANDSHAKE, true, |_, _| Ok(json!({"protocolVersion": revision.as_str()})));
+        assert_eq!(agreed, Ok(*revision));
+        assert_eq!(asked, ["initialize", "notifications/initialized"]);
+    }
+}
+
+#[test]
+fn any_refusal_of_initialize_leads_to_discovery_unless_the_era_is_fixed() {
+    for refusal in [speaks_only(&["2026-07-28"]), RpcError::new(-32602, "missing _meta")] {
+        let rule = |method: &str, _| match method {
+            "initialize" => Err(refusal.clone()),
+            _ => Ok(json!({"supportedVersions": ["2026-07-28"]})),
+        };
+        assert_eq!(negotiate(Revision::HANDSHAKE, true, rule).0, Ok(Revision::STATELESS));
+        assert_eq!(negotiate(Revision::HANDSHAKE, false, rule).1, ["initialize"]);
+    }
+}
+
+#[test]
+fn a_listed_version_is_used() {
+    let (agreed, _) =
+        negotiate(Revision::STATELESS, true, |_, params| match params["protocolVersion"].as_str() {
+            Some("2025-03-26") => Ok(json!({"protocolVersion": "2025-03-26"})),
+            _ => Err(speaks_only(&["2024-11-05", "2025-03-26", "2099-01-01"])),
+        });
+    assert_eq!(agreed, Ok(Revision::V2025_03_26));
+}
+
+#[test]
+fn a_discovery_result_without_versions_means_the_handshake_era() {
+    assert_eq!(negotiate(Revision::STATELESS, true, |_, _| Ok(json!({}))).0, Ok(Revision::HANDSHAKE));
+}
+
+#[test]
+fn an_unknown_version_is_named() {
+    let (agreed, _) = negotiate(Revision::HANDSHAKE, true, |_, _| Err(speaks_only(&["2099-01-01"])));
+    assert_eq!(agreed.unwrap_err(), "it speaks only protocol version 2099-01-01, which is unsupported");
+}
+
+#[test]
+fn the_real_refusal_is_reported_and_not_the_fallbacks() {
+    for first in [Revision::HANDSHAKE, Revision::STATELESS] {
+        let (agreed, _) = negotiate(first, true, |method, _| match method {
+            "initialize" => Err(RpcError::new(1, "licence expired")),
+            _ => Err(RpcError::method_not_found(method)),
+        });
+        assert_eq!(agreed.unwrap_err(), "it refused `initialize`: licence expired (code 1)");
+    }
+}
+
+fn listed(
+    revision: Revision,
+    capabilities: Value,
+    page: impl Fn(Option<&str>) -> Value,
+) -> (Vec<String>, usize) {
+    let peer = Scripted(|_: &str, params: Value| Ok(page(params["cursor"].as_str())), RefCell::default());
+    let capabilities = Json::from(capabilities).to_object().unwrap();
+    let greeting = Greeting { revision, capabilities, info: None, instructions: None };
+    let listing = list(&peer, greeting, &Json::EMPTY_OBJECT).now_or_never().unwrap().unwrap();
+    (listing.tools.iter().map(|tool| tool.name.to_string()).collect(), peer.1.take().len())
+}
+
+#[test]
+fn an_empty_cursor_is_real_only_in_the_stateless_era() {
+    let page =
+        |cursor: Option<&str>| json!({"tools": [{"name": cursor.map_or("a", |_| "b")}], "nextCursor": ""});
+    assert_eq!(listed(Revision::HANDSHAKE, json!({"tools": {}}), page), (vec!["a".into()], 1));
+    assert_eq!(listed(Revision::STATELESS, json!({"tools": {}}), page), (vec!["a".into(), "b".into()], 2));
+}
+
+#[test]
+fn endless_pages_are_cut_and_duplicates_dropped() {
+    let page = |cursor: Option<&str>| json!({"tools": [{"name": "a"}], "nextCursor": format!("{}x", cursor.unwrap_or(""))});
+    assert_eq!(listed(Revision::HANDSHAKE, json!({"tools": {}}), page), (vec!["a".into()], MAX_PAGES));
+}
+
+#[test]
+fn a_server_without_the_tools_capability_is_not_asked() {
+    assert_eq!(listed(Revision::HANDSHAKE, json!({"prompts": {}}), |_| json!({})), (vec![], 0));
+}

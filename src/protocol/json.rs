@@ -1,0 +1,327 @@
+//! JSON that stays text, so that key order, unknown fields and large numbers arrive as they were sent.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use bytestring::ByteString;
+use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
+use serde::{Serialize, Serializer};
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use super::repair;
+
+/// One valid JSON value, kept as its text. Clones share the bytes.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Json(ByteString);
+
+impl Json {
+    pub(crate) const EMPTY_OBJECT: Self = Self::literal("{}");
+
+    /// Checks that `text` is JSON, and keeps it as written, on one line.
+    pub fn parse(text: &str) -> Result<Self, serde_json::Error> {
+        let valid = serde_json::from_str::<&RawValue>(text)?.get();
+        Ok(Self(repair::escapes(valid).replace(['\n', '\r'], " ").into()))
+    }
+
+    /// The value's text.
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    /// Reads the value into a type of your own, or into a [`serde_json::Value`].
+    pub fn deserialize<'a, T: Deserialize<'a>>(&'a self) -> Result<T, serde_json::Error> {
+        serde_json::from_str(&self.0)
+    }
+
+    pub(crate) const fn literal(text: &'static str) -> Self {
+        Self(ByteString::from_static(text))
+    }
+
+    pub(crate) fn string(text: &str) -> Self {
+        Value::from(text).into()
+    }
+
+    pub(crate) fn number(number: u64) -> Self {
+        Self(itoa::Buffer::new().format(number).into())
+    }
+
+    pub(crate) fn array(items: impl IntoIterator<Item = Json>) -> Self {
+        let mut text = String::from("[");
+        for item in items {
+            if text.len() > 1 {
+                text.push(',');
+            }
+            text.push_str(&item.0);
+        }
+        text.push(']');
+        Self(text.into())
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    pub(crate) fn is_null(&self) -> bool {
+        self.as_str() == "null"
+    }
+
+    pub(crate) fn is_string(&self) -> bool {
+        self.0.starts_with('"')
+    }
+
+    pub(crate) fn is_object(&self) -> bool {
+        self.0.starts_with('{')
+    }
+
+    pub(crate) fn is_number(&self) -> bool {
+        self.0.starts_with(|first: char| first == '-' || first.is_ascii_digit())
+    }
+
+    pub(crate) fn to_bool(&self) -> Option<bool> {
+        self.0.parse().ok()
+    }
+
+    pub(crate) fn to_text(&self) -> Option<ByteString> {
+        let inner = self.0.strip_prefix('"')?.strip_suffix('"')?;
+        if inner.contains('\\') {
+            self.deserialize::<String>().ok().map(Into::into)
+        } else {
+            Some(self.0.slice_ref(inner))
+        }
+    }
+
+    /// A string's content, or any other value's JSON.
+    pub(crate) fn to_prose(&self) -> ByteString {
+        self.to_text().unwrap_or_else(|| self.0.clone())
+    }
+
+    pub(crate) fn to_object(&self) -> Option<Object> {
+        let (object, whole) = Object::read_prefix(&self.0);
+        whole.then_some(object)
+    }
+
+    pub(crate) fn to_array(&self) -> Option<Vec<Json>> {
+        let items: Vec<&RawValue> = self.deserialize().ok()?;
+        Some(items.into_iter().map(|item| Self(self.0.slice_ref(item.get()))).collect())
+    }
+}
+
+impl From<Value> for Json {
+    fn from(value: Value) -> Self {
+        Self(value.to_string().into())
+    }
+}
+
+impl From<Object> for Json {
+    fn from(object: Object) -> Self {
+        let mut text = String::with_capacity(object.size_hint());
+        object.write(&mut text);
+        Self(text.into())
+    }
+}
+
+impl Serialize for Json {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.deserialize::<&RawValue>().map_err(serde::ser::Error::custom)?.serialize(serializer)
+    }
+}
+
+impl fmt::Display for Json {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl fmt::Debug for Json {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+/// Where JSON is written.
+pub trait Sink {
+    fn put(&mut self, text: &str);
+
+    /// Writes a value, which a sink may share instead of copying.
+    fn put_json(&mut self, json: &Json) {
+        self.put(json.as_str());
+    }
+
+    fn put_string(&mut self, text: &str) {
+        if text.bytes().all(|byte| byte >= b' ' && byte != b'"' && byte != b'\\') {
+            self.put("\"");
+            self.put(text);
+            self.put("\"");
+        } else {
+            self.put_json(&Json::string(text));
+        }
+    }
+}
+
+impl Sink for String {
+    fn put(&mut self, text: &str) {
+        self.push_str(text);
+    }
+}
+
+impl From<&Json> for bytes::Bytes {
+    fn from(json: &Json) -> Self {
+        json.0.as_bytes().clone()
+    }
+}
+
+/// A JSON object split one level deep: its values stay raw.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Object(Vec<(ByteString, Json)>);
+
+impl Object {
+    pub const fn new() -> Self {
+        Self(Vec::new())
+    }
+
+    /// Reads members until the text ends or breaks, and says whether it was one whole object. The member
+    /// whose value broke is kept as null.
+    pub(super) fn read_prefix(text: &ByteString) -> (Self, bool) {
+        let mut object = Self(Vec::with_capacity(4));
+        let mut parser = serde_json::Deserializer::from_str(text);
+        let read = parser.deserialize_map(Members { text, object: &mut object }).and_then(|()| parser.end());
+        (object, read.is_ok())
+    }
+
+    /// A null counts as absent. Of two members with one name the last counts, as in other parsers.
+    pub fn get(&self, key: &str) -> Option<&Json> {
+        self.0
+            .iter()
+            .rev()
+            .find(|(name, _)| name == key)
+            .map(|(_, value)| value)
+            .filter(|value| !value.is_null())
+    }
+
+    pub fn text(&self, key: &str) -> Option<ByteString> {
+        self.get(key)?.to_text()
+    }
+
+    pub fn object(&self, key: &str) -> Option<Object> {
+        self.get(key)?.to_object()
+    }
+
+    /// Whether the key is there, even as a null.
+    pub fn has_key(&self, key: &str) -> bool {
+        self.keys().any(|name| name == key)
+    }
+
+    pub fn keys(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().map(|(name, _)| &**name)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &Json)> {
+        self.0.iter().map(|(name, value)| (&**name, value))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Replaces a member in place, or adds it last.
+    pub fn set(&mut self, key: &'static str, value: impl Into<Json>) {
+        match self.0.iter_mut().rev().find(|(name, _)| name == key) {
+            Some((_, old)) => *old = value.into(),
+            None => self.0.push((ByteString::from_static(key), value.into())),
+        }
+    }
+
+    pub fn with(mut self, key: &'static str, value: impl Into<Json>) -> Self {
+        self.set(key, value);
+        self
+    }
+
+    pub fn remove(&mut self, key: &str) -> Option<Json> {
+        let value = self.get(key).cloned();
+        self.0.retain(|(name, _)| name != key);
+        value
+    }
+
+    /// Keeps the members that `keep` accepts, and says whether any went.
+    pub fn retain(&mut self, mut keep: impl FnMut(&str, &Json) -> bool) -> bool {
+        let before = self.0.len();
+        self.0.retain(|(name, value)| keep(name, value));
+        self.0.len() < before
+    }
+
+    /// The length of the object's text, unless keys need escaping.
+    pub fn size_hint(&self) -> usize {
+        self.0.iter().map(|(name, value)| name.len() + value.len() + 4).sum::<usize>() + 2
+    }
+
+    pub fn write(&self, sink: &mut impl Sink) {
+        sink.put("{");
+        for (index, (name, value)) in self.0.iter().enumerate() {
+            if index > 0 {
+                sink.put(",");
+            }
+            sink.put_string(name);
+            sink.put(":");
+            sink.put_json(value);
+        }
+        sink.put("}");
+    }
+}
+
+impl<'a> FromIterator<(Cow<'a, str>, Json)> for Object {
+    fn from_iter<I: IntoIterator<Item = (Cow<'a, str>, Json)>>(members: I) -> Self {
+        Self(members.into_iter().map(|(name, value)| (name.into_owned().into(), value)).collect())
+    }
+}
+
+struct Members<'a> {
+    text: &'a ByteString,
+    object: &'a mut Object,
+}
+
+impl<'de> Visitor<'de> for Members<'_> {
+    type Value = ();
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<(), A::Error> {
+        let share = |raw: &RawValue| Json(self.text.slice_ref(raw.get()));
+        while let Some(key) = map.next_key::<&RawValue>()? {
+            let value = map.next_value::<&RawValue>();
+            let kept = value.as_ref().map_or(Json::literal("null"), |value| share(value));
+            self.object.0.push((share(key).to_prose(), kept));
+            value?;
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn values_survive_a_split_and_a_join() {
+        let text = r#"{"b":1180591620717411303425,"a\"":[1.10, {"x": null}],"c":"\u00e9"}"#;
+        let object = Json::parse(text).unwrap().to_object().unwrap();
+        assert_eq!(object.text("c").unwrap(), "é");
+        assert_eq!(Json::from(object).as_str(), text);
+    }
+
+    #[test]
+    fn a_pretty_value_becomes_one_line() {
+        assert_eq!(Json::parse(" {\r\n\"a\":\n\"x\\n\"}\n").unwrap().as_str(), r#"{  "a": "x\n"}"#);
+        assert!(Json::parse("{\"a\": \"x\ny\"}").is_err());
+    }
+
+    #[test]
+    fn null_is_absent_and_the_last_duplicate_counts() {
+        let mut object = Json::parse(r#"{"a":1,"a":2,"b":null}"#).unwrap().to_object().unwrap();
+        assert_eq!(object.get("b"), None);
+        assert_eq!(object.remove("a").unwrap().as_str(), "2");
+        assert!(!object.has_key("a"));
+    }
+}

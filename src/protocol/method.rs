@@ -1,0 +1,39 @@
+//! The names of MCP's methods.
+
+pub const INITIALIZE: &str = "initialize";
+pub const DISCOVER: &str = "server/discover";
+pub const PING: &str = "ping";
+pub const LIST_TOOLS: &str = "tools/list";
+pub const CALL_TOOL: &str = "tools/call";
+pub const LIST_PROMPTS: &str = "prompts/list";
+pub const LIST_RESOURCES: &str = "resources/list";
+pub const SET_LOG_LEVEL: &str = "logging/setLevel";
+pub const LISTEN: &str = "subscriptions/listen";
+
+pub const ELICIT: &str = "elicitation/create";
+pub const SAMPLE: &str = "sampling/createMessage";
+pub const LIST_ROOTS: &str = "roots/list";
+
+pub const INITIALIZED: &str = "notifications/initialized";
+pub const CANCELLED: &str = "notifications/cancelled";
+pub const PROGRESS: &str = "notifications/progress";
+pub const LOG: &str = "notifications/message";
+pub const TOOLS_CHANGED: &str = "notifications/tools/list_changed";
+pub const LISTENING: &str = "notifications/subscriptions/acknowledged";
+
+/// The client capability that a server's question needs.
+pub fn capability_for(method: &str) -> Option<&'static str> {
+    match method {
+        ELICIT => Some("elicitation"),
+        SAMPLE => Some("sampling"),
+        LIST_ROOTS => Some("roots"),
+        _ => None,
+    }
+}
+
+/// From a server, such a request is its log of what we sent.
+pub fn only_clients_send(method: &str) -> bool {
+    const FAMILIES: [&str; 7] =
+        ["server", "tools", "resources", "prompts", "logging", "completion", "subscriptions"];
+    method == INITIALIZE || method.split_once('/').is_some_and(|(family, _)| FAMILIES.contains(&family))
+}

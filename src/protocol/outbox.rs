@@ -1,0 +1,159 @@
+//! A bounded queue of frames on their way to a byte stream.
+
+use std::collections::VecDeque;
+use std::io;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use bytes::{Bytes, BytesMut};
+use tokio::io::{AsyncWrite, AsyncWriteExt};
+use tokio::sync::Notify;
+
+use super::frame::Frame;
+use super::json::{Json, Sink};
+
+/// Senders are asked to wait once this many bytes are unwritten. One frame may take the queue past it.
+const HIGH_WATER: u64 = 8 << 20;
+
+/// A value this large is queued by reference.
+const SHARED_VALUE: usize = 32 << 10;
+
+/// How many bytes had been queued in all when a frame's last byte was.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Receipt(pub u64);
+
+/// Frames that are queued together leave in one write.
+#[derive(Default)]
+pub struct Outbox {
+    queue: Mutex<Queue>,
+    filled: Notify,
+    drained: Notify,
+}
+
+#[derive(Default)]
+struct Queue {
+    chunks: VecDeque<Bytes>,
+    tail: BytesMut,
+    queued: u64,
+    written: u64,
+    closed: bool,
+}
+
+impl Outbox {
+    /// Queues a frame. It is the sender's duty to mind [`Outbox::has_room`].
+    pub fn push(&self, frame: &Frame) -> Receipt {
+        let mut queue = self.lock();
+        frame.write(&mut *queue);
+        let receipt = Receipt(queue.queued);
+        queue.put("\n");
+        drop(queue);
+        self.filled.notify_one();
+        receipt
+    }
+
+    pub fn has_room(&self) -> bool {
+        let queue = self.lock();
+        queue.queued - queue.written < HIGH_WATER
+    }
+
+    pub async fn room(&self) {
+        while !self.has_room() {
+            let drained = self.drained.notified();
+            if !self.has_room() {
+                drained.await;
+            }
+        }
+    }
+
+    /// How many bytes the stream has taken.
+    pub fn written(&self) -> u64 {
+        self.lock().written
+    }
+
+    /// Ends [`Outbox::drain_into`] once the queue is empty.
+    pub fn close(&self) {
+        self.lock().closed = true;
+        self.filled.notify_one();
+    }
+
+    pub async fn drain_into(&self, stream: &mut (impl AsyncWrite + Unpin)) -> io::Result<()> {
+        loop {
+            let (next, closed) = {
+                let mut queue = self.lock();
+                (queue.pop(), queue.closed)
+            };
+            let Some(mut chunk) = next else {
+                if closed {
+                    return Ok(());
+                }
+                self.filled.notified().await;
+                continue;
+            };
+            while !chunk.is_empty() {
+                match stream.write_buf(&mut chunk).await? {
+                    0 => return Err(io::ErrorKind::WriteZero.into()),
+                    count => self.count_written(count as u64),
+                }
+            }
+            stream.flush().await?;
+        }
+    }
+
+    fn count_written(&self, count: u64) {
+        let mut queue = self.lock();
+        let was_full = queue.queued - queue.written >= HIGH_WATER;
+        queue.written += count;
+        if was_full {
+            self.drained.notify_waiters();
+        }
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Queue> {
+        self.queue.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Queue {
+    fn pop(&mut self) -> Option<Bytes> {
+        self.chunks.pop_front().or_else(|| (!self.tail.is_empty()).then(|| self.tail.split().freeze()))
+    }
+}
+
+impl Sink for Queue {
+    fn put(&mut self, text: &str) {
+        self.tail.extend_from_slice(text.as_bytes());
+        self.queued += text.len() as u64;
+    }
+
+    fn put_json(&mut self, json: &Json) {
+        if json.len() < SHARED_VALUE {
+            return self.put(json.as_str());
+        }
+        self.chunks.extend([self.tail.split().freeze(), json.into()]);
+        self.queued += json.len() as u64;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use futures_util::FutureExt;
+
+    use super::*;
+    use crate::protocol::frame::Id;
+
+    #[tokio::test]
+    async fn frames_leave_in_order_and_a_full_queue_says_so() {
+        let (outbox, large) = (Outbox::default(), "x".repeat(HIGH_WATER as usize));
+        let first = outbox.push(&Frame::response(Id::Number(1), Ok(Json::string(&large))));
+        outbox.push(&Frame::response(Id::Number(2), Ok(Json::EMPTY_OBJECT)));
+        assert!(outbox.room().now_or_never().is_none());
+
+        let mut stream = Vec::new();
+        outbox.close();
+        let ((), drained) = tokio::join!(outbox.room(), outbox.drain_into(&mut stream));
+        drained.unwrap();
+
+        let one = format!(r#"{{"jsonrpc":"2.0","id":1,"result":"{large}"}}"#);
+        assert_eq!(first, Receipt(one.len() as u64));
+        assert!(stream == format!("{one}\n{{\"jsonrpc\":\"2.0\",\"id\":2,\"result\":{{}}}}\n").as_bytes());
+    }
+}

@@ -1,0 +1,118 @@
+//! Mends the ways in which real peers write almost-JSON.
+
+use std::borrow::Cow;
+
+use memchr::{memchr, memchr2};
+
+/// Replaces unpaired surrogates with U+FFFD, and makes the backslash of an unknown escape literal.
+pub fn escapes(text: &str) -> Cow<'_, str> {
+    let bytes = text.as_bytes();
+    let (mut mended, mut copied, mut at) = (String::new(), 0, 0);
+    while let Some(found) = bytes.get(at..).and_then(|rest| memchr(b'\\', rest)) {
+        at += found;
+        let (length, replacement) = match (bytes.get(at + 1), code_unit(text, at)) {
+            (_, Some(0xD800..0xDC00)) if matches!(code_unit(text, at + 6), Some(0xDC00..0xE000)) => {
+                (12, None)
+            }
+            (_, Some(0xD800..0xE000)) => (6, Some("\\ufffd")),
+            (_, Some(_)) => (6, None),
+            (Some(b'"' | b'\\' | b'/' | b'b' | b'f' | b'n' | b'r' | b't'), None) => (2, None),
+            _ => (1, Some("\\\\")),
+        };
+        if let Some(replacement) = replacement {
+            mended.push_str(&text[copied..at]);
+            mended.push_str(replacement);
+            copied = at + length;
+        }
+        at += length;
+    }
+    if copied == 0 { Cow::Borrowed(text) } else { Cow::Owned(mended + &text[copied..]) }
+}
+
+/// The value of the `\uXXXX` escape at `at`.
+fn code_unit(text: &str, at: usize) -> Option<u32> {
+    let digits = text.get(at..at + 6)?.strip_prefix("\\u")?;
+    digits.chars().try_fold(0, |unit, digit| Some(unit << 4 | digit.to_digit(16)?))
+}
+
+/// Escapes control characters inside strings, and turns `NaN` and the infinities into null.
+pub fn tokens(text: &str) -> String {
+    let mut mended = String::with_capacity(text.len());
+    let (mut rest, mut in_string, mut escaped) = (text, false, false);
+    loop {
+        let word = || ["NaN", "-Infinity", "Infinity"].iter().find_map(|word| rest.strip_prefix(word));
+        if !in_string && let Some(after) = word() {
+            mended.push_str("null");
+            rest = after;
+        }
+        let mut characters = rest.chars();
+        let Some(character) = characters.next() else { return mended };
+        rest = characters.as_str();
+        if in_string && character < ' ' {
+            mended.push_str(&format!("\\u{:04x}", u32::from(character)));
+        } else {
+            mended.push(if character == '\r' { ' ' } else { character });
+        }
+        in_string ^= character == '"' && !escaped;
+        escaped = in_string && character == '\\' && !escaped;
+    }
+}
+
+/// Whether arrays and objects nest more than `limit` deep.
+pub fn nests_beyond(text: &str, limit: usize) -> bool {
+    if text.len() <= limit {
+        return false;
+    }
+    let (mut rest, mut depth) = (text.as_bytes(), 0_usize);
+    while let Some((byte, after)) = rest.split_first() {
+        rest = after;
+        match byte {
+            b'"' => rest = after_string(rest),
+            b'[' | b'{' if depth == limit => return true,
+            b'[' | b'{' => depth += 1,
+            b']' | b'}' => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+    }
+    false
+}
+
+fn after_string(mut rest: &[u8]) -> &[u8] {
+    loop {
+        match memchr2(b'"', b'\\', rest).and_then(|at| rest.get(at..)) {
+            Some([b'"', after @ ..]) => return after,
+            Some([_, _, after @ ..]) => rest = after,
+            _ => return &[],
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn escapes_are_mended_only_where_they_are_wrong() {
+        for (given, wanted) in [
+            (r#""\ud83d\ude42 \u00e9 \\ud800 \n""#, r#""\ud83d\ude42 \u00e9 \\ud800 \n""#),
+            (r#""\ud83d""#, r#""\ufffd""#),
+            (r#""\uDE42\ud83d\ud83d\ude42""#, r#""\ufffd\ufffd\ud83d\ude42""#),
+            (r#""C:\dir\user \é""#, r#""C:\\dir\\user \\é""#),
+            ("\\", "\\\\"),
+        ] {
+            assert_eq!(escapes(given), wanted);
+        }
+    }
+
+    #[test]
+    fn words_are_mended_outside_strings_and_control_characters_inside() {
+        let given = "[NaN,\r-Infinity,Infinity,\"NaN \\\" NaN\t\\\\\",NaN]";
+        assert_eq!(tokens(given), r#"[null, null,null,"NaN \" NaN\u0009\\",null]"#);
+    }
+
+    #[test]
+    fn brackets_in_strings_are_not_nesting() {
+        assert!(!nests_beyond(r#"[["[[[\"[[[", {}], []]"#, 3));
+        assert!(nests_beyond(r#"[["\\", {"a": []}]]"#, 3));
+    }
+}

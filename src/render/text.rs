@@ -1,0 +1,66 @@
+//! Other people's text, made safe to show.
+
+use std::borrow::Cow;
+
+/// At most `limit` characters, with a mark where the rest was cut.
+pub fn shorten(text: &str, limit: usize) -> Cow<'_, str> {
+    match text.char_indices().nth(limit) {
+        Some((cut, _)) => Cow::Owned(format!("{}… [cut]", &text[..cut])),
+        None => Cow::Borrowed(text),
+    }
+}
+
+/// Removes whatever could steer a terminal. Newlines and tabs stay.
+pub fn printable(text: &str) -> Cow<'_, str> {
+    if !text.contains(steers) {
+        return Cow::Borrowed(text);
+    }
+    let (mut kept, mut characters) = (String::with_capacity(text.len()), text.chars().peekable());
+    while let Some(character) = characters.next() {
+        if character == '\x1b' && characters.next_if_eq(&'[').is_some() {
+            // Colours are so common in logs that their parameters go too.
+            while characters.next_if(|next| (' '..='?').contains(next)).is_some() {}
+            characters.next_if(|next| ('@'..='~').contains(next));
+        } else if !steers(character) {
+            kept.push(character);
+        }
+    }
+    Cow::Owned(kept)
+}
+
+/// [`printable`], on one line.
+pub fn one_line(text: &str) -> String {
+    printable(text).split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// The same JSON value, with whatever could steer a terminal written as an escape.
+pub fn printable_json(json: &str) -> String {
+    let escape = |character| {
+        if steers(character) { format!("\\u{:04x}", u32::from(character)) } else { character.into() }
+    };
+    json.chars().map(escape).collect()
+}
+
+fn steers(character: char) -> bool {
+    character.is_control() && !matches!(character, '\n' | '\t')
+        || matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn control_sequences_are_removed() {
+        assert_eq!(
+            printable("\x1b[1;31mred\x1b[0m\r\n\ttab\x1b]0;title\x07\u{9b}\u{202e}"),
+            "red\n\ttab]0;title"
+        );
+    }
+
+    #[test]
+    fn a_cut_counts_characters() {
+        assert_eq!(shorten("日本語", 3), "日本語");
+        assert_eq!(shorten("日本語", 2), "日本… [cut]");
+    }
+}

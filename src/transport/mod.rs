@@ -1,0 +1,144 @@
+//! The ways to reach a server, behind one interface that knows nothing of actors.
+
+pub mod stdio;
+
+use std::sync::Arc;
+
+use tokio::sync::mpsc;
+use tokio_util::sync::CancellationToken;
+
+use crate::config::{Config, Launch, Server, Surroundings};
+use crate::host::failure::Failure;
+use crate::protocol::decode::Incoming;
+use crate::protocol::frame::Frame;
+use crate::protocol::outbox::Receipt;
+
+/// Everything that it takes to reach one server.
+#[derive(Clone)]
+pub struct Endpoint {
+    pub server: Arc<Server>,
+    pub surroundings: Arc<Surroundings>,
+    pub max_message_size: usize,
+}
+
+impl Endpoint {
+    pub fn new(config: &Config, server: &Arc<Server>) -> Self {
+        let (surroundings, max_message_size) =
+            (config.surroundings().clone(), config.settings().max_message_size);
+        Self { server: server.clone(), surroundings, max_message_size }
+    }
+}
+
+/// Makes transports. Tests put a mock here.
+pub trait Connector {
+    /// Returns at once. A failure to connect arrives as [`TransportEvent::Closed`].
+    fn connect(&self, endpoint: &Endpoint, events: mpsc::Sender<TransportEvent>) -> Box<dyn Transport>;
+}
+
+#[derive(Debug)]
+pub enum TransportEvent {
+    Heard(Incoming),
+    /// [`Transport::has_room`] has become true again.
+    Room,
+    /// Nothing more will be heard.
+    Closed(Failure),
+}
+
+/// One live link to a server. Dropping it starts an orderly teardown.
+pub trait Transport {
+    fn send(&self, frame: Frame) -> Receipt;
+
+    /// Whether more calls may be sent now.
+    fn has_room(&self) -> bool;
+
+    /// What is known about a frame that was sent.
+    fn delivery(&self, receipt: Receipt) -> Delivery;
+
+    /// Cuts off a server that has stopped answering. [`TransportEvent::Closed`] follows.
+    fn abort(&self, why: Failure);
+
+    /// Adds whatever the server said outside the protocol that may explain a failure.
+    fn explain(&self, failure: Failure) -> Failure {
+        failure
+    }
+
+    fn pid(&self) -> Option<u32> {
+        None
+    }
+
+    fn teardown(&self) -> Teardown;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Delivery {
+    /// The server may have it.
+    Read,
+    /// The server has not read it, but still could.
+    Unread,
+    /// The server has not read it and never will, so it is safe to send again.
+    Never,
+}
+
+/// Completes when nothing is left of a transport.
+#[derive(Clone, Debug, Default)]
+pub struct Teardown(CancellationToken);
+
+impl Teardown {
+    /// Marks the teardown as complete when dropped, so that a panic cannot leave a successor waiting.
+    pub fn guard(&self) -> impl Drop + use<> {
+        self.0.clone().drop_guard()
+    }
+
+    pub fn is_complete(&self) -> bool {
+        self.0.is_cancelled()
+    }
+
+    pub async fn complete(self) {
+        self.0.cancelled().await;
+    }
+}
+
+/// The real transports.
+#[derive(Default)]
+pub struct Transports {
+    watchdog: Arc<stdio::Watchdog>,
+}
+
+impl Connector for Transports {
+    fn connect(&self, endpoint: &Endpoint, events: mpsc::Sender<TransportEvent>) -> Box<dyn Transport> {
+        match &endpoint.server.launch {
+            Launch::Stdio(launch) => stdio::connect(endpoint, launch, &self.watchdog, events),
+            Launch::Remote(_) => {
+                let _ = events.try_send(TransportEvent::Closed(Failure::permanent(
+                    "remote servers are not supported by this version",
+                )));
+                Box::new(Nowhere)
+            }
+        }
+    }
+}
+
+/// The transport of a server that could not be dialled at all.
+struct Nowhere;
+
+impl Transport for Nowhere {
+    fn send(&self, _: Frame) -> Receipt {
+        Receipt(0)
+    }
+
+    fn has_room(&self) -> bool {
+        false
+    }
+
+    fn delivery(&self, _: Receipt) -> Delivery {
+        Delivery::Never
+    }
+
+    fn abort(&self, _: Failure) {}
+
+    fn teardown(&self) -> Teardown {
+        let teardown = Teardown::default();
+        drop(teardown.guard());
+        teardown
+    }
+}

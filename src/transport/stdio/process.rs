@@ -1,0 +1,170 @@
+//! A child and its process group, from the spawn until nothing of it is left.
+
+use std::cell::Cell;
+use std::io;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Command, ExitStatus};
+use std::sync::Arc;
+use std::time::Duration;
+
+use rustix::io::Errno;
+use rustix::process::{Pid, Signal, kill_process_group, test_kill_process_group};
+use tokio::net::unix::pipe;
+use tokio::sync::watch;
+use tokio::time::{sleep, timeout};
+
+use super::Watchdog;
+use crate::host::failure::Failure;
+use crate::protocol::off_thread;
+
+/// How long each step of the polite stop may take.
+const STOP_STEP: Duration = Duration::from_secs(2);
+
+/// How long a server that has already stopped answering gets to heed SIGTERM.
+const CUT_OFF_STEP: Duration = Duration::from_millis(250);
+
+/// Nothing announces that a group has emptied, so a teardown with stragglers has to look.
+const STRAGGLER_CHECK: Duration = Duration::from_millis(20);
+
+pub struct Pipes {
+    pub stdin: pipe::Sender,
+    pub stdout: pipe::Receiver,
+    pub stderr: pipe::Receiver,
+}
+
+pub struct Process {
+    group: Pid,
+    /// How the child itself ended, once it has.
+    end: watch::Receiver<Option<String>>,
+    /// Once the group has been seen empty its id may be reused, and it is never signalled again.
+    is_gone: Cell<bool>,
+    watchdog: Arc<Watchdog>,
+}
+
+impl Process {
+    /// Blocks until the program has been loaded.
+    pub fn spawn(command: Command, watchdog: Arc<Watchdog>) -> Result<(Self, Pipes), Failure> {
+        let program = command.get_program().display().to_string();
+        Self::try_spawn(command, watchdog).map_err(|error| {
+            let message = format!("'{program}' could not be started: {error}");
+            match error.kind() {
+                io::ErrorKind::PermissionDenied => {
+                    Failure::permanent(message).with_hint("make it an executable file")
+                }
+                io::ErrorKind::NotFound => {
+                    Failure::permanent(message).with_hint("install the interpreter that its first line names")
+                }
+                _ if Errno::from_io_error(&error) == Some(Errno::NOEXEC) => Failure::permanent(message)
+                    .with_hint("give the script a `#!` line, or make its interpreter the `command`"),
+                io::ErrorKind::InvalidInput | io::ErrorKind::ArgumentListTooLong => {
+                    Failure::permanent(message)
+                }
+                _ => Failure::transient(message),
+            }
+        })
+    }
+
+    fn try_spawn(mut command: Command, watchdog: Arc<Watchdog>) -> io::Result<(Self, Pipes)> {
+        // Our ends go to tokio, whose pipes cost a seventh as much per round trip as async-process's own.
+        let ((their_stdin, stdin), (stdout, their_stdout), (stderr, their_stderr)) =
+            (io::pipe()?, io::pipe()?, io::pipe()?);
+        let pipes = Pipes {
+            stdin: pipe::Sender::from_owned_fd(stdin.into())?,
+            stdout: pipe::Receiver::from_owned_fd(stdout.into())?,
+            stderr: pipe::Receiver::from_owned_fd(stderr.into())?,
+        };
+        command.process_group(0);
+        let mut command = async_process::Command::from(command);
+        command.stdin(their_stdin).stdout(their_stdout).stderr(their_stderr);
+        watchdog.wake();
+        let mut child = command.spawn()?;
+        let group =
+            i32::try_from(child.id()).ok().and_then(Pid::from_raw).ok_or(io::ErrorKind::InvalidData)?;
+        watchdog.watch(group);
+        // Each poll of `status` is a system call, so it gets a task that no frame wakes.
+        let (ended, end) = watch::channel(None);
+        tokio::spawn(async move {
+            let status = child.status().await;
+            ended.send_replace(Some(status.map_or_else(|error| format!("it was lost: {error}"), describe)));
+        });
+        Ok((Self { group, end, is_gone: Cell::new(false), watchdog }, pipes))
+    }
+
+    pub fn id(&self) -> u32 {
+        self.group.as_raw_nonzero().get().unsigned_abs()
+    }
+
+    /// Waits for the child itself, and describes its end.
+    pub async fn exit(&self) -> String {
+        self.end.clone().wait_for(Option::is_some).await.ok().and_then(|end| end.clone()).unwrap_or_default()
+    }
+
+    /// The polite stop, for a child whose input has just been closed.
+    pub async fn stop(&self) {
+        if timeout(STOP_STEP, self.emptied()).await.is_err() {
+            self.terminate(STOP_STEP).await;
+        }
+    }
+
+    pub async fn cut_off(&self) {
+        self.terminate(CUT_OFF_STEP).await;
+    }
+
+    async fn terminate(&self, patience: Duration) {
+        self.signal(Signal::TERM);
+        if timeout(patience, self.emptied()).await.is_err() {
+            self.signal(Signal::KILL);
+            let _ = timeout(STOP_STEP, self.emptied()).await;
+        }
+    }
+
+    async fn emptied(&self) {
+        self.exit().await;
+        let group = self.group;
+        while !self.is_gone.get()
+            && test_kill_process_group(group) != Err(Errno::SRCH)
+            && off_thread(move || has_living_member(group)).await
+        {
+            sleep(STRAGGLER_CHECK).await;
+        }
+        self.is_gone.set(true);
+    }
+
+    fn signal(&self, signal: Signal) {
+        if !self.is_gone.get() {
+            let _ = kill_process_group(self.group, signal);
+        }
+    }
+}
+
+impl Drop for Process {
+    /// After a complete stop this does nothing but tell the watchdog. Otherwise the runtime is going away.
+    fn drop(&mut self) {
+        self.signal(Signal::KILL);
+        self.watchdog.forget(self.group);
+    }
+}
+
+fn describe(status: ExitStatus) -> String {
+    match (status.code(), status.signal()) {
+        (Some(code), _) => format!("it exited with status {code}"),
+        (None, Some(signal)) => format!("it was killed by signal {signal}"),
+        (None, None) => format!("it ended ({status})"),
+    }
+}
+
+/// Zombies count as members of a group, and in a container without an init nobody reaps orphans.
+fn has_living_member(group: Pid) -> bool {
+    let Ok(processes) = std::fs::read_dir("/proc") else { return true };
+    let group = group.as_raw_nonzero().to_string();
+    let is_living_member = |stat: String| {
+        let fields: Vec<_> = stat.rsplit(')').next().unwrap_or_default().split_whitespace().collect();
+        // A zombie with more than one thread has lost only its main one.
+        let is_dead = fields.first() == Some(&"Z") && fields.get(17) == Some(&"1");
+        fields.get(2) == Some(&group.as_str()) && !is_dead
+    };
+    processes
+        .flatten()
+        .filter_map(|entry| std::fs::read_to_string(entry.path().join("stat")).ok())
+        .any(is_living_member)
+}

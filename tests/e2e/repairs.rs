@@ -107,7 +107,10 @@ fn arguments_reach_the_server_as_the_client_wrote_them() {
 
 #[test]
 fn a_result_beyond_repair_fails_its_own_call() {
-    for result in [r#"{"content":[{"type":"text","text":"hi"}],oops}"#, "42"] {
-        relayed(result).assert_failed("bad_reply", &["demo"]);
-    }
+    relayed(r#"{"content":[{"type":"text","text":"hi"}],oops}"#).assert_failed("bad_reply", &["demo"]);
+}
+
+#[test]
+fn a_result_that_is_not_an_object_is_delivered_as_text() {
+    assert_eq!(relayed("42").text(), "42");
 }

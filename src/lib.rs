@@ -27,6 +27,8 @@
 #[doc(hidden)]
 pub mod actors;
 #[doc(hidden)]
+pub mod auth;
+#[doc(hidden)]
 pub mod catalog;
 #[doc(hidden)]
 pub mod config;

@@ -5,7 +5,7 @@ use std::io;
 use bytes::{Buf, Bytes, BytesMut};
 use tokio_util::codec::Decoder;
 
-use super::decode::{self, CLUE_BYTES, Flaw, Incoming, Unreadable};
+use super::decode::{self, CLUE_BYTES, Incoming, Unreadable};
 use super::off_thread_if_large;
 
 /// A pipe holds this much, so a larger read gains nothing.
@@ -69,9 +69,7 @@ impl Lines {
     }
 
     fn refuse(&self, head: &[u8], tail: &[u8]) -> Line {
-        let flaw = Flaw::TooLarge { limit: self.limit };
-        let anonymous = Unreadable { id: None, is_request: false, flaw };
-        Line::Skipped(decode::identify(head, tail, flaw).unwrap_or(anonymous))
+        Line::Skipped(decode::oversized(head, tail, self.limit))
     }
 }
 
@@ -120,6 +118,7 @@ impl Decoder for Lines {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::protocol::decode::Flaw;
     use crate::protocol::frame::Id;
 
     fn cut(input: &str, limit: usize, step: usize) -> Vec<Line> {

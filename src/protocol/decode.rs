@@ -15,7 +15,7 @@ use super::repair;
 pub const MAX_NESTING: usize = 512;
 
 /// How much of each end of an unreadable message is searched for its id.
-pub(super) const CLUE_BYTES: usize = 1024;
+pub const CLUE_BYTES: usize = 1024;
 
 /// How many broken starts are tried in one line, which keeps the work linear.
 const MAX_FALSE_STARTS: usize = 8;
@@ -64,8 +64,8 @@ pub fn decode(line: Bytes) -> Vec<Incoming> {
         Cow::Borrowed(sound) => text.slice_ref(sound),
         Cow::Owned(mended) => mended.into(),
     };
-    // Some readers end a line at a carriage return, so none is passed on.
-    if memchr::memchr(b'\r', text.as_bytes()).is_none()
+    // An HTTP body may be pretty-printed, but what is passed on has to fit on a line.
+    if memchr::memchr2(b'\r', b'\n', text.as_bytes()).is_none()
         && let (object, true) = Object::read_prefix(&text)
     {
         return vec![classify(&object, &text)];
@@ -128,7 +128,7 @@ fn salvage(line: &ByteString) -> Vec<Incoming> {
         rest = rest.slice_ref(&rest[start..]);
         let first = serde_json::Deserializer::from_str(&rest).into_iter::<&RawValue>().next();
         if let Some(Ok(raw)) = first {
-            let text = ByteString::from(raw.get().replace('\r', " "));
+            let text = ByteString::from(raw.get().replace(['\r', '\n'], " "));
             found.push(classify(&Object::read_prefix(&text).0, &text));
             rest = rest.slice_ref(&rest[text.len()..]);
         } else if !mended {
@@ -152,8 +152,14 @@ fn object_start(text: &str) -> Option<usize> {
     memchr::memchr_iter(b'{', text.as_bytes()).find(|at| text[at + 1..].trim_start().starts_with('"'))
 }
 
+/// What is known of a message that was too large to keep.
+pub fn oversized(head: &[u8], tail: &[u8], limit: usize) -> Unreadable {
+    let flaw = Flaw::TooLarge { limit };
+    identify(head, tail, flaw).unwrap_or(Unreadable { id: None, is_request: false, flaw })
+}
+
 /// Works out, from the two ends of a message that cannot be read, whose it is.
-pub(super) fn identify(head: &[u8], tail: &[u8], flaw: Flaw) -> Option<Unreadable> {
+fn identify(head: &[u8], tail: &[u8], flaw: Flaw) -> Option<Unreadable> {
     let head = String::from_utf8_lossy(head.get(..CLUE_BYTES).unwrap_or(head));
     let tail = String::from_utf8_lossy(&tail[tail.len().saturating_sub(CLUE_BYTES)..]);
     let (opening, _) = Object::read_prefix(&head.trim_start_matches(is_padding).into());

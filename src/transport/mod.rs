@@ -1,8 +1,14 @@
 //! The ways to reach a server, behind one interface that knows nothing of actors.
 
+pub mod http;
 pub mod stdio;
 
+use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
+use std::rc::Rc;
 use std::sync::Arc;
+
+use futures_util::future::LocalBoxFuture;
 
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
@@ -11,6 +17,7 @@ use crate::config::{Config, Launch, Server, Surroundings};
 use crate::host::failure::Failure;
 use crate::protocol::decode::Incoming;
 use crate::protocol::frame::Frame;
+use crate::protocol::handshake::Listing;
 use crate::protocol::outbox::Receipt;
 
 /// Everything that it takes to reach one server.
@@ -33,11 +40,27 @@ impl Endpoint {
 pub trait Connector {
     /// Returns at once. A failure to connect arrives as [`TransportEvent::Closed`].
     fn connect(&self, endpoint: &Endpoint, events: mpsc::Sender<TransportEvent>) -> Box<dyn Transport>;
+
+    /// Completes when a server that wanted a login may have been given one.
+    fn login(&self, _: &Endpoint) -> LocalBoxFuture<'static, ()> {
+        Box::pin(std::future::pending())
+    }
 }
 
 #[derive(Debug)]
 pub enum TransportEvent {
     Heard(Incoming),
+    /// Heard on the stream of the request with this id.
+    HeardDuring {
+        id: u64,
+        incoming: Incoming,
+    },
+    /// The request with this id will get no reply. Others may still.
+    Failed {
+        id: u64,
+        failure: Failure,
+        may_have_run: bool,
+    },
     /// [`Transport::has_room`] has become true again.
     Room,
     /// Nothing more will be heard.
@@ -61,6 +84,9 @@ pub trait Transport {
     fn explain(&self, failure: Failure) -> Failure {
         failure
     }
+
+    /// Shows it a live listing, from which it removes the tools that it could not call.
+    fn vet(&self, _: &mut Listing) {}
 
     fn pid(&self) -> Option<u32> {
         None
@@ -102,43 +128,23 @@ impl Teardown {
 #[derive(Default)]
 pub struct Transports {
     watchdog: Arc<stdio::Watchdog>,
+    /// By URL, whether the server turned out to speak legacy SSE.
+    speaks_sse: RefCell<HashMap<String, Rc<Cell<bool>>>>,
 }
 
 impl Connector for Transports {
     fn connect(&self, endpoint: &Endpoint, events: mpsc::Sender<TransportEvent>) -> Box<dyn Transport> {
         match &endpoint.server.launch {
             Launch::Stdio(launch) => stdio::connect(endpoint, launch, &self.watchdog, events),
-            Launch::Remote(_) => {
-                let _ = events.try_send(TransportEvent::Closed(Failure::permanent(
-                    "remote servers are not supported by this version",
-                )));
-                Box::new(Nowhere)
+            Launch::Remote(launch) => {
+                let speaks_sse = self.speaks_sse.borrow_mut().entry(launch.url.clone()).or_default().clone();
+                http::connect(endpoint, launch, speaks_sse, events)
             }
         }
     }
-}
 
-/// The transport of a server that could not be dialled at all.
-struct Nowhere;
-
-impl Transport for Nowhere {
-    fn send(&self, _: Frame) -> Receipt {
-        Receipt(0)
-    }
-
-    fn has_room(&self) -> bool {
-        false
-    }
-
-    fn delivery(&self, _: Receipt) -> Delivery {
-        Delivery::Never
-    }
-
-    fn abort(&self, _: Failure) {}
-
-    fn teardown(&self) -> Teardown {
-        let teardown = Teardown::default();
-        drop(teardown.guard());
-        teardown
+    fn login(&self, endpoint: &Endpoint) -> LocalBoxFuture<'static, ()> {
+        let endpoint = endpoint.clone();
+        Box::pin(async move { crate::auth::tokens_changed(&endpoint).await })
     }
 }

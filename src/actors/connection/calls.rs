@@ -228,15 +228,42 @@ impl Connection {
             let Some(Phase::Written { receipt, .. }) = self.ledger.get(id).map(Entry::phase) else {
                 continue;
             };
-            let never_ran =
-                transport.is_some_and(|transport| transport.delivery(*receipt) == Delivery::Never);
-            if !never_ran && (transport.is_none() || !self.claim_repeat(id)) {
-                self.finish(id, Err(Error::outcome_unknown(self.name(), cause)));
-            } else if let Some(entry) = self.ledger.get_mut(id) {
-                entry.deadline.resume(Instant::now());
-                self.ledger.release_turn(id);
-                self.ledger.hold(id);
+            match transport.map(|transport| transport.delivery(*receipt)) {
+                Some(Delivery::Never) if self.ledger.get_mut(id).is_some_and(Entry::bounce) => {
+                    self.requeue(id)
+                }
+                Some(Delivery::Never) => self.finish(id, Err(Error::unavailable(self.name(), cause))),
+                Some(Delivery::Read | Delivery::Unread) => self.repeat_or_give_up(id, cause),
+                None => self.finish(id, Err(Error::outcome_unknown(self.name(), cause))),
             }
+        }
+    }
+
+    /// For a call that may have run.
+    pub(super) fn repeat_or_give_up(&mut self, id: CallId, cause: &Failure) {
+        if self.claim_repeat(id) {
+            self.requeue(id);
+        } else {
+            self.finish(id, Err(Error::outcome_unknown(self.name(), cause)));
+        }
+    }
+
+    fn requeue(&mut self, id: CallId) {
+        let Some(entry) = self.ledger.get_mut(id) else { return };
+        entry.deadline.resume(Instant::now());
+        if std::mem::take(&mut entry.is_probe) {
+            self.breaker.withdraw_probe();
+        }
+        self.ledger.release_turn(id);
+        self.ledger.hold(id);
+    }
+
+    /// Counts a tool call's failure against the server.
+    pub(super) fn strike(&mut self, id: CallId, now: Instant) {
+        if self.ledger.get(id).is_some_and(|entry| entry.call.tool.is_some()) {
+            self.breaker.strike(now, &self.endpoint.server.tuning);
+            let keepalive = self.live.as_ref().and_then(|live| live.keepalive.as_ref());
+            keepalive.inspect(|keepalive| keepalive.suspect.do_send(Suspect));
         }
     }
 
@@ -287,11 +314,11 @@ impl Connection {
             (Phase::Written { at, .. }, Some(live)) => {
                 // A call that spent most of its time in our queue says nothing about the server.
                 let had_its_chance = now.saturating_duration_since(*at) >= elapsed / 2;
-                if had_its_chance && entry.call.tool.is_some() && !matches!(limit, Limit::Question(_)) {
-                    self.breaker.strike(now, &self.endpoint.server.tuning);
-                    live.keepalive.iter().for_each(|keepalive| keepalive.suspect.do_send(Suspect));
+                let error = Error::timeout(self.name(), elapsed, limit, true, live.stray_error.as_deref());
+                if had_its_chance && !matches!(limit, Limit::Question(_)) {
+                    self.strike(id, now);
                 }
-                Error::timeout(self.name(), elapsed, limit, true, live.stray_error.as_deref())
+                error
             }
             _ => {
                 let why = match (self.state(), &self.last_failure) {

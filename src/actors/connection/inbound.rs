@@ -6,7 +6,8 @@ use tokio::time::Instant;
 use super::Connection;
 use crate::host::error::Error;
 use crate::host::event::{self, LogLevel, LogMessage, Progress};
-use crate::lifecycle::state::Event;
+use crate::host::failure::Failure;
+use crate::lifecycle::state::{Event, Fault};
 use crate::messages::connection::{CallId, FromTransport};
 use crate::protocol::decode::{Flaw, Incoming, Unreadable};
 use crate::protocol::era::meta;
@@ -20,11 +21,14 @@ impl Handler<FromTransport> for Connection {
     type Result = ();
 
     fn handle(&mut self, FromTransport { generation, event }: FromTransport, context: &mut Context<Self>) {
-        let Some(live) = self.live.as_mut().filter(|_| generation == self.generation) else { return };
+        if generation != self.generation || self.live.is_none() {
+            return;
+        }
         match event {
-            TransportEvent::Heard(incoming) => {
-                live.last_heard = Instant::now();
-                self.hear(incoming, context);
+            TransportEvent::Heard(incoming) => self.hear(incoming, None, context),
+            TransportEvent::HeardDuring { id, incoming } => self.hear(incoming, Some(id), context),
+            TransportEvent::Failed { id, failure, may_have_run } => {
+                self.hear_failure(id, &failure, may_have_run)
             }
             TransportEvent::Room => {}
             TransportEvent::Closed(failure) => self.fail(failure, context),
@@ -34,7 +38,12 @@ impl Handler<FromTransport> for Connection {
 }
 
 impl Connection {
-    fn hear(&mut self, incoming: Incoming, context: &mut Context<Self>) {
+    /// `during` is the id of the request on whose stream it came, where the transport has such streams.
+    fn hear(&mut self, incoming: Incoming, during: Option<u64>, context: &mut Context<Self>) {
+        if let Some(live) = &mut self.live {
+            live.last_heard = Instant::now();
+        }
+        let owner = |this: &Self| during.map_or_else(|| this.likely_call(), |id| this.ledger.by_wire_id(id));
         match incoming {
             Incoming::Frame(Frame::Response { id, outcome }) => {
                 match (id.and_then(|id| id.as_ours()), outcome) {
@@ -46,11 +55,11 @@ impl Connection {
                 }
             }
             Incoming::Frame(Frame::Request { id, method, params }) => {
-                self.hear_request(id, &method, params, context)
+                self.hear_request(id, &method, params, owner(self), context)
             }
             Incoming::Frame(Frame::Notification { method, params }) => match &*method {
                 method::PROGRESS => self.hear_progress(params),
-                method::LOG => self.hear_log(&params),
+                method::LOG => self.hear_log(&params, owner(self)),
                 method::TOOLS_CHANGED => self.owe_refresh(context),
                 method::CANCELLED => {
                     self.forget_question(params.get("requestId").and_then(Id::read), context)
@@ -71,6 +80,21 @@ impl Connection {
         match outcome {
             Ok(result) => self.hear_result(call, result, context),
             Err(error) => self.finish(call, Err(self.servers_error(error))),
+        }
+    }
+
+    /// One request has failed on a transport that goes on.
+    fn hear_failure(&mut self, id: u64, failure: &Failure, may_have_run: bool) {
+        let Some(live) = &self.live else { return };
+        let Some(call) = self.ledger.by_wire_id(id) else { return live.link.fail(id, failure, may_have_run) };
+        if matches!(failure.fault, Fault::Transient { .. }) {
+            self.strike(call, Instant::now());
+        }
+        self.last_failure = Some(failure.clone());
+        if may_have_run {
+            self.repeat_or_give_up(call, failure);
+        } else {
+            self.finish(call, Err(Error::unavailable(self.name(), failure)));
         }
     }
 
@@ -137,7 +161,7 @@ impl Connection {
         }
     }
 
-    fn hear_log(&mut self, params: &Object) {
+    fn hear_log(&mut self, params: &Object, owner: Option<CallId>) {
         let message = LogMessage::read(self.name(), params, &self.endpoint.server.redactor);
         let line = || one_line(&format!("{}: {}", message.source(), message.text));
         match message.level {
@@ -146,7 +170,7 @@ impl Connection {
             LogLevel::Warning => tracing::warn!(target: "hermes_mcp::server", "{}", line()),
             _ => tracing::error!(target: "hermes_mcp::server", "{}", line()),
         }
-        if let Some(entry) = self.likely_call().and_then(|call| self.ledger.get(call)) {
+        if let Some(entry) = owner.and_then(|call| self.ledger.get(call)) {
             entry.call.caller.hear_log(&message);
         }
         self.tell(|| event::Event::Log(message.clone()));

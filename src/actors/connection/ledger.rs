@@ -10,6 +10,9 @@ use crate::messages::connection::{Call, CallId};
 use crate::protocol::json::Json;
 use crate::protocol::outbox::Receipt;
 
+/// How many times a call that never ran is sent again.
+const MAX_BOUNCES: u8 = 2;
+
 pub struct Entry {
     pub call: Call,
     pub deadline: Deadline,
@@ -20,6 +23,7 @@ pub struct Entry {
     pub is_repeat: bool,
     /// How many times a stateless server has asked for input.
     pub rounds: u32,
+    bounces: u8,
     phase: Phase,
     turn: Option<Turn>,
 }
@@ -52,6 +56,12 @@ impl Entry {
         if let Phase::Written { receipt, .. } = &mut self.phase {
             *receipt = given;
         }
+    }
+
+    /// Notes that a transport was lost without running the call, and says whether it may try another.
+    pub fn bounce(&mut self) -> bool {
+        self.bounces += 1;
+        self.bounces <= MAX_BOUNCES
     }
 
     pub fn has_turn(&self) -> bool {
@@ -88,6 +98,7 @@ impl Ledger {
             is_probe: false,
             is_repeat: false,
             rounds: 0,
+            bounces: 0,
             phase: Phase::Approving,
             turn: None,
         };

@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use bytestring::ByteString;
 use tokio::sync::oneshot;
 
+use crate::host::failure::Failure;
 use crate::messages::connection::ProbeKind;
 use crate::protocol::frame::{Frame, Id, RpcError};
 use crate::protocol::handshake::{Greeting, Peer};
@@ -42,6 +43,13 @@ impl Link {
     pub fn deliver(&self, id: u64, reply: Reply) {
         if let Some(waiter) = self.waiting.borrow_mut().remove(&id) {
             let _ = waiter.send(reply);
+        }
+    }
+
+    /// A request of ours has failed. For a probe, only a refusal is a sign of life: a gateway's error is not.
+    pub fn fail(&self, id: u64, failure: &Failure, may_have_run: bool) {
+        if id != self.last_probe.get() || !may_have_run {
+            self.deliver(id, Err(RpcError::new(RpcError::INTERNAL, &*failure.message)));
         }
     }
 

@@ -12,7 +12,7 @@ use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use super::link::Link;
 use super::{Connection, Live};
-use crate::config::EraChoice;
+use crate::config::{EraChoice, Launch, RemoteTransport};
 use crate::host::failure::Failure;
 use crate::lifecycle::state::{Event, State};
 use crate::messages::connection::FromTransport;
@@ -117,10 +117,12 @@ impl Connection {
             });
         }
         let era = self.endpoint.server.era;
+        let is_streamable = matches!(&self.endpoint.server.launch, Launch::Remote(remote) if remote.transport == RemoteTransport::StreamableHttp);
         let first = match (era, self.lead.take()) {
             (EraChoice::Legacy, _) => Revision::HANDSHAKE,
             (_, Some(lead)) if lead.is_stateless() => lead,
             (EraChoice::Stateless, None) => Revision::STATELESS,
+            (EraChoice::Auto, None) if is_streamable => Revision::STATELESS,
             _ => Revision::HANDSHAKE,
         };
         // Should this opening kill the server, the next attempt uses the other.
@@ -162,7 +164,9 @@ impl Connection {
         let (link, capabilities) = (self.live.as_ref().map(|live| live.link.clone()), self.capabilities());
         async move {
             let link = link.ok_or(HandshakeError::Invalid(method::LIST_TOOLS))?;
-            handshake::list(&*link, greeting, &capabilities).await
+            let mut listing = handshake::list(&*link, greeting, &capabilities).await?;
+            link.transport().vet(&mut listing);
+            Ok(listing)
         }
     }
 

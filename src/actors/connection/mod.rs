@@ -31,7 +31,7 @@ use crate::host::error::Error;
 use crate::host::event::{self, Audience};
 use crate::host::failure::Failure;
 use crate::lifecycle::breaker::Breaker;
-use crate::lifecycle::state::{Effect, Event, Lifecycle, Moment, State};
+use crate::lifecycle::state::{Effect, Event, Fault, Lifecycle, Moment, State};
 use crate::messages::connection::{Generation, Line, Patient};
 use crate::messages::keepalive::{Dismiss, KeepaliveHandle, Watch};
 use crate::messages::registry::{ConnectionId, Deregister, Registrar};
@@ -191,6 +191,11 @@ impl Connection {
             State::Parked { .. } => {
                 let cause = self.last_failure.clone().unwrap_or_else(|| Failure::transient("it is parked"));
                 self.refuse_all(&Error::unavailable(self.name(), &cause));
+                if cause.fault == Fault::Auth {
+                    let login = self.wiring.connector.login(&self.endpoint).into_actor(self);
+                    let revive = Event::Reconnect { aborts_calls: false };
+                    context.spawn(login.map(move |(), this, context| this.apply(revive, context)));
+                }
                 self.wiring.registrar.deregister.do_send(Deregister { connection: self.id, cause });
             }
             State::Stopped => self.bow_out(),

@@ -150,8 +150,15 @@ impl Connection {
 
     // The handshake era: the server sends a request of its own, while the call stays open.
 
-    pub(super) fn hear_request(&mut self, id: Id, method: &str, params: Object, context: &mut Context<Self>) {
-        let asker = self.likely_call().and_then(|call| self.ledger.get(call));
+    pub(super) fn hear_request(
+        &mut self,
+        id: Id,
+        method: &str,
+        params: Object,
+        owner: Option<CallId>,
+        context: &mut Context<Self>,
+    ) {
+        let asker = owner.and_then(|call| self.ledger.get(call));
         let asker = asker.filter(|entry| self.may_ask(entry, method));
         let asker = asker.map(|entry| (entry.call.id, entry.call.caller.conversation));
         let is_advertised =

@@ -8,7 +8,7 @@ use hermes_mcp::hub::one_attempt;
 use hermes_mcp::render::text::one_line;
 use hermes_mcp::{Caller, Config, Hub, Progress, Tool, Tools};
 
-use crate::cli::Options;
+use crate::cli::{Options, is_url};
 use crate::exit::{Exit, Status};
 use crate::run::require_usable;
 use crate::{arguments, output, signals};
@@ -18,7 +18,7 @@ use crate::{arguments, output, signals};
   hermes-mcp call files.read_file path=notes.md
   hermes-mcp call db.query --args '{\"sql\": \"select 1\"}' --json")]
 pub struct Arguments {
-    /// The tool, as `hermes-mcp tools` lists it
+    /// The tool, as `hermes-mcp tools` lists it; or a URL, followed by the name of a tool
     #[arg(value_name = "SERVER.TOOL")]
     tool: String,
     /// Arguments, each typed by the tool's schema
@@ -30,10 +30,19 @@ pub struct Arguments {
 }
 
 pub async fn run(Arguments { tool, pairs, args }: Arguments, options: &Options) -> Result<(), Exit> {
-    let given = arguments::Given::parse(args.as_deref(), &pairs)?;
-    let config = options.load(None)?;
-    let (server, name) = split(&tool, &config)?;
-    let config = config.only(server)?;
+    let (config, name, pairs) = match pairs.split_first() {
+        Some((name, pairs)) if is_url(&tool) && !name.contains('=') => {
+            (options.load(Some(&tool))?, name.as_str(), pairs)
+        }
+        _ if is_url(&tool) => return Err(Exit::usage("a URL must be followed by the name of a tool")),
+        _ => {
+            let config = options.load(None)?;
+            let (server, name) = split(&tool, &config)?;
+            (config.only(server)?, name, &pairs[..])
+        }
+    };
+    let server = if is_url(&tool) { "" } else { tool.strip_suffix(name).unwrap_or_default() };
+    let given = arguments::Given::parse(args.as_deref(), pairs)?;
     require_usable(&config)?;
 
     let hub = Hub::builder(one_attempt(&config)).start_here();
@@ -68,13 +77,14 @@ fn split<'a>(target: &'a str, config: &Config) -> Result<(&'a str, &'a str), Exi
     })
 }
 
+/// `server` is what the user typed before the tool's name.
 fn find<'a>(tools: &'a Tools, server: &str, name: &str) -> Result<&'a Tool, Exit> {
     tools.iter().find(|tool| tool.raw_name() == name).ok_or_else(|| {
         let hint = match suggest(name, tools.iter().map(Tool::raw_name)) {
-            Some(near) => format!("did you mean '{server}.{near}'?"),
-            None => format!("`hermes-mcp tools {server}` lists them"),
+            Some(near) => format!("did you mean '{server}{near}'?"),
+            None => "`hermes-mcp tools` lists them".into(),
         };
-        Exit::new(Status::Usage, "unknown_tool", format!("server '{server}' offers no tool '{name}'"))
+        Exit::new(Status::Usage, "unknown_tool", format!("there is no tool '{server}{name}'"))
             .with_hint(Some(hint))
     })
 }

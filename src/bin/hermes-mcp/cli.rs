@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use clap::{ArgAction, Args, Parser, Subcommand};
+use hermes_mcp::catalog::names::digest;
 use hermes_mcp::{Config, Loader};
 
 use crate::exit::Exit;
@@ -66,8 +67,11 @@ pub struct Options {
 }
 
 impl Options {
-    /// The config, or only one server of it.
+    /// The config, or only one server of it. A URL stands for a server that is in no config.
     pub fn load(&self, server: Option<&str>) -> Result<Config, Exit> {
+        if let Some(url) = server.filter(|server| is_url(server)) {
+            return Ok(self.without_file()?.with_server(&name_of(url), serde_json::json!({"url": url})));
+        }
         let config = self.config.iter().fold(self.loader(), Loader::file).load()?;
         Ok(server.map_or(Ok(config.clone()), |server| config.only(server))?)
     }
@@ -80,4 +84,21 @@ impl Options {
     fn loader(&self) -> Loader {
         self.profile.iter().fold(Config::loader(), Loader::profile)
     }
+}
+
+pub fn is_url(word: &str) -> bool {
+    word.split_once("://")
+        .is_some_and(|(scheme, _)| ["http", "https"].contains(&scheme.to_lowercase().as_str()))
+}
+
+/// The same in every run, so that a login is found again, and free of the URL's secrets.
+fn name_of(url: &str) -> String {
+    let Ok(url) = url::Url::parse(url) else { return "server".into() };
+    let port = url.port().map(|port| port.to_string());
+    // Some services put a key in the path, so only a short and plain one is spelled out.
+    let path = url.path().trim_matches('/');
+    let is_plain = path.len() <= 12 && path.chars().all(|character| character.is_ascii_alphanumeric());
+    let path = if is_plain { path.to_owned() } else { format!("{:.8}", digest(path)) };
+    let parts = [url.host_str(), port.as_deref(), Some(&path)];
+    parts.into_iter().flatten().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("-")
 }

@@ -15,7 +15,7 @@ use hermes_mcp::{Config, Hub};
 use serde_json::{Map, json};
 use tokio::signal::unix::{SignalKind, signal};
 
-use crate::cli::Options;
+use crate::cli::{Options, is_url};
 use crate::exit::{Exit, Status};
 use crate::{output, signals};
 
@@ -25,6 +25,9 @@ use crate::{output, signals};
   hermes-mcp run --server github
   hermes-mcp run --env API_KEY -- npx -y some-mcp-server")]
 pub struct Arguments {
+    /// Serve the remote server at this address, under its own tool names, with no config
+    #[arg(value_parser = url, conflicts_with_all = ["server", "command"])]
+    url: Option<String>,
     /// Serve only this server, under its own tool names
     #[arg(long, value_name = "NAME", conflicts_with = "command")]
     server: Option<String>,
@@ -38,9 +41,10 @@ pub struct Arguments {
 
 pub async fn run(arguments: Arguments, options: &Options) -> Result<(), Exit> {
     let (stop, mut hangup, loaded_at) = (signals::stop()?, signal(SignalKind::hangup())?, SystemTime::now());
+    let one = arguments.url.as_deref().or(arguments.server.as_deref());
     let (config, naming) = match arguments.command.split_first() {
         Some((program, rest)) => (of_command(program, rest, &arguments.env, options)?, Naming::Own),
-        None if arguments.server.is_some() => (options.load(arguments.server.as_deref())?, Naming::Own),
+        None if one.is_some() => (options.load(one)?, Naming::Own),
         None => (options.load(None)?, Naming::Gateway),
     };
     refuse_recursion(&config)?;
@@ -76,6 +80,12 @@ pub async fn run(arguments: Arguments, options: &Options) -> Result<(), Exit> {
     steering.abort();
     hub.shutdown().await;
     Ok(served?)
+}
+
+fn url(word: &str) -> Result<String, &'static str> {
+    is_url(word)
+        .then(|| word.to_owned())
+        .ok_or("not an http or https URL; use `--server NAME` or `-- COMMAND`")
 }
 
 fn of_command(

@@ -18,7 +18,7 @@ use crate::tools::summary;
 #[derive(Args)]
 #[command(after_help = "Examples:\n  hermes-mcp test\n  hermes-mcp test github")]
 pub struct Arguments {
-    /// The server [default: all that are enabled]
+    /// The server, or a URL [default: all that are enabled]
     name: Option<String>,
 }
 

@@ -15,7 +15,7 @@ use crate::{output, signals};
 #[derive(Args)]
 #[command(after_help = "Examples:\n  hermes-mcp tools\n  hermes-mcp tools github --json")]
 pub struct Arguments {
-    /// List only this server's tools
+    /// List only the tools of this server, or of the one at this URL
     server: Option<String>,
 }
 

@@ -1,0 +1,201 @@
+//! The headers of a request: those that the entry configures, and those that mirror a stateless body.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD as BASE64;
+use percent_encoding::percent_decode_str;
+use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue};
+use serde_json::Value;
+use url::Url;
+
+use crate::config::RemoteLaunch;
+use crate::host::failure::Failure;
+use crate::protocol::era::meta;
+use crate::protocol::handshake::Listing;
+use crate::protocol::json::{Json, Object};
+use crate::protocol::method;
+
+pub const SESSION: HeaderName = HeaderName::from_static("mcp-session-id");
+pub const VERSION: HeaderName = HeaderName::from_static("mcp-protocol-version");
+
+const ANNOTATION: &str = "x-mcp-header";
+
+/// Moves any user name and password out of `url`, so that they follow the same rules as the other headers.
+pub fn configured(launch: &RemoteLaunch, url: &mut Url) -> Result<HeaderMap, Failure> {
+    let mut headers = HeaderMap::new();
+    let basic = (!url.username().is_empty() || url.password().is_some()).then(|| {
+        let pair = format!("{}:{}", url.username(), url.password().unwrap_or_default());
+        (
+            AUTHORIZATION.to_string(),
+            format!("Basic {}", BASE64.encode(percent_decode_str(&pair).collect::<Vec<_>>())),
+        )
+    });
+    let _ = (url.set_username(""), url.set_password(None));
+    let extra = basic.iter().chain(&launch.identity_header).map(|(name, value)| (name, value));
+    for (name, value) in extra.chain(&launch.headers) {
+        let invalid = || {
+            Failure::permanent(format!("its header `{name}` is not valid HTTP")).with_hint("mend `headers`")
+        };
+        let mut value = HeaderValue::from_bytes(value.trim().as_bytes()).map_err(|_| invalid())?;
+        value.set_sensitive(true);
+        headers
+            .try_insert(HeaderName::try_from(name).map_err(|_| invalid())?, value)
+            .map_err(|_| invalid())?;
+    }
+    Ok(headers)
+}
+
+/// What the protocol needs wins over what is configured.
+pub fn lay_over(headers: &mut HeaderMap, configured: &HeaderMap) {
+    for (name, value) in configured {
+        headers.entry(name).or_insert_with(|| value.clone());
+    }
+}
+
+/// For each tool, the parameters that it wants repeated in headers.
+#[derive(Default)]
+pub struct Mirrors(HashMap<Arc<str>, Vec<Mirror>>);
+
+struct Mirror {
+    header: HeaderName,
+    path: Vec<String>,
+}
+
+impl Mirrors {
+    /// Leaves out the tools whose annotations are invalid, as the specification requires.
+    pub fn vet(Listing { tools, notes, .. }: &mut Listing) -> Self {
+        let mut all = HashMap::new();
+        tools.retain(|tool| {
+            let Some(schema) = tool.get("inputSchema").filter(|schema| schema.as_str().contains(ANNOTATION))
+            else {
+                return true;
+            };
+            let mut mirrors = Vec::new();
+            let verdict = collect(&schema.deserialize().unwrap_or_default(), Some(&[]), &mut mirrors);
+            all.insert(tool.name.clone(), mirrors);
+            verdict
+                .inspect_err(|why| {
+                    notes.push(format!("tool `{}` is left out: an `{ANNOTATION}` {why}", tool.name))
+                })
+                .is_ok()
+        });
+        Self(all)
+    }
+
+    /// Adds the headers that tell a proxy what the body asks for.
+    pub fn describe(&self, method: &str, params: &Object, headers: &mut HeaderMap) {
+        let Some(version) = params.object("_meta").and_then(|meta| meta.text(meta::VERSION)) else { return };
+        headers
+            .extend([(VERSION, encode(&version)), (HeaderName::from_static("mcp-method"), encode(method))]);
+        let name = match method {
+            method::CALL_TOOL | "prompts/get" => params.text("name"),
+            "resources/read" => params.text("uri"),
+            _ => None,
+        };
+        let Some(name) = name else { return };
+        headers.insert("mcp-name", encode(&name));
+        for Mirror { header, path } in
+            self.0.get(&*name).filter(|_| method == method::CALL_TOOL).into_iter().flatten()
+        {
+            let step = |value: Json, key: &String| value.to_object()?.get(key).cloned();
+            let value =
+                params.get("arguments").and_then(|arguments| path.iter().try_fold(arguments.clone(), step));
+            if let Some(value) = value.filter(|value| !value.as_str().starts_with(['{', '['])) {
+                headers.insert(header, encode(&value.to_prose()));
+            }
+        }
+    }
+}
+
+/// `path` is the chain of `properties` keys that leads to `schema`, if nothing else does.
+fn collect(schema: &Value, path: Option<&[String]>, found: &mut Vec<Mirror>) -> Result<(), &'static str> {
+    const MAX_MIRRORS: usize = 100;
+    let members = match schema {
+        Value::Object(members) => members,
+        Value::Array(branches) => return branches.iter().try_for_each(|branch| collect(branch, None, found)),
+        _ => return Ok(()),
+    };
+    if let Some(name) = members.get(ANNOTATION) {
+        let path = path.filter(|path| !path.is_empty()).ok_or("is not on a plain property")?;
+        let name = name.as_str().filter(|name| !name.is_empty()).ok_or("has no name")?;
+        let header =
+            HeaderName::try_from(format!("mcp-param-{name}")).map_err(|_| "is not a valid header name")?;
+        let types =
+            members.get("type").map(|kind| kind.as_array().map_or(std::slice::from_ref(kind), Vec::as_slice));
+        let is_primitive =
+            |kind: &Value| matches!(kind.as_str(), Some("string" | "integer" | "boolean" | "null"));
+        if !types
+            .is_some_and(|types| types.iter().all(is_primitive) && types.iter().any(|kind| kind != "null"))
+        {
+            return Err("is not on a string, an integer or a boolean");
+        }
+        if found.len() == MAX_MIRRORS || found.iter().any(|mirror| mirror.header == header) {
+            return Err("is repeated, or one too many");
+        }
+        found.push(Mirror { header, path: path.to_vec() });
+    }
+    members.iter().try_for_each(|(keyword, value)| match (keyword.as_str(), value) {
+        ("default" | "const" | "enum" | "examples", _) => Ok(()),
+        (
+            "properties" | "patternProperties" | "$defs" | "definitions" | "dependentSchemas",
+            Value::Object(named),
+        ) => named.iter().try_for_each(|(name, schema)| {
+            let path = path
+                .filter(|_| keyword == "properties")
+                .map(|path| [path, std::slice::from_ref(name)].concat());
+            collect(schema, path.as_deref(), found)
+        }),
+        _ => collect(value, None, found),
+    })
+}
+
+/// Plain if it can be, and in the protocol's Base64 wrapping if not.
+fn encode(text: &str) -> HeaderValue {
+    let is_plain = text.bytes().all(|byte| (b' '..=b'~').contains(&byte))
+        && text.trim() == text
+        && !(text.starts_with("=?base64?") && text.ends_with("?="));
+    let text = if is_plain { text.to_owned() } else { format!("=?base64?{}?=", BASE64.encode(text)) };
+    HeaderValue::try_from(text).unwrap_or(HeaderValue::from_static(""))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn values_that_are_not_plain_are_wrapped() {
+        for (text, header) in [
+            ("us west", "us west"),
+            (" x", "=?base64?IHg=?="),
+            ("é\n", "=?base64?w6kK?="),
+            ("=?base64??=", "=?base64?PT9iYXNlNjQ/Pz0=?="),
+        ] {
+            assert_eq!(encode(text), header);
+        }
+    }
+
+    #[test]
+    fn an_annotation_is_valid_only_on_a_reachable_primitive() {
+        let marked = |kind: &str, name: &str| json!({"type": kind, ANNOTATION: name});
+        let check = |properties: Value| {
+            collect(&json!({"properties": properties}), Some(&[]), &mut Vec::new()).is_ok()
+        };
+        assert!(check(
+            json!({"a": {"properties": {"b": marked("integer", "B")}}, ANNOTATION: {"default": {ANNOTATION: 1}}})
+        ));
+        for properties in [
+            json!({"a": marked("number", "A")}),
+            json!({"a": marked("string", "")}),
+            json!({"a": marked("string", "A B")}),
+            json!({"a": marked("string", "A"), "b": marked("string", "a")}),
+            json!({"a": {"items": marked("string", "A")}}),
+            json!({"a": {"anyOf": [{"properties": {"b": marked("string", "B")}}]}}),
+        ] {
+            assert!(!check(properties.clone()), "{properties}");
+        }
+    }
+}

@@ -1,0 +1,161 @@
+//! One HTTP request, with its credentials, its redirects and its one retry after a 401.
+
+use bytes::Bytes;
+use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderValue, LOCATION, WWW_AUTHENTICATE};
+use reqwest::{Client, Method, Response, StatusCode};
+use url::Url;
+
+use super::headers::{self, SESSION};
+use super::verdict::{Consequence, Trouble, shown};
+use super::{Link, client};
+use crate::auth::{Authorizer, Challenge};
+use crate::config::RemoteLaunch;
+use crate::host::failure::Failure;
+use crate::protocol::off_thread;
+use crate::transport::Endpoint;
+
+const MAX_REDIRECTS: usize = 5;
+
+pub struct Dialer {
+    client: Client,
+    /// Without any user name or password, which are among the `headers`.
+    pub url: Url,
+    /// What the entry configures. Only the origin of `url` ever sees it.
+    headers: HeaderMap,
+    pub authorizer: Authorizer,
+}
+
+impl Dialer {
+    pub async fn new(endpoint: &Endpoint, launch: &RemoteLaunch) -> Result<Self, Failure> {
+        let mut url = Url::parse(&launch.url)
+            .map_err(|error| Failure::permanent(format!("its URL is invalid: {error}")))?;
+        let headers = headers::configured(launch, &mut url)?;
+        let (settings, surroundings) = (launch.clone(), endpoint.surroundings.clone());
+        let client = off_thread(move || client::build(&settings, &surroundings)).await?;
+        Ok(Self { authorizer: Authorizer::new(endpoint, launch, client.clone()), client, url, headers })
+    }
+}
+
+pub struct Request {
+    pub method: Method,
+    /// The configured URL, if none.
+    pub url: Option<Url>,
+    pub headers: HeaderMap,
+    pub body: Option<Bytes>,
+}
+
+/// A response that is neither a redirect nor a refusal of our credentials.
+pub struct Reply {
+    pub response: Response,
+    pub had_session: bool,
+}
+
+impl Link {
+    pub(super) fn dialer(&self) -> Result<&Dialer, Trouble> {
+        self.dialer
+            .get()
+            .ok_or_else(|| Trouble::new(Consequence::LinkLost, Failure::transient("it is not connected")))
+    }
+
+    pub(super) async fn request(&self, request: &Request) -> Result<Reply, Trouble> {
+        let dialer = self.dialer()?;
+        let mut may_recover = true;
+        loop {
+            let token = dialer
+                .authorizer
+                .bearer()
+                .await
+                .map_err(|failure| Trouble::new(Consequence::LinkLost, failure))?;
+            let reply = self.follow(dialer, request, token.as_deref()).await?;
+            let (status, url) = (reply.response.status(), reply.response.url().clone());
+            if status != StatusCode::UNAUTHORIZED && status != StatusCode::FORBIDDEN {
+                return Ok(reply);
+            }
+            let challenges = reply.response.headers().get_all(WWW_AUTHENTICATE).iter();
+            let www_authenticate =
+                challenges.map(|value| String::from_utf8_lossy(value.as_bytes()).into_owned()).collect();
+            let challenge = Challenge { status: status.as_u16(), www_authenticate, rejected: token };
+            let failure = if url.origin() != dialer.url.origin() {
+                Failure::permanent(format!(
+                    "it redirects to {}, where its credentials are not sent",
+                    shown(&url)
+                ))
+                .with_hint(format!("if you trust that address, make it the `url`: {}", shown(&url)))
+            } else if !std::mem::take(&mut may_recover) {
+                dialer.authorizer.give_up(challenge)
+            } else {
+                match dialer.authorizer.recover(challenge).await {
+                    Ok(()) => continue,
+                    Err(failure) => failure,
+                }
+            };
+            let message = format!("{} ({})", failure.message, self.describe(reply.response).await);
+            let consequence =
+                if status == StatusCode::FORBIDDEN { Consequence::Refused } else { Consequence::LinkLost };
+            return Err(Trouble {
+                status: Some(status),
+                ..Trouble::new(consequence, Failure { message, ..failure })
+            });
+        }
+    }
+
+    async fn follow(
+        &self,
+        dialer: &Dialer,
+        request: &Request,
+        token: Option<&str>,
+    ) -> Result<Reply, Trouble> {
+        let mut url = request.url.as_ref().unwrap_or(&dialer.url).clone();
+        for _ in 0..=MAX_REDIRECTS {
+            let mut headers = request.headers.clone();
+            if url.origin() == dialer.url.origin() {
+                headers::lay_over(&mut headers, &dialer.headers);
+                if let Some(Ok(mut bearer)) =
+                    token.map(|token| HeaderValue::try_from(format!("Bearer {token}")))
+                {
+                    bearer.set_sensitive(true);
+                    headers.insert(AUTHORIZATION, bearer);
+                }
+            }
+            let session = self.session.borrow().clone().filter(|(origin, _)| *origin == url.origin());
+            let had_session = session.map(|(_, id)| headers.insert(SESSION, id)).is_some();
+
+            let builder = dialer.client.request(request.method.clone(), url.clone()).headers(headers);
+            let builder = request.body.clone().into_iter().fold(builder, reqwest::RequestBuilder::body);
+            let response = builder.send().await.map_err(|error| Trouble::of_network(&error, &url))?;
+            match redirection(&response, &request.method) {
+                None => return Ok(Reply { response, had_session }),
+                Some(next) if next.scheme() == "https" || next.scheme() == url.scheme() => url = next,
+                Some(next) => {
+                    let failure = Failure::permanent(format!("it redirects to {}, which is not secure", shown(&next)))
+                        .with_hint("check the `url`, such as its last slash: a server behind a proxy often redirects wrongly");
+                    return Err(Trouble::new(Consequence::Refused, failure));
+                }
+            }
+        }
+        let failure = Failure::permanent(format!(
+            "it redirects more than {MAX_REDIRECTS} times, last to {}",
+            shown(&url)
+        ));
+        Err(Trouble::new(Consequence::Refused, failure))
+    }
+
+    pub(super) async fn end_session(&self) {
+        let _ = self
+            .request(&Request {
+                method: Method::DELETE,
+                url: None,
+                headers: self.version_header(),
+                body: None,
+            })
+            .await;
+    }
+}
+
+/// A 303 says that a POST was acted on, so it is not followed with the same body.
+fn redirection(response: &Response, method: &Method) -> Option<Url> {
+    let status = response.status().as_u16();
+    let is_followed = matches!(status, 301 | 302 | 307 | 308) || status == 303 && method == Method::GET;
+    let location = response.headers().get(LOCATION).filter(|_| is_followed)?;
+    response.url().join(location.to_str().ok()?).ok()
+}

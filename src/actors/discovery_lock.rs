@@ -4,6 +4,7 @@ use std::any::Any;
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io;
+use std::panic::AssertUnwindSafe;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::time::Duration;
@@ -108,7 +109,9 @@ impl Handler<Acquire> for DiscoveryLock {
         self.tidy_at(gives_up, context);
         match self.lock {
             Lock::Free => {
-                self.lock = Lock::Wanted((self.locker)(&self.path).shared());
+                // A shared future that has panicked would do so again after every restart.
+                let attempt = AssertUnwindSafe((self.locker)(&self.path)).catch_unwind();
+                self.lock = Lock::Wanted(attempt.map(Result::unwrap_or_default).boxed_local().shared());
                 self.await_lock(context);
             }
             Lock::Wanted(_) => {}

@@ -36,6 +36,11 @@ impl Deadline {
         silence.into_iter().chain(ceiling).min_by_key(|(at, _)| *at)
     }
 
+    /// When the call began, moved on by the time that its clocks stood still.
+    pub fn began(&self) -> Instant {
+        self.began
+    }
+
     pub fn elapsed(&self, now: Instant) -> Duration {
         now.saturating_duration_since(self.began)
     }

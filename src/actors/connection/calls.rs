@@ -1,7 +1,8 @@
 //! The path of a call: state, size, breaker, queue bound, approval, turn, transport, and one answer.
 
 use actix::prelude::*;
-use tokio::time::{Instant, sleep_until};
+use tokio::sync::oneshot;
+use tokio::time::{Instant, timeout_at};
 
 use super::Connection;
 use super::ledger::{Entry, Phase};
@@ -38,7 +39,8 @@ impl Handler<Call> for Connection {
         let id = call.id;
         self.ledger.accept(call);
         self.arm(id, context);
-        if self.ledger.get(id).is_some_and(|entry| self.needs_approval(entry)) {
+        // Without a listing nothing is known of the tool, so the gate waits for one.
+        if self.listing.is_some() && self.ledger.get(id).is_some_and(|entry| self.needs_approval(entry)) {
             self.seek_approval(id, context);
         }
         self.advance(context);
@@ -105,6 +107,7 @@ impl Connection {
                     self.apply(Event::Drained, context);
                 }
             }
+            State::Stopped => self.pass_on_held(),
             _ => {}
         }
     }
@@ -113,7 +116,7 @@ impl Connection {
         while let Some((entry, turn)) = self.next_in_line() {
             let id = entry.call.id;
             if let Some(error) = self.breaker_refusal(&entry.call).filter(|_| !entry.has_turn()) {
-                self.finish(id, Err(error));
+                self.refuse(id, error);
             } else if self.needs_approval(entry) {
                 self.seek_approval(id, context);
             } else {
@@ -195,25 +198,29 @@ impl Connection {
         self.finish(id, Err(error));
     }
 
+    /// A call that waits for its approval is spared if there is a successor to hand it to.
     pub(super) fn refuse_all(&mut self, error: &Error) {
-        for id in self.ledger.ids(|_| true) {
-            let is_repeat = self.ledger.get(id).is_some_and(|entry| entry.is_repeat);
-            let lost = self.last_failure.as_ref().filter(|_| is_repeat);
-            self.finish(
-                id,
-                Err(lost.map_or_else(|| error.clone(), |cause| Error::outcome_unknown(self.name(), cause))),
-            );
+        for id in self.ledger.ids(|entry| self.successor.is_none() || *entry.phase() != Phase::Approving) {
+            self.refuse(id, error.clone());
         }
+    }
+
+    /// `error` says that the call was not run, which cannot be said of one that waits to be repeated.
+    pub(super) fn refuse(&mut self, id: CallId, error: Error) {
+        let lost = self.ledger.get(id).and_then(|entry| entry.lost_to.as_ref());
+        self.finish(id, Err(lost.map_or(error, |cause| Error::outcome_unknown(self.name(), cause))));
     }
 
     /// Hands the calls that never left us to the successor, or refuses them if there is none.
     pub(super) fn pass_on_held(&mut self) {
         let is_unsent = |entry: &Entry| {
-            matches!(entry.phase(), Phase::Held { .. }) && !entry.has_turn() && !entry.is_repeat
+            matches!(entry.phase(), Phase::Held { .. }) && !entry.has_turn() && entry.lost_to.is_none()
         };
         for id in self.ledger.ids(is_unsent) {
             match (self.strike_out(id), &self.successor) {
-                (Some(entry), Some(successor)) => successor.call.do_send(entry.call),
+                (Some(entry), Some(successor)) => {
+                    successor.call.do_send(Call { since: entry.deadline.began(), ..entry.call });
+                }
                 (Some(entry), None) => {
                     drop(entry.call.reply.send(Step::Done(Err(Error::stopped(self.name())))))
                 }
@@ -232,7 +239,7 @@ impl Connection {
                 Some(Delivery::Never) if self.ledger.get_mut(id).is_some_and(Entry::bounce) => {
                     self.requeue(id)
                 }
-                Some(Delivery::Never) => self.finish(id, Err(Error::unavailable(self.name(), cause))),
+                Some(Delivery::Never) => self.refuse(id, Error::unavailable(self.name(), cause)),
                 Some(Delivery::Read | Delivery::Unread) => self.repeat_or_give_up(id, cause),
                 None => self.finish(id, Err(Error::outcome_unknown(self.name(), cause))),
             }
@@ -241,7 +248,7 @@ impl Connection {
 
     /// For a call that may have run.
     pub(super) fn repeat_or_give_up(&mut self, id: CallId, cause: &Failure) {
-        if self.claim_repeat(id) {
+        if self.claim_repeat(id, cause) {
             self.requeue(id);
         } else {
             self.finish(id, Err(Error::outcome_unknown(self.name(), cause)));
@@ -268,13 +275,13 @@ impl Connection {
     }
 
     /// Whether a call that may have run can be sent once more.
-    fn claim_repeat(&mut self, id: CallId) -> bool {
+    fn claim_repeat(&mut self, id: CallId, cause: &Failure) -> bool {
         let hints = self.ledger.get(id).and_then(|entry| self.hints_for(&entry.call));
         let is_safe = hints.is_some_and(|hints| hints.read_only || hints.idempotent);
         self.ledger.get_mut(id).is_some_and(|entry| {
             is_safe
                 && entry.call.policy.trust == Trust::Full
-                && !std::mem::replace(&mut entry.is_repeat, true)
+                && entry.lost_to.replace(cause.clone()).is_none()
         })
     }
 
@@ -284,22 +291,27 @@ impl Connection {
     }
 
     fn set_alarm(&mut self, when: Option<Instant>, context: &mut Context<Self>) {
-        let Some(when) = when.filter(|when| self.alarm.is_none_or(|(set, _)| *when < set)) else { return };
-        let alarm = async move { sleep_until(when).await }.into_actor(self).map(|(), this, context| {
-            this.alarm = None;
-            this.expire(context);
-            this.advance(context);
-        });
-        if let Some((_, later)) = self.alarm.replace((when, context.spawn(alarm))) {
-            context.cancel_future(later);
-        }
+        let is_sooner = |when: &Instant| self.alarm.as_ref().is_none_or(|(set, _)| when < set);
+        let Some(when) = when.filter(is_sooner) else { return };
+        let (armed, replaced) = oneshot::channel();
+        self.alarm = Some((when, armed));
+        context.spawn(timeout_at(when, replaced).into_actor(self).map(|replaced, this, context| {
+            if replaced.is_err() {
+                this.alarm = None;
+                this.expire(context);
+                this.advance(context);
+            }
+        }));
     }
 
     /// Times out what is due, and sets the timer for the rest.
     pub(super) fn expire(&mut self, context: &mut Context<Self>) {
         let now = Instant::now();
         for id in self.ledger.ids(|entry| entry.due().is_some_and(|(when, _)| when <= now)) {
-            if let Some((_, limit)) = self.ledger.get(id).and_then(Entry::due) {
+            // Looked up again, since ending one call's question restarts the clocks of the others.
+            if let Some((_, limit)) =
+                self.ledger.get(id).and_then(Entry::due).filter(|(when, _)| *when <= now)
+            {
                 self.time_out(id, limit, now, context);
             }
         }
@@ -322,11 +334,13 @@ impl Connection {
             }
             _ => {
                 let why = match (self.state(), &self.last_failure) {
+                    _ if matches!(limit, Limit::Question(_)) => "the call was given up".to_owned(),
                     (State::Ready | State::Draining { .. }, _) => "it was busy with other calls".to_owned(),
                     (_, Some(failure)) => format!("it is reconnecting, since {failure}"),
                     (_, None) => "it is still starting".to_owned(),
                 };
-                Error::timeout(self.name(), elapsed, limit, entry.is_repeat || entry.rounds > 0, Some(&why))
+                let was_sent = entry.lost_to.is_some() || entry.rounds > 0 || entry.has_turn();
+                Error::timeout(self.name(), elapsed, limit, was_sent, Some(&why))
             }
         };
         self.abandon(id, error, context);

@@ -94,7 +94,7 @@ impl Connection {
         if may_have_run {
             self.repeat_or_give_up(call, failure);
         } else {
-            self.finish(call, Err(Error::unavailable(self.name(), failure)));
+            self.refuse(call, Error::unavailable(self.name(), failure));
         }
     }
 

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use tokio::time::Instant;
 
+use crate::host::failure::Failure;
 use crate::lifecycle::admission::{Turn, Turns};
 use crate::lifecycle::deadline::{Deadline, Limit};
 use crate::messages::connection::{Call, CallId};
@@ -19,8 +20,8 @@ pub struct Entry {
     pub is_approved: bool,
     /// It is the one call that a half-open breaker has let through.
     pub is_probe: bool,
-    /// It may have run on an earlier transport, and is not sent a third time.
-    pub is_repeat: bool,
+    /// What ended an earlier transport on which it may have run. It is not sent a third time.
+    pub lost_to: Option<Failure>,
     /// How many times a stateless server has asked for input.
     pub rounds: u32,
     bounces: u8,
@@ -96,7 +97,7 @@ impl Ledger {
             deadline,
             is_approved: false,
             is_probe: false,
-            is_repeat: false,
+            lost_to: None,
             rounds: 0,
             bounces: 0,
             phase: Phase::Approving,

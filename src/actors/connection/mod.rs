@@ -82,8 +82,9 @@ pub struct Connection {
     generation: Generation,
     /// Everything that a restart ends.
     live: Option<Live>,
-    /// When the timer for the ledger's deadlines fires.
-    alarm: Option<(Instant, SpawnHandle)>,
+    /// When the timer for the ledger's deadlines fires. Dropping the sender stops it: `cancel_future` would
+    /// outlast a restart, and hit whichever future is given the same handle afterwards.
+    alarm: Option<(Instant, oneshot::Sender<()>)>,
     /// Set by a restart that was asked for: why the transport is being dropped.
     restart_cause: Option<Failure>,
     /// The previous transport, which the next one waits for.
@@ -224,12 +225,14 @@ impl Connection {
 
     /// Settles the calls that were on the transport, and lets go of it.
     fn drop_transport(&mut self, cause: &Failure, after_panic: bool) {
+        // Settled first: after a panic in between, no call may keep an id that the next transport uses too.
+        let link = self.live.as_ref().filter(|_| !after_panic).map(|live| live.link.clone());
+        self.settle_written(link.as_deref().map(Link::transport), cause);
         let Some(live) = self.live.take() else { return };
-        self.teardown = Some(live.link.transport().teardown());
         if let Some(keepalive) = &live.keepalive {
             keepalive.dismiss.do_send(Dismiss);
         }
-        self.settle_written(Some(live.link.transport()).filter(|_| !after_panic), cause);
+        self.teardown = Some(live.link.transport().teardown());
     }
 
     fn bow_out(&mut self) {

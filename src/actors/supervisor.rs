@@ -79,6 +79,8 @@ struct Managed {
     line: Line,
     controls: Controls,
     gone: Teardown,
+    /// The scope that was last to let go of it.
+    retired_by: Option<ScopeId>,
 }
 
 impl Identity {
@@ -106,7 +108,7 @@ impl Supervisor {
         scope.config = config.clone();
         let changes = compare(&before, &after);
 
-        let unwanted = self.take_unwanted();
+        let unwanted = self.take_unwanted(Some(id));
         let mut members = Vec::new();
         for (identity, endpoint) in &after {
             let Managed { id: connection, line, .. } = self.connection(identity, endpoint);
@@ -141,11 +143,15 @@ impl Supervisor {
     }
 
     /// Moves the connections that no scope uses to `retiring`, and returns them.
-    fn take_unwanted(&mut self) -> Vec<(Identity, Managed)> {
+    fn take_unwanted(&mut self, retired_by: Option<ScopeId>) -> Vec<(Identity, Managed)> {
         self.retiring.retain(|(_, managed)| !managed.gone.is_complete());
         let is_wanted =
             |identity: &Identity| self.scopes.values().any(|scope| scope.servers.contains_key(identity));
-        let unwanted: Vec<_> = self.connections.extract_if(.., |identity, _| !is_wanted(identity)).collect();
+        let unwanted: Vec<_> = self
+            .connections
+            .extract_if(.., |identity, _| !is_wanted(identity))
+            .map(|(identity, managed)| (identity, Managed { retired_by, ..managed }))
+            .collect();
         self.retiring.extend(unwanted.iter().cloned());
         unwanted
     }
@@ -160,7 +166,7 @@ impl Supervisor {
             self.retiring.iter().rfind(|(old, _)| old.is_namesake(identity)).map(|(_, old)| old.gone.clone());
         let birth = Birth { id, endpoint: endpoint.clone(), predecessor, gone: gone.clone() };
         let (line, controls) = (self.neighbours.connection)(birth);
-        let managed = Managed { id, line, controls, gone };
+        let managed = Managed { id, line, controls, gone, retired_by: None };
         self.connections.insert(identity.clone(), managed.clone());
         managed
     }
@@ -368,9 +374,10 @@ impl Handler<Shutdown> for Supervisor {
             self.neighbours.directory.close.do_send(CloseView(*id));
             self.retune(scope.servers.keys());
         }
-        let unwanted = self.take_unwanted();
-        // The last scope to go also ends the connections that a reload left draining.
-        let ending = if self.scopes.is_empty() { self.retiring.clone() } else { unwanted };
+        self.take_unwanted(only);
+        // These include what the scope's reloads left draining, and what an earlier shutdown still waits for.
+        let mut ending = self.retiring.clone();
+        ending.retain(|(_, managed)| self.scopes.is_empty() || managed.retired_by == only);
         for (_, managed) in &ending {
             managed.controls.retire.do_send(Retire { grace: Some(SHUTDOWN_GRACE), successor: None });
         }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use tokio_util::sync::CancellationToken;
 
+use super::error::Error;
 use super::event::{LogLevel, LogMessage, Progress};
 use crate::protocol::json::Json;
 
@@ -51,6 +52,13 @@ impl Caller {
     /// Lets another task or thread cancel the request. Dropping its future does the same.
     pub fn cancellation(self, cancellation: Cancellation) -> Self {
         Self { cancellation: Some(cancellation), ..self }
+    }
+
+    pub(crate) async fn unless_cancelled<T>(&self, wait: impl Future<Output = T>) -> Result<T, Error> {
+        match &self.cancellation {
+            Some(Cancellation(token)) => token.run_until_cancelled(wait).await.ok_or_else(Error::cancelled),
+            None => Ok(wait.await),
+        }
     }
 
     pub(crate) fn can(&self, capability: &str) -> bool {

@@ -80,5 +80,14 @@ pub(super) fn open(system: Arc<System>, config: Config, naming: Naming, reserved
     let ((publisher, snapshots), events) = (watch::channel(Arc::<Snapshot>::default()), audience.entrance());
     let view = OpenView { scope: id, naming, reserved: reserved.clone(), publisher, audience };
     system.supervisor.open.do_send(OpenScope { view, config: config.clone() });
-    Hub(Arc::new(Scope { id, system, naming, reserved, config: Mutex::new(config), snapshots, events }))
+    Hub(Arc::new(Scope {
+        id,
+        system,
+        naming,
+        reserved,
+        config: Mutex::new(config),
+        changing: Default::default(),
+        snapshots,
+        events,
+    }))
 }

@@ -45,6 +45,8 @@ struct Scope {
     naming: Naming,
     reserved: Vec<Arc<str>>,
     config: Mutex<Config>,
+    /// Held from reading the config until its successor is on its way, so that no change undoes another.
+    changing: tokio::sync::Mutex<()>,
     snapshots: watch::Receiver<Arc<Snapshot>>,
     events: Entrance,
 }
@@ -87,7 +89,7 @@ impl Hub {
     ) -> Result<ToolOutput, Error> {
         let params = Object::new().with("arguments", arguments);
         if !self.knows(tool) {
-            self.await_route(tool).await;
+            caller.unless_cancelled(self.await_route(tool)).await?;
         }
         self.begin_call(tool, params, caller)?.complete().await.map(ToolOutput::new)
     }
@@ -107,7 +109,7 @@ impl Hub {
         let params =
             params.ok_or_else(|| Error::new(ErrorKind::InvalidRequest, "`params` must be a JSON object"))?;
         if self.snapshot().server(server).is_none() {
-            self.ready().await;
+            caller.unless_cancelled(self.ready()).await?;
         }
         self.begin_request(server, method.into(), params, caller)?.outcome().await
     }
@@ -161,12 +163,15 @@ impl Hub {
 
     /// Reads the config file again and applies it. A file that is missing, empty or broken changes nothing.
     pub async fn reload(&self) -> Result<Changes, ConfigError> {
-        let current = self.config();
-        let fresh = self.0.system.off_thread(move || current.reload()).await;
-        match fresh {
-            Some(fresh) => Ok(self.apply(fresh?).await),
-            None => Ok(Changes::default()),
-        }
+        let applied = {
+            let _turn = self.0.changing.lock().await;
+            let current = self.config();
+            match self.0.system.off_thread(move || current.reload()).await {
+                Some(fresh) => self.put_in_force(fresh?),
+                None => return Ok(Changes::default()),
+            }
+        };
+        Ok(applied.await)
     }
 
     /// Replaces the config. Only servers that differ are touched, and their calls in flight finish.
@@ -189,7 +194,7 @@ impl Hub {
     /// Gives calls in flight two seconds, stops the servers that no other scope uses, and waits until their
     /// processes are gone.
     pub async fn shutdown(&self) {
-        let _ = self.0.system.supervisor.shutdown.send(Shutdown(Some(self.0.id))).await;
+        self.0.system.order(&self.0.system.supervisor.shutdown, Shutdown(Some(self.0.id))).await;
     }
 
     /// The same hub, for threads that run no async code.
@@ -200,7 +205,7 @@ impl Hub {
     #[doc(hidden)]
     pub async fn restart(&self, server: Option<&str>) -> Vec<String> {
         let restart = Restart { scope: self.0.id, server: server.map(Into::into) };
-        self.0.system.supervisor.restart.send(restart).await.unwrap_or_default()
+        self.0.system.order(&self.0.system.supervisor.restart, restart).await
     }
 
     #[doc(hidden)]
@@ -224,7 +229,8 @@ impl Hub {
         caller: Caller,
     ) -> Result<Exchange, Error> {
         let snapshot = self.0.snapshots.borrow();
-        let route = snapshot.routes.get(tool).ok_or_else(|| no_route(&snapshot, tool))?;
+        let route =
+            snapshot.routes.get(tool).ok_or_else(|| self.unless_shut_down(no_route(&snapshot, tool)))?;
         params.set("name", route.definition.quoted_name.clone());
         let (method, tool) = (ByteString::from_static(method::CALL_TOOL), route.definition.name.clone());
         Ok(Exchange::begin(&route.member, method, with_arguments(params)?, Some(tool), caller))
@@ -238,7 +244,10 @@ impl Hub {
         caller: Caller,
     ) -> Result<Exchange, Error> {
         let snapshot = self.snapshot();
-        let member = &snapshot.server(server).ok_or_else(|| no_server(&snapshot, server))?.member;
+        let member = &snapshot
+            .server(server)
+            .ok_or_else(|| self.unless_shut_down(no_server(&snapshot, server)))?
+            .member;
         if method != method::CALL_TOOL {
             return Ok(Exchange::begin(member, method, params, None, caller));
         }
@@ -250,15 +259,25 @@ impl Hub {
     }
 
     async fn change_config(&self, change: impl FnOnce(&Config) -> Config) -> Changes {
-        // Sent under the lock, so that two changes reach the supervisor in the order in which they were made.
         let applied = {
-            let mut current = self.lock_config();
-            let config = change(&current);
-            report_faults(&config, Some(&current));
-            *current = config.clone();
-            self.0.system.supervisor.apply.send(Apply { scope: self.0.id, config })
+            let _turn = self.0.changing.lock().await;
+            self.put_in_force(change(&self.config()))
         };
-        applied.await.unwrap_or_default()
+        applied.await
+    }
+
+    fn put_in_force(&self, config: Config) -> impl Future<Output = Changes> + use<> {
+        let before = std::mem::replace(&mut *self.lock_config(), config.clone());
+        report_faults(&config, Some(&before));
+        self.0.system.order(&self.0.system.supervisor.apply, Apply { scope: self.0.id, config })
+    }
+
+    /// A hub that has shut down knows no names, which is no reason to tell the caller that theirs is wrong.
+    fn unless_shut_down(&self, error: Error) -> Error {
+        match self.0.snapshots.has_changed() {
+            Ok(_) => error,
+            Err(_) => Error::new(ErrorKind::Unavailable, "the MCP hub has been shut down"),
+        }
     }
 
     fn lock_config(&self) -> MutexGuard<'_, Config> {

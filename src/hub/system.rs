@@ -4,6 +4,7 @@ use std::io;
 use std::rc::Rc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use actix::{Message, Recipient};
 use tokio::runtime;
 use tokio::sync::oneshot;
 
@@ -59,6 +60,16 @@ impl System {
 
     pub fn new_scope(&self) -> ScopeId {
         ScopeId(self.scopes.fetch_add(1, Ordering::Relaxed))
+    }
+
+    /// Sends a message now, to be acted on even if the future is dropped. Actix would skip it in that case.
+    pub fn order<M>(&self, recipient: &Recipient<M>, message: M) -> impl Future<Output = M::Result> + use<M>
+    where
+        M: Message<Result: Default + Send> + Send + 'static,
+    {
+        // A fresh sender is never held back by a full mailbox, so orders keep their sequence.
+        let reply = self.runtime.spawn(recipient.clone().send(message));
+        async { reply.await.ok().and_then(Result::ok).unwrap_or_default() }
     }
 
     /// Runs blocking work for a caller that may have no runtime. `None` if ours has ended.

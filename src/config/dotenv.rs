@@ -36,7 +36,7 @@ impl Dotenv {
 }
 
 /// Removes matching outer quotes, and a comment that is set off by whitespace.
-fn unquote(value: &str) -> &str {
+pub(super) fn unquote(value: &str) -> &str {
     let is_comment = |rest: &str| rest.starts_with([' ', '\t']) && rest.trim_start().starts_with('#');
     for quote in ['"', '\''] {
         let Some(opened) = value.trim_start().strip_prefix(quote) else { continue };

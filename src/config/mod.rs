@@ -6,6 +6,8 @@
 mod digest;
 mod document;
 mod dotenv;
+#[cfg(feature = "cli")]
+pub mod edit;
 mod error;
 mod file;
 mod home;

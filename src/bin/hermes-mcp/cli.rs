@@ -61,6 +61,9 @@ pub struct Options {
     /// Print JSON
     #[arg(long, global = true)]
     pub json: bool,
+    /// Go ahead without asking
+    #[arg(short, long, global = true)]
+    pub yes: bool,
     /// Say more on stderr; twice for debugging
     #[arg(short, long, global = true, action = ArgAction::Count)]
     pub verbose: u8,

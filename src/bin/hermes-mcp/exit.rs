@@ -3,6 +3,7 @@
 use std::io;
 use std::process::ExitCode;
 
+use hermes_mcp::config::edit::EditError;
 use hermes_mcp::{ConfigError, Error, ErrorKind};
 use serde_json::json;
 
@@ -88,6 +89,12 @@ impl From<Error> for Exit {
 impl From<ConfigError> for Exit {
     fn from(error: ConfigError) -> Self {
         Self::new(Status::Usage, "config", error.to_string()).with_hint(error.hint())
+    }
+}
+
+impl From<EditError> for Exit {
+    fn from(error: EditError) -> Self {
+        Self::new(Status::Usage, "config", error.to_string()).with_hint(Some(error.hint()))
     }
 }
 

@@ -7,6 +7,8 @@ mod exit;
 mod logging;
 mod logs;
 mod output;
+#[allow(dead_code)]
+mod prompt;
 mod run;
 mod sample;
 mod signals;

@@ -1,0 +1,129 @@
+//! Questions to the person at the terminal. Without one, or with `--yes`, nothing is asked.
+
+use std::io::{self, IsTerminal as _, Write as _};
+
+use dialoguer::MultiSelect;
+use hermes_mcp::render::text::{one_line, printable};
+use rustix::termios::{self, LocalModes, OptionalActions, Termios};
+
+use crate::cli::Options;
+use crate::exit::{Exit, Status};
+use crate::{output, signals};
+
+pub fn can_ask(options: &Options) -> bool {
+    !options.yes && io::stdin().is_terminal() && io::stderr().is_terminal()
+}
+
+/// Asks for leave to go on. `--yes` gives it; with neither that nor a terminal, the command fails.
+pub async fn confirm(options: &Options, question: &str, default: bool) -> Result<bool, Exit> {
+    if !options.yes && !can_ask(options) {
+        let message = format!("there is no terminal to ask on: {question}");
+        return Err(Exit::new(Status::Usage, "confirmation_needed", message)
+            .with_hint(Some("pass --yes to go ahead")));
+    }
+    Ok(options.yes || offer(options, question, default).await?)
+}
+
+/// Offers something that only a person who is present can want. The answer is no if nobody can be asked.
+pub async fn offer(options: &Options, question: &str, default: bool) -> Result<bool, Exit> {
+    let question = format!("{question} {}", if default { "[Y/n]" } else { "[y/N]" });
+    while let Some(answer) = text(options, &question).await? {
+        match answer.to_lowercase().as_str() {
+            "" => return Ok(default),
+            "y" | "yes" => return Ok(true),
+            "n" | "no" => break,
+            _ => output::note("Please answer y or n."),
+        }
+    }
+    Ok(false)
+}
+
+/// A trimmed line, or `None` if nobody can be asked.
+pub async fn text(options: &Options, question: &str) -> Result<Option<String>, Exit> {
+    if !can_ask(options) {
+        return Ok(None);
+    }
+    let answer = interruptible(|| {
+        let mut line = String::new();
+        match io::stdin().read_line(&mut line)? {
+            0 => Err(io::ErrorKind::Interrupted.into()),
+            _ => Ok(line.trim().to_owned()),
+        }
+    })?;
+    write!(io::stderr(), "{} ", printable(question))?;
+    answer.await.map(Some)
+}
+
+/// A line that is not shown as it is typed. `None` if it is empty, or nobody can be asked.
+pub async fn secret(options: &Options, question: &str) -> Result<Option<String>, Exit> {
+    if !can_ask(options) {
+        return Ok(None);
+    }
+    let saved = SavedModes::new()?;
+    let mut hidden = saved.0.clone();
+    hidden.local_modes = (hidden.local_modes - LocalModes::ECHO) | LocalModes::ECHONL;
+    termios::tcsetattr(io::stdin(), OptionalActions::Now, &hidden).map_err(io::Error::from)?;
+    Ok(text(options, question).await?.filter(|secret| !secret.is_empty()))
+}
+
+/// Lets the user tick items, and returns the positions of the ticked ones. `None` if they back out, or
+/// nobody can be asked.
+pub async fn checklist(
+    options: &Options,
+    title: &str,
+    items: Vec<(String, bool)>,
+) -> Result<Option<Vec<usize>>, Exit> {
+    if !can_ask(options) {
+        return Ok(None);
+    }
+    output::note(title);
+    let _saved = SavedModes::new()?;
+    let terminal = console::Term::stderr();
+    // A line that wraps would throw off the redrawing.
+    let room = usize::from(terminal.size().1).saturating_sub("> [x] ".len() + 1);
+    let items = items.into_iter().map(move |(label, is_ticked)| {
+        (console::truncate_str(&one_line(&label), room, "…").into_owned(), is_ticked)
+    });
+    let ticked = interruptible(|| {
+        let list = MultiSelect::new().with_prompt("Space ticks, a ticks all, Enter saves, Esc cancels");
+        list.items_checked(items).report(false).interact_opt().map_err(io::Error::from)
+    })?;
+    let ticked = ticked.await;
+    terminal.show_cursor()?;
+    ticked
+}
+
+/// Reads on another thread, so that servers are looked after meanwhile and Ctrl-C is noticed.
+fn interruptible<T: Send + 'static>(
+    read: impl FnOnce() -> io::Result<T> + Send + 'static,
+) -> io::Result<impl Future<Output = Result<T, Exit>>> {
+    let stop = signals::stop()?;
+    Ok(async {
+        let outcome = tokio::select! {
+            outcome = tokio::task::spawn_blocking(read) => outcome.map_err(io::Error::from)?,
+            () = stop => Err(io::ErrorKind::Interrupted.into()),
+        };
+        outcome.map_err(|error| match error.kind() {
+            io::ErrorKind::Interrupted => {
+                output::note("");
+                Exit::quietly(Status::Interrupted)
+            }
+            _ => error.into(),
+        })
+    })
+}
+
+/// Puts the terminal back as it was, however the question ends.
+struct SavedModes(Termios);
+
+impl SavedModes {
+    fn new() -> io::Result<Self> {
+        Ok(Self(termios::tcgetattr(io::stdin())?))
+    }
+}
+
+impl Drop for SavedModes {
+    fn drop(&mut self) {
+        let _ = termios::tcsetattr(io::stdin(), OptionalActions::Now, &self.0);
+    }
+}

@@ -1,0 +1,45 @@
+//! JSON, with or without comments and trailing commas.
+
+use jsonc_parser::ParseOptions;
+use jsonc_parser::cst::{CstInputValue, CstRootNode};
+use serde_json::Value;
+
+fn options() -> ParseOptions {
+    ParseOptions {
+        allow_missing_commas: false,
+        allow_loose_object_property_names: false,
+        ..Default::default()
+    }
+}
+
+pub fn parse(text: &str) -> Result<Value, String> {
+    jsonc_parser::parse_to_serde_value(text, &options()).map_err(|error| {
+        format!("invalid JSON at line {}, column {}", error.line_display(), error.column_display())
+    })
+}
+
+/// Sets the key at `path`, or removes it.
+pub fn change(text: &str, path: &[&str], value: Option<&Value>) -> Option<String> {
+    let root = CstRootNode::parse(text, &options()).ok()?;
+    let (last, above) = path.split_last()?;
+    let parent = above.iter().fold(root.object_value_or_set(), |outer, key| outer.object_value_or_set(key));
+    match (parent.get(last), value) {
+        (Some(property), Some(value)) => property.set_value(input(value)),
+        (Some(property), None) => property.remove(),
+        (None, value) => _ = parent.append(last, input(value?)),
+    }
+    Some(root.to_string())
+}
+
+fn input(value: &Value) -> CstInputValue {
+    match value {
+        Value::Null => CstInputValue::Null,
+        Value::Bool(flag) => CstInputValue::Bool(*flag),
+        Value::Number(number) => CstInputValue::Number(number.to_string()),
+        Value::String(text) => CstInputValue::String(text.clone()),
+        Value::Array(items) => CstInputValue::Array(items.iter().map(input).collect()),
+        Value::Object(fields) => {
+            CstInputValue::Object(fields.iter().map(|(key, value)| (key.clone(), input(value))).collect())
+        }
+    }
+}

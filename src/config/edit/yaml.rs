@@ -1,0 +1,190 @@
+//! YAML, changed by splicing its text, so that every other byte stays.
+
+use std::ops::Range;
+
+use serde_json::{Map, Value};
+
+use super::outline::{Entry, Mapping};
+use super::{emit, line_ending, nested};
+use crate::config::document::Document;
+
+const USUAL_STEP: usize = 2;
+
+pub fn parse(text: &str) -> Result<Value, String> {
+    // The loader's limits protect the parser, and its messages name the usual causes.
+    Document::parse(None, text.as_bytes(), &[]).map_err(|problem| problem.to_string())?;
+    serde_yaml::from_str(text).map(to_json).map_err(|error| {
+        let is_repeated = error.to_string().contains("duplicate entry");
+        let what = if is_repeated { "a key is given twice in the mapping" } else { "invalid YAML" };
+        error.location().map_or(what.into(), |at| format!("{what} at line {}", at.line()))
+    })
+}
+
+fn to_json(value: serde_yaml::Value) -> Value {
+    use serde_yaml::Value as Yaml;
+    match value {
+        Yaml::Tagged(tagged) => to_json(tagged.value),
+        Yaml::Sequence(items) => items.into_iter().map(to_json).collect(),
+        Yaml::Mapping(written) => {
+            let name = |key| match to_json(key) {
+                Value::String(name) => name,
+                other => other.to_string(),
+            };
+            let mut fields: Map<_, _> =
+                written.into_iter().map(|(key, it)| (name(key), to_json(it))).collect();
+            let bases = match fields.shift_remove("<<") {
+                Some(Value::Array(several)) => several,
+                one => Vec::from_iter(one),
+            };
+            for (key, value) in bases.iter().filter_map(Value::as_object).flatten() {
+                fields.entry(key).or_insert_with(|| value.clone());
+            }
+            fields.into()
+        }
+        scalar => serde_json::to_value(scalar).unwrap_or_default(),
+    }
+}
+
+/// Sets the key at `path`, or removes it. The caller checks the result.
+pub fn change(text: &str, path: &[&str], value: Option<&Value>) -> Option<String> {
+    let Some(root) = Mapping::root(text) else {
+        let (key, rest) = path.split_first()?;
+        let page = Page { text, step: USUAL_STEP };
+        let entry = emit::entry(key, &nested(rest, value?), 0, USUAL_STEP);
+        let gap = if text.is_empty() || text.ends_with('\n') { "" } else { "\n" };
+        return page.splice(text.len()..text.len(), &format!("{gap}{entry}\n"));
+    };
+    let mut page = Page { text, step: USUAL_STEP };
+    let first_nested = |entry: &Entry| {
+        let inner = entry.mapping().filter(|inner| inner.brace.is_none())?;
+        page.column(inner.entries.first()?.start).checked_sub(page.column(entry.start))
+    };
+    page.step = root.entries.iter().find_map(first_nested).unwrap_or(USUAL_STEP);
+    page.change(&root, path, value)
+}
+
+struct Page<'a> {
+    text: &'a str,
+    /// How far the file indents each level.
+    step: usize,
+}
+
+impl Page<'_> {
+    fn change(&self, mapping: &Mapping, path: &[&str], value: Option<&Value>) -> Option<String> {
+        let (key, rest) = path.split_first()?;
+        let Some(entry) = mapping.entries.iter().find(|entry| entry.key == *key) else {
+            return self.append(mapping, key, &nested(rest, value?));
+        };
+        match (rest, entry.mapping().filter(|inner| !inner.entries.is_empty()), value) {
+            ([], _, None) => self.remove(mapping, entry),
+            // A block mapping without entries would read as null.
+            ([last], Some(Mapping { brace: None, entries }), None) if matches!(&entries[..], [only] if only.key == *last) =>
+            {
+                let emptied = self.remove_lines(entries.first()?)?;
+                Page { text: &emptied, ..*self }.splice(entry.value_start..entry.value_start, " {}")
+            }
+            ([_, ..], Some(inner), _) => self.change(&inner, rest, value),
+            ([key, rest @ ..], None, Some(value)) if let Some(alias) = entry.alias() => {
+                let extended = format!(" {{<<: {alias}, {}}}", emit::flow_entry(key, &nested(rest, value)));
+                self.splice(entry.value_start..entry.end, &extended)
+            }
+            _ => self.replace(mapping, entry, &nested(rest, value?)),
+        }
+    }
+
+    fn append(&self, mapping: &Mapping, key: &str, value: &Value) -> Option<String> {
+        let (at, addition) = match (mapping.brace, mapping.entries.last()) {
+            (Some(brace), None) => (brace, emit::flow_entry(key, value)),
+            (Some(_), Some(last)) => (last.end, format!(", {}", emit::flow_entry(key, value))),
+            (None, last) => {
+                let indent = self.column(last?.start);
+                let entry = emit::entry(key, value, indent, self.step);
+                (self.end_of_block(last?), format!("\n{}{entry}", " ".repeat(indent)))
+            }
+        };
+        self.splice(at..at, &addition)
+    }
+
+    /// Comments inside the old value move to the lines under the key.
+    fn replace(&self, mapping: &Mapping, entry: &Entry, value: &Value) -> Option<String> {
+        let indent = self.column(entry.start);
+        let margin = format!("\n{}", " ".repeat(indent + self.step));
+        let mut comments = String::new();
+        for comment in &entry.comments {
+            let is_beside_key = comment.start < self.line_end(entry.start);
+            comments += if is_beside_key { " " } else { &margin };
+            comments += self.text.get(comment.clone())?.trim_end();
+        }
+        if mapping.brace.is_some() {
+            let resume = if comments.is_empty() { "" } else { &margin };
+            let new = format!(" {}{comments}{resume}", emit::flow(value));
+            return self.splice(entry.value_start..entry.end, &new);
+        }
+        let line_end = self.line_end(entry.end);
+        let remark = self.text.get(entry.end..line_end)?;
+        if line_end == self.line_end(entry.start) {
+            comments += remark;
+        } else if !remark.trim().is_empty() {
+            comments += &(margin + remark.trim());
+        }
+        let (beside, below) = emit::block(value, indent, self.step);
+        self.splice(entry.value_start..line_end, &format!("{beside}{comments}{below}"))
+    }
+
+    fn remove(&self, mapping: &Mapping, entry: &Entry) -> Option<String> {
+        if mapping.brace.is_none() {
+            return self.remove_lines(entry);
+        }
+        let earlier = mapping.entries.iter().rfind(|other| other.start < entry.start);
+        match (entry.comma, earlier.and_then(|earlier| earlier.comma)) {
+            (Some(comma), _) => {
+                let next = self.text.len() - self.text.get(comma + 1..)?.trim_start_matches(' ').len();
+                let has_comment = self.text.get(next..)?.starts_with('#');
+                self.splice(entry.start..next, if has_comment { " " } else { "" })
+            }
+            (None, Some(comma)) if self.text.get(comma + 1..entry.start)?.trim().is_empty() => {
+                self.splice(comma..entry.end, "")
+            }
+            (None, _) => self.splice(entry.start..entry.end, ""),
+        }
+    }
+
+    fn remove_lines(&self, entry: &Entry) -> Option<String> {
+        let (start, end) = (entry.start - self.column(entry.start), self.line_end(entry.end));
+        match self.text.get(end..)?.find('\n') {
+            Some(newline) => self.splice(start..end + newline + 1, ""),
+            // The file ends without a line break, and goes on doing so.
+            None => self.splice(self.line_end(self.text.get(..start)?.trim_end().len()).min(start)..end, ""),
+        }
+    }
+
+    /// The end of the entry's last line, or of the comments below it that are indented under its key.
+    fn end_of_block(&self, entry: &Entry) -> usize {
+        let mut end = self.line_end(entry.end);
+        let mut lines = self.text.get(end..).unwrap_or_default().split_inclusive('\n');
+        let mut start = end + lines.next().map_or(0, str::len);
+        for line in lines {
+            if line.find('#').is_none_or(|at| at <= self.column(entry.start)) || !line.trim().starts_with('#')
+            {
+                break;
+            }
+            end = self.line_end(start);
+            start += line.len();
+        }
+        end
+    }
+
+    fn column(&self, offset: usize) -> usize {
+        self.text.get(..offset).and_then(|head| head.rsplit('\n').next()).map_or(0, str::len)
+    }
+
+    fn line_end(&self, offset: usize) -> usize {
+        let length = self.text.get(offset..).and_then(|tail| tail.find(['\r', '\n']));
+        length.map_or(self.text.len(), |length| offset + length)
+    }
+
+    fn splice(&self, old: Range<usize>, new: &str) -> Option<String> {
+        let new = new.replace('\n', line_ending(self.text));
+        Some([self.text.get(..old.start)?, &new, self.text.get(old.end..)?].concat())
+    }
+}

@@ -8,6 +8,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::error::Error;
 use super::event::{LogLevel, LogMessage, Progress};
+use super::hooks::Hooks;
 use crate::protocol::json::Json;
 
 type Listener<T> = Arc<dyn Fn(&T) + Send + Sync>;
@@ -19,6 +20,8 @@ pub struct Caller {
     pub(crate) capabilities: Option<Json>,
     pub(crate) log_level: Option<LogLevel>,
     pub(crate) cancellation: Option<Cancellation>,
+    /// The hub's own, for a caller that does not answer questions itself.
+    pub(crate) hooks: Option<Arc<Hooks>>,
     on_progress: Option<Listener<Progress>>,
     on_log: Option<Listener<LogMessage>>,
 }

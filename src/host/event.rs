@@ -5,6 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use tokio::sync::broadcast;
 
+use super::roots::Roots;
 use super::status::ServerState;
 use crate::protocol::json::{Json, Object};
 use crate::render::redact::Redactor;
@@ -62,25 +63,28 @@ impl Events {
     }
 }
 
-/// The sending end of one scope's events.
+/// One scope, as the actors see it: where its events go, and its roots.
 #[derive(Clone, Debug)]
-pub struct Audience(broadcast::Sender<Event>);
+pub struct Audience {
+    events: broadcast::Sender<Event>,
+    pub roots: Roots,
+}
 
 impl Default for Audience {
     fn default() -> Self {
-        Self(broadcast::Sender::new(BACKLOG))
+        Self { events: broadcast::Sender::new(BACKLOG), roots: Roots::default() }
     }
 }
 
 impl Audience {
     pub fn entrance(&self) -> Entrance {
-        Entrance(self.0.downgrade())
+        Entrance(self.events.downgrade())
     }
 
     /// Builds the event only if somebody listens.
     pub fn tell(&self, event: impl FnOnce() -> Event) {
-        if self.0.receiver_count() > 0 {
-            let _ = self.0.send(event());
+        if self.events.receiver_count() > 0 {
+            let _ = self.events.send(event());
         }
     }
 }

@@ -4,6 +4,8 @@ pub mod caller;
 pub mod error;
 pub mod event;
 pub mod failure;
+pub mod hooks;
 pub mod output;
 pub mod question;
+pub mod roots;
 pub mod status;

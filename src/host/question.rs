@@ -13,6 +13,17 @@ pub struct Question {
     pub method: String,
     /// The request's parameters, as the server wrote them.
     pub params: Json,
+    pub(crate) origin: Origin,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Origin {
+    /// The server asks for this very call.
+    Call,
+    /// The server asks for one of several calls of this conversation, and does not say which.
+    Conversation,
+    /// We ask, before a write on an untrusted server.
+    Approval,
 }
 
 impl Question {
@@ -31,7 +42,12 @@ impl Question {
         let read = |(key, request): (&str, &Json)| {
             let request = request.to_object()?;
             let params = request.get("params").cloned().unwrap_or(Json::EMPTY_OBJECT);
-            Some(Self { key: key.to_owned(), method: request.text("method")?.into(), params })
+            Some(Self {
+                key: key.to_owned(),
+                method: request.text("method")?.into(),
+                params,
+                origin: Origin::Call,
+            })
         };
         requests.iter().map(read).collect()
     }

@@ -4,6 +4,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use super::hooks::prompter::ElicitationCounters;
+use super::hooks::sampler::SamplingCounters;
 use crate::lifecycle::breaker::BreakerState;
 use crate::lifecycle::state::State;
 
@@ -71,6 +73,12 @@ pub struct ServerStatus {
     /// Why the summary is `failed`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
+    /// Its use of the host's model, if it may use it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sampling: Option<SamplingCounters>,
+    /// Its questions for the user, if it may ask any.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub elicitation: Option<ElicitationCounters>,
     /// Where it is in its lifecycle.
     pub state: ServerState,
     /// How many of its tools are on offer, connected or not.
@@ -123,6 +131,8 @@ impl ServerStatus {
             status: status.to_owned(),
             error: last_error.clone().filter(|_| status == "failed"),
             state,
+            sampling: None,
+            elicitation: None,
             tools_offered: 0,
             pid: None,
             protocol_version: None,

@@ -1,7 +1,8 @@
 //! Describes a hub, and starts it.
 
-use std::io;
+use std::path::Path;
 use std::sync::{Arc, Mutex};
+use std::{fmt, io};
 
 use tokio::sync::{SetOnce, watch};
 
@@ -11,41 +12,84 @@ use crate::actors::{Advertised, Edges};
 use crate::catalog::names::Naming;
 use crate::config::Config;
 use crate::host::event::Audience;
+use crate::host::hooks::prompter::Prompter;
+use crate::host::hooks::sampler::Sampler;
+use crate::host::hooks::{Hooks, Supplied};
+use crate::host::roots::Roots;
 use crate::messages::registry::{OpenView, Snapshot};
 use crate::messages::supervisor::OpenScope;
 use crate::protocol::json::Json;
 
 /// Describes a [`Hub`].
-#[derive(Debug)]
 #[must_use]
 pub struct HubBuilder {
     config: Config,
-    naming: Naming,
+    style: Style,
+    advertising: Advertising,
+}
+
+/// What a hub's further scopes have in common with it.
+#[derive(Clone, Default)]
+pub(super) struct Style {
+    pub naming: Naming,
     reserved: Vec<Arc<str>>,
-    advertised: Advertised,
+    supplied: Supplied,
+    roots: Option<Json>,
+}
+
+enum Advertising {
+    WhatHooksServe,
+    Given(Json),
+    Later,
 }
 
 impl HubBuilder {
     pub(super) fn new(config: Config) -> Self {
-        let advertised = Arc::new(SetOnce::from(Json::EMPTY_OBJECT));
-        Self { config, naming: Naming::default(), reserved: Vec::new(), advertised }
+        Self { config, style: Style::default(), advertising: Advertising::WhatHooksServe }
+    }
+
+    /// Lets servers ask the user, and lets the user approve writes on untrusted servers. Without it, both
+    /// are refused.
+    pub fn prompter(mut self, prompter: impl Prompter) -> Self {
+        let prompter = Arc::new(prompter);
+        self.style.supplied.prompter = Some(Arc::new(move |prompt| {
+            let prompter = prompter.clone();
+            Box::pin(async move { prompter.ask(prompt).await })
+        }));
+        self
+    }
+
+    /// Lets servers use the host's model, within the `sampling` limits of their entries.
+    pub fn sampler(mut self, sampler: impl Sampler) -> Self {
+        let sampler = Arc::new(sampler);
+        self.style.supplied.sampler = Some(Arc::new(move |request| {
+            let sampler = sampler.clone();
+            Box::pin(async move { sampler.sample(request).await })
+        }));
+        self
+    }
+
+    /// The folders that servers are told to work in. Without it, roots are not offered at all.
+    pub fn roots(mut self, folders: impl IntoIterator<Item = impl AsRef<Path>>) -> Self {
+        (self.style.roots, self.style.supplied.has_roots) = (Some(Roots::result_for(folders)), true);
+        self
     }
 
     /// The names of the host's own tools. A server's tool that would get one of them gets another.
     pub fn reserve_names(mut self, names: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
-        self.reserved.extend(names.into_iter().map(|name| name.as_ref().into()));
+        self.style.reserved.extend(names.into_iter().map(|name| name.as_ref().into()));
         self
     }
 
     /// The MCP `ClientCapabilities` that servers are told of, for a host that answers their questions
     /// itself through [`Hub::request`].
     pub fn advertise(self, capabilities: impl Into<Json>) -> Self {
-        Self { advertised: Arc::new(SetOnce::from(capabilities.into())), ..self }
+        Self { advertising: Advertising::Given(capabilities.into()), ..self }
     }
 
     /// Starts the actors on a thread of their own, and the servers with them. It does not wait for those.
     pub fn start(self) -> io::Result<Hub> {
-        let system = System::on_own_thread(self.advertised.clone())?;
+        let system = System::on_own_thread(self.advertised())?;
         Ok(self.open(system))
     }
 
@@ -55,13 +99,20 @@ impl HubBuilder {
     ///
     /// Outside an actix system.
     pub fn start_here(self) -> Hub {
-        let edges = real_edges(self.advertised.clone());
+        let edges = real_edges(self.advertised());
         self.start_with(edges)
     }
 
+    /// Servers are started, but not greeted until [`Hub::advertise`].
     #[doc(hidden)]
-    pub fn naming(self, naming: Naming) -> Self {
-        Self { naming, ..self }
+    pub fn advertise_later(self) -> Self {
+        Self { advertising: Advertising::Later, ..self }
+    }
+
+    #[doc(hidden)]
+    pub fn naming(mut self, naming: Naming) -> Self {
+        self.style.naming = naming;
+        self
     }
 
     #[doc(hidden)]
@@ -69,25 +120,35 @@ impl HubBuilder {
         self.open(System::on_this_thread(edges))
     }
 
+    fn advertised(&self) -> Advertised {
+        Arc::new(SetOnce::new_with(match &self.advertising {
+            Advertising::WhatHooksServe => Some(self.style.supplied.capabilities()),
+            Advertising::Given(capabilities) => Some(capabilities.clone()),
+            Advertising::Later => None,
+        }))
+    }
+
     fn open(self, system: System) -> Hub {
-        open(Arc::new(system), self.config, self.naming, self.reserved)
+        open(Arc::new(system), self.config, self.style)
     }
 }
 
-pub(super) fn open(system: Arc<System>, config: Config, naming: Naming, reserved: Vec<Arc<str>>) -> Hub {
+impl fmt::Debug for HubBuilder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("HubBuilder").field("config", &self.config).finish_non_exhaustive()
+    }
+}
+
+pub(super) fn open(system: Arc<System>, config: Config, style: Style) -> Hub {
     report_faults(&config, None);
     let (id, audience) = (system.new_scope(), Audience::default());
     let ((publisher, snapshots), events) = (watch::channel(Arc::<Snapshot>::default()), audience.entrance());
-    let view = OpenView { scope: id, naming, reserved: reserved.clone(), publisher, audience };
+    let roots = audience.roots.clone();
+    style.roots.iter().for_each(|given| roots.set(given.clone()));
+    let hooks = Hooks::new(style.supplied.clone(), roots.clone(), system.runtime.clone());
+    let view =
+        OpenView { scope: id, naming: style.naming, reserved: style.reserved.clone(), publisher, audience };
     system.supervisor.open.do_send(OpenScope { view, config: config.clone() });
-    Hub(Arc::new(Scope {
-        id,
-        system,
-        naming,
-        reserved,
-        config: Mutex::new(config),
-        changing: Default::default(),
-        snapshots,
-        events,
-    }))
+    let (config, changing) = (Mutex::new(config), Default::default());
+    Hub(Arc::new(Scope { id, system, style, hooks, roots, config, changing, snapshots, events }))
 }

@@ -5,12 +5,14 @@ use std::sync::Arc;
 
 use bytestring::ByteString;
 use tokio::sync::oneshot;
+use tokio::sync::oneshot::error::RecvError;
 use tokio::time::Instant;
 
 use crate::host::caller::{Caller, Cancellation};
 use crate::host::error::Error;
 use crate::host::failure::Failure;
-use crate::host::question::{Answer, Question};
+use crate::host::hooks::Hooks;
+use crate::host::question::{Answer, Origin, Question};
 use crate::messages::connection::{Call, CallId, Cancel, Resume, Step};
 use crate::messages::registry::Member;
 use crate::protocol::frame::RpcError;
@@ -45,6 +47,34 @@ impl InputRequired {
         self.state.as_ref()
     }
 
+    /// Continues the request with the answers that `answer` gives to each question in turn. Should the
+    /// request end meanwhile, the open questions are dropped.
+    pub(crate) async fn answer_with<F: Future<Output = Answer>>(
+        mut self,
+        answer: impl Fn(Question) -> F,
+    ) -> Result<Outcome, Error> {
+        let questions = &self.questions;
+        let answering = async {
+            let mut answers = Vec::new();
+            for question in questions {
+                answers.push(answer(question.clone()).await);
+            }
+            answers
+        };
+        let may_be_anothers = questions.iter().any(|question| question.origin == Origin::Conversation);
+        let answers = tokio::select! {
+            answers = answering => answers,
+            () = self.exchange.ends_early(may_be_anothers) => questions.iter().map(nobody_to_ask).collect(),
+        };
+        self.resume(answers).await
+    }
+
+    /// How long the connection will wait for the answers.
+    #[cfg(feature = "cli")]
+    pub(crate) fn patience(&self) -> Option<std::time::Duration> {
+        self.exchange.member.server.policy.question_timeout
+    }
+
     /// Continues the request, which has kept its turn.
     pub async fn resume(self, answers: Vec<Answer>) -> Result<Outcome, Error> {
         let exchange = self.exchange;
@@ -58,6 +88,10 @@ pub struct Exchange {
     id: CallId,
     member: Arc<Member>,
     cancellation: Option<Cancellation>,
+    conversation: u64,
+    hooks: Option<Arc<Hooks>>,
+    /// A step that came while a question was open.
+    early: Option<Box<Result<Step, RecvError>>>,
     /// `None` once the request is over.
     next: Option<oneshot::Receiver<Step>>,
 }
@@ -72,25 +106,42 @@ impl Exchange {
     ) -> Self {
         let (id, cancellation, (reply, next)) =
             (CallId::fresh(), caller.cancellation.clone(), oneshot::channel());
+        let (conversation, hooks) = (caller.conversation, caller.hooks.clone());
         if cancellation.as_ref().is_some_and(|cancellation| cancellation.0.is_cancelled()) {
             let _ = reply.send(Step::Done(Err(Error::cancelled())));
         } else {
             let (policy, since) = (member.server.policy.clone(), Instant::now());
             member.line.call.do_send(Call { id, method, params, tool, caller, policy, since, reply });
         }
-        Self { id, member: member.clone(), cancellation, next: Some(next) }
+        Self { id, member: member.clone(), cancellation, conversation, hooks, early: None, next: Some(next) }
     }
 
-    pub async fn outcome(mut self) -> Result<Outcome, Error> {
-        let step = match (&mut self.next, &self.cancellation) {
-            (Some(next), None) => Some(next.await),
-            (Some(next), Some(cancellation)) => tokio::select! {
+    /// `None` if the caller cancels first.
+    async fn next_step(&mut self) -> Option<Result<Step, RecvError>> {
+        match (self.early.take(), &mut self.next, &self.cancellation) {
+            (Some(step), ..) => Some(*step),
+            (None, Some(next), None) => Some(next.await),
+            (None, Some(next), Some(cancellation)) => tokio::select! {
                 biased;
                 step = next => Some(step),
                 () = cancellation.0.cancelled() => None,
             },
-            (None, _) => None,
-        };
+            (None, None, _) => None,
+        }
+    }
+
+    /// Completes if an answer is no longer needed. One that may be for another call still is.
+    async fn ends_early(&mut self, may_be_anothers: bool) {
+        self.early = self.next_step().await.map(Box::new);
+        match self.early.as_deref() {
+            Some(Ok(Step::Asks { .. })) => std::future::pending().await,
+            Some(Ok(Step::Done(Ok(_)))) if may_be_anothers => std::future::pending().await,
+            _ => {}
+        }
+    }
+
+    pub async fn outcome(mut self) -> Result<Outcome, Error> {
+        let step = self.next_step().await;
         match step.ok_or_else(Error::cancelled)? {
             Ok(Step::Done(result)) => {
                 self.next = None;
@@ -107,21 +158,33 @@ impl Exchange {
         }
     }
 
-    /// Waits for the result, refusing whatever is asked on the way.
+    /// Waits for the result. What is asked on the way goes to the host's hooks.
     pub async fn complete(self) -> Result<Json, Error> {
         let mut outcome = self.outcome().await?;
         loop {
-            let input = match outcome {
+            match outcome {
                 Outcome::Complete(result) => return Ok(result),
-                Outcome::InputRequired(input) => input,
-            };
-            let refuse = |question: &Question| {
-                question.refuse(RpcError::new(RpcError::REFUSED, "There is nobody to ask"))
-            };
-            let answers = input.questions.iter().map(refuse).collect();
-            outcome = input.resume(answers).await?;
+                // Boxed, so that the many calls which ask nothing have a small future.
+                Outcome::InputRequired(input) => outcome = Box::pin(ask_hooks(input)).await?,
+            }
         }
     }
+}
+
+async fn ask_hooks(input: InputRequired) -> Result<Outcome, Error> {
+    let Exchange { member, hooks, conversation, .. } = &input.exchange;
+    let (server, hooks, conversation) = (&member.server.clone(), &hooks.clone(), *conversation);
+    let answer = |question| async move {
+        match hooks {
+            Some(hooks) => hooks.answer(server, conversation, &question).await,
+            None => nobody_to_ask(&question),
+        }
+    };
+    input.answer_with(answer).await
+}
+
+fn nobody_to_ask(question: &Question) -> Answer {
+    question.refuse(RpcError::new(RpcError::REFUSED, "There is nobody to ask"))
 }
 
 impl Drop for Exchange {

@@ -7,6 +7,7 @@ mod probe;
 mod system;
 
 use std::fmt;
+use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use bytestring::ByteString;
@@ -18,13 +19,15 @@ pub use self::exchange::{Exchange, InputRequired, Outcome};
 pub use self::probe::{ProbeReport, one_attempt, probe};
 use self::system::System;
 pub use self::system::new_runtime;
-use crate::catalog::names::Naming;
+
 use crate::catalog::tools::Tools;
 use crate::config::{Concurrency, Config, ConfigError, Standing, suggest};
 use crate::host::caller::Caller;
 use crate::host::error::{Error, ErrorKind};
 use crate::host::event::{Entrance, Events};
+use crate::host::hooks::Hooks;
 use crate::host::output::ToolOutput;
+use crate::host::roots::Roots;
 use crate::host::status::{Changes, ServerStatus};
 use crate::messages::registry::{ScopeId, Snapshot};
 use crate::messages::supervisor::{Apply, DiscoverAll, GetStatus, Restart, Shutdown};
@@ -42,8 +45,9 @@ pub struct Hub(Arc<Scope>);
 struct Scope {
     id: ScopeId,
     system: Arc<System>,
-    naming: Naming,
-    reserved: Vec<Arc<str>>,
+    style: builder::Style,
+    hooks: Option<Arc<Hooks>>,
+    roots: Roots,
     config: Mutex<Config>,
     /// Held from reading the config until its successor is on its way, so that no change undoes another.
     changing: tokio::sync::Mutex<()>,
@@ -133,7 +137,14 @@ impl Hub {
 
     /// How each configured server is doing, in config order. It starts nothing.
     pub async fn status(&self) -> Vec<ServerStatus> {
-        self.0.system.supervisor.status.send(GetStatus(self.0.id)).await.unwrap_or_default()
+        let mut all = self.0.system.supervisor.status.send(GetStatus(self.0.id)).await.unwrap_or_default();
+        let snapshot = self.snapshot();
+        for status in &mut all {
+            if let (Some(hooks), Some(view)) = (&self.0.hooks, snapshot.server(&status.name)) {
+                hooks.add_counters(&view.member.server, status);
+            }
+        }
+        all
     }
 
     /// Follows state changes, tool changes, progress and the servers' logs, from now on.
@@ -188,7 +199,12 @@ impl Hub {
     /// servers and shuts down by itself. Entries with the same home, name and launch settings share a
     /// connection.
     pub fn scope(&self, config: Config) -> Hub {
-        builder::open(self.0.system.clone(), config, self.0.naming, self.0.reserved.clone())
+        builder::open(self.0.system.clone(), config, self.0.style.clone())
+    }
+
+    /// Changes this scope's roots, and tells its servers. See [`HubBuilder::roots`].
+    pub fn set_roots(&self, folders: impl IntoIterator<Item = impl AsRef<Path>>) {
+        self.0.roots.set(Roots::result_for(folders));
     }
 
     /// Gives calls in flight two seconds, stops the servers that no other scope uses, and waits until their
@@ -228,6 +244,7 @@ impl Hub {
         mut params: Object,
         caller: Caller,
     ) -> Result<Exchange, Error> {
+        let caller = self.equip(caller);
         let snapshot = self.0.snapshots.borrow();
         let route =
             snapshot.routes.get(tool).ok_or_else(|| self.unless_shut_down(no_route(&snapshot, tool)))?;
@@ -243,6 +260,7 @@ impl Hub {
         params: Object,
         caller: Caller,
     ) -> Result<Exchange, Error> {
+        let caller = self.equip(caller);
         let snapshot = self.snapshot();
         let member = &snapshot
             .server(server)
@@ -256,6 +274,25 @@ impl Hub {
             return Err(Error::unknown(ErrorKind::UnknownTool, &tool, None));
         }
         Ok(Exchange::begin(member, method, with_arguments(params)?, Some((*tool).into()), caller))
+    }
+
+    /// A caller that does not answer questions itself gets the host's hooks.
+    fn equip(&self, mut caller: Caller) -> Caller {
+        if let (None, Some(hooks)) = (&caller.capabilities, &self.0.hooks) {
+            (caller.capabilities, caller.hooks) = (Some(hooks.capabilities.clone()), Some(hooks.clone()));
+        }
+        caller
+    }
+
+    /// Lets the handshakes go ahead, if they were waiting to hear what to advertise.
+    #[doc(hidden)]
+    pub fn advertise(&self, capabilities: Json) {
+        let _ = self.0.system.advertised.set(capabilities);
+    }
+
+    #[doc(hidden)]
+    pub fn roots(&self) -> &Roots {
+        &self.0.roots
     }
 
     async fn change_config(&self, change: impl FnOnce(&Config) -> Config) -> Changes {

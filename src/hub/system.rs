@@ -20,7 +20,7 @@ const MAX_BLOCKING_THREADS: usize = 8;
 pub struct System {
     pub supervisor: SupervisorHandle,
     pub advertised: Advertised,
-    runtime: runtime::Handle,
+    pub runtime: runtime::Handle,
     scopes: AtomicU64,
     /// Dropping it lets the actors' own thread end.
     _in_use: Option<oneshot::Sender<()>>,

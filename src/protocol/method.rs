@@ -19,6 +19,7 @@ pub const CANCELLED: &str = "notifications/cancelled";
 pub const PROGRESS: &str = "notifications/progress";
 pub const LOG: &str = "notifications/message";
 pub const TOOLS_CHANGED: &str = "notifications/tools/list_changed";
+pub const ROOTS_CHANGED: &str = "notifications/roots/list_changed";
 pub const LISTENING: &str = "notifications/subscriptions/acknowledged";
 
 /// The client capability that a server's question needs.

@@ -7,7 +7,7 @@ use super::Connection;
 use super::ledger::{Entry, Phase};
 use crate::config::Trust;
 use crate::host::error::Error;
-use crate::host::question::{Answer, Question};
+use crate::host::question::{Answer, Origin, Question};
 use crate::messages::connection::CallId;
 use crate::protocol::json::Json;
 use crate::protocol::method;
@@ -37,7 +37,12 @@ impl Connection {
             shorten(&arguments, SHOWN_CHARACTERS),
         );
         let params = json!({"message": message, "requestedSchema": {"type": "object", "properties": {}}});
-        let question = Question { key: KEY.into(), method: method::ELICIT.into(), params: params.into() };
+        let question = Question {
+            key: KEY.into(),
+            method: method::ELICIT.into(),
+            params: params.into(),
+            origin: Origin::Approval,
+        };
         self.ledger.set_phase(id, Phase::Approving);
         self.ask(id, vec![question], None, context);
     }

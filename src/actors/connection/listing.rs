@@ -66,6 +66,13 @@ impl Connection {
             "elicitation" => server.elicitation,
             _ => true,
         });
+        // Strict servers refuse a handshake that mentions it.
+        if let Some(mut sampling) =
+            capabilities.object("sampling").filter(|_| !server.sampling.expose_client_tools)
+        {
+            sampling.remove("tools");
+            capabilities.set("sampling", sampling);
+        }
         capabilities.into()
     }
 
@@ -144,6 +151,8 @@ impl Connection {
             .is_some_and(|tools| tools.get("listChanged").and_then(Json::to_bool) == Some(true));
         if greeting.revision.is_stateless() && announces_changes {
             self.listen(greeting.revision, SHORTEST_PAUSE, context);
+        } else if !greeting.revision.is_stateless() {
+            self.follow_roots(context);
         }
         let (began, listing) = (Instant::now(), self.list(greeting));
         context.spawn(listing.into_actor(self).map(move |listing, this, context| match listing {

@@ -7,10 +7,11 @@ use tokio::time::Instant;
 use super::Connection;
 use super::ledger::{Entry, Phase};
 use crate::host::error::{Error, ErrorKind};
-use crate::host::question::{Answer, Question};
+use crate::host::question::{Answer, Origin, Question};
 use crate::messages::connection::{CallId, Resume, Step};
 use crate::protocol::decode::Flaw;
 use crate::protocol::frame::{Frame, Id, RpcError};
+use crate::protocol::handshake::Peer;
 use crate::protocol::json::{Json, Object};
 use crate::protocol::method;
 
@@ -71,10 +72,15 @@ impl Connection {
         self.arm(id, context);
     }
 
-    fn may_ask(&self, entry: &Entry, method: &str) -> bool {
+    fn may_ask(&self, entry: &Entry, method: &str, params: &Object) -> bool {
         let capabilities =
             self.permitted(entry.call.caller.capabilities.as_ref()).to_object().unwrap_or_default();
-        method::capability_for(method).is_some_and(|capability| capabilities.get(capability).is_some())
+        let Some(offer) = method::capability_for(method).and_then(|name| capabilities.object(name)) else {
+            return false;
+        };
+        // The hub's own hooks decline a URL themselves, which also counts it.
+        let wants_url = params.text("mode").is_some_and(|mode| mode == "url");
+        !wants_url || offer.get("url").is_some() || entry.call.caller.hooks.is_some()
     }
 
     // The stateless era: the request ends with its questions, and is sent again with the answers.
@@ -105,7 +111,9 @@ impl Connection {
         let (questions, entry) = questions
             .zip(self.ledger.get(id))
             .ok_or_else(|| Error::unreadable(self.name(), Flaw::Malformed))?;
-        let why = match questions.iter().find(|question| !self.may_ask(entry, &question.method)) {
+        let why = match questions.iter().find(|question| {
+            !self.may_ask(entry, &question.method, &question.params.to_object().unwrap_or_default())
+        }) {
             Some(question) => format!(
                 "needs an answer to `{}`, which its caller cannot give",
                 self.quotable(&question.method)
@@ -159,7 +167,7 @@ impl Connection {
         context: &mut Context<Self>,
     ) {
         let asker = owner.and_then(|call| self.ledger.get(call));
-        let asker = asker.filter(|entry| self.may_ask(entry, method));
+        let asker = asker.filter(|entry| self.may_ask(entry, method, &params));
         let asker = asker.map(|entry| (entry.call.id, entry.call.caller.conversation));
         let is_advertised =
             |capability| self.capabilities().to_object().is_some_and(|all| all.get(capability).is_some());
@@ -168,16 +176,15 @@ impl Connection {
         match asker {
             _ if method == method::PING => live.link.respond(id, Ok(Json::EMPTY_OBJECT)),
             _ if method::only_clients_send(method) => {}
+            _ if method == method::LIST_ROOTS && is_advertised => self.answer_with_roots(id, context),
             Some((call, conversation)) if live.questions.len() < MAX_OPEN_QUESTIONS => {
                 // The generation keeps an answer meant for a lost server from reaching its successor.
                 let key = format!("{}-{}", self.generation.0, Json::from(&id).to_prose());
                 live.questions.push(Open { id, key: key.clone(), call, conversation });
-                self.ask(
-                    call,
-                    vec![Question { key, method: method.into(), params: params.into() }],
-                    None,
-                    context,
-                );
+                let origin =
+                    if self.ledger.written().nth(1).is_some() { Origin::Conversation } else { Origin::Call };
+                let question = Question { key, method: method.into(), params: params.into(), origin };
+                self.ask(call, vec![question], None, context);
                 self.set_clocks(context);
             }
             _ if is_advertised => {
@@ -187,6 +194,30 @@ impl Connection {
             }
             _ => live.link.respond(id, Err(RpcError::method_not_found(method))),
         }
+    }
+
+    /// Roots belong to the scope and not to a call, so they are given at any time.
+    fn answer_with_roots(&mut self, id: Id, context: &mut Context<Self>) {
+        let (Some(live), Some(scope)) = (&self.live, self.audiences.first()) else { return };
+        let (link, roots) = (live.link.clone(), scope.roots.clone());
+        context.spawn(async move { link.respond(id, Ok(roots.known().await)) }.into_actor(self));
+    }
+
+    /// Tells a handshake-era server of each change to roots that it may already have asked for.
+    pub(super) fn follow_roots(&mut self, context: &mut Context<Self>) {
+        let (Some(live), Some(scope)) = (&self.live, self.audiences.first()) else { return };
+        if self.capabilities().to_object().is_none_or(|all| all.get("roots").is_none()) {
+            return;
+        }
+        let (link, roots) = (live.link.clone(), scope.roots.clone());
+        let follow = async move {
+            roots.known().await;
+            loop {
+                roots.changed().await;
+                link.notify(method::ROOTS_CHANGED);
+            }
+        };
+        context.spawn(follow.into_actor(self));
     }
 
     /// The call that a message without an id most likely belongs to. Never a guess between conversations.

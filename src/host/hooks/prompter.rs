@@ -1,0 +1,167 @@
+//! Asking the user: a server's form, or approval of a call.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+
+use super::form::{self, Field};
+use super::{Hook, HookError, Hooks};
+use crate::config::Server;
+use crate::host::question::{Origin, Question};
+use crate::protocol::json::Json;
+use crate::render::invisible;
+use crate::render::text::{one_line, printable, shorten};
+
+/// A prompt ends this much before the connection would give up, so that the server hears `cancel`.
+const HEAD_START: Duration = Duration::from_millis(100);
+
+/// Puts questions to the user. A closure that takes a [`Prompt`] and returns a future is one.
+pub trait Prompter: Send + Sync + 'static {
+    /// The future is dropped when `elicitation.timeout` passes or the call ends. An error counts as a refusal.
+    fn ask(&self, prompt: Prompt) -> impl Future<Output = Result<Decision, HookError>> + Send;
+}
+
+impl<F, Answering> Prompter for F
+where
+    F: Fn(Prompt) -> Answering + Send + Sync + 'static,
+    Answering: Future<Output = Result<Decision, HookError>> + Send,
+{
+    fn ask(&self, prompt: Prompt) -> impl Future<Output = Result<Decision, HookError>> + Send {
+        self(prompt)
+    }
+}
+
+/// A question for the user. Its text has no control characters and none that only a model can see.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Prompt {
+    /// The server that it concerns.
+    pub server: Arc<str>,
+    /// The conversation of the call, as its [`Caller`](crate::Caller) gave it.
+    pub conversation: u64,
+    /// Whether the hub asks, before a write on an untrusted server, and not the server itself.
+    pub is_approval: bool,
+    /// What to show.
+    pub message: String,
+    /// What to collect. With none, it is a question of yes or no.
+    pub fields: Vec<Field>,
+    /// The form as the server wrote it.
+    pub schema: Json,
+}
+
+/// The user's reply to a [`Prompt`].
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Decision {
+    /// These values, by field name. Defaults are filled in, and values that do not fit are not sent.
+    Submit(Map<String, Value>),
+    /// Yes, from a host that can only ask yes or no. It is a refusal if the form needs more than that.
+    Agree,
+    /// No.
+    Decline,
+    /// The user dismissed the question.
+    Cancel,
+}
+
+/// What became of one server's questions for the user.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ElicitationCounters {
+    /// All of them.
+    pub requests: u64,
+    /// Those that were answered with values.
+    pub accepted: u64,
+    /// Those that were declined or dismissed.
+    pub declined: u64,
+    /// Those that timed out, failed, or were answered with values that did not fit.
+    pub errors: u64,
+}
+
+enum Ending {
+    Accepted(Map<String, Value>),
+    Refused { action: &'static str },
+    Failed { action: &'static str, why: String },
+}
+
+impl Hooks {
+    pub(super) async fn elicit(
+        &self,
+        prompter: &Hook<Prompt, Decision>,
+        server: &Server,
+        conversation: u64,
+        question: &Question,
+    ) -> Json {
+        let is_approval = question.origin == Origin::Approval;
+        let count = |update: fn(&mut ElicitationCounters)| {
+            if !is_approval {
+                self.tally(server, |tally| update(&mut tally.elicitation));
+            }
+        };
+        count(|counters| counters.requests += 1);
+        let ending = match read_prompt(server, conversation, is_approval, &question.params) {
+            Some(prompt) => self.put(prompter, server, prompt).await,
+            None => Ending::Refused { action: "decline" },
+        };
+        match ending {
+            Ending::Accepted(content) => {
+                count(|counters| counters.accepted += 1);
+                json!({"action": "accept", "content": content}).into()
+            }
+            Ending::Refused { action } => {
+                count(|counters| counters.declined += 1);
+                json!({"action": action}).into()
+            }
+            Ending::Failed { action, why } => {
+                count(|counters| counters.errors += 1);
+                tracing::warn!(
+                    "a question about server '{}' failed: {}",
+                    server.name,
+                    one_line(&server.redactor.redact(&why))
+                );
+                json!({"action": action}).into()
+            }
+        }
+    }
+
+    async fn put(&self, prompter: &Hook<Prompt, Decision>, server: &Server, prompt: Prompt) -> Ending {
+        tracing::info!(
+            "server '{}' asks: {}",
+            server.name,
+            shorten(&one_line(&server.redactor.redact(&prompt.message)), 200)
+        );
+        let (fields, limit) = (prompt.fields.clone(), server.policy.question_timeout);
+        match self.within(limit.map(|limit| limit.saturating_sub(HEAD_START)), prompter(prompt)).await {
+            Some(Ok(Decision::Submit(values))) => form::complete(&fields, values)
+                .map_or_else(|why| Ending::Failed { action: "decline", why }, Ending::Accepted),
+            Some(Ok(Decision::Agree)) => {
+                form::agreed(&fields).map_or(Ending::Refused { action: "decline" }, Ending::Accepted)
+            }
+            Some(Ok(Decision::Decline)) => Ending::Refused { action: "decline" },
+            Some(Ok(Decision::Cancel)) => Ending::Refused { action: "cancel" },
+            Some(Err(error)) => Ending::Failed { action: "decline", why: error.to_string() },
+            None => Ending::Failed { action: "cancel", why: "nobody answered in time".into() },
+        }
+    }
+}
+
+/// `None` for a request to open a URL, which is never put to the user.
+fn read_prompt(server: &Server, conversation: u64, is_approval: bool, params: &Json) -> Option<Prompt> {
+    let params = params.to_object().filter(|params| params.text("mode").is_none_or(|mode| mode == "form"))?;
+    let schema = params.get("requestedSchema").cloned().unwrap_or(Json::EMPTY_OBJECT);
+    let message =
+        params.text("message").map(|message| showable(&message)).filter(|message| !message.trim().is_empty());
+    Some(Prompt {
+        server: server.name.clone(),
+        conversation,
+        is_approval,
+        message: message.unwrap_or_else(|| format!("MCP server '{}' asks for your input.", server.name)),
+        fields: form::fields(&schema),
+        schema,
+    })
+}
+
+pub(super) fn showable(text: &str) -> String {
+    shorten(&printable(&invisible::strip(text)), 8000).into_owned()
+}

@@ -6,16 +6,18 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
+use bytestring::ByteString;
 use serde_json::json;
 use tokio::sync::Notify;
 use tokio::task::AbortHandle;
 use tokio::time::timeout;
 
+use super::questions::{Asker, Continuations, relayable};
 use super::replies;
 use crate::host::caller::Caller;
 use crate::host::error::Error;
 use crate::host::event::{Event, LogLevel};
-use crate::hub::{Exchange, Hub};
+use crate::hub::{Exchange, Hub, Outcome};
 use crate::protocol::decode::{Incoming, Unreadable};
 use crate::protocol::era::{Revision, meta};
 use crate::protocol::frame::{Frame, Id, RpcError};
@@ -28,6 +30,9 @@ const MAX_OPEN_REQUESTS: usize = 16_384;
 /// How long a greeting waits for the first listing, so that it can name the servers that are plainly down.
 const GREETING_WAIT: Duration = Duration::from_millis(500);
 
+/// How long servers wait to hear what the client can do, before they are told that it may answer anything.
+const INTRODUCTION_WAIT: Duration = Duration::from_secs(3);
+
 type Reply = Result<Json, RpcError>;
 
 pub struct Session {
@@ -35,6 +40,12 @@ pub struct Session {
     outbox: Arc<Outbox>,
     /// What `initialize` agreed on. A stateless request names its own.
     revision: Cell<Option<Revision>>,
+    /// The questions that a handshake-era client answers.
+    capabilities: RefCell<Option<Json>>,
+    is_introduced: Cell<bool>,
+    asker: Asker,
+    continuations: Continuations,
+    roots_changed: Notify,
     log_level: Cell<Option<LogLevel>>,
     /// The generation of the tools that the client last listed or was told of.
     known_tools: Cell<Option<u64>>,
@@ -50,8 +61,13 @@ impl Session {
     pub fn new(hub: Hub, outbox: Arc<Outbox>) -> Rc<Self> {
         Rc::new(Self {
             hub,
+            asker: Asker::new(outbox.clone()),
             outbox,
             revision: Cell::new(None),
+            capabilities: RefCell::new(None),
+            is_introduced: Cell::new(false),
+            continuations: Continuations::default(),
+            roots_changed: Notify::new(),
             log_level: Cell::new(None),
             known_tools: Cell::new(None),
             subscriptions: RefCell::default(),
@@ -68,10 +84,21 @@ impl Session {
                     self.reply(id, Err(error));
                 }
             }
-            Incoming::Frame(Frame::Notification { method, params }) if method == method::CANCELLED => {
-                params.get("requestId").and_then(Id::read).inspect(|id| self.cancel(id));
+            Incoming::Frame(Frame::Notification { method, params }) => match &*method {
+                method::CANCELLED => {
+                    params.get("requestId").and_then(Id::read).iter().for_each(|id| self.cancel(id))
+                }
+                method::INITIALIZED | method::ROOTS_CHANGED => self.roots_changed.notify_one(),
+                _ => {}
+            },
+            Incoming::Frame(Frame::Response { id, outcome }) => self.asker.hear(id.as_ref(), outcome),
+            Incoming::Unreadable(Unreadable { id: Some(id), is_request: false, flaw })
+                if self.asker.awaits(&id) =>
+            {
+                let error =
+                    RpcError::new(RpcError::INVALID_REQUEST, format!("The client's answer is {flaw}"));
+                self.asker.hear(Some(&id), Err(error));
             }
-            Incoming::Frame(_) => {}
             Incoming::Unreadable(Unreadable { id, flaw, .. }) => {
                 let outcome = Err(RpcError::new(RpcError::INVALID_REQUEST, format!("The message is {flaw}")));
                 self.outbox.push(&Frame::Response { id, outcome });
@@ -103,7 +130,43 @@ impl Session {
                 }
             }
         };
-        tokio::join!(tools, logs);
+        let silence = async {
+            tokio::time::sleep(INTRODUCTION_WAIT).await;
+            self.hub.advertise(json!({"elicitation": {}, "sampling": {}}).into());
+        };
+        tokio::join!(tools, logs, silence, self.follow_roots());
+    }
+
+    /// Keeps the hub's roots those of the client, so that servers can have them at any time.
+    async fn follow_roots(&self) {
+        loop {
+            self.roots_changed.notified().await;
+            if self
+                .capabilities
+                .borrow()
+                .as_ref()
+                .and_then(Json::to_object)
+                .is_some_and(|all| all.has_key("roots"))
+            {
+                let roots =
+                    self.asker.request(ByteString::from_static(method::LIST_ROOTS), Object::new()).await;
+                self.hub.roots().set(roots.unwrap_or_else(|_| self.hub.roots().now()));
+            }
+        }
+    }
+
+    /// The client's first request tells the servers what it can do.
+    fn introduce(&self, method: &str, params: &Object, meta: &Object) {
+        if method == method::INITIALIZE {
+            let capabilities = Json::from(relayable(params.get("capabilities")));
+            self.hub.advertise(capabilities.clone());
+            self.capabilities.replace(Some(capabilities));
+        } else if method != method::PING && !self.is_introduced.replace(true) {
+            // A stateless client can be asked only during a call, and roots are wanted at any time.
+            let mut capabilities = relayable(meta.get(meta::CAPABILITIES));
+            capabilities.remove("roots");
+            self.hub.advertise(capabilities.into());
+        }
     }
 
     /// Waits until every request has been answered.
@@ -141,6 +204,7 @@ impl Session {
         }
         let meta = params.object("_meta").unwrap_or_default();
         let stateless = replies::stateless_revision(&meta, method)?;
+        self.introduce(method, &params, &meta);
         let revision = stateless.or(self.revision.get()).unwrap_or(Revision::HANDSHAKE);
         match (method, stateless) {
             (method::CALL_TOOL, _) => self.call_tool(id, params, &meta, revision)?,
@@ -196,25 +260,66 @@ impl Session {
         revision: Revision,
     ) -> Result<(), RpcError> {
         let name = params.text("name").ok_or_else(|| replies::invalid_params("`name` must be a string"))?;
+        let this = self.clone();
+        if let Some(resumed) = self.continuations.resume(&name, &params)? {
+            self.answer_later(id, async move { this.conclude(resumed.await, name, revision).await });
+            return Ok(());
+        }
         let caller = self.caller(meta, revision)?;
         // Tasks are not offered, and such a request is then served as an ordinary one.
         params.retain(|key, value| key != "task" && !value.is_null());
         if self.hub.knows(&name) && Rc::strong_count(&self.early_calls) == 1 {
-            self.answer_later(id, conclude(self.hub.begin_call(&name, params, caller), revision));
+            let exchange = self.hub.begin_call(&name, params, caller);
+            self.answer_later(
+                id,
+                async move { this.conclude(outcome(exchange).await, name, revision).await },
+            );
         } else {
-            let (hub, queue) = (self.hub.clone(), self.early_calls.clone());
-            let begun = async move {
-                let _place = queue.lock().await;
-                hub.await_route(&name).await;
-                hub.begin_call(&name, params, caller)
-            };
-            self.answer_later(id, async move { conclude(begun.await, revision).await });
+            let queue = self.early_calls.clone();
+            self.answer_later(id, async move {
+                let place = queue.lock().await;
+                this.hub.await_route(&name).await;
+                let exchange = this.hub.begin_call(&name, params, caller);
+                drop(place);
+                drop(queue);
+                this.conclude(outcome(exchange).await, name, revision).await
+            });
         }
         Ok(())
     }
 
+    /// A handshake-era client is asked while the call stays open, and a stateless one by the call's result.
+    async fn conclude(
+        &self,
+        mut outcome: Result<Outcome, Error>,
+        tool: ByteString,
+        revision: Revision,
+    ) -> Reply {
+        loop {
+            outcome = match outcome {
+                Ok(Outcome::Complete(raw)) => {
+                    return Ok(
+                        off_thread_if_large(raw.len(), move || result::tool_result(raw, revision)).await
+                    );
+                }
+                Ok(Outcome::InputRequired(input)) if revision.is_stateless() => {
+                    return self.continuations.pause(tool, input);
+                }
+                Ok(Outcome::InputRequired(input)) => {
+                    Box::pin(input.answer_with(|question| self.asker.answer(question))).await
+                }
+                Err(error) => return replies::failed_call(&error, revision),
+            };
+        }
+    }
+
     fn caller(&self, meta: &Object, revision: Revision) -> Result<Caller, RpcError> {
         let mut caller = Caller::new();
+        caller.capabilities = if revision.is_stateless() {
+            meta.get(meta::CAPABILITIES).cloned()
+        } else {
+            self.capabilities.borrow().clone()
+        };
         if let Some(token) = meta.get(meta::PROGRESS_TOKEN).and_then(Id::read) {
             let outbox = self.outbox.clone();
             caller = caller.on_progress(move |progress| {
@@ -285,11 +390,8 @@ impl Session {
     }
 }
 
-async fn conclude(exchange: Result<Exchange, Error>, revision: Revision) -> Reply {
-    match async { exchange?.complete().await }.await {
-        Ok(raw) => Ok(off_thread_if_large(raw.len(), move || result::tool_result(raw, revision)).await),
-        Err(error) => replies::failed_call(&error, revision),
-    }
+async fn outcome(exchange: Result<Exchange, Error>) -> Result<Outcome, Error> {
+    exchange?.outcome().await
 }
 
 /// A client that is behind with its reading misses notifications, never replies.

@@ -59,7 +59,7 @@ pub async fn run(arguments: Arguments, options: &Options) -> Result<(), Exit> {
     }
 
     let home = config.home().to_owned();
-    let hub = Hub::builder(config).naming(naming).start_here();
+    let hub = Hub::builder(config).naming(naming).advertise_later().start_here();
     let reloader = Rc::new(Reloader::new(hub.clone()));
     let steering = actix_rt::spawn(async move {
         let listener = Listener::bind(&home).await;

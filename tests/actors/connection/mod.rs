@@ -1,0 +1,242 @@
+//! A real `Connection` between a mock server, registry and keepalive.
+
+mod approval;
+mod breaker;
+mod calls;
+mod delivery;
+mod lifecycle;
+mod listing;
+mod liveness;
+mod questions;
+
+use std::rc::Rc;
+
+use actix::Addr;
+use hermes_mcp::actors::connection::{Birth, Connection, Wiring};
+use hermes_mcp::actors::keepalive::Keepalive;
+use hermes_mcp::actors::restart::supervise;
+use hermes_mcp::messages::connection::{Call, CallId, Cancel, Discover, Prime, Report, Resume, Step};
+use hermes_mcp::messages::keepalive::KeepaliveHandle;
+use hermes_mcp::messages::registry::{ConnectionId, Deregister, Register, Registrar};
+use hermes_mcp::protocol::json::Object;
+use hermes_mcp::transport::{Endpoint, Teardown};
+use hermes_mcp::{Caller, Error, ErrorKind, Json, Question, ServerState, ServerStatus};
+use serde_json::{Value, json};
+use tokio::sync::oneshot::{self, error::TryRecvError};
+use tokio::time::Instant;
+
+use crate::support::{self, Farm, Inbox, Plan, Wire, config, servers, settle};
+
+struct Rig {
+    actor: Addr<Connection>,
+    endpoint: Endpoint,
+    farm: Rc<Farm>,
+    gone: Teardown,
+    registry: Inbox<String>,
+    keepalive: Inbox<&'static str>,
+}
+
+fn endpoint(keys: &str) -> Endpoint {
+    let config = config(&format!("mcp_servers: {{s: {{command: c, {keys}}}}}"));
+    Endpoint::new(&config, &servers(&config)[0])
+}
+
+impl Rig {
+    /// Not started yet. `keys` are those of its entry in the config.
+    fn new(keys: &str) -> Self {
+        Self::wired(keys, |_| {})
+    }
+
+    fn wired(keys: &str, change: impl FnOnce(&mut Wiring)) -> Self {
+        let (farm, registry, keepalive) = (Rc::<Farm>::default(), Inbox::new(), Inbox::new());
+        let registrar = Registrar {
+            register: registry.noting(|Register { listing, .. }| {
+                listing.tools.iter().fold("offers".into(), |all, tool| format!("{all} {}", tool.name))
+            }),
+            deregister: registry.noting(|Deregister { cause, .. }| format!("withdraws: {cause}")),
+        };
+        let handle = KeepaliveHandle {
+            suspect: keepalive.noting(|_| "suspect"),
+            dismiss: keepalive.noting(|_| "dismiss"),
+        };
+        let edges = farm.edges(1);
+        let mut wiring = Wiring {
+            connector: edges.connector,
+            cache: edges.cache,
+            advertised: edges.advertised,
+            registrar,
+            keepalive: Rc::new(move |_| handle.clone()),
+            seed: edges.seed,
+        };
+        change(&mut wiring);
+        let (endpoint, gone) = (endpoint(keys), Teardown::default());
+        let birth =
+            Birth { id: ConnectionId(1), endpoint: endpoint.clone(), predecessor: None, gone: gone.clone() };
+        Self { actor: supervise(Connection::new(birth, wiring)), endpoint, farm, gone, registry, keepalive }
+    }
+
+    /// With the real keepalive.
+    fn watched(keys: &str) -> Self {
+        Self::wired(keys, |wiring| {
+            wiring.keepalive = Rc::new(|watch| KeepaliveHandle::of(&supervise(Keepalive::new(watch))));
+        })
+    }
+
+    fn planned(self, change: impl FnOnce(&mut Plan)) -> Self {
+        self.plan(change);
+        self
+    }
+
+    async fn started(self) -> Self {
+        self.tell(Discover).await;
+        self
+    }
+
+    /// Dormant, with tools from the cache.
+    async fn primed(self, tools: &[&str]) -> Self {
+        self.tell(Prime(support::listing(tools))).await;
+        self
+    }
+
+    async fn ready(keys: &str) -> Self {
+        Self::new(keys).started().await
+    }
+
+    async fn proven(keys: &str) -> Self {
+        let rig = Self::ready(keys).await;
+        rig.serves().await;
+        rig
+    }
+
+    fn plan(&self, change: impl FnOnce(&mut Plan)) {
+        self.farm.plan("s", change);
+    }
+
+    fn wire(&self) -> Rc<Wire> {
+        self.farm.wire("s")
+    }
+
+    fn starts(&self) -> usize {
+        self.farm.wires("s").len()
+    }
+
+    /// The tool of each call that a server has read, on any transport.
+    fn ran(&self) -> Vec<String> {
+        let calls = self.farm.wires("s").into_iter().flat_map(|wire| wire.calls());
+        calls.map(|call| call["params"]["name"].as_str().unwrap().to_owned()).collect()
+    }
+
+    fn last_call(&self) -> Rc<Value> {
+        self.wire().calls().pop().expect("no call was sent")
+    }
+
+    async fn tell<M>(&self, message: M)
+    where
+        M: actix::Message<Result: Send> + Send + 'static,
+        Connection: actix::Handler<M>,
+    {
+        self.actor.do_send(message);
+        settle().await;
+    }
+
+    async fn status(&self) -> ServerStatus {
+        self.actor.send(Report).await.unwrap()
+    }
+
+    async fn state(&self) -> ServerState {
+        self.status().await.state
+    }
+
+    async fn crash(&self) {
+        self.wire().crash();
+        settle().await;
+    }
+
+    async fn answer_last(&self) {
+        self.wire().echo(&self.last_call());
+        settle().await;
+    }
+
+    /// Asserts that a call makes the round trip.
+    async fn serves(&self) {
+        let mut call = self.call("read").await;
+        self.answer_last().await;
+        call.result();
+    }
+
+    async fn call(&self, tool: &str) -> Pending {
+        self.call_as(Caller::new(), tool).await
+    }
+
+    async fn call_as(&self, caller: Caller, tool: &str) -> Pending {
+        let params = Object::new().with("name", json!(tool)).with("arguments", json!({"tool": tool}));
+        self.request(caller, "tools/call", params, Some(tool)).await
+    }
+
+    async fn request(&self, caller: Caller, method: &str, params: Object, tool: Option<&str>) -> Pending {
+        let (id, (reply, next), policy) =
+            (CallId::fresh(), oneshot::channel(), self.endpoint.server.policy.clone());
+        let (method, tool) = (method.into(), tool.map(Into::into));
+        self.tell(Call { id, method, params, tool, caller, policy, since: Instant::now(), reply }).await;
+        Pending { id, next }
+    }
+
+    async fn cancel(&self, call: &Pending) {
+        self.tell(Cancel(call.id)).await;
+    }
+
+    async fn respond(&self, call: &Pending, question: &Question, action: &str) {
+        self.tell(Resume { id: call.id, answers: vec![question.answer(json!({"action": action}))] }).await;
+    }
+}
+
+/// A caller who can be asked.
+fn person() -> Caller {
+    Caller::new().capabilities(json!({"elicitation": {}}))
+}
+
+/// The caller's end of a call.
+struct Pending {
+    id: CallId,
+    next: oneshot::Receiver<Step>,
+}
+
+impl Pending {
+    #[track_caller]
+    fn assert_waits(&mut self) {
+        let step = self.next.try_recv();
+        assert!(matches!(step, Err(TryRecvError::Empty)), "it is not waiting: {step:?}");
+    }
+
+    #[track_caller]
+    fn outcome(&mut self) -> Result<Json, Error> {
+        match self.next.try_recv() {
+            Ok(Step::Done(outcome)) => outcome,
+            other => panic!("it has no answer: {other:?}"),
+        }
+    }
+
+    #[track_caller]
+    fn result(&mut self) -> Value {
+        self.outcome().unwrap().deserialize().unwrap()
+    }
+
+    /// Gives the error's message and hint.
+    #[track_caller]
+    fn fails(&mut self, kind: ErrorKind) -> String {
+        let error = self.outcome().unwrap_err();
+        assert_eq!(error.kind(), kind, "{error}");
+        format!("{error}; {}", error.hint().unwrap_or_default())
+    }
+
+    #[track_caller]
+    fn question(&mut self) -> Question {
+        match self.next.try_recv() {
+            Ok(Step::Asks { mut questions, next, .. }) if questions.len() == 1 => {
+                self.next = next;
+                questions.remove(0)
+            }
+            other => panic!("it was not asked one question: {other:?}"),
+        }
+    }
+}

@@ -1,0 +1,129 @@
+//! What must be true after every step, judged only by what callers and servers can see.
+
+use std::collections::HashSet;
+use std::rc::Rc;
+
+use hermes_mcp::{ErrorKind, Hub};
+use serde_json::Value;
+use tokio::time::Instant;
+
+use super::{BYSTANDER, MAX_IN_FLIGHT, MAX_QUEUED, VICTIMS, World};
+use crate::support::secs;
+
+/// How much the servers have been troubled so far.
+#[derive(Clone, Copy)]
+pub struct Traffic {
+    at: Instant,
+    starts: usize,
+    frames: usize,
+}
+
+impl World<'_> {
+    pub fn traffic(&self) -> Traffic {
+        let wires = VICTIMS.map(|server| self.farm.wires(server)).concat();
+        let frames = wires.iter().map(|wire| wire.frames().len()).sum();
+        Traffic { at: Instant::now(), starts: wires.len(), frames }
+    }
+
+    pub fn check(&self, hub: &Hub, before: Traffic) {
+        self.each_call_is_answered_by_its_deadline();
+        self.no_call_runs_twice();
+        self.damage_stays_local(hub);
+        self.everything_is_bounded(before);
+    }
+
+    pub fn check_the_reply_arrived(&self, call: usize) {
+        assert!(!self.calls[call].borrow().is_waiting(), "the reply to call {call} was lost");
+    }
+
+    pub fn check_the_end(&self) {
+        self.each_call_is_answered_by_its_deadline();
+        self.no_call_runs_twice();
+        assert!(self.calls.iter().all(|call| call.borrow().outcome.is_some()), "a call outlived the hub");
+        for server in VICTIMS.into_iter().chain([BYSTANDER]) {
+            let is_gone = self.farm.wires(server).iter().all(|wire| wire.teardown.is_complete());
+            assert!(is_gone, "{server} outlived the hub");
+        }
+        assert_eq!(Rc::strong_count(&self.farm), 1, "an actor outlived the hub");
+    }
+
+    fn each_call_is_answered_by_its_deadline(&self) {
+        for call in self.calls.iter().map(|call| call.borrow()) {
+            let number = call.number;
+            match &call.outcome {
+                None => assert!(
+                    call.is_thinking || Instant::now() < call.due() + secs(1),
+                    "call {number} is overdue"
+                ),
+                Some(Ok(result)) => {
+                    let own = format!(r#""structuredContent":{{"call":{number}}}"#);
+                    assert!(result.as_str().contains(&own), "call {number} got another's answer: {result}");
+                }
+                Some(Err(error)) => {
+                    assert!(
+                        !error.to_string().contains("the hub has ended"),
+                        "call {number} was dropped unanswered"
+                    );
+                }
+            }
+        }
+    }
+
+    fn no_call_runs_twice(&self) {
+        let mut runs: Vec<Vec<Rc<Value>>> = vec![Vec::new(); self.calls.len()];
+        let mut was_answered = vec![false; self.calls.len()];
+        for request in VICTIMS.into_iter().flat_map(|server| self.requests(server)) {
+            was_answered[request.call()] |= self.replied.contains(&request.key);
+            runs[request.call()].push(request.frame);
+        }
+        for (call, runs) in self.calls.iter().map(|call| call.borrow()).zip(runs) {
+            let (number, tool, is_trusted) = (call.number, call.tool, call.server != VICTIMS[1]);
+            // Each round with a stateless server is a request of its own.
+            let rounds: HashSet<_> = runs.iter().map(|run| run["params"]["requestState"].as_str()).collect();
+            let (repeats, allowed) = (runs.len() - rounds.len(), usize::from(is_trusted && tool != "write"));
+            assert!(repeats <= allowed, "call {number} ({tool}) was sent {} times", repeats + 1);
+            let may_run = is_trusted || tool == "read" || call.was_approved;
+            assert!(may_run || runs.is_empty(), "call {number} ran without approval");
+
+            let Some(Err(error)) = &call.outcome else { continue };
+            let claims_not_run = error.hint().is_some_and(|hint| hint.contains("never sent"))
+                || matches!(
+                    error.kind(),
+                    ErrorKind::Unavailable
+                        | ErrorKind::LoginNeeded
+                        | ErrorKind::CircuitOpen
+                        | ErrorKind::Overloaded
+                        | ErrorKind::NotApproved
+                );
+            assert!(
+                !claims_not_run || runs.is_empty() || was_answered[number],
+                "call {number} ran, yet: {error}"
+            );
+        }
+    }
+
+    fn damage_stays_local(&self, hub: &Hub) {
+        if !self.is_shut_down {
+            assert!(hub.is_available("mcp__bystander__read"), "the bystander lost its tools");
+            assert!(self.farm.wires(BYSTANDER)[0].is_running(), "the bystander was restarted");
+        }
+    }
+
+    fn everything_is_bounded(&self, before: Traffic) {
+        for server in VICTIMS {
+            let processes =
+                self.farm.wires(server).iter().filter(|wire| !wire.teardown.is_complete()).count();
+            assert!(processes <= 1, "{server} runs {processes} times at once");
+            let in_flight = self.open_requests(server).len();
+            assert!(in_flight <= MAX_IN_FLIGHT, "{server} has {in_flight} calls in flight");
+            let waiting =
+                self.calls.iter().filter(|it| it.borrow().server == server && it.borrow().is_waiting());
+            // Calls that a lost transport gives back join a queue that may be full, and a reload has two.
+            assert!(waiting.count() <= 2 * MAX_IN_FLIGHT + MAX_QUEUED, "{server} holds too many calls");
+        }
+        let now = self.traffic();
+        let allowance = 4 + (now.at - before.at).as_secs().min(30) as usize;
+        assert!(now.starts - before.starts <= allowance, "servers are started in a loop");
+        assert!(now.frames - before.frames <= 8 * allowance, "servers are being polled");
+    }
+}

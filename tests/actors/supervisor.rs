@@ -1,0 +1,192 @@
+//! A real `Supervisor` with mocks for its connections, its registry and its lock.
+
+use std::rc::Rc;
+use std::sync::Arc;
+
+use actix::Addr;
+use hermes_mcp::actors::connection::Birth;
+use hermes_mcp::actors::restart::supervise;
+use hermes_mcp::actors::supervisor::{Neighbours, Supervisor};
+use hermes_mcp::messages::connection::{Controls, Line, Retire};
+use hermes_mcp::messages::discovery_lock::{LockHandle, Permit};
+use hermes_mcp::messages::registry::{Directory, OpenView, ScopeId};
+use hermes_mcp::messages::supervisor::{Apply, DiscoverAll, OpenScope, Restart, Shutdown};
+use hermes_mcp::{Changes, Config};
+use tokio::sync::watch;
+use tokio::time::{Instant, sleep};
+
+use crate::support::{Farm, Inbox, Panic, answering, config, listing, run, secs, settle, stub};
+
+const TWO: &str = "a: {command: c}, b: {command: c}";
+
+struct Rig {
+    actor: Addr<Supervisor>,
+    farm: Rc<Farm>,
+    heard: Inbox<String>,
+}
+
+/// One named `resting` needs no start, and one named `stuck` neither connects nor stops. Others stop in 3 s.
+fn connection(heard: &Inbox<String>, Birth { id, endpoint, predecessor, gone }: Birth) -> (Line, Controls) {
+    let name = endpoint.server.name.clone();
+    let (needs_start, is_stuck) = (&*name != "resting", &*name == "stuck");
+    let heard = heard.clone();
+    let note = move |what: &str| heard.push(format!("{what} {name}{}", id.0));
+    note(if predecessor.is_some() { "queue" } else { "make" });
+    let [primed, discovered, reconnected, retired] = [(); 4].map(|()| note.clone());
+    let delay = move |seconds| sleep(secs(if is_stuck { 10_000 } else { seconds }));
+    let controls = Controls {
+        prime: stub(move |_| primed("prime")),
+        needs_start: stub(move |_| needs_start),
+        discover: answering(move |_| {
+            discovered("start");
+            delay(0)
+        }),
+        reconnect: stub(move |_| reconnected("reconnect")),
+        retune: stub(drop),
+        retire: answering(move |Retire { grace, successor }| {
+            retired(if successor.is_some() { "replace" } else { grace.map_or("drain", |_| "stop") });
+            let running = gone.guard();
+            async move {
+                delay(3).await;
+                drop(running);
+            }
+        }),
+        report: answering(|_| std::future::pending()),
+    };
+    (Line { call: stub(drop), cancel: stub(drop), resume: stub(drop) }, controls)
+}
+
+fn entries(entries: &str) -> Config {
+    config(&format!("mcp_servers: {{{entries}}}"))
+}
+
+impl Rig {
+    fn new() -> Self {
+        let (farm, heard) = (Rc::<Farm>::default(), Inbox::new());
+        let (edges, of_connections, of_lock) = (farm.edges(0), heard.clone(), heard.clone());
+        let lock = LockHandle {
+            acquire: stub(move |_| {
+                of_lock.push("lock".to_owned());
+                Some(Permit(1))
+            }),
+            release: heard.noting(|_| "unlock".to_owned()),
+        };
+        let actor = supervise(Supervisor::new(Neighbours {
+            directory: Directory {
+                open: stub(drop),
+                define: stub(drop),
+                close: stub(drop),
+                flush: stub(drop),
+            },
+            cache: edges.cache,
+            advertised: edges.advertised,
+            connection: Box::new(move |birth| connection(&of_connections, birth)),
+            lock: Box::new(move |_| lock.clone()),
+        }));
+        Self { actor, farm, heard }
+    }
+
+    async fn heard(&self) -> String {
+        settle().await;
+        settle().await;
+        self.heard.take().join(", ")
+    }
+
+    async fn open(&self, scope: u64, servers: &str) -> String {
+        let view = OpenView {
+            scope: ScopeId(scope),
+            naming: Default::default(),
+            reserved: Vec::new(),
+            publisher: watch::Sender::new(Arc::default()),
+            audience: Default::default(),
+        };
+        self.actor.do_send(OpenScope { view, config: entries(servers) });
+        self.heard().await
+    }
+
+    async fn apply(&self, servers: &str) -> Changes {
+        self.actor.send(Apply { scope: ScopeId(0), config: entries(servers) }).await.unwrap()
+    }
+
+    /// How many seconds it takes.
+    async fn shut_down(&self, scope: Option<u64>) -> u64 {
+        let began = Instant::now();
+        self.actor.send(Shutdown(scope.map(ScopeId))).await.unwrap();
+        began.elapsed().as_secs()
+    }
+}
+
+#[test]
+fn it_starts_the_enabled_servers_under_the_lock() {
+    run(async {
+        let heard = Rig::new().open(0, &format!("{TWO}, off: {{command: c, enabled: false}}")).await;
+        assert_eq!(heard, "make a1, make b2, lock, start a1, start b2, unlock");
+    });
+}
+
+#[test]
+fn a_lazy_server_is_primed_first_and_the_lock_is_not_taken_for_nothing() {
+    run(async {
+        let rig = Rig::new();
+        rig.farm.cached.borrow_mut().insert("resting".into(), listing(&["x"]));
+        assert_eq!(
+            rig.open(0, "resting: {command: c, lazy: true}").await,
+            "make resting1, prime resting1, start resting1"
+        );
+    });
+}
+
+#[test]
+fn a_reload_touches_only_what_differs() {
+    run(async {
+        let rig = Rig::new();
+        rig.open(0, &format!("{TWO}, c: {{command: c}}, d: {{command: c}}")).await;
+        let changes = rig
+            .apply("a: {command: c}, b: {command: c, timeout: 5}, c: {command: new}, e: {command: c}")
+            .await;
+        assert_eq!(changes.to_string(), "added e; removed d; restarted c; updated b");
+        assert_eq!(
+            rig.heard().await,
+            "queue c5, make e6, replace c3, drain d4, lock, start c5, start e6, unlock"
+        );
+    });
+}
+
+#[test]
+fn scopes_share_a_connection_which_ends_with_the_last_of_them() {
+    run(async {
+        let rig = Rig::new();
+        rig.open(0, TWO).await;
+        let heard = rig.open(1, "a: {command: c, timeout: 5}, b: {command: other}").await;
+        assert!(heard.starts_with("make b3, lock"), "{heard}");
+        assert_eq!((rig.shut_down(Some(0)).await, rig.heard().await), (3, "stop b2".into()));
+        assert_eq!((rig.shut_down(Some(1)).await, rig.heard().await), (3, "stop a1, stop b3".into()));
+    });
+}
+
+#[test]
+fn a_stuck_server_holds_up_neither_a_pass_nor_the_shutdown_for_ever() {
+    run(async {
+        let rig = Rig::new();
+        rig.open(0, "stuck: {command: c}").await;
+        let began = Instant::now();
+        rig.actor.send(DiscoverAll(ScopeId(0))).await.unwrap();
+        assert_eq!((began.elapsed().as_secs(), rig.shut_down(None).await), (120, 15));
+        rig.heard().await;
+        assert_eq!(rig.open(1, TWO).await, "");
+    });
+}
+
+#[test]
+fn after_a_panic_it_still_knows_its_servers() {
+    run(async {
+        let rig = Rig::new();
+        rig.open(0, TWO).await;
+        rig.actor.do_send(Panic);
+        assert_eq!(rig.apply(TWO).await, Changes::default());
+        let restart = |name: &str| rig.actor.send(Restart { scope: ScopeId(0), server: Some(name.into()) });
+        assert_eq!(restart("b").await.unwrap(), ["b"]);
+        assert!(restart("unknown").await.unwrap().is_empty());
+        assert_eq!(rig.heard().await, "reconnect b2");
+    });
+}

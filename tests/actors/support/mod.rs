@@ -1,0 +1,74 @@
+//! The paused clock, configs, and stand-ins for actors and servers.
+
+mod farm;
+mod stub;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use hermes_mcp::config::{Server, Standing};
+use hermes_mcp::protocol::era::Revision;
+use hermes_mcp::protocol::handshake::{Greeting, Listing};
+use hermes_mcp::protocol::json::Object;
+use hermes_mcp::protocol::tool::ToolDefinition;
+use hermes_mcp::{Config, Tools};
+use serde_json::{Value, json};
+
+pub use self::farm::{Farm, Plan, Wire};
+pub use self::stub::{Inbox, Panic, answering, blow_up, stub};
+
+/// Runs a test on a clock that moves only when every task is waiting.
+pub fn run<T>(test: impl Future<Output = T>) -> T {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build();
+    actix_rt::Runtime::from(runtime.unwrap()).block_on(test)
+}
+
+/// Lets every actor finish what it can do without waiting. It costs a millisecond.
+pub async fn settle() {
+    tokio::time::sleep(Duration::from_millis(1)).await;
+}
+
+pub async fn pass(seconds: u64) {
+    tokio::time::sleep(secs(seconds)).await;
+    settle().await;
+}
+
+pub fn secs(seconds: u64) -> Duration {
+    Duration::from_secs(seconds)
+}
+
+/// Nothing is read from its home or written there, since the edges are mocks.
+pub fn config(yaml: &str) -> Config {
+    let config = Config::loader().environment([("HOME", "/nonexistent")]).parse(yaml).unwrap();
+    assert_eq!(config.warnings(), []);
+    config
+}
+
+pub fn servers(config: &Config) -> Vec<Arc<Server>> {
+    let enabled = config.entries().iter().filter_map(|entry| match &entry.standing {
+        Standing::Enabled(server) => Some(server.clone()),
+        _ => None,
+    });
+    enabled.collect()
+}
+
+/// `read` is marked read-only, `put` idempotent, and any other tool is neither.
+pub fn tool(name: &str) -> Value {
+    let annotations = json!({"readOnlyHint": name == "read", "idempotentHint": name == "put"});
+    json!({"name": name, "inputSchema": {"type": "object"}, "annotations": annotations})
+}
+
+pub fn listing(tools: &[&str]) -> Listing {
+    let greeting = Greeting {
+        revision: Revision::HANDSHAKE,
+        capabilities: Object::new(),
+        info: None,
+        instructions: None,
+    };
+    let tools = tools.iter().map(|name| Arc::new(ToolDefinition::read(&tool(name).into()).unwrap()));
+    Listing { greeting, tools: tools.collect(), notes: Vec::new() }
+}
+
+pub fn names(tools: &Tools) -> Vec<&str> {
+    tools.iter().map(|tool| tool.name()).collect()
+}

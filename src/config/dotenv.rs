@@ -14,10 +14,11 @@ pub(super) struct Dotenv(HashMap<String, String>);
 impl Dotenv {
     /// Also returns what is wrong with each line that it skipped.
     pub fn read(path: &Path) -> io::Result<(Self, Vec<Problem>)> {
-        let text = String::from_utf8(file::read(path)?)
-            .unwrap_or_else(|latin1| latin1.as_bytes().iter().copied().map(char::from).collect());
+        let bytes = file::read(path)?;
+        let text =
+            file::decode(&bytes).unwrap_or_else(|_latin1| bytes.iter().copied().map(char::from).collect());
         let (mut values, mut problems) = (HashMap::new(), Vec::new());
-        for (line, number) in text.trim_start_matches('\u{feff}').lines().map(str::trim).zip(1..) {
+        for (line, number) in text.lines().map(str::trim).zip(1..) {
             if line.is_empty() || line.starts_with('#') {
                 continue;
             }
@@ -32,6 +33,17 @@ impl Dotenv {
 
     pub fn get(&self, name: &str) -> Option<&str> {
         self.0.get(name).map(String::as_str)
+    }
+
+    /// Sorted.
+    pub fn names(&self) -> Vec<&str> {
+        let mut names: Vec<_> = self.0.keys().map(String::as_str).collect();
+        names.sort_unstable();
+        names
+    }
+
+    pub fn extend(&mut self, variables: Vec<(String, String)>) {
+        self.0.extend(variables);
     }
 }
 

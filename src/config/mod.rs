@@ -3,6 +3,7 @@
 //! `loader` settles where things are, `source` gathers the text and the variables, `document` parses the
 //! text, and `read` gives it meaning. Nothing here logs: faults come back as values.
 
+pub mod dialect;
 mod digest;
 mod document;
 mod dotenv;
@@ -65,7 +66,7 @@ impl Config {
         Self::loader().load()
     }
 
-    /// Loads the given YAML or JSON file.
+    /// Loads the given file, which may be another MCP client's.
     ///
     /// # Errors
     ///

@@ -164,6 +164,23 @@ impl Secrets {
     }
 }
 
+/// Whether a value as written is, or has in it, a secret. `label` is its variable, header or flag.
+pub(super) fn holds_secret(label: &str, value: &str) -> bool {
+    let mut found = Secrets::default();
+    found.named(label, value);
+    found.stdio(&StdioLaunch { args: vec![value.into()], ..StdioLaunch::default() });
+    // Some services put a key in the path of a URL. Among arguments, a package's name looks generated too.
+    let is_long_token = |part: &str| is_token(part) && words(part).any(|word| word.len() >= 20);
+    let looks_generated = match value.split_once("://") {
+        Some((_, rest)) => {
+            rest.split(['/', '?', '&', '=']).skip(1).any(|part| is_token(part) && part.len() >= 24)
+        }
+        None if label.starts_with('-') => is_long_token(value) && !value.contains(['/', '@']),
+        None => is_token(value) && !has_harmless_ending(label) && !is_inherited(label),
+    };
+    !found.0.is_empty() || looks_generated || Redactor::new(found.0).redact(value) != value
+}
+
 fn is_secret_name(name: &str) -> bool {
     let lower = name.to_ascii_lowercase();
     let is_secret_word =

@@ -1,11 +1,12 @@
 //! Gathers what a config is made from: its document, its variables and its surroundings.
 
 use std::ffi::OsStr;
-use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::{env, io};
 
-use super::document::Document;
+use super::dialect::{self, Context};
+use super::document::{Document, Format};
 use super::dotenv::Dotenv;
 use super::error::Problem;
 use super::home::Home;
@@ -40,6 +41,8 @@ pub(super) struct Source {
     pub site: Site,
     /// `None` in safe mode, and if the default file is missing.
     pub document: Option<Document>,
+    /// Where the servers stand, in a document that is another client's.
+    pub servers_key: Option<String>,
     pub variables: Variables,
     pub surroundings: Arc<Surroundings>,
     pub is_served_by_ancestor: bool,
@@ -52,17 +55,27 @@ impl Source {
         content: Content<'_>,
         warnings: &mut Vec<Warning>,
     ) -> Result<Self, ConfigError> {
-        let dotenv = read_dotenv(&site.home.path.join(".env"), warnings);
+        let mut dotenv = read_dotenv(&site.home.path.join(".env"), warnings);
         let from_environment = site.environment.get(OsStr::new(SAFE_MODE)).and_then(|value| value.to_str());
         let safe_mode =
             from_environment.into_iter().chain(dotenv.get(SAFE_MODE)).any(|value| truth(value) == Some(true));
 
-        let document = if safe_mode {
+        let mut document = if safe_mode {
             warnings.push(Problem::new(None, format!("{SAFE_MODE} is set, so there are no servers")).into());
             None
         } else {
             read_document(site.file.as_deref(), content, warnings)?
         };
+        let servers_key = document.as_mut().and_then(|document| {
+            let is_json = document.format == Format::Json;
+            let workspace = site.workspace.clone().or_else(|| is_json.then(env::current_dir)?.ok());
+            let context = Context {
+                file: site.file.as_deref(),
+                user_home: site.user_home.as_deref(),
+                workspace: workspace.as_deref(),
+            };
+            dialect::adopt(document, context, &mut dotenv, warnings)
+        });
 
         let lineage = Lineage::new(&site.environment, site.file.as_deref());
         let surroundings = Arc::new(Surroundings {
@@ -78,7 +91,7 @@ impl Source {
             workspace: site.workspace.clone(),
         };
         let is_served_by_ancestor = lineage.is_served_by_ancestor;
-        Ok(Self { site, document, variables, surroundings, is_served_by_ancestor, safe_mode })
+        Ok(Self { site, document, servers_key, variables, surroundings, is_served_by_ancestor, safe_mode })
     }
 }
 

@@ -108,7 +108,7 @@ fn errors_give_the_place_and_never_a_value() {
         (&b"mcp_servers:\n  s:\n    env: {K: hunter2}\n   command: c"[..], "config.yaml:4: invalid YAML"),
         (
             b"{\"mcpServers\": {\n\"s\": {\"command\": \"hunter2\"\n\"args\": []}}}",
-            "config.yaml:3: invalid JSON",
+            "config.yaml:2: invalid JSON: Expected comma at column",
         ),
         (b"mcp_servers:\n  s: {timeout: !!int hunter2}", "config.yaml:2: invalid YAML"),
         (b"mcp_servers:\n  s: {command: *hunter2}", "config.yaml:2: invalid YAML"),
@@ -126,7 +126,7 @@ fn errors_name_the_usual_accidents_of_pasting() {
     assert_has(error("mcp_servers:\n\ts: {}"), "not tabs");
     assert_has(error("mcp_servers:\n  s:\n    command:\u{a0}c\n    args: []"), "no-break space");
     assert_has(error("```yaml\nmcp_servers:\n```"), "Markdown fence");
-    assert_has(error("{\n  // mine\n  \"servers\": {}\n}"), "only `#` starts a comment");
+    assert_has(error("mcp_servers:\n  // mine\n  s:\n    command: c"), "only `#` starts a comment");
 }
 
 #[test]

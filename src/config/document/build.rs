@@ -4,21 +4,13 @@ use std::fmt;
 
 use serde::Deserialize as _;
 use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, Visitor};
-use serde_json::value::RawValue;
 
 use super::shape::Shape;
 use super::{Field, Kind, Node};
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Syntax {
-    Yaml,
-    Json,
-}
-
 #[derive(Clone, Copy)]
 pub struct Build<'a> {
     pub shape: &'a Shape,
-    pub syntax: Syntax,
     /// The whole document.
     pub text: &'a str,
 }
@@ -28,9 +20,6 @@ impl<'de> DeserializeSeed<'de> for Build<'_> {
 
     fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Node, D::Error> {
         match *self.shape {
-            Shape::Scalar(kind) if kind != Kind::Text && self.syntax == Syntax::Json => {
-                <&RawValue>::deserialize(deserializer).map(|raw| Node::Scalar(kind, raw.get().into()))
-            }
             Shape::Scalar(kind) => String::deserialize(deserializer).map(|text| Node::Scalar(kind, text)),
             Shape::ForeignKey => String::deserialize(deserializer).map(|text| Node::Scalar(Kind::Text, text)),
             Shape::Skipped => IgnoredAny::deserialize(deserializer).map(|_| Node::NULL),

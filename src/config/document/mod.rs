@@ -1,11 +1,13 @@
-//! YAML or JSON text, read into a tree that keeps each scalar's spelling and each key's position.
+//! YAML, JSON or TOML text, read into a tree that keeps each scalar's spelling and each key's position.
 //!
 //! Serde tells either what kind a scalar is or how it was written, never both, and `3.10` must stay `3.10`
-//! in `args`. So the text is read twice: `shape` finds the kinds, and `build` follows them and takes the text.
+//! in `args`. So YAML is read twice: `shape` finds the kinds, and `build` follows them and takes the text.
 
 mod build;
+mod jsonc;
 mod node;
 mod shape;
+mod toml;
 
 use std::cell::Cell;
 use std::path::Path;
@@ -14,7 +16,9 @@ use std::sync::OnceLock;
 use serde::de::DeserializeSeed as _;
 
 use super::error::Problem;
-use build::{Build, Syntax};
+use super::file;
+use build::Build;
+pub(super) use jsonc::parse as parse_json;
 pub(super) use node::{Field, Kind, Node};
 use shape::Survey;
 
@@ -24,14 +28,22 @@ pub(super) const MAX_FILE_MIB: usize = 4;
 /// Far beyond any real config, since brackets in strings and comments are counted too.
 const MAX_OPEN_BRACKETS: usize = 1000;
 
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Format {
+    Yaml,
+    Json,
+    Toml,
+}
+
 pub(super) struct Document {
     pub root: Node,
+    pub format: Format,
     text: String,
     line_ends: OnceLock<Vec<usize>>,
 }
 
 impl Document {
-    /// Reads the top-level keys named in `sections`. The values of the others are skipped, and read as null.
+    /// Of YAML, reads only the top-level keys in `sections`, if it names any. The others read as null.
     pub fn parse(file: Option<&Path>, bytes: &[u8], sections: &[&str]) -> Result<Self, Problem> {
         if bytes.len() > MAX_FILE_MIB << 20 {
             return Err(Problem::new(
@@ -39,15 +51,14 @@ impl Document {
                 format!("the config is larger than the limit of {MAX_FILE_MIB} MiB"),
             ));
         }
-        let text = str::from_utf8(bytes).map_err(|error| {
-            let breaks = bytes.iter().take(error.valid_up_to()).filter(|&&byte| byte == b'\n').count();
-            Problem::new(file, "the text is not UTF-8; save the file in that encoding")
-                .on_line(Some(breaks + 1))
+        let text = file::decode(bytes).map_err(|line| {
+            Problem::new(file, "the text is not UTF-8; save the file in that encoding").on_line(Some(line))
         })?;
-        let text = text.trim_start_matches('\u{feff}');
-        match parse_either(text, sections) {
-            Ok(root) => Ok(Self { root, text: text.to_owned(), line_ends: OnceLock::new() }),
-            Err(problem) => Err(Problem { file: file.map(Path::to_owned), ..explain(problem, text) }),
+        match parse_any(file, &text, sections) {
+            Ok((format, root)) => {
+                Ok(Self { root, format, text: text.into_owned(), line_ends: OnceLock::new() })
+            }
+            Err(problem) => Err(Problem { file: file.map(Path::to_owned), ..explain(problem, &text) }),
         }
     }
 
@@ -58,25 +69,45 @@ impl Document {
     }
 }
 
-/// JSON is nearly a subset of YAML, but a YAML parser refuses its surrogate pairs and some of its tabs.
-fn parse_either(text: &str, sections: &[&str]) -> Result<Node, Problem> {
-    let Some(inside) = text.trim_start().strip_prefix('{') else { return parse_yaml(text, sections) };
-    let is_meant_as_json = inside.trim_start().starts_with(['"', '/']);
-    parse_json(text, sections)
-        .or_else(|json| parse_yaml(text, sections).map_err(|yaml| if is_meant_as_json { json } else { yaml }))
+fn parse_any(file: Option<&Path>, text: &str, sections: &[&str]) -> Result<(Format, Node), Problem> {
+    let start = text.trim_start();
+    let extension = file.and_then(Path::extension).unwrap_or_default();
+    if extension.eq_ignore_ascii_case("toml") || start.starts_with("[mcp_servers") {
+        return Ok((Format::Toml, toml::parse(text)?));
+    }
+    let yaml =
+        || parse_yaml(text, Some(sections).filter(|it| !it.is_empty())).map(|root| (Format::Yaml, root));
+    let is_meant_as_json = match start.strip_prefix('{') {
+        Some(inside) => inside.trim_start().starts_with(['"', '/', '}']),
+        None => start.starts_with("//") || start.starts_with("/*"),
+    };
+    if !is_meant_as_json {
+        return yaml();
+    }
+    // YAML's flow style is nearly JSON, but to guess at another client's broken file could misread it.
+    let is_named_json = extension.to_string_lossy().to_lowercase().starts_with("json");
+    match jsonc::parse(text) {
+        Ok(root) => Ok((Format::Json, root)),
+        Err(problem) if is_named_json => Err(problem),
+        Err(problem) => yaml().map_err(|_| problem),
+    }
 }
 
 /// Adds the usual causes that a parser's message leaves unnamed. It may notice them only a line later.
 fn explain(mut problem: Problem, text: &str) -> Problem {
     let Some(number) = problem.line else { return problem };
+    let is_yaml = problem.message.starts_with("invalid YAML");
     let cause =
         text.lines().take(number).skip(number.saturating_sub(2)).find_map(|line| match line.trim_start() {
             _ if line.contains('\u{a0}') => Some("there is a no-break space here; retype the spaces"),
-            _ if line.starts_with('\t') && !text.trim_start().starts_with('{') => {
-                Some("indent with spaces, not tabs")
-            }
+            _ if line.starts_with('\t') && is_yaml => Some("indent with spaces, not tabs"),
             rest if rest.starts_with("```") => Some("remove the Markdown fence"),
-            rest if rest.starts_with("//") || rest.starts_with("/*") => Some("only `#` starts a comment"),
+            _ if line.contains(['“', '”']) => {
+                Some("there are typographic quotes here; use straight ones")
+            }
+            rest if is_yaml && (rest.starts_with("//") || rest.starts_with("/*")) => {
+                Some("only `#` starts a comment")
+            }
             _ => None,
         });
     if let Some(cause) = cause {
@@ -85,18 +116,7 @@ fn explain(mut problem: Problem, text: &str) -> Problem {
     problem
 }
 
-pub(super) fn parse_json(text: &str, sections: &[&str]) -> Result<Node, Problem> {
-    let read = || {
-        let mut first = serde_json::Deserializer::from_str(text);
-        let shape = Survey::new(sections, &Cell::new(0)).deserialize(&mut first)?;
-        first.end()?;
-        Build { shape: &shape, syntax: Syntax::Json, text }
-            .deserialize(&mut serde_json::Deserializer::from_str(text))
-    };
-    read().map_err(|error| Problem::new(None, format!("invalid JSON: {error}")).on_line(Some(error.line())))
-}
-
-fn parse_yaml(text: &str, sections: &[&str]) -> Result<Node, Problem> {
+fn parse_yaml(text: &str, sections: Option<&[&str]>) -> Result<Node, Problem> {
     // The parser's time grows with the square of the nesting, and its own limit applies only afterwards.
     if nests_too_deeply(text) {
         return Err(Problem::new(
@@ -107,8 +127,7 @@ fn parse_yaml(text: &str, sections: &[&str]) -> Result<Node, Problem> {
     let read = || {
         let shape =
             Survey::new(sections, &Cell::new(0)).deserialize(serde_yaml::Deserializer::from_str(text))?;
-        Build { shape: &shape, syntax: Syntax::Yaml, text }
-            .deserialize(serde_yaml::Deserializer::from_str(text))
+        Build { shape: &shape, text }.deserialize(serde_yaml::Deserializer::from_str(text))
     };
     read().map_err(|error| {
         let message = match error.to_string() {

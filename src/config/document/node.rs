@@ -31,8 +31,27 @@ pub struct Field {
     pub value: Node,
 }
 
+impl Field {
+    pub fn new(key: &str, value: Node) -> Self {
+        Self { key: key.into(), offset: None, value }
+    }
+
+    /// The same key in the same place, with another value.
+    pub fn holding(&self, value: Node) -> Self {
+        Self { key: self.key.clone(), offset: self.offset, value }
+    }
+}
+
 impl Node {
     pub const NULL: Self = Self::Scalar(Kind::Null, String::new());
+
+    pub fn text(text: impl Into<String>) -> Self {
+        Self::Scalar(Kind::Text, text.into())
+    }
+
+    pub fn flag(flag: bool) -> Self {
+        Self::Scalar(Kind::Bool, flag.to_string())
+    }
 
     /// Makes a mapping of fields as written: applies `<<`, and marks repeated keys as flawed.
     pub fn mapping(written: Vec<Field>) -> Self {
@@ -63,6 +82,45 @@ impl Node {
 
     pub fn is_null(&self) -> bool {
         matches!(self, Self::Scalar(Kind::Null, _))
+    }
+
+    pub fn is_map_or_null(&self) -> bool {
+        matches!(self, Self::Map(_)) || self.is_null()
+    }
+
+    /// The text of any scalar but null.
+    pub fn as_str(&self) -> Option<&str> {
+        match self {
+            Self::Scalar(kind, text) if *kind != Kind::Null => Some(text),
+            _ => None,
+        }
+    }
+
+    /// A list of scalars, or one string.
+    pub fn strings(&self) -> Option<Vec<String>> {
+        match self {
+            Self::List(items) => items.iter().map(|item| item.as_str().map(String::from)).collect(),
+            Self::Scalar(Kind::Text, text) => Some(vec![text.clone()]),
+            _ => None,
+        }
+    }
+
+    /// Nothing, unless this is a list.
+    pub fn items(&self) -> &[Self] {
+        if let Self::List(items) = self { items } else { &[] }
+    }
+
+    /// Nothing, unless this is a mapping.
+    pub fn fields(&self) -> &[Field] {
+        if let Self::Map(fields) = self { fields } else { &[] }
+    }
+
+    pub fn field(&self, key: &str) -> Option<&Field> {
+        self.fields().iter().find(|field| field.key == key)
+    }
+
+    pub fn at(&self, keys: &[&str]) -> Option<&Self> {
+        keys.iter().try_fold(self, |node, key| Some(&node.field(key)?.value))
     }
 }
 

@@ -25,14 +25,14 @@ pub enum Shape {
 
 #[derive(Clone, Copy)]
 pub struct Survey<'a> {
-    /// At the top level, the keys worth reading. `None` below it.
+    /// At the top level, the keys worth reading. `None` below it, and for all of them.
     sections: Option<&'a [&'a str]>,
     expanded_bytes: &'a Cell<usize>,
 }
 
 impl<'a> Survey<'a> {
-    pub fn new(sections: &'a [&'a str], expanded_bytes: &'a Cell<usize>) -> Self {
-        Self { sections: Some(sections), expanded_bytes }
+    pub fn new(sections: Option<&'a [&'a str]>, expanded_bytes: &'a Cell<usize>) -> Self {
+        Self { sections, expanded_bytes }
     }
 
     fn count<E: de::Error>(self, bytes: usize) -> Result<(), E> {

@@ -18,13 +18,18 @@ use super::document::Node;
 use super::error::Problem;
 use super::source::Source;
 use super::{Entry, Settings, Standing, Warning, suggest};
+pub(super) use entry::KEYS;
 use item::{Item, Reader};
+pub(super) use remote::OAUTH_KEYS;
+pub(super) use section::ALIASES;
 use section::Section;
 pub(super) use values::truth;
 
 /// The top-level keys that concern us. The file is shared with Hermes Agent, which has many more.
 pub(super) const SECTIONS: &[&str] =
     &["mcp_servers", "mcpServers", "servers", "hermes_mcp", "mcp", "mcp_discovery_timeout", "timeouts"];
+
+pub(super) const SERVER_SECTIONS: &[&str] = &["mcp_servers", "mcpServers", "servers"];
 
 #[rustfmt::skip]
 const SETTINGS_KEYS: &[&str] = &[
@@ -104,6 +109,9 @@ pub(super) fn clash(source: &Source, name: &Arc<str>) -> Option<Warning> {
 
 /// `servers` is too common a word to be taken for ours when there is a better candidate.
 fn server_sections<'a>(root: &Item<'a>) -> Vec<Item<'a>> {
+    if let Some(key) = &root.reader.source.servers_key {
+        return root.field(key).into_iter().collect();
+    }
     let sections: Vec<_> =
         ["mcp_servers", "mcpServers"].into_iter().filter_map(|key| root.field(key)).collect();
     match root.field("servers") {
@@ -117,7 +125,8 @@ fn server_sections<'a>(root: &Item<'a>) -> Vec<Item<'a>> {
 }
 
 fn warn_of_near_misses(root: &Item<'_>) {
-    for (key, item) in root.fields().filter(|(key, _)| !SECTIONS.contains(key)) {
+    let is_foreign = root.reader.source.servers_key.is_some();
+    for (key, item) in root.fields().filter(|(key, _)| !is_foreign && !SECTIONS.contains(key)) {
         // Hermes Agent's own keys, such as `lsp_servers`, may be a few letters away.
         let near = suggest(key, ["mcp_servers", "hermes_mcp"]);
         if let Some(near) =

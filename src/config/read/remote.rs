@@ -14,7 +14,7 @@ use crate::config::error::Problem;
 use crate::config::{ClientCert, OAuth, RemoteLaunch, RemoteTransport, Verification};
 
 #[rustfmt::skip]
-const OAUTH_KEYS: &[&str] = &[
+pub const OAUTH_KEYS: &[&str] = &[
     "client_id", "client_secret", "client_name", "client_metadata_url", "cimd", "scope", "flow",
     "redirect_host", "redirect_port", "redirect_uri", "token_endpoint_auth_method", "user_agent", "timeout",
 ];

@@ -8,7 +8,7 @@ use crate::config::error::Problem;
 use crate::config::suggest;
 
 /// Other clients' words for our keys.
-const ALIASES: &[(&str, &str)] = &[
+pub const ALIASES: &[(&str, &str)] = &[
     ("environment", "env"),
     ("envFile", "env_file"),
     ("serverUrl", "url"),

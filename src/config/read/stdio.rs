@@ -37,7 +37,7 @@ fn args(item: &Item<'_>) -> Result<Vec<String>, Problem> {
         Node::List(_) => words(item),
         Node::Scalar(Kind::Text, text) if text.trim().is_empty() => Ok(Vec::new()),
         // What a tool leaves behind that can only store strings.
-        Node::Scalar(Kind::Text, text) if let Ok(list @ Node::List(_)) = parse_json(text, &[]) => {
+        Node::Scalar(Kind::Text, text) if let Ok(list @ Node::List(_)) = parse_json(text) => {
             words(&item.clone().holding(&list))
         }
         _ => {

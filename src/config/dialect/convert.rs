@@ -1,0 +1,164 @@
+//! A file's servers as JSON entries of ours, ready to be saved.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use serde_json::{Map, Value};
+
+use super::layout::{self, Section};
+use super::{Context, Dialect, Switches, Translation, find};
+use crate::config::document::{Document, Field, Kind, Node, parse_json};
+use crate::config::error::Problem;
+use crate::config::read::{ALIASES, KEYS, SECTIONS};
+use crate::config::{ConfigError, file, suggest};
+
+/// Under these keys a number is text, and keeps its spelling.
+const TEXTUAL: &[&str] = &["command", "args", "env", "headers", "client_id", "client_secret"];
+
+#[derive(Default)]
+pub struct Conversion {
+    pub servers: Vec<Converted>,
+    /// The entries that could not be converted, each with the reason.
+    pub refused: Vec<String>,
+    /// Other projects for which the file holds servers.
+    pub other_projects: Vec<String>,
+}
+
+/// It has no `Debug`, since it holds secrets.
+#[derive(Clone)]
+pub struct Converted {
+    pub name: String,
+    /// In our keys and units, with its references unresolved.
+    pub entry: Map<String, Value>,
+    /// Variables that the entry refers to, and that belong in `.env`.
+    pub variables: Vec<(String, String)>,
+    /// What was not carried over. No note quotes a value.
+    pub notes: Vec<String>,
+    /// The keys that lead to it in its file.
+    pub path: Vec<String>,
+    /// The project that it belongs to.
+    pub project: Option<PathBuf>,
+}
+
+/// Converts the servers in `file`, which takes the place of the context's.
+pub fn convert_file(file: &Path, context: Context<'_>) -> Result<Conversion, ConfigError> {
+    let bytes = file::read(file)
+        .map_err(|error| ConfigError::Unreadable { file: file.into(), cause: Arc::new(error) })?;
+    let document = Document::parse(Some(file), &bytes, SECTIONS)?;
+    let (context, dialect) = (Context { file: Some(file), ..context }, Dialect::of(&document, Some(file)));
+    if !document.root.is_map_or_null() {
+        return Err(Problem::new(Some(file), "the config must be a mapping").into());
+    }
+    Ok(convert(&document.root, dialect, context))
+}
+
+/// Converts pasted text: a whole file, a mapping from names to entries (with or without its outer braces), or
+/// one entry, which is then called `name`. It reads no files.
+pub fn convert_snippet(text: &str, name: &str) -> Result<Conversion, ConfigError> {
+    let lines: Vec<_> = text.lines().filter(|line| !line.trim_start().starts_with("```")).collect();
+    let mut text = lines.join("\n");
+    if text.trim_start().starts_with('"') {
+        text = format!("{{{text}\n}}");
+    }
+    let document = Document::parse(None, text.as_bytes(), &[])?;
+    let (root, dialect, context) = (&document.root, Dialect::of(&document, None), Context::default());
+    if !layout::sections(root, dialect, context).is_empty() {
+        return Ok(convert(root, dialect, context));
+    }
+    let is_entry =
+        |node: &Node| ["command", "url", "serverUrl", "httpUrl"].iter().any(|key| find(node, key).is_some());
+    let servers = if is_entry(root) {
+        let own_name = root.at(&["name"]).and_then(Node::as_str).filter(|_| name.is_empty());
+        Node::Map(vec![Field::new(own_name.unwrap_or(name), root.clone())])
+    } else if root.fields().iter().any(|field| is_entry(&field.value)) {
+        root.clone()
+    } else {
+        return Err(Problem::new(None, "there is no server with a `command` or a `url` in the text").into());
+    };
+    let dialect = if dialect == Dialect::Hermes { dialect } else { Dialect::by_entries(&servers) };
+    Ok(convert(&Node::Map(vec![Field::new("mcpServers", servers)]), dialect, context))
+}
+
+fn convert(root: &Node, dialect: Dialect, context: Context<'_>) -> Conversion {
+    let switches = Switches::gather(root, dialect, context);
+    let mut conversion = Conversion {
+        servers: Vec::new(),
+        refused: switches.faults.clone(),
+        other_projects: layout::other_projects(root, context),
+    };
+    for section in layout::sections(root, dialect, context) {
+        match &section.field.value {
+            Node::Flawed(flaw) => conversion.refused.push(format!("{}: {flaw}", section.field.key)),
+            node if node.is_map_or_null() => {}
+            _ => conversion.refused.push(format!("{}: must be a mapping", section.field.key)),
+        }
+        for server in section.servers() {
+            let translation = match dialect {
+                Dialect::Hermes => {
+                    Translation { node: server.value.clone(), notes: vec![], variables: vec![] }
+                }
+                _ => Translation::of(server, &section, dialect, root, &switches, context),
+            };
+            match converted(&server.key, translation, &section) {
+                Ok(converted) => conversion.servers.push(converted),
+                Err(why) => conversion.refused.push(format!("{}: {why}", server.key)),
+            }
+        }
+    }
+    conversion
+}
+
+fn converted(name: &str, translation: Translation, section: &Section<'_>) -> Result<Converted, String> {
+    let Translation { node, notes, variables } = translation;
+    let mut notes: Vec<_> = notes.iter().map(|note| format!("`{}` {}", note.key, note.message)).collect();
+    if let Node::Flawed(flaw) = node {
+        return Err(flaw.into());
+    }
+    let mut entry = Map::new();
+    for Field { key, value, .. } in node.fields() {
+        let json = to_json(key, value, false).map_err(|flaw| format!("`{key}` {flaw}"))?;
+        let key = ALIASES.iter().find(|(alias, _)| alias == key).map_or(key.as_str(), |(_, ours)| ours);
+        if !KEYS.contains(&key) {
+            let near = suggest(key, KEYS.iter().copied()).map(|near| format!("; did you mean `{near}`?"));
+            notes.push(format!("`{key}` is left out: it is unknown{}", near.unwrap_or_default()));
+        } else if !is_idle(key, &json) {
+            entry.entry(key).or_insert(json);
+        }
+    }
+    if !entry.contains_key("command") && !entry.contains_key("url") {
+        return Err("has neither a `command` nor a `url`".into());
+    }
+    let path = section.path.iter().chain([&name]).map(|key| (*key).to_owned()).collect();
+    let project = section.project.map(Path::to_owned);
+    Ok(Converted { name: name.into(), entry, variables, notes, path, project })
+}
+
+/// An empty `tools` is not idle: it offers none.
+fn is_idle(key: &str, value: &Value) -> bool {
+    let is_empty =
+        value.as_array().is_some_and(Vec::is_empty) || value.as_object().is_some_and(Map::is_empty);
+    value.is_null() || (is_empty && key != "tools")
+}
+
+fn to_json(key: &str, node: &Node, is_text: bool) -> Result<Value, &'static str> {
+    let is_text = is_text || TEXTUAL.contains(&key);
+    Ok(match node {
+        Node::Flawed(flaw) => return Err(flaw),
+        Node::Scalar(Kind::Null, _) => Value::Null,
+        Node::Scalar(_, text) if key == "args" => match parse_json(text) {
+            Ok(list @ Node::List(_)) => to_json(key, &list, true)?,
+            _ if text.trim().is_empty() => Value::Null,
+            _ => return Err("must be a list with one element for each argument"),
+        },
+        Node::Scalar(kind, text) if is_text || *kind == Kind::Text => text.as_str().into(),
+        Node::Scalar(_, text) => text.to_lowercase().parse().unwrap_or_else(|_| text.as_str().into()),
+        Node::List(items) => items.iter().map(|item| to_json("", item, is_text)).collect::<Result<_, _>>()?,
+        Node::Map(fields) => {
+            let field = |field: &Field| {
+                let key = if is_text { "" } else { &field.key };
+                Ok((field.key.clone(), to_json(key, &field.value, is_text)?))
+            };
+            Value::Object(fields.iter().map(field).collect::<Result<_, &str>>()?)
+        }
+    })
+}

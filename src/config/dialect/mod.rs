@@ -1,0 +1,104 @@
+//! Other clients' configs, put into our words.
+//!
+//! `detect` tells whose file it is, `layout` where its servers are and `switches` which of them were turned
+//! off elsewhere. `entry` then rewrites each one, for loading or for `convert` to hand out as JSON.
+
+mod command;
+mod convert;
+mod detect;
+mod entry;
+mod filter;
+mod layout;
+mod references;
+mod secrets;
+mod switches;
+
+use std::path::Path;
+
+use super::document::{Document, Field, Node};
+use super::dotenv::Dotenv;
+use super::error::Problem;
+use super::{Warning, read};
+pub use convert::{Conversion, Converted, convert_file, convert_snippet};
+pub use detect::Dialect;
+use entry::Translation;
+use switches::Switches;
+
+/// What a file's meaning depends on, apart from its text.
+#[derive(Clone, Copy, Default)]
+pub struct Context<'a> {
+    pub file: Option<&'a Path>,
+    pub user_home: Option<&'a Path>,
+    /// The project that the user is working in.
+    pub workspace: Option<&'a Path>,
+}
+
+/// Rewrites another client's document in place, and returns the key under which its servers now stand. Values
+/// that it had in separate files join `variables`.
+pub(super) fn adopt(
+    document: &mut Document,
+    context: Context<'_>,
+    variables: &mut Dotenv,
+    warnings: &mut Vec<Warning>,
+) -> Option<String> {
+    let dialect = Dialect::of(document, context.file);
+    if dialect == Dialect::Hermes {
+        return None;
+    }
+    let sections = layout::sections(&document.root, dialect, context);
+    let first = sections.first()?;
+    let (key, offset) = (first.path.join("."), first.field.offset);
+    let switches = Switches::gather(&document.root, dialect, context);
+    warnings.extend(switches.faults.iter().map(|fault| Problem::new(None, fault).into()));
+
+    let mut servers: Vec<Field> = Vec::new();
+    for section in &sections {
+        for server in section.servers() {
+            let translated = Translation::of(server, section, dialect, &document.root, &switches, context);
+            for note in translated.notes {
+                let problem = Problem {
+                    file: context.file.map(Path::to_owned),
+                    line: note.offset.or(server.offset).map(|offset| document.line_at(offset)),
+                    key: Some(format!("{}.{}.{}", section.path.join("."), server.key, note.key)),
+                    message: note.message,
+                };
+                warnings.push(Warning::new(Some(server.key.as_str().into()), &problem));
+            }
+            variables.extend(translated.variables);
+            let field = server.holding(translated.node);
+            match servers.iter_mut().find(|earlier| sections.len() > 1 && earlier.key == server.key) {
+                Some(earlier) if section.project.is_some() => *earlier = field,
+                Some(earlier) => earlier.value = Node::Flawed("is given more than once"),
+                None => servers.push(field),
+            }
+        }
+    }
+    // A section that is no mapping stays as it is, for the reader to complain of.
+    let broken = sections.iter().map(|section| &section.field.value).find(|node| !node.is_map_or_null());
+    let value = broken.cloned().unwrap_or(Node::Map(servers));
+    let others = document.root.fields().iter().filter(|field| !read::SERVER_SECTIONS.contains(&&*field.key));
+    let mut root: Vec<_> = others.filter(|field| field.key != key).cloned().collect();
+    root.push(Field { key: key.clone(), offset, value });
+    document.root = Node::Map(root);
+    Some(key)
+}
+
+/// A key or a word, without regard to letter case and separators.
+fn fold(word: &str) -> String {
+    word.to_lowercase().replace(['-', '_', ' '], "")
+}
+
+/// The field whose key folds to that of `key`.
+fn find<'a>(node: &'a Node, key: &str) -> Option<&'a Field> {
+    let folded = fold(key);
+    node.field(key).or_else(|| node.fields().iter().find(|field| fold(&field.key) == folded))
+}
+
+/// A variable's name made of these words, such as `MCP_GITHUB_TOKEN`.
+fn variable_name(words: &[&str]) -> String {
+    let parts = words.iter().flat_map(|word| word.split(|letter: char| !letter.is_ascii_alphanumeric()));
+    let mut parts: Vec<_> = parts.filter(|part| !part.is_empty()).map(str::to_ascii_uppercase).collect();
+    parts.insert(0, "MCP".into());
+    parts.dedup();
+    parts.join("_")
+}

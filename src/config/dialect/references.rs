@@ -1,0 +1,114 @@
+//! Each client's variables, as our `${…}`.
+
+use std::path::Path;
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex};
+
+use super::{Context, Dialect, variable_name};
+use crate::config::document::Node;
+use crate::config::file;
+use crate::config::home::expand_tilde;
+
+/// `${…}`, then opencode's `{env:…}` and `{file:…}`, then Gemini's `$NAME`.
+static REFERENCE: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"\$\{([^}]+)\}|\{((?:env|file):[^}]+)\}|\$([A-Za-z_][A-Za-z0-9_]*)").expect("it is valid")
+});
+
+/// Expands to a `$`, and what is put in is never scanned again.
+const DOLLAR: &str = "${:-$}";
+
+pub(super) struct References<'a> {
+    pub server: &'a str,
+    pub dialect: Dialect,
+    pub context: Context<'a>,
+    pub project: Option<&'a Path>,
+    /// VS Code's `inputs`.
+    pub inputs: &'a [Node],
+    /// The entry's `env`.
+    pub env: Option<&'a Node>,
+    /// Variables that stand in for the contents of files.
+    pub variables: Vec<(String, String)>,
+    pub notes: Vec<String>,
+}
+
+impl References<'_> {
+    pub fn rewrite(&mut self, node: &mut Node) {
+        match node {
+            Node::Scalar(_, text) if text.contains(['$', '{']) => {
+                *text = REFERENCE.replace_all(text, |found: &Captures<'_>| self.one(found)).into_owned();
+            }
+            Node::List(items) => items.iter_mut().for_each(|item| self.rewrite(item)),
+            Node::Map(fields) => fields.iter_mut().for_each(|field| self.rewrite(&mut field.value)),
+            _ => {}
+        }
+    }
+
+    fn one(&mut self, found: &Captures<'_>) -> String {
+        let group = |number| found.get(number).map(|group| group.as_str());
+        let rewritten = match (group(1), group(2), group(3)) {
+            (Some(name), ..) if !self.dialect.has_variables() => self.literal(name),
+            (Some(inside), ..) => self.braced(inside),
+            (_, Some(inside), _) if self.dialect == Dialect::Opencode => self.braced(inside),
+            (.., Some(name)) if self.dialect == Dialect::Gemini => Some(format!("${{{name}}}")),
+            _ => None,
+        };
+        rewritten.unwrap_or_else(|| found.get_match().as_str().into())
+    }
+
+    /// Servers such as mcp-remote expand a reference to their own environment themselves.
+    fn literal(&mut self, name: &str) -> Option<String> {
+        if self.env.is_some_and(|env| env.field(name).is_some()) {
+            return Some(format!("{DOLLAR}{{{name}}}"));
+        }
+        self.notes.push("has a `${…}`, which is plain text to that client, but a variable here".into());
+        None
+    }
+
+    fn braced(&mut self, inside: &str) -> Option<String> {
+        match inside.trim().split_once(':') {
+            Some(("env", name)) => Some(format!("${{env:{name}}}")),
+            Some(("input", id)) => Some(self.input(id)),
+            Some(("file", path)) => self.file(path),
+            Some(("command" | "config", _)) => {
+                self.notes.push("has a reference that only VS Code can resolve; put in its value".into());
+                None
+            }
+            _ => match inside.trim() {
+                "workspaceFolder" | "workspaceRoot" => match self.project {
+                    Some(project) => Some(project.to_str()?.into()),
+                    None => Some("${workspaceFolder}".into()),
+                },
+                "workspaceFolderBasename" => Some(self.project?.file_name()?.to_str()?.into()),
+                _ => None,
+            },
+        }
+    }
+
+    fn input(&mut self, id: &str) -> String {
+        let name = variable_name(&[id]);
+        let input = self.inputs.iter().find(|input| input.at(&["id"]).and_then(Node::as_str) == Some(id));
+        match input.and_then(|input| input.at(&["default"])?.as_str()) {
+            Some(default) if !default.is_empty() && !default.contains('}') => {
+                format!("${{{name}:-{default}}}")
+            }
+            _ => {
+                self.notes.push(format!("VS Code asks for `{id}`; here it comes from `{name}` in `.env`"));
+                format!("${{{name}}}")
+            }
+        }
+    }
+
+    /// Pasted text has no folder to start from, and no business naming the user's files.
+    fn file(&mut self, path: &str) -> Option<String> {
+        let name = variable_name(&[self.server, path]);
+        let path = expand_tilde(Path::new(path.trim()), self.context.user_home);
+        let bytes =
+            self.context.file.and_then(Path::parent).and_then(|base| file::read(&base.join(path)).ok());
+        match bytes.as_deref().and_then(|bytes| file::decode(bytes).ok()) {
+            Some(text) => self.variables.push((name.clone(), text.trim().into())),
+            None => self.notes.push(format!("names a file that was not read; set `{name}` in `.env`")),
+        }
+        Some(format!("${{{name}}}"))
+    }
+}

@@ -1,0 +1,50 @@
+//! JSON with comments and trailing commas, as editors keep their settings.
+
+use jsonc_parser::ast::Value;
+use jsonc_parser::common::Ranged as _;
+use jsonc_parser::{CollectOptions, ParseOptions, parse_to_ast};
+
+use super::{Field, Kind, Node};
+use crate::config::error::Problem;
+
+/// The file's own client would refuse any further liberty, so it is a mistake worth reporting.
+const OPTIONS: ParseOptions = ParseOptions {
+    allow_comments: true,
+    allow_trailing_commas: true,
+    allow_loose_object_property_names: false,
+    allow_missing_commas: false,
+    allow_single_quoted_strings: false,
+    allow_hexadecimal_numbers: false,
+    allow_unary_plus_numbers: false,
+    allow_bare_decimal_point_numbers: false,
+    allow_non_finite_numbers: false,
+    allow_extended_string_escapes: false,
+};
+
+pub fn parse(text: &str) -> Result<Node, Problem> {
+    match parse_to_ast(text, &CollectOptions::default(), &OPTIONS) {
+        Ok(parsed) => Ok(parsed.value.map_or(Node::NULL, node)),
+        Err(error) => {
+            let message = format!("invalid JSON: {} at column {}", error.kind(), error.column_display());
+            Err(Problem::new(None, message).on_line(Some(error.line_display())))
+        }
+    }
+}
+
+fn node(value: Value<'_>) -> Node {
+    match value {
+        Value::StringLit(text) => Node::text(text.value),
+        Value::NumberLit(number) => Node::Scalar(Kind::Number, number.value.into()),
+        Value::BooleanLit(flag) => Node::flag(flag.value),
+        Value::NullKeyword(_) => Node::Scalar(Kind::Null, "null".into()),
+        Value::Array(list) => Node::List(list.elements.into_iter().map(node).collect()),
+        Value::Object(object) => {
+            let fields = object.properties.into_iter().map(|property| Field {
+                offset: Some(property.name.start()),
+                key: property.name.into_string(),
+                value: node(property.value),
+            });
+            Node::mapping(fields.collect())
+        }
+    }
+}

@@ -14,7 +14,7 @@
 //!     println!("{}: {}", tool.name(), tool.description());
 //! }
 //! let output = hub.call("mcp__files__read_file", json!({"path": "notes.md"})).await?;
-//! println!("{}", output.text());
+//! println!("{}", output.for_model());
 //! hub.shutdown().await;
 //! # Ok(())
 //! # }
@@ -62,7 +62,9 @@ pub use self::{
     host::hooks::prompter::{Decision, ElicitationCounters, Prompt, Prompter},
     host::hooks::sampler::{Sample, SampleRequest, Sampler, SamplingCounters},
     host::output::ToolOutput,
+    host::prompt::{PromptArgument, PromptMessage, PromptOutput, PromptTemplate},
     host::question::{Answer, Question},
+    host::resource::{Resource, ResourceContents, ResourceTemplate},
     host::status::{Changes, ServerState, ServerStatus},
     hub::{BlockingHub, Hub, HubBuilder, InputRequired, Outcome, ProbeReport},
     lifecycle::breaker::BreakerState,

@@ -121,7 +121,7 @@ fn decode(text: &str) -> Option<Listing> {
 }
 
 /// Readers in other processes see the old file or the new, never a part.
-fn replace(path: &Path, text: &str) -> io::Result<()> {
+pub(crate) fn replace(path: &Path, text: &str) -> io::Result<()> {
     if std::fs::read_to_string(path).is_ok_and(|old| old == text) {
         return Ok(());
     }

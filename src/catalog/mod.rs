@@ -3,4 +3,7 @@
 pub mod cache;
 pub mod filter;
 pub mod names;
+mod rank;
+pub mod search;
 pub mod tools;
+pub mod utility;

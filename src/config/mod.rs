@@ -178,6 +178,12 @@ impl Config {
         config
     }
 
+    /// Offers the servers' own tools, whatever `tool_search` says. A reload undoes it.
+    pub(crate) fn without_tool_search(mut self) -> Self {
+        self.settings.tool_search = false;
+        self
+    }
+
     #[doc(hidden)]
     pub fn surroundings(&self) -> &Arc<Surroundings> {
         &self.source.surroundings

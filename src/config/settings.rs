@@ -13,6 +13,12 @@ pub struct Settings {
     pub max_message_size: usize,
     /// The longest public tool name. `usize::MAX` when off.
     pub max_name_length: usize,
+    /// The most characters of a result's text that a model is shown. `usize::MAX` when off.
+    pub max_result_chars: usize,
+    /// Whether a few tools that find, describe and call the rest are offered in their place.
+    pub tool_search: bool,
+    /// Whether packages are looked up in OSV before they first run.
+    pub malware_check: bool,
     /// Whether a running gateway follows its config file.
     pub auto_reload: bool,
 }
@@ -24,6 +30,9 @@ impl Default for Settings {
             discovery_lock_wait: Duration::from_secs(2),
             max_message_size: 80 << 20,
             max_name_length: 64,
+            max_result_chars: 2_000_000,
+            tool_search: false,
+            malware_check: true,
             auto_reload: true,
         }
     }

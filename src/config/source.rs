@@ -15,6 +15,7 @@ use super::surroundings::{Lineage, inheritable};
 use super::variables::{Environment, Variables};
 use super::{ConfigError, Surroundings, Warning, file};
 
+const OSV_ENDPOINT: &str = "OSV_ENDPOINT";
 const SAFE_MODE: &str = "HERMES_SAFE_MODE";
 
 /// What the loader decided. A reload keeps it.
@@ -78,11 +79,14 @@ impl Source {
         });
 
         let lineage = Lineage::new(&site.environment, site.file.as_deref());
+        let osv_endpoint =
+            dotenv.get(OSV_ENDPOINT).or_else(|| site.environment.get(OsStr::new(OSV_ENDPOINT))?.to_str());
         let surroundings = Arc::new(Surroundings {
             home: site.home.path.clone(),
             user_home: site.user_home.clone(),
             inherited: inheritable(&site.environment),
             lineage: lineage.for_children,
+            osv_endpoint: osv_endpoint.filter(|url| !url.is_empty()).map(Into::into),
         });
         let variables = Variables {
             environment: Arc::clone(&site.environment),

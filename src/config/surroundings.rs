@@ -34,6 +34,8 @@ pub struct Surroundings {
     pub inherited: BTreeMap<OsString, OsString>,
     /// The value of [`LINEAGE`] for children: ours, plus the mark of this config's file.
     pub lineage: OsString,
+    /// `OSV_ENDPOINT`: where the malware check asks, if not in the usual place.
+    pub osv_endpoint: Option<String>,
 }
 
 impl fmt::Debug for Surroundings {

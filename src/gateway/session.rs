@@ -17,7 +17,7 @@ use super::replies;
 use crate::host::caller::Caller;
 use crate::host::error::Error;
 use crate::host::event::{Event, LogLevel};
-use crate::hub::{Exchange, Hub, Outcome};
+use crate::hub::{Detour, Exchange, Hub, Outcome};
 use crate::protocol::decode::{Incoming, Unreadable};
 use crate::protocol::era::{Revision, meta};
 use crate::protocol::frame::{Frame, Id, RpcError};
@@ -268,8 +268,18 @@ impl Session {
         let caller = self.caller(meta, revision)?;
         // Tasks are not offered, and such a request is then served as an ordinary one.
         params.retain(|key, value| key != "task" && !value.is_null());
-        if self.hub.knows(&name) && Rc::strong_count(&self.early_calls) == 1 {
-            let exchange = self.hub.begin_call(&name, params, caller);
+        let target = match self.hub.detour(&name, &mut params) {
+            None => name.clone(),
+            Some(Detour::Tool(inner)) => inner.into(),
+            Some(Detour::Hub(lookup)) => {
+                self.answer_later(id, async move {
+                    this.conclude(this.hub.look_up(lookup).await.map(Outcome::Complete), name, revision).await
+                });
+                return Ok(());
+            }
+        };
+        if self.hub.knows(&target) && Rc::strong_count(&self.early_calls) == 1 {
+            let exchange = self.hub.begin_call(&target, params, caller);
             self.answer_later(
                 id,
                 async move { this.conclude(outcome(exchange).await, name, revision).await },
@@ -278,8 +288,8 @@ impl Session {
             let queue = self.early_calls.clone();
             self.answer_later(id, async move {
                 let place = queue.lock().await;
-                this.hub.await_route(&name).await;
-                let exchange = this.hub.begin_call(&name, params, caller);
+                this.hub.await_route(&target).await;
+                let exchange = this.hub.begin_call(&target, params, caller);
                 drop(place);
                 drop(queue);
                 this.conclude(outcome(exchange).await, name, revision).await

@@ -105,6 +105,12 @@ impl Error {
         self.0.rpc.as_ref()
     }
 
+    /// The failure as one JSON object, to hand to a model in place of a result: `{"error": …, "code": …}`,
+    /// with the [code](ErrorKind::code) of its kind.
+    pub fn for_model(&self) -> String {
+        crate::render::envelope::of_error(self)
+    }
+
     pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
         Self(Box::new(Details { kind, server: None, message: message.into(), hint: None, rpc: None }))
     }

@@ -6,6 +6,8 @@ pub mod event;
 pub mod failure;
 pub mod hooks;
 pub mod output;
+pub mod prompt;
 pub mod question;
+pub mod resource;
 pub mod roots;
 pub mod status;

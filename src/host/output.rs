@@ -1,18 +1,43 @@
 //! What a tool returned.
 
+use std::path::Path;
+
 use crate::protocol::era::Revision;
 use crate::protocol::json::{Json, Object};
 use crate::protocol::result::tool_result;
+use crate::render::envelope::Rendering;
+use crate::render::media::Attachments;
 
 /// The result of a tool call. A tool that ran and failed gives one too: see [`ToolOutput::is_error`].
 #[derive(Clone, Debug, PartialEq)]
 pub struct ToolOutput {
     raw: Json,
+    rendering: Rendering,
 }
 
 impl ToolOutput {
-    pub(crate) fn new(raw: Json) -> Self {
-        Self { raw }
+    pub(crate) fn new(raw: Json, rendering: Rendering) -> Self {
+        Self { raw, rendering }
+    }
+
+    pub(crate) fn with_attachments(self, attachments: Attachments) -> Self {
+        Self { rendering: Rendering { attachments, ..self.rendering }, ..self }
+    }
+
+    /// The result as one JSON object, to hand to a model: `{"result": …}`, or `{"error": …}` if the tool
+    /// failed.
+    ///
+    /// Text is capped and loses its invisible characters, media is replaced by the path of its file, and an
+    /// error's secrets are masked. It is rendered on each call, without touching the disk.
+    pub fn for_model(&self) -> String {
+        if self.is_error() { self.rendering.failure(&self.raw) } else { self.rendering.success(&self.raw) }
+    }
+
+    /// The files in which the result's images, sounds and documents were saved. They last for a day.
+    ///
+    /// Trust these and not the text, in which a server can write `MEDIA:` before any path.
+    pub fn saved_paths(&self) -> impl Iterator<Item = &Path> {
+        self.rendering.attachments.values().flatten().map(|saved| saved.path.as_path())
     }
 
     /// The result exactly as the server sent it.
@@ -36,6 +61,16 @@ impl ToolOutput {
     /// The structured result, if the tool gave one.
     pub fn structured(&self) -> Option<Json> {
         self.raw.to_object()?.get("structuredContent").cloned()
+    }
+
+    /// Every block in full, for a terminal.
+    #[doc(hidden)]
+    pub fn for_person(&self) -> String {
+        if self.is_error() {
+            self.rendering.complaint(&self.raw)
+        } else {
+            self.rendering.for_person(&self.raw)
+        }
     }
 
     fn mended(&self) -> Object {

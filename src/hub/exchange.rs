@@ -8,6 +8,7 @@ use tokio::sync::oneshot;
 use tokio::sync::oneshot::error::RecvError;
 use tokio::time::Instant;
 
+use super::sequel::Sequel;
 use crate::host::caller::{Caller, Cancellation};
 use crate::host::error::Error;
 use crate::host::failure::Failure;
@@ -94,6 +95,7 @@ pub struct Exchange {
     early: Option<Box<Result<Step, RecvError>>>,
     /// `None` once the request is over.
     next: Option<oneshot::Receiver<Step>>,
+    sequel: Option<Box<Sequel>>,
 }
 
 impl Exchange {
@@ -113,7 +115,37 @@ impl Exchange {
             let (policy, since) = (member.server.policy.clone(), Instant::now());
             member.line.call.do_send(Call { id, method, params, tool, caller, policy, since, reply });
         }
-        Self { id, member: member.clone(), cancellation, conversation, hooks, early: None, next: Some(next) }
+        Self {
+            id,
+            member: member.clone(),
+            cancellation,
+            conversation,
+            hooks,
+            early: None,
+            next: Some(next),
+            sequel: None,
+        }
+    }
+
+    /// A request that needs no server.
+    pub(super) fn answered(member: &Arc<Member>, result: Json) -> Self {
+        let (reply, next) = oneshot::channel();
+        let _ = reply.send(Step::Done(Ok(result)));
+        Self {
+            id: CallId::fresh(),
+            member: member.clone(),
+            cancellation: None,
+            conversation: 0,
+            hooks: None,
+            early: None,
+            next: Some(next),
+            sequel: None,
+        }
+    }
+
+    pub(super) fn followed_by(mut self, sequel: Sequel) -> Self {
+        self.sequel = Some(Box::new(sequel));
+        self
     }
 
     /// `None` if the caller cancels first.
@@ -145,7 +177,10 @@ impl Exchange {
         match step.ok_or_else(Error::cancelled)? {
             Ok(Step::Done(result)) => {
                 self.next = None;
-                result.map(Outcome::Complete)
+                match self.sequel.take() {
+                    None => result.map(Outcome::Complete),
+                    Some(sequel) => sequel.follow(self.member.clone(), result).await,
+                }
             }
             Ok(Step::Asks { questions, state, next }) => {
                 self.next = Some(next);

@@ -3,9 +3,14 @@
 mod blocking;
 mod builder;
 mod exchange;
+mod output;
 mod probe;
+mod resources;
+mod search;
+mod sequel;
 mod system;
 
+use std::borrow::Cow;
 use std::fmt;
 use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -17,9 +22,10 @@ pub use self::blocking::BlockingHub;
 pub use self::builder::HubBuilder;
 pub use self::exchange::{Exchange, InputRequired, Outcome};
 pub use self::probe::{ProbeReport, one_attempt, probe};
+pub(crate) use self::search::Detour;
 use self::system::System;
 pub use self::system::new_runtime;
-
+use crate::catalog::search::SearchTool;
 use crate::catalog::tools::Tools;
 use crate::config::{Concurrency, Config, ConfigError, Standing, suggest};
 use crate::host::caller::Caller;
@@ -29,7 +35,7 @@ use crate::host::hooks::Hooks;
 use crate::host::output::ToolOutput;
 use crate::host::roots::Roots;
 use crate::host::status::{Changes, ServerStatus};
-use crate::messages::registry::{ScopeId, Snapshot};
+use crate::messages::registry::{Route, ScopeId, Snapshot};
 use crate::messages::supervisor::{Apply, DiscoverAll, GetStatus, Restart, Shutdown};
 use crate::protocol::json::{Json, Object};
 use crate::protocol::method;
@@ -91,11 +97,23 @@ impl Hub {
         tool: &str,
         arguments: impl Into<Json>,
     ) -> Result<ToolOutput, Error> {
-        let params = Object::new().with("arguments", arguments);
+        let mut params = Object::new().with("arguments", arguments);
+        let tool = match self.detour(tool, &mut params) {
+            None => Cow::Borrowed(tool),
+            Some(Detour::Tool(inner)) => Cow::Owned(inner),
+            Some(Detour::Hub(lookup)) => {
+                let raw = caller.unless_cancelled(self.look_up(lookup)).await??;
+                return Ok(self.output(&self.snapshot(), None, raw).await);
+            }
+        };
+        let tool = &*tool;
         if !self.knows(tool) {
             caller.unless_cancelled(self.await_route(tool)).await?;
         }
-        self.begin_call(tool, params, caller)?.complete().await.map(ToolOutput::new)
+        let snapshot = self.snapshot();
+        let route = self.route(&snapshot, tool)?;
+        let raw = self.begin_call(tool, params, caller)?.complete().await?;
+        Ok(self.output(&snapshot, Some(route), raw).await)
     }
 
     /// Sends a request of any kind to a server, and gives its result or its questions as they are.
@@ -120,6 +138,9 @@ impl Hub {
 
     /// Whether calls to this tool may run together with others from the same turn of the model.
     pub fn is_parallel_safe(&self, tool: &str) -> bool {
+        if let Some(tool) = self.search_tool(tool) {
+            return tool != SearchTool::Call;
+        }
         let snapshot = self.snapshot();
         snapshot.routes.get(tool).is_some_and(|route| match route.member.server.policy.concurrency {
             Concurrency::All => true,
@@ -133,6 +154,7 @@ impl Hub {
         let snapshot = self.snapshot();
         let is_down = |server: &Arc<str>| snapshot.unavailable.iter().any(|(down, _)| down == server);
         snapshot.routes.get(tool).is_some_and(|route| !is_down(&route.member.server.name))
+            || self.search_tool(tool).is_some()
     }
 
     /// How each configured server is doing, in config order. It starts nothing.
@@ -246,8 +268,10 @@ impl Hub {
     ) -> Result<Exchange, Error> {
         let caller = self.equip(caller);
         let snapshot = self.0.snapshots.borrow();
-        let route =
-            snapshot.routes.get(tool).ok_or_else(|| self.unless_shut_down(no_route(&snapshot, tool)))?;
+        let route = self.route(&snapshot, tool)?;
+        if let Some(utility) = route.utility {
+            return Ok(self.begin_utility(&route.member, utility, &params, caller));
+        }
         params.set("name", route.definition.quoted_name.clone());
         let (method, tool) = (ByteString::from_static(method::CALL_TOOL), route.definition.name.clone());
         Ok(Exchange::begin(&route.member, method, with_arguments(params)?, Some(tool), caller))
@@ -309,6 +333,10 @@ impl Hub {
         self.0.system.order(&self.0.system.supervisor.apply, Apply { scope: self.0.id, config })
     }
 
+    fn route<'a>(&self, snapshot: &'a Snapshot, tool: &str) -> Result<&'a Route, Error> {
+        snapshot.routes.get(tool).ok_or_else(|| self.unless_shut_down(no_route(snapshot, tool)))
+    }
+
     /// A hub that has shut down knows no names, which is no reason to tell the caller that theirs is wrong.
     fn unless_shut_down(&self, error: Error) -> Error {
         match self.0.snapshots.has_changed() {
@@ -348,7 +376,7 @@ fn no_route(snapshot: &Snapshot, tool: &str) -> Error {
     let down =
         snapshot.unavailable.iter().find(|(server, _)| tool.starts_with(&snapshot.naming.prefix(server)));
     down.map(|(_, error)| error.clone()).unwrap_or_else(|| {
-        let names = snapshot.tools.iter().map(|tool| tool.name()).filter(|_| tool.len() <= 200);
+        let names = snapshot.catalog.iter().map(|tool| tool.name()).filter(|_| tool.len() <= 200);
         Error::unknown(ErrorKind::UnknownTool, tool, suggest(tool, names))
     })
 }

@@ -101,9 +101,9 @@ pub async fn probe(config: &Config, advertised: Advertised) -> Vec<ProbeReport> 
     reports
 }
 
-/// For a person who is waiting: every server starts now, and a failure is final.
+/// For a person who is waiting: every server starts now, a failure is final, and no tool is behind a search.
 pub fn one_attempt(config: &Config) -> Config {
-    config.tune(|tuning| {
+    config.clone().without_tool_search().tune(|tuning| {
         (tuning.lazy, tuning.retries.initial, tuning.retries.reconnect, tuning.retries.parked_retry) =
             (false, 0, 0, None);
     })

@@ -8,7 +8,8 @@ use tokio::sync::watch;
 
 use super::connection::Line;
 use crate::catalog::names::Naming;
-use crate::catalog::tools::Tools;
+use crate::catalog::tools::{Tool, Tools};
+use crate::catalog::utility::Utility;
 use crate::config::{Server, Settings};
 use crate::host::error::Error;
 use crate::host::event::Audience;
@@ -91,6 +92,9 @@ pub struct Flush;
 #[derive(Default)]
 pub struct Snapshot {
     pub tools: Tools,
+    /// The servers' tools. They are `tools` too, unless tool search stands in for them.
+    pub catalog: Arc<[Tool]>,
+    pub max_result_chars: usize,
     /// The first listing is complete, or has waited long enough.
     pub is_settled: bool,
     pub naming: Naming,
@@ -104,6 +108,8 @@ pub struct Snapshot {
 pub struct Route {
     pub member: Arc<Member>,
     pub definition: Arc<ToolDefinition>,
+    /// Set if the tool is ours and not the server's.
+    pub utility: Option<Utility>,
 }
 
 pub struct ServerView {

@@ -7,6 +7,9 @@ pub const LIST_TOOLS: &str = "tools/list";
 pub const CALL_TOOL: &str = "tools/call";
 pub const LIST_PROMPTS: &str = "prompts/list";
 pub const LIST_RESOURCES: &str = "resources/list";
+pub const LIST_TEMPLATES: &str = "resources/templates/list";
+pub const READ_RESOURCE: &str = "resources/read";
+pub const GET_PROMPT: &str = "prompts/get";
 pub const SET_LOG_LEVEL: &str = "logging/setLevel";
 pub const LISTEN: &str = "subscriptions/listen";
 

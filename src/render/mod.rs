@@ -1,5 +1,12 @@
 //! Text as a model or a person gets to read it.
 
+pub mod block;
+mod cap;
+mod content;
+pub mod envelope;
+mod file_name;
 pub mod invisible;
+pub mod json;
+pub mod media;
 pub mod redact;
 pub mod text;

@@ -26,13 +26,19 @@ pub struct Endpoint {
     pub server: Arc<Server>,
     pub surroundings: Arc<Surroundings>,
     pub max_message_size: usize,
+    pub malware_check: bool,
 }
 
 impl Endpoint {
     pub fn new(config: &Config, server: &Arc<Server>) -> Self {
         let (surroundings, max_message_size) =
             (config.surroundings().clone(), config.settings().max_message_size);
-        Self { server: server.clone(), surroundings, max_message_size }
+        Self {
+            server: server.clone(),
+            surroundings,
+            max_message_size,
+            malware_check: config.settings().malware_check,
+        }
     }
 }
 
@@ -128,6 +134,7 @@ impl Teardown {
 #[derive(Default)]
 pub struct Transports {
     watchdog: Arc<stdio::Watchdog>,
+    verdicts: stdio::Verdicts,
     /// By URL, whether the server turned out to speak legacy SSE.
     speaks_sse: RefCell<HashMap<String, Rc<Cell<bool>>>>,
 }
@@ -135,7 +142,7 @@ pub struct Transports {
 impl Connector for Transports {
     fn connect(&self, endpoint: &Endpoint, events: mpsc::Sender<TransportEvent>) -> Box<dyn Transport> {
         match &endpoint.server.launch {
-            Launch::Stdio(launch) => stdio::connect(endpoint, launch, &self.watchdog, events),
+            Launch::Stdio(launch) => stdio::connect(endpoint, launch, &self.watchdog, &self.verdicts, events),
             Launch::Remote(launch) => {
                 let speaks_sse = self.speaks_sse.borrow_mut().entry(launch.url.clone()).or_default().clone();
                 http::connect(endpoint, launch, speaks_sse, events)

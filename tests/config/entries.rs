@@ -82,6 +82,7 @@ fn settings_and_their_hermes_agent_fallbacks() {
         max_message_size: 2 << 20,
         max_name_length: 16,
         auto_reload: false,
+        ..Settings::default()
     };
     assert_eq!(config.settings(), &settings);
     assert_warns(&config, &[]);

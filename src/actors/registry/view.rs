@@ -8,7 +8,9 @@ use tokio::time::Instant;
 
 use super::Offer;
 use crate::catalog::names::{Names, Origin};
+use crate::catalog::search;
 use crate::catalog::tools::{Tool, Tools};
+use crate::catalog::utility::Utility;
 use crate::host::error::Error;
 use crate::host::event::{Audience, Event};
 use crate::host::failure::Failure;
@@ -19,6 +21,8 @@ use crate::render::text::one_line;
 pub struct View {
     names: Names,
     max_name_length: usize,
+    max_result_chars: usize,
+    tool_search: bool,
     members: Vec<Arc<Member>>,
     blocked: Vec<(Arc<str>, Failure)>,
     first_listing: FirstListing,
@@ -38,6 +42,8 @@ impl View {
         Self {
             names: Names::new(naming, reserved),
             max_name_length: usize::MAX,
+            max_result_chars: usize::MAX,
+            tool_search: false,
             members: Vec::new(),
             blocked: Vec::new(),
             first_listing: FirstListing::Undefined,
@@ -68,6 +74,7 @@ impl View {
         now: Instant,
     ) -> Option<Instant> {
         (self.members, self.blocked, self.max_name_length) = (members, blocked, settings.max_name_length);
+        (self.max_result_chars, self.tool_search) = (settings.max_result_chars, settings.tool_search);
         (self.first_listing == FirstListing::Undefined).then(|| {
             self.first_listing = FirstListing::WaitsUntil(now + settings.startup_wait);
             now + settings.startup_wait
@@ -87,12 +94,19 @@ impl View {
         let origins = members
             .iter()
             .flat_map(|(member, offer)| allowed(member, offer).map(|tool| origin(member, tool)));
-        self.names.assign(&origins.collect::<Vec<_>>(), self.max_name_length);
+        let mut origins: Vec<_> = origins.collect();
+        self.names.assign(&origins, self.max_name_length);
+        // Ours come second, so that a server's own tool wins a name that both want.
+        for (member, offer) in &members {
+            origins.extend(utilities(member, offer).map(|it| (member.server.name.clone(), it.name().into())));
+        }
+        self.names.assign(&origins, self.max_name_length);
 
         let previous = self.publisher.borrow().clone();
         let mut snapshot = Snapshot {
             is_settled: self.first_listing == FirstListing::Settled,
             naming: self.names.naming(),
+            max_result_chars: self.max_result_chars,
             ..Snapshot::default()
         };
         let mut tools = Vec::new();
@@ -100,9 +114,10 @@ impl View {
             let (server, before) = (member.server.name.clone(), tools.len());
             for definition in allowed(&member, &offer) {
                 let Some(name) = self.names.get(&origin(&member, definition)) else { continue };
-                snapshot
-                    .routes
-                    .insert(name.clone(), Route { member: member.clone(), definition: definition.clone() });
+                snapshot.routes.insert(
+                    name.clone(),
+                    Route { member: member.clone(), definition: definition.clone(), utility: None },
+                );
                 if offer.withdrawn.is_none() {
                     tools.push(Tool {
                         name: name.clone(),
@@ -111,6 +126,7 @@ impl View {
                     });
                 }
             }
+            tools.extend(self.route_utilities(&member, &offer, &mut snapshot.routes));
             let notes = self.notes(&member, &offer, previous.server(&server));
             snapshot.unavailable.extend(offer.withdrawn.map(|cause| unavailable(&server, &cause)));
             snapshot.servers.push(ServerView {
@@ -122,14 +138,45 @@ impl View {
         }
         snapshot.unavailable.extend(self.blocked.iter().map(|(server, cause)| unavailable(server, cause)));
 
-        let has_changed = *previous.tools.list != *tools;
-        let tools =
-            Tools { generation: previous.tools.generation + u64::from(has_changed), list: tools.into() };
+        snapshot.catalog = tools.into();
+        let tools = if self.tool_search {
+            search::tools(snapshot.naming, self.members.iter().map(|member| &*member.server.name)).into()
+        } else {
+            snapshot.catalog.clone()
+        };
+        let has_changed = previous.tools.list != tools;
+        let tools = Tools { generation: previous.tools.generation + u64::from(has_changed), list: tools };
         snapshot.tools = tools.clone();
         self.publisher.send_replace(Arc::new(snapshot));
         if has_changed {
             self.audience.tell(|| difference(&previous.tools, &tools));
         }
+    }
+
+    /// Adds a server's utility tools to `routes`, which has its own by now, and gives those on offer.
+    fn route_utilities(
+        &self,
+        member: &Arc<Member>,
+        offer: &Offer,
+        routes: &mut HashMap<Arc<str>, Route>,
+    ) -> Vec<Tool> {
+        let (server, mut tools) = (&member.server.name, Vec::new());
+        for utility in utilities(member, offer) {
+            let wanted = self.names.naming().plain(server, utility.name(), self.max_name_length);
+            let is_native = |name: &str| routes.get(name).is_some_and(|it| Arc::ptr_eq(&it.member, member));
+            let definition = utility.definition(server);
+            let name = self.names.get(&origin(member, &definition));
+            let Some(name) = name.filter(|name| !is_native(name) && !is_native(&wanted)) else { continue };
+            if offer.withdrawn.is_none() {
+                tools.push(Tool {
+                    name: name.clone(),
+                    server: server.clone(),
+                    definition: definition.clone(),
+                });
+            }
+            routes.insert(name.clone(), Route { member: member.clone(), definition, utility: Some(utility) });
+        }
+        tools
     }
 
     /// A name never moves, so until the first listing settles none is given out that a server which has
@@ -188,6 +235,10 @@ fn allowed<'a>(member: &'a Member, offer: &'a Offer) -> impl Iterator<Item = &'a
         .iter()
         .flat_map(|listing| &listing.tools)
         .filter(|tool| member.server.filter.allows(&tool.name))
+}
+
+fn utilities(member: &Member, offer: &Offer) -> impl Iterator<Item = Utility> {
+    offer.listing.iter().flat_map(|listing| Utility::offered(&member.server, &listing.greeting))
 }
 
 fn origin(member: &Member, tool: &ToolDefinition) -> Origin {

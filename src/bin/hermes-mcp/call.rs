@@ -55,7 +55,7 @@ pub async fn run(Arguments { tool, pairs, args }: Arguments, options: &Options) 
         let caller =
             if std::io::stderr().is_terminal() { Caller::new().on_progress(show) } else { Caller::new() };
         let result = hub.call_as(caller, tool.name(), given.typed_by(&tool.input_schema())?).await?;
-        match (options.json, result.text(), result.structured()) {
+        match (options.json, result.for_person(), result.structured()) {
             (true, ..) => output::json(result.raw())?,
             (false, text, Some(structured)) if text.is_empty() => output::json(&structured)?,
             (false, text, None) if text.is_empty() => output::json(result.raw())?,

@@ -34,7 +34,7 @@ pub(super) const SERVER_SECTIONS: &[&str] = &["mcp_servers", "mcpServers", "serv
 #[rustfmt::skip]
 const SETTINGS_KEYS: &[&str] = &[
     "startup_wait", "discovery_lock_wait", "max_message_size", "max_name_length", "defaults",
-    "schemas", "tool_search", "malware_check", "linger",
+    "schemas", "tool_search", "malware_check", "max_result_chars", "linger",
 ];
 
 /// A shortened name ends in a hash, and needs room for something before it.
@@ -160,6 +160,11 @@ fn settings(root: &Item<'_>) -> Settings {
             .read("max_message_size", Item::size)
             .map_or(default.max_message_size, values::unlimited_if_zero),
         max_name_length: name_limit.unwrap_or(default.max_name_length).max(SHORTEST_NAME_LIMIT),
+        max_result_chars: ours
+            .read("max_result_chars", Item::count)
+            .map_or(default.max_result_chars, values::unlimited_if_zero),
+        tool_search: ours.read("tool_search", Item::flag).unwrap_or(default.tool_search),
+        malware_check: ours.read("malware_check", Item::flag).unwrap_or(default.malware_check),
         auto_reload: follows_file.unwrap_or(default.auto_reload),
     }
 }

@@ -2,6 +2,7 @@
 
 mod command;
 pub mod log;
+mod malware;
 mod process;
 mod watchdog;
 
@@ -21,6 +22,8 @@ use tokio_util::codec::FramedRead;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use self::log::ServerLog;
+use self::malware::Check;
+pub use self::malware::Verdicts;
 use self::process::{Pipes, Process};
 pub use self::watchdog::Watchdog;
 use super::{Delivery, Endpoint, Teardown, Transport, TransportEvent};
@@ -45,6 +48,7 @@ pub fn connect(
     endpoint: &Endpoint,
     launch: &StdioLaunch,
     watchdog: &Arc<Watchdog>,
+    verdicts: &Verdicts,
     events: mpsc::Sender<TransportEvent>,
 ) -> Box<dyn Transport> {
     let shared = Rc::new(Shared {
@@ -59,11 +63,15 @@ pub fn connect(
     let (dropped, teardown) = (CancellationToken::new(), Teardown::default());
     let driver =
         Driver { shared: shared.clone(), events, limit: endpoint.max_message_size, dropped: dropped.clone() };
+    let check = Check::of(endpoint, launch, verdicts);
     let (launch, surroundings, watchdog) = (launch.clone(), endpoint.surroundings.clone(), watchdog.clone());
     let spawn = move || Process::spawn(command::build(&launch, &surroundings)?, watchdog);
     let running = teardown.guard();
     actix_rt::spawn(async move {
-        driver.run(off_thread(spawn).await).await;
+        match driver.screen(check).await {
+            Ok(()) => driver.run(off_thread(spawn).await).await,
+            Err(failure) => driver.run(Err(failure)).await,
+        }
         drop(running);
     });
     Box::new(Stdio { shared, teardown, _on_drop: dropped.drop_guard() })
@@ -80,6 +88,13 @@ struct Shared {
     /// Why we are cutting the server off.
     verdict: RefCell<Option<Failure>>,
     aborted: CancellationToken,
+}
+
+impl Shared {
+    fn abort(&self, why: Failure) {
+        self.verdict.borrow_mut().get_or_insert(why);
+        self.aborted.cancel();
+    }
 }
 
 struct Stdio {
@@ -116,8 +131,7 @@ impl Transport for Stdio {
     }
 
     fn abort(&self, why: Failure) {
-        self.shared.verdict.borrow_mut().get_or_insert(why);
-        self.shared.aborted.cancel();
+        self.shared.abort(why);
     }
 
     fn explain(&self, failure: Failure) -> Failure {
@@ -148,6 +162,17 @@ struct Driver {
 }
 
 impl Driver {
+    /// A server that turns out to be malware after it has started is cut off.
+    async fn screen(&self, check: Option<Check>) -> Result<(), Failure> {
+        let Some(check) = check else { return Ok(()) };
+        let shared = Rc::downgrade(&self.shared);
+        // A task of its own, so that the verdict is kept even if this attempt is given up.
+        let check =
+            actix_rt::spawn(check.run(move |block| shared.upgrade().map_or((), |it| it.abort(block))));
+        let judgement = self.dropped.run_until_cancelled(check).await;
+        judgement.ok_or_else(|| Failure::transient("it was stopped before it started"))?.unwrap_or(Ok(()))
+    }
+
     async fn run(self, spawned: Result<(Process, Pipes), Failure>) {
         let log = &self.shared.log;
         let (process, Pipes { mut stdin, mut stdout, stderr }) = match spawned {

@@ -1,0 +1,210 @@
+//! Tools that the hub makes up, so that a model can reach a server's resources and prompts.
+
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+use crate::config::Server;
+use crate::host::prompt::{PromptArgument, PromptMessage, PromptOutput, PromptTemplate};
+use crate::host::resource::{Resource, items};
+use crate::protocol::handshake::Greeting;
+use crate::protocol::json::{Json, Object};
+use crate::protocol::method;
+use crate::protocol::result::text_block;
+use crate::protocol::tool::ToolDefinition;
+use crate::render::envelope::placeholder;
+use crate::render::invisible::{strip, strip_description};
+use crate::render::json::reveal;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Utility {
+    ListResources,
+    ReadResource,
+    ListPrompts,
+    GetPrompt,
+}
+
+impl Utility {
+    /// Those that a server gets, in order. Its tool filters have no say.
+    pub fn offered(server: &Server, greeting: &Greeting) -> impl Iterator<Item = Self> + use<> {
+        let resources = server.resource_tools && greeting.offers("resources");
+        let prompts = server.prompt_tools && greeting.offers("prompts");
+        let resources = resources.then_some([Self::ListResources, Self::ReadResource]);
+        resources.into_iter().chain(prompts.then_some([Self::ListPrompts, Self::GetPrompt])).flatten()
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::ListResources => "list_resources",
+            Self::ReadResource => "read_resource",
+            Self::ListPrompts => "list_prompts",
+            Self::GetPrompt => "get_prompt",
+        }
+    }
+
+    pub fn method(self) -> &'static str {
+        match self {
+            Self::ListResources => method::LIST_RESOURCES,
+            Self::ReadResource => method::READ_RESOURCE,
+            Self::ListPrompts => method::LIST_PROMPTS,
+            Self::GetPrompt => method::GET_PROMPT,
+        }
+    }
+
+    /// The key of the list that its method gives page by page.
+    pub fn paged_key(self) -> Option<&'static str> {
+        match self {
+            Self::ListResources => Some("resources"),
+            Self::ListPrompts => Some("prompts"),
+            Self::ReadResource | Self::GetPrompt => None,
+        }
+    }
+
+    pub fn definition(self, server: &str) -> Arc<ToolDefinition> {
+        let (action, properties, required): (_, _, &[_]) = match self {
+            Self::ListResources => ("List the resources of", json!({}), &[]),
+            Self::ReadResource => (
+                "Read a resource by its URI from",
+                json!({"uri": {"type": "string", "description": "The URI of the resource"}}),
+                &["uri"],
+            ),
+            Self::ListPrompts => ("List the prompts of", json!({}), &[]),
+            Self::GetPrompt => (
+                "Get a prompt by its name from",
+                json!({
+                    "name": {"type": "string", "description": "The name of the prompt"},
+                    "arguments": open_object("The prompt's arguments"),
+                }),
+                &["name"],
+            ),
+        };
+        define(self.name(), &format!("{action} MCP server '{server}'"), properties, required, true)
+    }
+
+    /// The params of its request, or what is wrong with the arguments.
+    pub fn params(self, arguments: &Object) -> Result<Object, String> {
+        let given = |key| required(arguments, key).map(|text| Object::new().with(key, Json::string(&text)));
+        match self {
+            Self::ListResources | Self::ListPrompts => Ok(Object::new()),
+            Self::ReadResource => given("uri"),
+            Self::GetPrompt => Ok(given("name")?.with("arguments", as_strings(&inner_arguments(arguments)?))),
+        }
+    }
+
+    /// Turns its method's result into a tool's.
+    pub fn present(self, result: &Json) -> Json {
+        let listing = |key: &'static str, entry: fn(Json) -> Option<Value>| {
+            let mut listing =
+                json!({key: items(result, key).into_iter().filter_map(entry).collect::<Value>()});
+            if result.to_object().is_some_and(|result| result.has_key("nextCursor")) {
+                listing["truncated"] = true.into();
+            }
+            report(listing, [])
+        };
+        match self {
+            Self::ListResources => listing("resources", |entry| Resource::read(entry).map(resource)),
+            Self::ListPrompts => listing("prompts", |entry| PromptTemplate::read(entry).map(prompt)),
+            Self::GetPrompt => conversation(PromptOutput::read(result)),
+            Self::ReadResource => {
+                let embed =
+                    |part| Object::new().with("type", json!("resource")).with("resource", part).into();
+                Object::new()
+                    .with("content", Json::array(items(result, "contents").into_iter().map(embed)))
+                    .into()
+            }
+        }
+    }
+}
+
+/// A tool of the hub's own.
+pub(super) fn define(
+    name: &str,
+    description: &str,
+    properties: Value,
+    required: &[&str],
+    is_read_only: bool,
+) -> Arc<ToolDefinition> {
+    let tool = json!({
+        "name": name,
+        "description": description,
+        "inputSchema": without_blanks(json!({"type": "object", "properties": properties, "required": required})),
+        "annotations": {"readOnlyHint": is_read_only},
+    });
+    Arc::new(ToolDefinition::read(&tool.into()).expect("it has a name and is shallow"))
+}
+
+pub(super) fn open_object(description: &str) -> Value {
+    json!({"type": "object", "description": description, "properties": {}, "additionalProperties": true})
+}
+
+pub(super) fn required(arguments: &Object, key: &str) -> Result<String, String> {
+    let text = arguments.text(key).filter(|text| !text.is_empty());
+    text.map(Into::into).ok_or_else(|| format!("Missing required parameter '{key}'"))
+}
+
+/// The `arguments` parameter. Where a provider has no open objects, models write one as a string.
+pub(super) fn inner_arguments(arguments: &Object) -> Result<Object, String> {
+    let given = arguments.get("arguments").map(Json::to_prose).filter(|given| !given.trim().is_empty());
+    let Some(given) = given else { return Ok(Object::new()) };
+    let object = Json::parse(&given).ok().and_then(|given| given.to_object());
+    object.ok_or_else(|| "Parameter 'arguments' must be a JSON object".into())
+}
+
+/// A prompt's arguments are all strings, and servers refuse a number.
+pub fn as_strings(arguments: &Object) -> Object {
+    let given = arguments.iter().filter(|(_, value)| !value.is_null());
+    given.map(|(key, value)| (key.into(), Json::string(&value.to_prose()))).collect()
+}
+
+/// A tool result that says `value`, with any blocks that JSON text cannot hold after it.
+pub(super) fn report(value: impl Into<Json>, attachments: impl IntoIterator<Item = Json>) -> Json {
+    let blocks = [text_block(&reveal(&value.into()))].into_iter().chain(attachments);
+    Object::new().with("content", Json::array(blocks)).into()
+}
+
+/// A tool result that tells the model of its mistake.
+pub fn refusal(message: &str) -> Json {
+    Object::new().with("content", Json::array([text_block(message)])).with("isError", json!(true)).into()
+}
+
+fn resource(Resource { uri, name, description, mime_type, .. }: Resource) -> Value {
+    let (name, description, mime_type) = (prose(Some(name)), prose(description), prose(mime_type));
+    without_blanks(json!({"uri": uri, "name": name, "description": description, "mimeType": mime_type}))
+}
+
+fn prompt(PromptTemplate { name, description, arguments, .. }: PromptTemplate) -> Value {
+    let argument = |PromptArgument { name, description, required }| {
+        let mut argument = without_blanks(json!({"name": name, "description": prose(description)}));
+        argument["required"] = json!(required);
+        argument
+    };
+    let arguments: Value = arguments.into_iter().map(argument).collect();
+    without_blanks(json!({"name": name, "description": prose(description), "arguments": arguments}))
+}
+
+fn conversation(PromptOutput { description, messages }: PromptOutput) -> Json {
+    let mut attachments = Vec::new();
+    let message = |message: PromptMessage| {
+        let content = message.text().unwrap_or_else(|| {
+            attachments.push(message.content);
+            placeholder(attachments.len())
+        });
+        json!({"role": strip(&message.role), "content": strip(&content)})
+    };
+    let mut conversation = json!({"messages": messages.into_iter().map(message).collect::<Value>()});
+    if let Some(description) = prose(description) {
+        conversation["description"] = description.into();
+    }
+    report(conversation, attachments)
+}
+
+fn prose(text: Option<String>) -> Option<String> {
+    text.map(|text| strip_description(&text).into_owned())
+}
+
+pub(super) fn without_blanks(mut object: Value) -> Value {
+    if let Some(members) = object.as_object_mut() {
+        members.retain(|_, value| !value.is_null() && !value.as_array().is_some_and(Vec::is_empty));
+    }
+    object
+}

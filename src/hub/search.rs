@@ -1,0 +1,72 @@
+//! Serves the tools of tool search.
+
+use super::{Hub, no_route};
+use crate::catalog::search::{self, Query, SearchTool, Wish};
+use crate::catalog::utility::refusal;
+use crate::host::error::Error;
+use crate::messages::registry::Snapshot;
+use crate::protocol::json::{Json, Object};
+use crate::render::text::{one_line, shorten};
+
+/// Where a call to one of the search tools goes.
+pub enum Detour {
+    /// To this tool, by the ordinary route and so under all of its policy.
+    Tool(String),
+    Hub(Lookup),
+}
+
+/// A call that the hub answers itself.
+pub enum Lookup {
+    Find(Query),
+    Describe(String),
+    Mistake(String),
+}
+
+impl Hub {
+    pub(super) fn search_tool(&self, name: &str) -> Option<SearchTool> {
+        SearchTool::named(name, self.0.style.naming).filter(|_| self.lock_config().settings().tool_search)
+    }
+
+    /// `None` unless `tool` is a search tool. For a call that goes on, `params` get the inner arguments.
+    pub(crate) fn detour(&self, tool: &str, params: &mut Object) -> Option<Detour> {
+        let wish = self.search_tool(tool)?.read(&params.object("arguments").unwrap_or_default());
+        let snapshot = self.snapshot();
+        Some(Detour::Hub(match wish {
+            Ok(Wish::Call { tool, .. }) if snapshot.is_settled && !snapshot.routes.contains_key(&*tool) => {
+                Lookup::Mistake(why_not(&snapshot, &tool))
+            }
+            Ok(Wish::Call { tool, arguments }) => {
+                params.set("arguments", arguments);
+                return Some(Detour::Tool(tool));
+            }
+            Ok(Wish::Find(query)) => Lookup::Find(query),
+            Ok(Wish::Describe(tool)) => Lookup::Describe(tool),
+            Err(mistake) => Lookup::Mistake(mistake),
+        }))
+    }
+
+    /// Gives a tool's result, once the first listing is there.
+    pub(crate) async fn look_up(&self, lookup: Lookup) -> Result<Json, Error> {
+        self.ready().await;
+        let snapshot = self.snapshot();
+        let answer = self.0.system.off_thread(move || match lookup {
+            Lookup::Find(query) => {
+                let brief = |error: &Error| shorten(&one_line(&error.to_string()), 300).into_owned();
+                let unavailable: Vec<_> =
+                    snapshot.unavailable.iter().map(|(_, error)| brief(error)).collect();
+                search::find(&snapshot.catalog, &query, &unavailable)
+            }
+            Lookup::Describe(name) => match snapshot.catalog.iter().find(|tool| tool.name() == name) {
+                Some(tool) => search::describe(tool),
+                None => refusal(&why_not(&snapshot, &name)),
+            },
+            Lookup::Mistake(mistake) => refusal(&mistake),
+        });
+        answer.await.ok_or_else(Error::cancelled)
+    }
+}
+
+fn why_not(snapshot: &Snapshot, tool: &str) -> String {
+    let error = no_route(snapshot, tool);
+    error.hint().map_or_else(|| error.to_string(), |hint| format!("{error}\nHint: {hint}"))
+}

@@ -1,0 +1,71 @@
+//! A result's content blocks, read leniently.
+
+use bytestring::ByteString;
+
+use crate::protocol::json::{Json, Object};
+
+pub enum Block {
+    /// A text block, or an embedded resource with text.
+    Text(ByteString),
+    Binary(Binary),
+    Link(Object),
+    Unsupported(Object),
+}
+
+/// A block that carries base64.
+pub struct Binary {
+    pub kind: Kind,
+    pub data: ByteString,
+    pub mime_type: Option<ByteString>,
+    pub uri: Option<ByteString>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Image,
+    Audio,
+    Document,
+}
+
+impl Block {
+    /// The blocks of a `tools/call` result. What is not a list of blocks is taken for one.
+    pub fn all_in(result: &Json) -> Vec<Self> {
+        let content = match result.to_object() {
+            Some(result) => result.get("content").cloned(),
+            None => Some(result.clone()),
+        };
+        let list = content.as_ref().and_then(Json::to_array).unwrap_or_else(|| content.into_iter().collect());
+        list.iter().filter(|block| !block.is_null()).map(Self::read).collect()
+    }
+
+    pub fn read(given: &Json) -> Self {
+        let Some(block) = given.to_object() else { return Self::Text(given.to_prose()) };
+        let text = |holder: &Object| holder.get("text").map(|text| Self::Text(text.to_prose()));
+        let binary = |kind, holder: &Object, key| {
+            let (mime_type, uri) = (holder.text("mimeType").filter(|it| !it.is_empty()), holder.text("uri"));
+            Some(Self::Binary(Binary { kind, data: holder.text(key)?, mime_type, uri }))
+        };
+        let known = match block.text("type").as_deref() {
+            None => text(&block),
+            Some("text") => Some(text(&block).unwrap_or(Self::Text(ByteString::new()))),
+            Some("image") => binary(Kind::Image, &block, "data"),
+            Some("audio") => binary(Kind::Audio, &block, "data"),
+            Some("resource") => block.object("resource").and_then(|resource| {
+                // Some SDKs write an empty `text` beside the blob.
+                let has_text = resource.text("text").is_some_and(|text| !text.is_empty());
+                let blob = binary(Kind::Document, &resource, "blob").filter(|_| !has_text);
+                blob.or_else(|| text(&resource))
+            }),
+            Some("resource_link") if block.text("uri").is_some() => return Self::Link(block),
+            Some(_) => None,
+        };
+        known.unwrap_or(Self::Unsupported(block))
+    }
+
+    pub fn text(&self) -> Option<&str> {
+        match self {
+            Self::Text(text) => Some(text),
+            Self::Binary(_) | Self::Link(_) | Self::Unsupported(_) => None,
+        }
+    }
+}

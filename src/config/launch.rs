@@ -6,6 +6,11 @@ use std::fmt;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD as BASE64;
+use percent_encoding::percent_decode_str;
+use url::Url;
+
 use super::digest::Digest;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -122,6 +127,12 @@ impl RemoteLaunch {
         digest.list(self.wants_oauth.then_some("oauth"));
         digest.list(client_id).list(client_secret).list(client_metadata_url).list(scope);
     }
+}
+
+/// The user name and password in a URL, as HTTP's Basic scheme sends them.
+pub fn basic_credentials(url: &Url) -> Option<String> {
+    let pair = format!("{}:{}", url.username(), url.password().unwrap_or_default());
+    (pair != ":").then(|| BASE64.encode(percent_decode_str(&pair).collect::<Vec<_>>()))
 }
 
 // Any value may hold a secret, so these show names only.

@@ -6,7 +6,9 @@
 use std::path::Path;
 
 use percent_encoding::percent_decode_str;
+use url::Url;
 
+use super::launch::basic_credentials;
 use super::read::truth;
 use super::surroundings::is_inherited;
 use super::{Launch, RemoteLaunch, StdioLaunch, Surroundings};
@@ -96,6 +98,10 @@ impl Secrets {
 
     fn remote(&mut self, launch: &RemoteLaunch) {
         self.url(&launch.url);
+        // A user name and password travel in Base64, and error pages echo headers.
+        if let Ok(url) = Url::parse(&launch.url) {
+            self.add(&basic_credentials(&url).unwrap_or_default(), SHORTEST_DECLARED);
+        }
         for (name, value) in &launch.headers {
             self.named(name, value);
             if !HARMLESS_HEADERS.contains(&name.as_str()) {

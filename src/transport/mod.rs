@@ -80,6 +80,11 @@ pub trait Transport {
     /// Whether more calls may be sent now.
     fn has_room(&self) -> bool;
 
+    /// Whether the server's own requests may be answered now. Calls in flight can depend on that.
+    fn takes_responses(&self) -> bool {
+        self.has_room()
+    }
+
     /// What is known about a frame that was sent.
     fn delivery(&self, receipt: Receipt) -> Delivery;
 

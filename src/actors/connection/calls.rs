@@ -11,7 +11,7 @@ use crate::host::error::Error;
 use crate::host::failure::Failure;
 use crate::lifecycle::admission::Turn;
 use crate::lifecycle::deadline::Limit;
-use crate::lifecycle::state::{Afterwards, Event, State};
+use crate::lifecycle::state::{Afterwards, Event, Fault, State};
 use crate::messages::connection::{Call, CallId, Cancel, Step};
 use crate::messages::keepalive::Suspect;
 use crate::protocol::era::meta;
@@ -318,6 +318,11 @@ impl Connection {
         self.set_alarm(self.ledger.next_deadline(), context);
     }
 
+    fn is_asked_to_wait(&self, failure: &Failure) -> bool {
+        matches!(failure.fault, Fault::Transient { retry_after: Some(_) })
+            && self.live.as_ref().is_some_and(|live| !live.link.transport().has_room())
+    }
+
     fn time_out(&mut self, id: CallId, limit: Limit, now: Instant, context: &mut Context<Self>) {
         let Some(entry) = self.ledger.get(id) else { return };
         let elapsed = entry.deadline.elapsed(now);
@@ -335,6 +340,9 @@ impl Connection {
             _ => {
                 let why = match (self.state(), &self.last_failure) {
                     _ if matches!(limit, Limit::Question(_)) => "the call was given up".to_owned(),
+                    (State::Ready, Some(failure)) if self.is_asked_to_wait(failure) => {
+                        format!("it has asked for a wait: {failure}")
+                    }
                     (State::Ready | State::Draining { .. }, _) => "it was busy with other calls".to_owned(),
                     (_, Some(failure)) => format!("it is reconnecting, since {failure}"),
                     (_, None) => "it is still starting".to_owned(),

@@ -87,7 +87,8 @@ impl Connection {
     fn hear_failure(&mut self, id: u64, failure: &Failure, may_have_run: bool) {
         let Some(live) = &self.live else { return };
         let Some(call) = self.ledger.by_wire_id(id) else { return live.link.fail(id, failure, may_have_run) };
-        if matches!(failure.fault, Fault::Transient { .. }) {
+        // A server that names a wait is given that wait, in place of a probe and the breaker.
+        if failure.fault == Fault::TRANSIENT {
             self.strike(call, Instant::now());
         }
         self.last_failure = Some(failure.clone());

@@ -60,7 +60,7 @@ impl Link {
 
     /// Answers the server, unless it keeps asking without reading.
     pub fn respond(&self, id: Id, reply: Reply) {
-        if self.transport.has_room() {
+        if self.transport.takes_responses() {
             self.transport.send(Frame::response(id, reply));
         }
     }

@@ -132,8 +132,12 @@ impl Connection {
             (EraChoice::Auto, None) if is_streamable => Revision::STATELESS,
             _ => Revision::HANDSHAKE,
         };
-        // Should this opening kill the server, the next attempt uses the other.
-        self.lead = first.is_stateless().then_some(Revision::HANDSHAKE);
+        self.lead = match self.endpoint.server.launch {
+            // Should this opening kill the server, the next attempt uses the other.
+            Launch::Stdio(_) => first.is_stateless().then_some(Revision::HANDSHAKE),
+            // An outage says nothing about its era.
+            Launch::Remote(_) => Some(first),
+        };
         let capabilities = self.capabilities();
         let greeting =
             async move { handshake::greet(&*link, first, era != EraChoice::Legacy, &capabilities).await };
@@ -204,13 +208,13 @@ impl Connection {
             let was_steady = began.elapsed() > LONGEST_RELISTEN_PAUSE;
             let pause = if was_steady { SHORTEST_PAUSE } else { (pause * 4).min(LONGEST_RELISTEN_PAUSE) };
             sleep(pause).await;
-            (!end.is_err_and(|error| error.is_unknown_method())).then_some((pause, was_steady))
+            (!end.is_err_and(|error| error.is_unknown_method())).then_some(pause)
         };
         context.spawn(ended.into_actor(self).map(move |again, this, context| {
-            let Some((pause, was_steady)) = again else { return };
+            let Some(pause) = again else { return };
             this.listen(revision, pause, context);
-            // Changes in the gap went unheard.
-            if was_steady {
+            // Changes in the gap went unheard. A server that keeps refusing is not polled for them.
+            if pause < LONGEST_RELISTEN_PAUSE {
                 this.owe_refresh(context);
             }
         }));

@@ -5,12 +5,11 @@ use std::sync::Arc;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
-use percent_encoding::percent_decode_str;
 use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue};
 use serde_json::Value;
 use url::Url;
 
-use crate::config::RemoteLaunch;
+use crate::config::{RemoteLaunch, basic_credentials};
 use crate::host::failure::Failure;
 use crate::protocol::era::meta;
 use crate::protocol::handshake::Listing;
@@ -25,13 +24,7 @@ const ANNOTATION: &str = "x-mcp-header";
 /// Moves any user name and password out of `url`, so that they follow the same rules as the other headers.
 pub fn configured(launch: &RemoteLaunch, url: &mut Url) -> Result<HeaderMap, Failure> {
     let mut headers = HeaderMap::new();
-    let basic = (!url.username().is_empty() || url.password().is_some()).then(|| {
-        let pair = format!("{}:{}", url.username(), url.password().unwrap_or_default());
-        (
-            AUTHORIZATION.to_string(),
-            format!("Basic {}", BASE64.encode(percent_decode_str(&pair).collect::<Vec<_>>())),
-        )
-    });
+    let basic = basic_credentials(url).map(|pair| (AUTHORIZATION.to_string(), format!("Basic {pair}")));
     let _ = (url.set_username(""), url.set_password(None));
     let extra = basic.iter().chain(&launch.identity_header).map(|(name, value)| (name, value));
     for (name, value) in extra.chain(&launch.headers) {
@@ -84,9 +77,12 @@ impl Mirrors {
         Self(all)
     }
 
-    /// Adds the headers that tell a proxy what the body asks for.
-    pub fn describe(&self, method: &str, params: &Object, headers: &mut HeaderMap) {
-        let Some(version) = params.object("_meta").and_then(|meta| meta.text(meta::VERSION)) else { return };
+    /// The headers that tell a proxy what the body asks for.
+    pub fn describe(&self, method: &str, params: &Object) -> HeaderMap {
+        let mut headers = HeaderMap::new();
+        let Some(version) = params.object("_meta").and_then(|meta| meta.text(meta::VERSION)) else {
+            return headers;
+        };
         headers
             .extend([(VERSION, encode(&version)), (HeaderName::from_static("mcp-method"), encode(method))]);
         let name = match method {
@@ -94,7 +90,7 @@ impl Mirrors {
             "resources/read" => params.text("uri"),
             _ => None,
         };
-        let Some(name) = name else { return };
+        let Some(name) = name else { return headers };
         headers.insert("mcp-name", encode(&name));
         for Mirror { header, path } in
             self.0.get(&*name).filter(|_| method == method::CALL_TOOL).into_iter().flatten()
@@ -106,6 +102,7 @@ impl Mirrors {
                 headers.insert(header, encode(&value.to_prose()));
             }
         }
+        headers
     }
 }
 

@@ -7,6 +7,9 @@ pub mod client;
 mod events;
 mod exchange;
 mod headers;
+mod inbound;
+mod opening;
+mod proxy;
 mod request;
 mod sse;
 mod streams;
@@ -63,12 +66,12 @@ pub fn connect(
         sse_endpoint: OnceCell::new(),
         session: RefCell::new(None),
         revision: Cell::new(None),
-        has_tried_discovery: Cell::new(false),
-        has_listed: Cell::new(false),
+        has_tried_opening: Cell::new(false),
+        listings: Cell::new(0),
         mirrors: RefCell::default(),
         requests: RefCell::default(),
         unacknowledged: Cell::new(0),
-        task_ended: Notify::new(),
+        changed: Notify::new(),
         bounced: RefCell::default(),
         pauses: Cell::new(0),
         loss: RefCell::new(None),
@@ -105,14 +108,16 @@ struct Link {
     session: RefCell<Option<(Origin, HeaderValue)>>,
     /// What the handshake agreed on. Stateless requests name their own.
     revision: Cell<Option<Revision>>,
-    has_tried_discovery: Cell<bool>,
-    has_listed: Cell<bool>,
+    has_tried_opening: Cell<bool>,
+    /// How many times the tools have been listed. Until the first, the link is still connecting.
+    listings: Cell<u64>,
     mirrors: RefCell<Mirrors>,
 
     /// Requests whose exchange is still going on, by id.
     requests: RefCell<HashMap<u64, AbortHandle>>,
     unacknowledged: Cell<usize>,
-    task_ended: Notify,
+    /// Wakes [`Link::until`].
+    changed: Notify,
     /// Requests that the server provably did not run.
     bounced: RefCell<HashSet<u64>>,
     /// How many `Retry-After` waits are running.
@@ -154,10 +159,11 @@ impl Transport for Remote {
     }
 
     fn has_room(&self) -> bool {
-        let link = &self.link;
-        !link.is_lost.is_cancelled()
-            && link.pauses.get() == 0
-            && link.unacknowledged.get() < MAX_UNACKNOWLEDGED
+        !self.link.is_lost.is_cancelled() && self.link.pauses.get() == 0 && self.takes_responses()
+    }
+
+    fn takes_responses(&self) -> bool {
+        self.link.unacknowledged.get() < MAX_UNACKNOWLEDGED
     }
 
     fn delivery(&self, Receipt(id): Receipt) -> Delivery {
@@ -174,7 +180,8 @@ impl Transport for Remote {
     }
 
     fn vet(&self, listing: &mut Listing) {
-        self.link.has_listed.set(true);
+        self.link.listings.update(|count| count + 1);
+        self.link.changed.notify_waiters();
         if listing.greeting.revision.is_stateless() {
             self.link.mirrors.replace(Mirrors::vet(listing));
         }
@@ -186,6 +193,14 @@ impl Transport for Remote {
 }
 
 impl Link {
+    fn has_listed(&self) -> bool {
+        self.listings.get() > 0
+    }
+
+    fn is_sse(&self) -> bool {
+        self.sse_endpoint.get().is_some()
+    }
+
     async fn serve(self: &Rc<Self>) {
         match self.open().await {
             Ok(()) => self.is_open.cancel(),
@@ -196,7 +211,7 @@ impl Link {
         }
         self.is_lost.cancelled().await;
         // While connecting there is no call to wait for.
-        let patience = if self.has_listed.get() { LAST_REPLIES } else { Duration::ZERO };
+        let patience = if self.has_listed() { LAST_REPLIES } else { Duration::ZERO };
         let _ = timeout(patience, self.until(|| self.requests.borrow().is_empty())).await;
         if let Some(failure) = self.loss.take() {
             self.report(TransportEvent::Closed(self.masked(failure))).await;
@@ -241,7 +256,7 @@ impl Link {
             if self.unacknowledged.replace(self.unacknowledged.get() - 1) == MAX_UNACKNOWLEDGED {
                 self.report(TransportEvent::Room).await;
             }
-            self.task_ended.notify_waiters();
+            self.changed.notify_waiters();
         });
     }
 
@@ -257,13 +272,13 @@ impl Link {
     }
 
     fn forget(&self, id: u64) -> Option<AbortHandle> {
-        self.task_ended.notify_waiters();
+        self.changed.notify_waiters();
         self.requests.borrow_mut().remove(&id)
     }
 
     fn drop_requests(&self) {
         self.requests.take().values().for_each(AbortHandle::abort);
-        self.task_ended.notify_waiters();
+        self.changed.notify_waiters();
     }
 
     /// Stops new calls, and has the link reported as closed.
@@ -276,7 +291,7 @@ impl Link {
 
     async fn until(&self, holds: impl Fn() -> bool) {
         while !holds() {
-            self.task_ended.notified().await;
+            self.changed.notified().await;
         }
     }
 
@@ -291,6 +306,7 @@ impl Link {
     }
 
     fn masked(&self, failure: Failure) -> Failure {
-        Failure { message: shorten(&self.mask(&failure.message), 2000).into_owned(), ..failure }
+        let mask = |text: String| shorten(&self.mask(&text), 2000).into_owned();
+        Failure { message: mask(failure.message), hint: failure.hint.map(mask), ..failure }
     }
 }

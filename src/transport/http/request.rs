@@ -6,7 +6,7 @@ use reqwest::{Client, Method, Response, StatusCode};
 use url::Url;
 
 use super::headers::{self, SESSION};
-use super::verdict::{Consequence, Trouble, shown};
+use super::verdict::{Consequence, Trouble, adopt_hint, shown};
 use super::{Link, client};
 use crate::auth::{Authorizer, Challenge};
 use crate::config::RemoteLaunch;
@@ -48,6 +48,8 @@ pub struct Request {
 pub struct Reply {
     pub response: Response,
     pub had_session: bool,
+    /// A redirect has led through another origin, so the credentials stayed behind.
+    has_strayed: bool,
 }
 
 impl Link {
@@ -75,12 +77,12 @@ impl Link {
             let www_authenticate =
                 challenges.map(|value| String::from_utf8_lossy(value.as_bytes()).into_owned()).collect();
             let challenge = Challenge { status: status.as_u16(), www_authenticate, rejected: token };
-            let failure = if url.origin() != dialer.url.origin() {
+            let failure = if reply.has_strayed {
                 Failure::permanent(format!(
                     "it redirects to {}, where its credentials are not sent",
                     shown(&url)
                 ))
-                .with_hint(format!("if you trust that address, make it the `url`: {}", shown(&url)))
+                .with_hint(adopt_hint(&shown(&url)))
             } else if !std::mem::take(&mut may_recover) {
                 dialer.authorizer.give_up(challenge)
             } else {
@@ -106,9 +108,12 @@ impl Link {
         token: Option<&str>,
     ) -> Result<Reply, Trouble> {
         let mut url = request.url.as_ref().unwrap_or(&dialer.url).clone();
+        let mut has_strayed = false;
         for _ in 0..=MAX_REDIRECTS {
             let mut headers = request.headers.clone();
-            if url.origin() == dialer.url.origin() {
+            // For good, or another origin could choose where on ours the credentials are spent.
+            has_strayed |= url.origin() != dialer.url.origin();
+            if !has_strayed {
                 headers::lay_over(&mut headers, &dialer.headers);
                 if let Some(Ok(mut bearer)) =
                     token.map(|token| HeaderValue::try_from(format!("Bearer {token}")))
@@ -118,13 +123,14 @@ impl Link {
                 }
             }
             let session = self.session.borrow().clone().filter(|(origin, _)| *origin == url.origin());
+            let session = session.filter(|_| !has_strayed || url.origin() != dialer.url.origin());
             let had_session = session.map(|(_, id)| headers.insert(SESSION, id)).is_some();
 
             let builder = dialer.client.request(request.method.clone(), url.clone()).headers(headers);
             let builder = request.body.clone().into_iter().fold(builder, reqwest::RequestBuilder::body);
             let response = builder.send().await.map_err(|error| Trouble::of_network(&error, &url))?;
             match redirection(&response, &request.method) {
-                None => return Ok(Reply { response, had_session }),
+                None => return Ok(Reply { response, had_session, has_strayed }),
                 Some(next) if next.scheme() == "https" || next.scheme() == url.scheme() => url = next,
                 Some(next) => {
                     let failure = Failure::permanent(format!("it redirects to {}, which is not secure", shown(&next)))

@@ -8,6 +8,7 @@ use tokio::time::timeout;
 
 use super::Link;
 use super::events::{Bookmark, EventStream};
+use super::inbound::Asked;
 use super::verdict::{Consequence, Trouble, content_type, shown};
 use crate::config::RemoteTransport;
 use crate::host::failure::Failure;
@@ -58,9 +59,9 @@ impl Link {
     }
 
     /// The reply itself comes on the stream, though some servers put it here.
-    pub(super) async fn hear_sse_receipt(&self, response: Response) -> Result<(), Trouble> {
+    pub(super) async fn hear_sse_receipt(&self, asked: Asked, response: Response) -> Result<(), Trouble> {
         let (status, endpoint) = (response.status(), shown(response.url()));
-        if status == reqwest::StatusCode::NOT_FOUND && !self.has_listed.get() {
+        if status == reqwest::StatusCode::NOT_FOUND && !self.has_listed() {
             let stream = shown(&self.dialer()?.url);
             let failure = Failure::permanent(format!(
                 "its stream at {stream} names the endpoint {endpoint}, which is not found"
@@ -75,7 +76,7 @@ impl Link {
             && let Ok(Some(body)) = self.read_body(response).await
             && memchr::memmem::find(&body, br#""jsonrpc""#).is_some()
         {
-            self.hear_all(Line::Whole(body), None).await;
+            self.hear_all(Line::Whole(body), Some(asked)).await;
         }
         Ok(())
     }

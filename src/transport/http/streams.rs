@@ -10,7 +10,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::Link;
 use super::events::{Bookmark, EventStream};
-use super::exchange::Asked;
+use super::inbound::Asked;
 use super::request::{Reply, Request};
 use super::verdict::{Consequence, Trouble, content_type};
 use crate::protocol::codec::Line;
@@ -20,6 +20,9 @@ pub const EVENT_STREAM: &str = "text/event-stream";
 /// The wait before a stream is opened again, unless the server has named one.
 const SHORTEST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
+
+/// A stream that lasted this long was cut for being idle, and is opened again without delay.
+const STEADY: Duration = Duration::from_secs(10);
 
 /// How many resumptions in a row may bring nothing.
 const MAX_IDLE_RESUMPTIONS: u32 = 4;
@@ -64,7 +67,10 @@ impl Link {
                         trouble.failure
                     )));
                 }
-                Err(_) => None,
+                Err(trouble) => {
+                    sleep(trouble.retry_after()).await;
+                    None
+                }
             };
         }
     }
@@ -104,7 +110,7 @@ impl Link {
 
     /// Keeps open the stream on which a handshake-era server speaks unasked, if it has one.
     pub(super) async fn listen_in_background(self: &Rc<Self>) {
-        if self.sse_endpoint.get().is_some() {
+        if self.is_sse() {
             return;
         }
         let (link, tried) = (self.clone(), CancellationToken::new());
@@ -122,13 +128,10 @@ impl Link {
                     }
                     // It may only have forgotten that event.
                     Err(trouble) if is_final(&trouble) && bookmark.last_id.take().is_none() => return,
-                    Err(_) => {}
+                    Err(trouble) => sleep(trouble.retry_after()).await,
                 }
-                pause = if began.elapsed() > LONGEST_PAUSE {
-                    SHORTEST_PAUSE
-                } else {
-                    (pause * 4).min(LONGEST_PAUSE)
-                };
+                pause =
+                    if began.elapsed() > STEADY { SHORTEST_PAUSE } else { (pause * 4).min(LONGEST_PAUSE) };
                 sleep(pause.max(bookmark.retry.unwrap_or_default())).await;
             }
         });

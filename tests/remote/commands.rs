@@ -1,0 +1,44 @@
+//! Commands that are given a URL in place of a config.
+
+use serde_json::json;
+
+use crate::cli::{self, assert_mentions};
+use crate::gateway::{Era, Gateway};
+use crate::server::{KINDS, Kind, Server};
+use crate::support::Home;
+use crate::wire::HTML;
+
+#[test]
+fn each_command_takes_a_bare_url() {
+    for kind in KINDS {
+        let (server, home) = (Server::sound(kind), Home::new());
+        let url = server.url();
+        home.save("mcp_servers: [broken");
+        assert_eq!(cli::run(&home, &["call", &url, "echo", "text=hello"]).exits(0).stdout, "hello\n");
+        assert_mentions(&cli::run(&home, &["tools", &url]).exits(0).stdout, &["echo", "peek"]);
+        let report = cli::run(&home, &["test", &url, "--json"]).exits(0).json();
+        let version = if kind == Kind::Stateless { "2026-07-28" } else { "2025-06-18" };
+        assert_eq!(report[0]["protocol_version"], version);
+
+        for era in [Era::Legacy, Era::Modern] {
+            let mut gateway = Gateway::connect(&mut cli::command(&home, &["run", &url]), era);
+            assert_eq!(gateway.names(), ["echo", "peek"]);
+            assert_eq!(gateway.call("echo", json!({"text": "hello"})).text(), "hello");
+            gateway.close();
+        }
+    }
+}
+
+#[test]
+fn a_url_that_fails_has_its_exit_code_and_keeps_its_secrets() {
+    for (status, code, why) in [(200, 3, "web page"), (401, 4, "401")] {
+        let site =
+            Server::start(Kind::Handshake, move |_, wire, _| wire.respond(status, &[HTML], "<p>Hi</p>"));
+        let url = format!("http://me:first-secret@{}/?key=second-secret", site.address);
+        for args in [&["call", &url, "echo"][..], &["tools", &url], &["test", &url]] {
+            let shown = cli::run(&Home::new(), &[args, &["-vv"]].concat()).exits(code).shown();
+            assert_mentions(&shown, &[why]);
+            assert!(!shown.contains("-secret"), "{shown}");
+        }
+    }
+}

@@ -1,0 +1,32 @@
+//! The HTTP transports, against loopback servers that misbehave on request.
+//!
+//! No test asserts that something was quick. Calls have the default timeout of five minutes unless a test
+//! sets one, so a failure that arrives at all did not come from waiting it out.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+#[allow(dead_code, reason = "shared with the end-to-end tests")]
+#[path = "../e2e/cli.rs"]
+mod cli;
+#[allow(dead_code, reason = "shared with the end-to-end tests")]
+#[path = "../e2e/gateway.rs"]
+mod gateway;
+#[allow(dead_code, reason = "shared with the end-to-end tests")]
+#[path = "../e2e/reply.rs"]
+mod reply;
+
+mod client;
+mod server;
+mod wire;
+
+mod commands;
+mod credentials;
+mod eras;
+mod failures;
+mod proxies;
+mod sessions;
+mod sse;
+mod stateless;
+mod streams;
+mod tls;

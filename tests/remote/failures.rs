@@ -50,6 +50,16 @@ fn a_call_that_may_have_run_is_sent_again_only_if_it_is_harmless() {
 }
 
 #[test]
+fn a_refused_repeat_does_not_hide_that_the_call_may_have_run() {
+    let server = Server::on_call(Kind::Stateless, |_, wire, shared| {
+        wire.status(if shared.count(CALL) == 1 { 502 } else { 429 });
+    });
+    let call = json!({"text": "fault"});
+    Client::of(&server).begin(Caller::new(), "peek", call).fails(ErrorKind::OutcomeUnknown, &["HTTP 502"]);
+    assert_eq!(server.count(CALL), 2);
+}
+
+#[test]
 fn one_failed_call_does_not_cost_another() {
     let server = Server::on(Kind::Handshake, CALL, |request, wire, shared| match request.text() {
         Some("fault") => wire.hang_up(),

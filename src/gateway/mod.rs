@@ -6,3 +6,5 @@ pub mod reload;
 mod replies;
 mod session;
 pub mod stdio;
+
+pub use self::session::Company;

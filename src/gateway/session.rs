@@ -4,6 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::rc::Rc;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use bytestring::ByteString;
@@ -35,8 +36,26 @@ const INTRODUCTION_WAIT: Duration = Duration::from_secs(3);
 
 type Reply = Result<Json, RpcError>;
 
+/// Whether a client has its servers to itself.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Company {
+    /// Servers are told what this client can do, and it hears all that they log.
+    Alone,
+    /// It hears only what servers log during its own requests.
+    Shared,
+}
+
+impl Company {
+    /// What servers are told when their client could be anybody.
+    pub fn capabilities() -> Json {
+        json!({"elicitation": {}, "sampling": {}}).into()
+    }
+}
+
 pub struct Session {
     hub: Hub,
+    company: Company,
+    conversation: u64,
     outbox: Arc<Outbox>,
     /// What `initialize` agreed on. A stateless request names its own.
     revision: Cell<Option<Revision>>,
@@ -58,9 +77,15 @@ pub struct Session {
 }
 
 impl Session {
-    pub fn new(hub: Hub, outbox: Arc<Outbox>) -> Rc<Self> {
+    pub fn new(hub: Hub, company: Company, outbox: Arc<Outbox>) -> Rc<Self> {
+        static CONVERSATIONS: AtomicU64 = AtomicU64::new(1);
+        if company == Company::Shared {
+            hub.advertise(Company::capabilities());
+        }
         Rc::new(Self {
             hub,
+            company,
+            conversation: CONVERSATIONS.fetch_add(1, Ordering::Relaxed),
             asker: Asker::new(outbox.clone()),
             outbox,
             revision: Cell::new(None),
@@ -121,6 +146,9 @@ impl Session {
             }
         };
         let logs = async {
+            if self.company == Company::Shared {
+                return;
+            }
             let mut events = self.hub.events();
             while let Some(event) = events.next().await {
                 if let (Event::Log(message), Some(_)) = (event, self.revision.get())
@@ -132,7 +160,7 @@ impl Session {
         };
         let silence = async {
             tokio::time::sleep(INTRODUCTION_WAIT).await;
-            self.hub.advertise(json!({"elicitation": {}, "sampling": {}}).into());
+            self.hub.advertise(Company::capabilities());
         };
         tokio::join!(tools, logs, silence, self.follow_roots());
     }
@@ -324,7 +352,7 @@ impl Session {
     }
 
     fn caller(&self, meta: &Object, revision: Revision) -> Result<Caller, RpcError> {
-        let mut caller = Caller::new();
+        let mut caller = Caller::new().conversation(self.conversation);
         caller.capabilities = if revision.is_stateless() {
             meta.get(meta::CAPABILITIES).cloned()
         } else {
@@ -337,13 +365,18 @@ impl Session {
                 notify(&outbox, Frame::notification(method::PROGRESS, params));
             });
         }
-        if !revision.is_stateless() {
-            // This client hears all logs as events. The level is for stateless servers, which need one.
-            caller.log_level = self.log_level.get();
-        } else if let Some(level) = meta.get(meta::LOG_LEVEL) {
+        let level = match (revision.is_stateless(), self.company) {
+            (true, _) => meta.get(meta::LOG_LEVEL).map(replies::log_level).transpose()?,
+            (false, Company::Shared) => self.log_level.get().or(Some(LogLevel::Info)),
+            (false, Company::Alone) => {
+                // This client hears all logs as events. The level is for stateless servers, which need one.
+                caller.log_level = self.log_level.get();
+                None
+            }
+        };
+        if let Some(level) = level {
             let outbox = self.outbox.clone();
-            caller = caller
-                .on_log(replies::log_level(level)?, move |message| notify(&outbox, replies::log(message)));
+            caller = caller.on_log(level, move |message| notify(&outbox, replies::log(message)));
         }
         Ok(caller)
     }

@@ -15,7 +15,7 @@ use tokio::net::unix::pipe;
 use tokio::time::timeout;
 use tokio_util::codec::FramedRead;
 
-use super::session::Session;
+use super::session::{Company, Session};
 use crate::hub::Hub;
 use crate::protocol::codec::Lines;
 use crate::protocol::outbox::Outbox;
@@ -40,19 +40,22 @@ pub async fn serve(hub: &Hub, stop: impl Future<Output = ()>) -> io::Result<()> 
         Stream::Socket(socket) => Box::new(socket),
         Stream::Other => Box::new(tokio::io::stdout()),
     };
-    serve_streams(hub, input, output, stop).await;
+    serve_streams(hub, Company::Alone, input, output, stop).await;
     Ok(())
 }
 
-async fn serve_streams(
+/// Serves one client that speaks in lines, until it has left or soon after `stop`. The roots of `hub` become
+/// that client's, so each client needs a scope of its own.
+pub async fn serve_streams(
     hub: &Hub,
+    company: Company,
     input: impl AsyncRead + Unpin + 'static,
     mut output: impl AsyncWrite + Unpin + 'static,
     stop: impl Future<Output = ()>,
 ) {
     let outbox = Arc::new(Outbox::default());
     let (session, limit) =
-        (Session::new(hub.clone(), outbox.clone()), hub.config().settings().max_message_size);
+        (Session::new(hub.clone(), company, outbox.clone()), hub.config().settings().max_message_size);
     // Each has a task of its own, so that a frame wakes only the one that it concerns.
     let mut writer = actix_rt::spawn({
         let outbox = outbox.clone();

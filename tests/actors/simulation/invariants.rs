@@ -1,10 +1,8 @@
 //! What must be true after every step, judged only by what callers and servers can see.
 
-use std::collections::HashSet;
 use std::rc::Rc;
 
 use hermes_mcp::{ErrorKind, Hub};
-use serde_json::Value;
 use tokio::time::Instant;
 
 use super::{BYSTANDER, MAX_IN_FLIGHT, MAX_QUEUED, VICTIMS, World};
@@ -20,9 +18,8 @@ pub struct Traffic {
 
 impl World<'_> {
     pub fn traffic(&self) -> Traffic {
-        let wires = VICTIMS.map(|server| self.farm.wires(server)).concat();
-        let frames = wires.iter().map(|wire| wire.frames().len()).sum();
-        Traffic { at: Instant::now(), starts: wires.len(), frames }
+        let frames = self.tap.wires.iter().map(|wire| wire.frames).sum();
+        Traffic { at: Instant::now(), starts: self.tap.wires.len(), frames }
     }
 
     pub fn check(&self, hub: &Hub, before: Traffic) {
@@ -70,16 +67,11 @@ impl World<'_> {
     }
 
     fn no_call_runs_twice(&self) {
-        let mut runs: Vec<Vec<Rc<Value>>> = vec![Vec::new(); self.calls.len()];
-        let mut was_answered = vec![false; self.calls.len()];
-        for request in VICTIMS.into_iter().flat_map(|server| self.requests(server)) {
-            was_answered[request.call()] |= self.replied.contains(&request.key);
-            runs[request.call()].push(request.frame);
-        }
-        for (call, runs) in self.calls.iter().map(|call| call.borrow()).zip(runs) {
+        for call in self.calls.iter().map(|call| call.borrow()) {
             let (number, tool, is_trusted) = (call.number, call.tool, call.server != VICTIMS[1]);
-            // Each round with a stateless server is a request of its own.
-            let rounds: HashSet<_> = runs.iter().map(|run| run["params"]["requestState"].as_str()).collect();
+            let runs: Vec<_> = self.tap.requests.iter().filter(|it| it.call == number).collect();
+            let mut rounds: Vec<_> = runs.iter().map(|run| &run.round).collect();
+            rounds.dedup();
             let (repeats, allowed) = (runs.len() - rounds.len(), usize::from(is_trusted && tool != "write"));
             assert!(repeats <= allowed, "call {number} ({tool}) was sent {} times", repeats + 1);
             let may_run = is_trusted || tool == "read" || call.was_approved;
@@ -96,7 +88,7 @@ impl World<'_> {
                         | ErrorKind::NotApproved
                 );
             assert!(
-                !claims_not_run || runs.is_empty() || was_answered[number],
+                !claims_not_run || runs.is_empty() || runs.iter().any(|run| run.is_answered),
                 "call {number} ran, yet: {error}"
             );
         }
@@ -105,16 +97,18 @@ impl World<'_> {
     fn damage_stays_local(&self, hub: &Hub) {
         if !self.is_shut_down {
             assert!(hub.is_available("mcp__bystander__read"), "the bystander lost its tools");
-            assert!(self.farm.wires(BYSTANDER)[0].is_running(), "the bystander was restarted");
+            assert!(
+                self.tap.wires_of(BYSTANDER).all(|wire| wire.is_running()),
+                "the bystander was restarted"
+            );
         }
     }
 
     fn everything_is_bounded(&self, before: Traffic) {
         for server in VICTIMS {
-            let processes =
-                self.farm.wires(server).iter().filter(|wire| !wire.teardown.is_complete()).count();
+            let processes = self.tap.wires_of(server).filter(|wire| !wire.teardown.is_complete()).count();
             assert!(processes <= 1, "{server} runs {processes} times at once");
-            let in_flight = self.open_requests(server).len();
+            let in_flight = self.tap.requests.iter().filter(|it| it.is_open_at(server)).count();
             assert!(in_flight <= MAX_IN_FLIGHT, "{server} has {in_flight} calls in flight");
             let waiting =
                 self.calls.iter().filter(|it| it.borrow().server == server && it.borrow().is_waiting());

@@ -4,22 +4,25 @@
 
 mod caller;
 mod invariants;
+mod tap;
 
 use std::cell::RefCell;
 use std::collections::HashSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::rc::Rc;
+use std::thread;
 use std::time::Duration;
 
 use fastrand::Rng;
 use hermes_mcp::host::failure::Failure;
 use hermes_mcp::lifecycle::state::Fault;
 use hermes_mcp::{Config, Hub};
-use serde_json::{Value, json};
+use serde_json::json;
 use tokio::time::{advance, sleep};
 
 use self::caller::Record;
-use crate::support::{Farm, Wire, config, pass, run, secs, settle};
+use self::tap::{Request, Tap};
+use crate::support::{Farm, config, pass, run, secs, settle};
 
 const SCHEDULES: u64 = 2000;
 const STEPS: usize = 30;
@@ -39,14 +42,18 @@ fn the_invariants_hold_under_random_schedules() {
     let number = |name| std::env::var(name).ok().map(|text| text.parse::<u64>().expect(name));
     let replay = number("SIMULATION_SEED");
     let seeds = replay.map_or(0..number("SIMULATION_SCHEDULES").unwrap_or(SCHEDULES), |seed| seed..seed + 1);
-    let (configs, mut endings) = (configs(), HashSet::new());
-    for seed in seeds {
-        let schedule = || run(World::new(seed, &configs, replay.is_some()).live());
-        match catch_unwind(AssertUnwindSafe(schedule)) {
-            Ok(seen) => endings.extend(seen),
-            Err(_) => panic!("schedule {seed} failed; replay it with SIMULATION_SEED={seed}"),
-        }
-    }
+    let (configs, threads) = (&configs(), thread::available_parallelism().map_or(1, usize::from));
+    let live = move |seed| {
+        let schedule = || run(World::new(seed, configs, replay.is_some()).live());
+        catch_unwind(AssertUnwindSafe(schedule))
+            .unwrap_or_else(|_| panic!("schedule {seed} failed; replay it with SIMULATION_SEED={seed}"))
+    };
+    let endings: HashSet<_> = thread::scope(|scope| {
+        let share = |first| seeds.clone().skip(first).step_by(threads).flat_map(live);
+        let workers: Vec<_> =
+            (0..threads).map(share).map(|share| scope.spawn(|| share.collect::<HashSet<_>>())).collect();
+        workers.into_iter().flat_map(|worker| worker.join().expect("a schedule failed")).collect()
+    });
     let expected =
         "result timeout outcome_unknown unavailable overloaded circuit_open cancelled not_approved";
     for ending in expected.split(' ').filter(|_| replay.is_none()) {
@@ -89,33 +96,14 @@ struct World<'a> {
     is_verbose: bool,
     farm: Rc<Farm>,
     calls: Vec<Rc<RefCell<Record>>>,
-    /// The requests that a server has replied to: the server, the transport's number and the id.
-    replied: HashSet<(&'static str, usize, u64)>,
+    tap: Tap,
     is_shut_down: bool,
-}
-
-/// A call that a server has read.
-struct Request {
-    key: (&'static str, usize, u64),
-    wire: Rc<Wire>,
-    frame: Rc<Value>,
-}
-
-impl Request {
-    fn call(&self) -> usize {
-        self.frame["params"]["arguments"]["call"].as_u64().unwrap() as usize
-    }
-
-    fn is_cancelled(&self) -> bool {
-        let cancellations = self.wire.heard("notifications/cancelled");
-        cancellations.iter().any(|it| it["params"]["requestId"] == self.frame["id"])
-    }
 }
 
 impl<'a> World<'a> {
     fn new(seed: u64, configs: &'a [Config], is_verbose: bool) -> Self {
-        let (rng, farm, calls, replied) = (Rng::with_seed(seed), Rc::default(), Vec::new(), HashSet::new());
-        Self { seed, rng, configs, is_verbose, farm, calls, replied, is_shut_down: false }
+        let (rng, farm, calls, tap) = (Rng::with_seed(seed), Rc::default(), Vec::new(), Tap::default());
+        Self { seed, rng, configs, is_verbose, farm, calls, tap, is_shut_down: false }
     }
 
     /// Returns how the calls ended.
@@ -127,19 +115,20 @@ impl<'a> World<'a> {
             });
         }
         let hub = Hub::builder(self.any_config()).start_with(self.farm.edges(self.seed));
-        settle().await;
+        self.settle().await;
         for _ in 0..STEPS {
             let before = self.traffic();
             let step = self.step(&hub).await;
             if self.is_verbose {
                 println!("{step}");
             }
-            settle().await;
+            self.settle().await;
             self.check(&hub, before);
         }
         hub.shutdown().await;
         drop(hub);
         pass(3 * CEILING).await;
+        self.settle().await;
         self.check_the_end();
         self.calls.iter().map(|call| call.borrow().ending()).collect()
     }
@@ -152,21 +141,9 @@ impl<'a> World<'a> {
         self.rng.choice(choices).unwrap()
     }
 
-    fn requests(&self, server: &'static str) -> Vec<Request> {
-        let mut requests = Vec::new();
-        for (number, wire) in self.farm.wires(server).into_iter().enumerate() {
-            for frame in wire.calls() {
-                let key = (server, number, frame["id"].as_u64().unwrap());
-                requests.push(Request { key, wire: wire.clone(), frame });
-            }
-        }
-        requests
-    }
-
-    fn open_requests(&self, server: &'static str) -> Vec<Request> {
-        let mut requests = self.requests(server);
-        requests.retain(|it| it.wire.is_running() && !self.replied.contains(&it.key) && !it.is_cancelled());
-        requests
+    async fn settle(&mut self) {
+        settle().await;
+        self.tap.catch_up(&self.farm);
     }
 
     fn call(&mut self, hub: &Hub, server: &'static str) -> usize {
@@ -220,11 +197,11 @@ impl<'a> World<'a> {
 
     /// The server does something about a call that it has read.
     async fn serve(&mut self, server: &'static str) -> String {
-        let Some(request) = self.rng.choice(self.open_requests(server)) else {
-            return "nothing to do".into();
-        };
-        let (Request { wire, frame, key }, call) = (&request, request.call());
+        let open = self.tap.requests.iter().enumerate().filter(|(_, it)| it.is_open_at(server));
+        let open: Vec<_> = open.map(|(index, _)| index).collect();
+        let Some(index) = self.rng.choice(open) else { return "nothing to do".into() };
         let act = self.pick(["answers", "answers", "answers", "rejects", "reports on", "asks about"]);
+        let &Request { ref wire, ref frame, call, .. } = &self.tap.requests[index];
         match act {
             "answers" => wire.echo(frame),
             "rejects" => wire.reject(frame, -32602),
@@ -237,7 +214,7 @@ impl<'a> World<'a> {
             self.check_the_reply_arrived(call);
         }
         self.farm.plan(server, |plan| is_final |= plan.is_stateless && act == "asks about");
-        self.replied.extend(is_final.then_some(*key));
+        self.tap.requests[index].is_answered = is_final;
         format!("{act} call {call}")
     }
 
@@ -252,10 +229,9 @@ impl<'a> World<'a> {
             "thaw" => wire.thaw(),
             "clog" => wire.set_full(self.rng.bool()),
             "late" => {
-                let is_over = |it: &Request| {
-                    it.wire.is_dropped() || self.replied.contains(&it.key) || it.is_cancelled()
-                };
-                for request in self.requests(server).into_iter().filter(is_over) {
+                for request in
+                    self.tap.requests.iter().filter(|it| it.is_over() && &*it.wire.server == server)
+                {
                     request.wire.reply(&request.frame, json!({"structuredContent": "late"}));
                 }
             }
@@ -278,10 +254,10 @@ impl<'a> World<'a> {
 
     async fn call_the_bystander(&mut self, hub: &Hub) -> String {
         let call = self.call(hub, BYSTANDER);
-        settle().await;
-        for request in self.open_requests(BYSTANDER) {
+        self.settle().await;
+        for request in self.tap.requests.iter_mut().filter(|it| it.is_open_at(BYSTANDER)) {
             request.wire.echo(&request.frame);
-            self.replied.insert(request.key);
+            request.is_answered = true;
         }
         settle().await;
         let ending = self.calls[call].borrow().ending();

@@ -2,6 +2,7 @@
 
 use std::cell::{Cell, RefCell, RefMut};
 use std::collections::HashMap;
+use std::fmt::Display;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
@@ -56,6 +57,11 @@ impl Farm {
     /// Every transport that was made for the server, oldest first.
     pub fn wires(&self, server: &str) -> Vec<Rc<Wire>> {
         self.wires.borrow().iter().filter(|wire| &*wire.server == server).cloned().collect()
+    }
+
+    /// The transports of all servers, but for the first `skipped`.
+    pub fn wires_from(&self, skipped: usize) -> Vec<Rc<Wire>> {
+        self.wires.borrow()[skipped..].to_vec()
     }
 
     #[track_caller]
@@ -124,7 +130,7 @@ fn trip(mut plan: RefMut<'_, Plan>, method: &str) {
 
 /// The server's end of one transport.
 pub struct Wire {
-    server: Arc<str>,
+    pub server: Arc<str>,
     pub opened: Instant,
     pub teardown: Teardown,
     plan: Rc<RefCell<Plan>>,
@@ -147,7 +153,11 @@ enum Condition {
 impl Wire {
     /// The frames that the server has read.
     pub fn frames(&self) -> Vec<Rc<Value>> {
-        self.input.borrow()[..self.read.get()].to_vec()
+        self.frames_from(0)
+    }
+
+    pub fn frames_from(&self, skipped: usize) -> Vec<Rc<Value>> {
+        self.input.borrow()[skipped..self.read.get()].to_vec()
     }
 
     pub fn heard(&self, method: &str) -> Vec<Rc<Value>> {
@@ -166,15 +176,18 @@ impl Wire {
         self.condition.get() == Condition::Running && !self.is_dropped()
     }
 
-    pub fn say(&self, mut frame: Value) {
-        frame["jsonrpc"] = "2.0".into();
-        for incoming in decode(frame.to_string().into()) {
+    pub fn say(&self, frame: Value) {
+        self.write(frame.to_string());
+    }
+
+    fn write(&self, line: String) {
+        for incoming in decode(line.into()) {
             let _ = self.output.send(TransportEvent::Heard(incoming));
         }
     }
 
-    pub fn reply(&self, request: &Value, result: Value) {
-        self.say(json!({"id": request["id"], "result": result}));
+    pub fn reply(&self, request: &Value, result: impl Display) {
+        self.write(format!(r#"{{"jsonrpc":"2.0","id":{},"result":{result}}}"#, request["id"]));
     }
 
     pub fn reject(&self, request: &Value, code: i64) {
@@ -266,7 +279,8 @@ impl Wire {
             "ping" => self.reply(request, json!({})),
             "tools/list" => {
                 let tools = plan.tools.as_deref().unwrap_or(&["read", "put", "write"]);
-                let page = json!({"tools": tools.iter().map(|name| tool(name)).collect::<Vec<_>>()});
+                let tools: Vec<_> = tools.iter().map(|name| tool(name)).collect();
+                let page = format!(r#"{{"tools":[{}]}}"#, tools.join(","));
                 let (wire, request) = (self.clone(), request.clone());
                 after(plan.listing_takes, move || wire.reply(&request, page));
             }

@@ -11,8 +11,7 @@ use hermes_mcp::protocol::era::Revision;
 use hermes_mcp::protocol::handshake::{Greeting, Listing};
 use hermes_mcp::protocol::json::Object;
 use hermes_mcp::protocol::tool::ToolDefinition;
-use hermes_mcp::{Config, Tools};
-use serde_json::{Value, json};
+use hermes_mcp::{Config, Json, Tools};
 
 pub use self::farm::{Farm, Plan, Wire};
 pub use self::stub::{Inbox, Panic, answering, blow_up, stub};
@@ -53,9 +52,9 @@ pub fn servers(config: &Config) -> Vec<Arc<Server>> {
 }
 
 /// `read` is marked read-only, `put` idempotent, and any other tool is neither.
-pub fn tool(name: &str) -> Value {
-    let annotations = json!({"readOnlyHint": name == "read", "idempotentHint": name == "put"});
-    json!({"name": name, "inputSchema": {"type": "object"}, "annotations": annotations})
+fn tool(name: &str) -> String {
+    let hints = format!(r#"{{"readOnlyHint":{},"idempotentHint":{}}}"#, name == "read", name == "put");
+    format!(r#"{{"name":"{name}","inputSchema":{{"type":"object"}},"annotations":{hints}}}"#)
 }
 
 pub fn listing(tools: &[&str]) -> Listing {
@@ -65,7 +64,8 @@ pub fn listing(tools: &[&str]) -> Listing {
         info: None,
         instructions: None,
     };
-    let tools = tools.iter().map(|name| Arc::new(ToolDefinition::read(&tool(name).into()).unwrap()));
+    let tools =
+        tools.iter().map(|name| Arc::new(ToolDefinition::read(&Json::parse(&tool(name)).unwrap()).unwrap()));
     Listing { greeting, tools: tools.collect(), notes: Vec::new() }
 }
 

@@ -24,6 +24,7 @@ mod commands;
 mod credentials;
 mod eras;
 mod failures;
+mod http2;
 mod proxies;
 mod sessions;
 mod sse;

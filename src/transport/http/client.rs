@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 use std::time::Duration;
 
-use reqwest::{Client, Proxy, redirect, retry};
+use reqwest::{Client, Proxy, redirect};
 
 use super::proxy::Proxies;
 use super::tls;
@@ -16,13 +16,13 @@ const USER_AGENT: &str = concat!("hermes-mcp/", env!("CARGO_PKG_VERSION"));
 /// a close has an unknown outcome, and could not be sent again.
 const IDLE_CONNECTION: Duration = Duration::from_secs(4);
 
-/// The client follows no redirect, repeats nothing and adds no configured header. Building it reads files.
+/// The client follows no redirect and adds no configured header. It repeats only what HTTP/2 guarantees
+/// was not processed, as when a load balancer retires a connection. Building it reads files.
 pub fn build(launch: &RemoteLaunch, surroundings: &Surroundings) -> Result<Client, Failure> {
     let proxies = Proxies::read(|name| surroundings.inherited.get(OsStr::new(name))?.to_str())?;
     Client::builder()
         .user_agent(USER_AGENT)
         .redirect(redirect::Policy::none())
-        .retry(retry::never())
         .pool_idle_timeout(IDLE_CONNECTION)
         .tls_backend_preconfigured(tls::config(launch)?)
         .no_proxy()
@@ -35,6 +35,7 @@ pub fn build(launch: &RemoteLaunch, surroundings: &Surroundings) -> Result<Clien
 pub fn causes(error: &reqwest::Error) -> String {
     let chain = std::iter::successors(std::error::Error::source(error), |cause| cause.source());
     let mut messages: Vec<_> = chain.map(ToString::to_string).collect();
+    messages.retain(|message| !message.starts_with("client error ("));
     messages.dedup_by(|later, earlier| earlier.contains(later.as_str()));
     match messages.rchunks(3).next() {
         Some(last) => last.join("; "),

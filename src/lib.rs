@@ -52,6 +52,8 @@ pub mod transport;
 
 #[doc(inline)]
 pub use self::{
+    catalog::conversation::{ConversationTools, Refresh},
+    catalog::schema::Provider,
     catalog::tools::{Tool, Tools},
     config::{Config, ConfigError, Loader, Warning},
     host::caller::{Caller, Cancellation},

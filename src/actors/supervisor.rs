@@ -15,6 +15,7 @@ use tokio::time::timeout;
 use super::Advertised;
 use super::connection::Birth;
 use crate::catalog::cache::ListingCache;
+use crate::catalog::schema;
 use crate::config::{Config, Entry, EraChoice, Launch, Server, Standing};
 use crate::host::event::Audience;
 use crate::host::failure::Failure;
@@ -339,6 +340,7 @@ impl Handler<GetStatus> for Supervisor {
                 reports.await.into_iter().flatten().map(|it| (it.name.clone(), it)).collect();
             let _ = flush.send(Flush).await;
             let snapshot = snapshots.borrow().clone();
+            let losses = schema::notes(&snapshot.catalog, snapshot.schemas).await;
             let status = |entry: &Entry| {
                 let bare = |state, error| ServerStatus::new(&entry.name, &entry.transport, state, error);
                 let mut status = match &entry.standing {
@@ -354,6 +356,8 @@ impl Handler<GetStatus> for Supervisor {
                 status.transport.clone_from(&entry.transport);
                 if let Some(view) = snapshot.server(&entry.name) {
                     (status.tools_offered, status.notes) = (view.tools_offered, view.notes.clone());
+                    let lost = losses.get(&*entry.name).into_iter().flatten();
+                    status.notes.extend(lost.map(|note| view.member.server.redactor.mask_known(note).into()));
                     status.tools = if status.connected { view.tools_offered } else { 0 };
                 }
                 status

@@ -1,9 +1,12 @@
 //! Which tools are offered, and under what names.
 
 pub mod cache;
+pub mod conversation;
 pub mod filter;
 pub mod names;
 mod rank;
+pub mod scan;
+pub mod schema;
 pub mod search;
 pub mod tools;
 pub mod utility;

@@ -3,8 +3,11 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use crate::protocol::json::Json;
+use super::schema::{Form, Losses, Provider, without_hidden_text};
+use crate::protocol::era::Revision;
+use crate::protocol::json::{Json, Object};
 use crate::protocol::tool::ToolDefinition;
+use crate::render::invisible::strip_description;
 
 /// One tool, under its public name.
 #[derive(Clone, Debug, PartialEq)]
@@ -39,22 +42,69 @@ impl Tool {
         format!("mcp-{}", self.server)
     }
 
-    /// What it does. Never empty.
+    /// What it does, without any hidden characters. Never empty.
     pub fn description(&self) -> Cow<'_, str> {
-        match self
-            .definition
-            .get("description")
-            .and_then(Json::to_text)
-            .filter(|text| !text.trim().is_empty())
-        {
-            Some(text) => String::from(text).into(),
-            None => format!("MCP tool {} from {}", self.raw_name(), self.server).into(),
+        let given = self.definition.get("description").and_then(Json::to_text).unwrap_or_default();
+        match strip_description(&given) {
+            text if !text.trim().is_empty() => text.into_owned().into(),
+            _ => format!("MCP tool {} from {}", strip_description(self.raw_name()), self.server).into(),
         }
     }
 
-    /// The JSON Schema of its arguments, as the server gave it unless that was invalid.
+    /// The JSON Schema of its arguments, as the server gave it unless that was invalid or hid text.
     pub fn input_schema(&self) -> Json {
-        self.definition.get("inputSchema").cloned().unwrap_or(Json::EMPTY_OBJECT)
+        self.visible(self.definition.input_schema().clone())
+    }
+
+    /// The schema of its arguments, in a form that `provider` accepts. Parameters may have other names in
+    /// it, which a call maps back.
+    pub fn schema(&self, provider: Provider) -> Json {
+        match provider {
+            Provider::Mcp => self.input_schema(),
+            _ => self.form(provider).schema.clone(),
+        }
+    }
+
+    /// Its entry in the list of tools that `provider`'s API takes.
+    pub fn definition(&self, provider: Provider) -> Json {
+        let function = |schema_key| {
+            Object::new()
+                .with("name", Json::string(self.name()))
+                .with("description", Json::string(&self.description()))
+                .with(schema_key, self.schema(provider))
+        };
+        match provider {
+            Provider::Mcp => self.listed(Provider::Mcp, Revision::HANDSHAKE),
+            Provider::Hermes | Provider::Gemini => function("parameters").into(),
+            Provider::Anthropic => function("input_schema").into(),
+            Provider::OpenAi => Object::new()
+                .with("type", Json::string("function"))
+                .with("function", function("parameters"))
+                .into(),
+        }
+    }
+
+    #[doc(hidden)]
+    pub fn losses(&self, provider: Provider) -> &Losses {
+        &self.form(provider).losses
+    }
+
+    /// Its entry in a `tools/list` of this revision, with the schema in this provider's form.
+    pub(crate) fn listed(&self, schemas: Provider, revision: Revision) -> Json {
+        let entry = self.visible(self.definition.to_json(self.name(), revision));
+        match schemas {
+            Provider::Mcp => entry,
+            _ => entry.to_object().unwrap_or_default().with("inputSchema", self.schema(schemas)).into(),
+        }
+    }
+
+    fn form(&self, provider: Provider) -> &Form {
+        self.definition.derived.form(self.definition.input_schema(), provider)
+    }
+
+    fn visible(&self, part: Json) -> Json {
+        let hides_text = self.definition.findings.as_ref().is_some_and(|findings| findings.hides_text);
+        if hides_text { without_hidden_text(&part) } else { part }
     }
 
     /// Whether the server claims that it changes nothing.
@@ -68,12 +118,19 @@ impl Tool {
 pub struct Tools {
     pub(crate) generation: u64,
     pub(crate) list: Arc<[Tool]>,
+    /// Servers that are down or have yet to list their tools. `None` until the config has been applied.
+    pub(crate) awaited: Option<Arc<[Arc<str>]>>,
 }
 
 impl Tools {
     /// Rises whenever the list changes.
     pub fn generation(&self) -> u64 {
         self.generation
+    }
+
+    /// Every tool's [definition](Tool::definition) for `provider`. The same tools always give the same bytes.
+    pub fn definitions(&self, provider: Provider) -> Vec<Json> {
+        self.iter().map(|tool| tool.definition(provider)).collect()
     }
 
     /// The tool with this public name.
@@ -101,6 +158,11 @@ impl Tools {
         let mut servers: Vec<_> = self.iter().map(Tool::server).collect();
         servers.dedup();
         servers
+    }
+
+    /// Whether this server's tools may be missing only for the moment.
+    pub(crate) fn awaits(&self, server: &str) -> bool {
+        self.awaited.as_ref().is_none_or(|awaited| awaited.iter().any(|name| &**name == server))
     }
 }
 

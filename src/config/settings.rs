@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use crate::catalog::schema::Provider;
+
 /// The `hermes_mcp` section.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Settings {
@@ -19,6 +21,8 @@ pub struct Settings {
     pub tool_search: bool,
     /// Whether packages are looked up in OSV before they first run.
     pub malware_check: bool,
+    /// Whose form of the tools' schemas the gateway lists.
+    pub schemas: Provider,
     /// Whether a running gateway follows its config file.
     pub auto_reload: bool,
 }
@@ -33,6 +37,7 @@ impl Default for Settings {
             max_result_chars: 2_000_000,
             tool_search: false,
             malware_check: true,
+            schemas: Provider::Mcp,
             auto_reload: true,
         }
     }

@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use crate::catalog::names::Naming;
+use crate::catalog::schema::Provider;
 use crate::catalog::tools::Tools;
 use crate::host::error::{Error, ErrorKind};
 use crate::host::event::{LogLevel, LogMessage};
@@ -11,6 +12,7 @@ use crate::protocol::era::{IMPLEMENTATION, Revision, meta};
 use crate::protocol::frame::{Frame, Id, RpcError};
 use crate::protocol::json::{Json, Object};
 use crate::protocol::{method, result};
+use crate::render::invisible::strip_description;
 use crate::render::text::{one_line, shorten};
 
 pub const PARSE_ERROR: i64 = -32700;
@@ -87,13 +89,13 @@ pub fn greeting(snapshot: &Snapshot, revision: Revision) -> Json {
     let own = own.filter_map(|view| view.listing.as_ref()?.greeting.instructions.clone());
     let instructions: Vec<_> = own.chain(down).collect();
     if !instructions.is_empty() {
-        result.set("instructions", Json::string(&instructions.join("\n")));
+        result.set("instructions", Json::string(&strip_description(&instructions.join("\n"))));
     }
     finish(uncacheable(result, revision), revision)
 }
 
-pub fn tool_list(tools: &Tools, revision: Revision) -> Json {
-    let tools = Json::array(tools.iter().map(|tool| tool.definition.to_json(tool.name(), revision)));
+pub fn tool_list(tools: &Tools, schemas: Provider, revision: Revision) -> Json {
+    let tools = Json::array(tools.iter().map(|tool| tool.listed(schemas, revision)));
     finish(uncacheable(Object::new().with("tools", tools), revision), revision)
 }
 

@@ -15,6 +15,7 @@ use tokio::time::timeout;
 
 use super::questions::{Asker, Continuations, relayable};
 use super::replies;
+use crate::catalog::schema::Provider;
 use crate::host::caller::Caller;
 use crate::host::error::Error;
 use crate::host::event::{Event, LogLevel};
@@ -24,7 +25,7 @@ use crate::protocol::era::{Revision, meta};
 use crate::protocol::frame::{Frame, Id, RpcError};
 use crate::protocol::json::{Json, Object};
 use crate::protocol::outbox::Outbox;
-use crate::protocol::{method, off_thread_if_large, result};
+use crate::protocol::{method, off_thread, off_thread_if_large, result};
 
 const MAX_OPEN_REQUESTS: usize = 16_384;
 
@@ -273,9 +274,11 @@ impl Session {
         let this = self.clone();
         self.answer_later(id, async move {
             this.hub.ready().await;
-            let tools = this.hub.tools();
-            this.known_tools.set(Some(tools.generation()));
-            Ok(replies::tool_list(&tools, revision))
+            let snapshot = this.hub.snapshot();
+            this.known_tools.set(Some(snapshot.tools.generation()));
+            let schemas = snapshot.schemas;
+            let list = move || replies::tool_list(&snapshot.tools, schemas, revision);
+            Ok(if schemas == Provider::Mcp { list() } else { off_thread(list).await })
         });
         Ok(())
     }

@@ -273,6 +273,11 @@ impl Hub {
             return Ok(self.begin_utility(&route.member, utility, &params, caller));
         }
         params.set("name", route.definition.quoted_name.clone());
+        if snapshot.may_rename()
+            && let Some(restored) = params.get("arguments").and_then(|it| route.definition.restore_names(it))
+        {
+            params.set("arguments", restored);
+        }
         let (method, tool) = (ByteString::from_static(method::CALL_TOOL), route.definition.name.clone());
         Ok(Exchange::begin(&route.member, method, with_arguments(params)?, Some(tool), caller))
     }

@@ -8,6 +8,7 @@ use tokio::sync::watch;
 
 use super::connection::Line;
 use crate::catalog::names::Naming;
+use crate::catalog::schema::Provider;
 use crate::catalog::tools::{Tool, Tools};
 use crate::catalog::utility::Utility;
 use crate::config::{Server, Settings};
@@ -98,6 +99,8 @@ pub struct Snapshot {
     /// The first listing is complete, or has waited long enough.
     pub is_settled: bool,
     pub naming: Naming,
+    /// The `schemas` setting.
+    pub schemas: Provider,
     pub routes: HashMap<Arc<str>, Route>,
     pub servers: Vec<ServerView>,
     /// Parked and blocked servers, with the error that a call to them gets.
@@ -123,6 +126,18 @@ impl Snapshot {
     /// Whether a call by this name can be routed, or refused, without waiting for the first listing.
     pub fn knows(&self, tool: &str) -> bool {
         self.is_settled || self.routes.contains_key(tool)
+    }
+
+    /// Whether callers may have been given other names for some parameters.
+    pub fn may_rename(&self) -> bool {
+        self.naming == Naming::Library || self.schemas != Provider::Mcp
+    }
+
+    /// The servers whose tools may yet come, or come back.
+    pub fn awaited(&self) -> Arc<[Arc<str>]> {
+        let silent = self.servers.iter().filter(|view| view.listing.is_none());
+        let down = self.unavailable.iter().map(|(server, _)| server);
+        silent.map(|view| &view.member.server.name).chain(down).cloned().collect()
     }
 
     pub fn server(&self, name: &str) -> Option<&ServerView> {

@@ -5,6 +5,8 @@ use std::sync::Arc;
 use super::era::Revision;
 use super::json::{Json, Object};
 use super::repair::nests_beyond;
+use crate::catalog::scan::Findings;
+use crate::catalog::schema::Derived;
 
 /// Every listing carries every tool, and some clients' parsers stop at 128 levels.
 const MAX_NESTING: usize = 100;
@@ -15,6 +17,8 @@ pub struct ToolDefinition {
     /// The name as a JSON string, ready for each call.
     pub quoted_name: Json,
     pub hints: Hints,
+    pub findings: Option<Box<Findings>>,
+    pub derived: Derived,
     members: Object,
 }
 
@@ -52,7 +56,9 @@ impl ToolDefinition {
             Some(text) => Json::parse(&text).ok().filter(|it| !nests_beyond(it.as_str(), MAX_NESTING)),
             None => Some(schema.clone()),
         });
-        members.set("inputSchema", object_schema(schema.flatten()));
+        let schema = object_schema(schema.flatten());
+        let findings = Findings::of(json, members.get("description"), &schema);
+        members.set("inputSchema", schema);
         if let Some(schema) = members.get("outputSchema").filter(|schema| describes_object(schema)) {
             members.set("outputSchema", object_schema(Some(schema.clone())));
         }
@@ -69,11 +75,22 @@ impl ToolDefinition {
         }
         let claims = |hint| annotations.get(hint).and_then(Json::to_bool) == Some(true);
         let hints = Hints { read_only: claims("readOnlyHint"), idempotent: claims("idempotentHint") };
-        Ok(Self { name: (*name).into(), quoted_name: Json::string(&name), hints, members })
+        let (quoted_name, derived) = (Json::string(&name), Derived::default());
+        Ok(Self { name: (*name).into(), quoted_name, hints, findings, derived, members })
     }
 
     pub fn get(&self, key: &str) -> Option<&Json> {
         self.members.get(key)
+    }
+
+    pub fn input_schema(&self) -> &Json {
+        static ANYTHING: Json = Json::EMPTY_OBJECT;
+        self.get("inputSchema").unwrap_or(&ANYTHING)
+    }
+
+    /// The arguments under the server's names, if they use a name that some provider's form gave them.
+    pub fn restore_names(&self, arguments: &Json) -> Option<Json> {
+        self.derived.renames(|| self.input_schema())?.restore(arguments)
     }
 
     /// The definition as a peer of `revision` should see it, under `name`.

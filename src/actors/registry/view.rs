@@ -8,6 +8,8 @@ use tokio::time::Instant;
 
 use super::Offer;
 use crate::catalog::names::{Names, Origin};
+use crate::catalog::scan;
+use crate::catalog::schema::Provider;
 use crate::catalog::search;
 use crate::catalog::tools::{Tool, Tools};
 use crate::catalog::utility::Utility;
@@ -23,6 +25,7 @@ pub struct View {
     max_name_length: usize,
     max_result_chars: usize,
     tool_search: bool,
+    schemas: Provider,
     members: Vec<Arc<Member>>,
     blocked: Vec<(Arc<str>, Failure)>,
     first_listing: FirstListing,
@@ -44,6 +47,7 @@ impl View {
             max_name_length: usize::MAX,
             max_result_chars: usize::MAX,
             tool_search: false,
+            schemas: Provider::Mcp,
             members: Vec::new(),
             blocked: Vec::new(),
             first_listing: FirstListing::Undefined,
@@ -75,6 +79,7 @@ impl View {
     ) -> Option<Instant> {
         (self.members, self.blocked, self.max_name_length) = (members, blocked, settings.max_name_length);
         (self.max_result_chars, self.tool_search) = (settings.max_result_chars, settings.tool_search);
+        self.schemas = settings.schemas;
         (self.first_listing == FirstListing::Undefined).then(|| {
             self.first_listing = FirstListing::WaitsUntil(now + settings.startup_wait);
             now + settings.startup_wait
@@ -107,6 +112,7 @@ impl View {
             is_settled: self.first_listing == FirstListing::Settled,
             naming: self.names.naming(),
             max_result_chars: self.max_result_chars,
+            schemas: self.schemas,
             ..Snapshot::default()
         };
         let mut tools = Vec::new();
@@ -144,8 +150,13 @@ impl View {
         } else {
             snapshot.catalog.clone()
         };
-        let has_changed = previous.tools.list != tools;
-        let tools = Tools { generation: previous.tools.generation + u64::from(has_changed), list: tools };
+        let has_changed =
+            previous.tools.list != tools || previous.schemas != self.schemas && !tools.is_empty();
+        let tools = Tools {
+            generation: previous.tools.generation + u64::from(has_changed),
+            list: tools,
+            awaited: Some(snapshot.awaited()),
+        };
         snapshot.tools = tools.clone();
         self.publisher.send_replace(Arc::new(snapshot));
         if has_changed {
@@ -220,7 +231,9 @@ impl View {
             (**name != wanted)
                 .then(|| format!("tool `{}` is offered as `{name}`, since `{wanted}` {why}", tool.name))
         });
-        let notes = listing.notes.iter().cloned().chain(unmatched).chain(renamed);
+        let findings =
+            scan::notes(allowed(member, offer), listing.greeting.instructions.as_deref(), &server.redactor);
+        let notes = listing.notes.iter().cloned().chain(unmatched).chain(renamed).chain(findings);
         let notes: Vec<_> = notes.map(|note| one_line(&server.redactor.mask_known(&note))).collect();
         for note in notes.iter().filter(|note| previous.is_none_or(|view| !view.notes.contains(note))) {
             tracing::warn!("server '{}': {note}", server.name);

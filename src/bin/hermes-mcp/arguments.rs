@@ -1,6 +1,7 @@
 //! A tool's arguments from the command line, typed by its schema.
 
 use hermes_mcp::Json;
+use hermes_mcp::catalog::schema::Renames;
 use hermes_mcp::config::suggest;
 use indexmap::IndexMap;
 use serde_json::Value;
@@ -30,9 +31,11 @@ impl<'a> Given<'a> {
     }
 
     pub fn typed_by(mut self, schema: &Json) -> Result<Json, Exit> {
+        let renames = Renames::of(schema);
         let schema: Value = schema.deserialize().unwrap_or_default();
         let properties = schema.get("properties").and_then(Value::as_object).cloned().unwrap_or_default();
         for (key, text) in self.pairs {
+            let key = renames.original(key).filter(|name| properties.contains_key(*name)).unwrap_or(key);
             let mut types = Vec::new();
             match properties.get(key) {
                 Some(property) => collect_types(property, &schema, MAX_HOPS, &mut types),

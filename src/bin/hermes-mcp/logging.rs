@@ -11,16 +11,22 @@ use tracing_subscriber::fmt::{FmtContext, FormatEvent, FormatFields};
 use tracing_subscriber::prelude::*;
 use tracing_subscriber::registry::LookupSpan;
 
+use crate::cli::Command;
+
 /// Lines beyond this are dropped, so that a client which never reads our stderr cannot stall the gateway.
 const BACKLOG: usize = 1024;
 
 /// The guard writes out what is left when it is dropped.
-pub fn start(verbosity: u8, is_gateway: bool) -> WorkerGuard {
+pub fn start(verbosity: u8, command: &Command) -> WorkerGuard {
     let level = [LevelFilter::WARN, LevelFilter::INFO].get(usize::from(verbosity)).copied();
     let mut targets = Targets::new().with_target("hermes_mcp", level.unwrap_or(LevelFilter::DEBUG));
-    if !is_gateway && verbosity == 0 {
+    if !matches!(command, Command::Run(_)) && verbosity == 0 {
         // These commands report a server's failure themselves, and in full.
         targets = targets.with_target("hermes_mcp::actors::connection", LevelFilter::ERROR);
+    }
+    if matches!(command, Command::Test(_)) {
+        // Its report has the notes on each server's tools.
+        targets = targets.with_target("hermes_mcp::actors::registry", LevelFilter::ERROR);
     }
     let (writer, guard) =
         NonBlockingBuilder::default().buffered_lines_limit(BACKLOG).finish(std::io::stderr());

@@ -28,7 +28,7 @@ use crate::exit::Exit;
 fn main() -> ExitCode {
     let Cli { options, command } = Cli::parse();
     let outcome = {
-        let _flush_at_end = logging::start(options.verbose, matches!(command, Command::Run(_)));
+        let _flush_at_end = logging::start(options.verbose, &command);
         execute(command, &options)
     };
     outcome.map_or_else(|exit| exit.report(options.json), |()| ExitCode::SUCCESS)

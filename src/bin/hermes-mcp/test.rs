@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use clap::Args;
-use hermes_mcp::ProbeReport;
+use hermes_mcp::catalog::schema;
 use hermes_mcp::hub::probe;
+use hermes_mcp::{ProbeReport, Provider, Tool};
 use serde_json::{Value, json};
 use tokio::sync::SetOnce;
 
@@ -39,7 +40,7 @@ pub async fn run(Arguments { name }: Arguments, options: &Options) -> Result<(),
 }
 
 fn print(
-    ProbeReport { server, transport, elapsed, protocol_version, tools, .. }: &ProbeReport,
+    ProbeReport { server, transport, elapsed, protocol_version, tools, notes, .. }: &ProbeReport,
 ) -> std::io::Result<()> {
     let millis = elapsed.as_millis();
     match tools {
@@ -53,7 +54,15 @@ fn print(
             for tool in tools {
                 table.add([String::new(), tool.raw_name().to_owned(), summary(tool)]);
             }
-            table.print()
+            table.print()?;
+            // The notes already speak of the form that the `schemas` setting names.
+            let losses = Provider::DERIVED.into_iter().flat_map(|provider| schema::summary(tools, provider));
+            let losses = losses.filter(|loss| !notes.contains(loss));
+            notes
+                .iter()
+                .cloned()
+                .chain(losses)
+                .try_for_each(|note| output::line(&format!("note  {server}: {note}")))
         }
         Err(error) => {
             output::line(&format!("FAIL  {server}: {transport}, after {millis} ms"))?;
@@ -61,6 +70,12 @@ fn print(
             Ok(())
         }
     }
+}
+
+/// What each form drops or renames, for those that do.
+fn losses(tool: &Tool) -> Value {
+    let all = Provider::DERIVED.into_iter().map(|provider| (provider.form_name(), tool.losses(provider)));
+    all.filter(|(_, losses)| !losses.is_empty()).map(|(form, losses)| (form, json!(losses))).collect()
 }
 
 fn to_json(report: &ProbeReport) -> Value {
@@ -76,7 +91,7 @@ fn to_json(report: &ProbeReport) -> Value {
             row["protocol_version"] = json!(report.protocol_version);
             row["tools"] = tools
                 .iter()
-                .map(|tool| json!({"name": tool.name(), "description": tool.description()}))
+                .map(|tool| json!({"name": tool.name(), "description": tool.description(), "schemas": losses(tool)}))
                 .collect();
         }
         Err(error) => {

@@ -1,9 +1,9 @@
 //! `tools`: what the servers offer.
 
-use clap::Args;
+use clap::{Args, ValueEnum};
 use hermes_mcp::hub::one_attempt;
 use hermes_mcp::render::text::one_line;
-use hermes_mcp::{Hub, Json, Tool};
+use hermes_mcp::{Hub, Json, Provider, Tool};
 use serde::Serialize;
 
 use crate::cli::Options;
@@ -12,11 +12,40 @@ use crate::run::require_usable;
 use crate::table::Table;
 use crate::{output, signals};
 
+/// The fewest tools in one request that a provider is reported to accept.
+const MANY_TOOLS: usize = 128;
+
 #[derive(Args)]
-#[command(after_help = "Examples:\n  hermes-mcp tools\n  hermes-mcp tools github --json")]
+#[command(
+    after_help = "Examples:\n  hermes-mcp tools\n  hermes-mcp tools github --json\n  hermes-mcp tools --format anthropic"
+)]
 pub struct Arguments {
     /// List only the tools of this server, or of the one at this URL
     server: Option<String>,
+    /// Print a JSON array of this API's tool definitions
+    #[arg(long, value_name = "API")]
+    format: Option<Format>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Format {
+    Hermes,
+    Openai,
+    Anthropic,
+    Gemini,
+    Mcp,
+}
+
+impl From<Format> for Provider {
+    fn from(format: Format) -> Self {
+        match format {
+            Format::Hermes => Self::Hermes,
+            Format::Openai => Self::OpenAi,
+            Format::Anthropic => Self::Anthropic,
+            Format::Gemini => Self::Gemini,
+            Format::Mcp => Self::Mcp,
+        }
+    }
 }
 
 #[derive(Serialize)]
@@ -29,7 +58,7 @@ struct Row<'a> {
     input_schema: Json,
 }
 
-pub async fn run(Arguments { server }: Arguments, options: &Options) -> Result<(), Exit> {
+pub async fn run(Arguments { server, format }: Arguments, options: &Options) -> Result<(), Exit> {
     let config = options.load(server.as_deref())?;
     if server.is_some() {
         require_usable(&config)?;
@@ -37,7 +66,16 @@ pub async fn run(Arguments { server }: Arguments, options: &Options) -> Result<(
     let hub = Hub::builder(one_attempt(&config)).start_here();
     signals::then_shut_down(&hub, async {
         let tools = hub.discover().await;
-        if options.json {
+        if let Some(format) = format {
+            output::json(&tools.definitions(format.into()))?;
+            if tools.len() > MANY_TOOLS {
+                output::note(&format!(
+                    "warning: these are {} tools, and some providers refuse more than {MANY_TOOLS}; \
+                     narrow them with `tools.include`, or turn on `tool_search`",
+                    tools.len()
+                ));
+            }
+        } else if options.json {
             output::json(&tools.iter().map(row).collect::<Vec<_>>())?;
         } else {
             let mut table = Table::default();

@@ -18,6 +18,7 @@ use super::document::Node;
 use super::error::Problem;
 use super::source::Source;
 use super::{Entry, Settings, Standing, Warning, suggest};
+use crate::catalog::schema::Provider;
 pub(super) use entry::KEYS;
 use item::{Item, Reader};
 pub(super) use remote::OAUTH_KEYS;
@@ -165,8 +166,16 @@ fn settings(root: &Item<'_>) -> Settings {
             .map_or(default.max_result_chars, values::unlimited_if_zero),
         tool_search: ours.read("tool_search", Item::flag).unwrap_or(default.tool_search),
         malware_check: ours.read("malware_check", Item::flag).unwrap_or(default.malware_check),
+        schemas: ours.read("schemas", schema_form).unwrap_or(default.schemas),
         auto_reload: follows_file.unwrap_or(default.auto_reload),
     }
+}
+
+fn schema_form(item: &Item<'_>) -> Option<Provider> {
+    let (word, mut forms) = (item.word(), Provider::DERIVED.into_iter().chain([Provider::Mcp]));
+    forms
+        .find(|form| word.as_deref() == Some(form.form_name()))
+        .or_else(|| item.reject("`original`, `portable`, `openai`, `anthropic` or `gemini`"))
 }
 
 /// `hermes_mcp.defaults`.

@@ -1,0 +1,219 @@
+//! A tool's input schema, in the form that each model provider accepts.
+//!
+//! One provider's repair is another's fault, so the server's schema is kept and each form is derived from
+//! it, when first asked for. A form may allow more than the original: the server still checks the arguments.
+
+mod gemini;
+mod hidden;
+mod keywords;
+mod portable;
+mod references;
+mod renames;
+mod report;
+mod standard;
+mod unions;
+mod walk;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+use std::sync::OnceLock;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+pub use self::hidden::{hides, without_hidden_text};
+pub use self::renames::Renames;
+pub use self::report::{notes, summary};
+use self::walk::{Place, Rule};
+use crate::protocol::json::Json;
+
+/// Whose API a tool's definition is written for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Provider {
+    /// MCP's own `Tool`, with the server's schema.
+    #[default]
+    Mcp,
+    /// Hermes Agent's `{name, description, parameters}`, with the portable schema.
+    Hermes,
+    /// A tool of OpenAI's Chat Completions API.
+    OpenAi,
+    /// A tool of Anthropic's Messages API.
+    Anthropic,
+    /// A function declaration of Google's Gemini API.
+    Gemini,
+}
+
+impl Provider {
+    /// Those that get another schema than the server's.
+    #[doc(hidden)]
+    pub const DERIVED: [Self; 4] = [Self::Hermes, Self::OpenAi, Self::Anthropic, Self::Gemini];
+
+    /// What the `schemas` setting calls this provider's form.
+    #[doc(hidden)]
+    pub fn form_name(self) -> &'static str {
+        match self {
+            Self::Mcp => "original",
+            Self::Hermes => "portable",
+            Self::OpenAi => "openai",
+            Self::Anthropic => "anthropic",
+            Self::Gemini => "gemini",
+        }
+    }
+
+    fn steps(self) -> &'static [Step] {
+        use Step::{Each, Rename, Root};
+        const MEND: Step = Each(&[standard::upgrade, standard::drop_malformed]);
+        match self {
+            Self::Mcp => &[],
+            Self::Hermes => &[Each(&[portable::fold_unions, portable::complete_object])],
+            Self::OpenAi => &[
+                MEND,
+                Root(references::drop_dangling),
+                Root(unions::flatten_root),
+                Each(&[standard::drop_lookaround, standard::require_items]),
+            ],
+            Self::Anthropic => &[
+                MEND,
+                Root(references::drop_dangling),
+                Root(unions::flatten_root),
+                Rename(renames::suits_anthropic),
+            ],
+            Self::Gemini => &[
+                MEND,
+                Root(references::drop_dangling),
+                Root(unions::flatten_root),
+                Root(references::inline),
+                Each(&[gemini::merge_parts, gemini::merge_tuple, gemini::simplify_union]),
+                Each(&[gemini::restrict]),
+                Rename(renames::suits_gemini),
+            ],
+        }
+    }
+}
+
+/// A schema that is not just `true` or `false`.
+type Schema = Map<String, Value>;
+
+enum Step {
+    /// Rules for every schema in the tree, children first.
+    Each(&'static [Rule]),
+    /// A rule that needs the whole tree.
+    Root(fn(&mut Schema, &mut Losses)),
+    /// Renames the parameters that fail this test.
+    Rename(fn(&str) -> bool),
+}
+
+/// What a form lacks of the original.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Losses {
+    pub dropped: BTreeSet<String>,
+    /// From the server's name to the model's.
+    pub renamed: BTreeMap<String, String>,
+}
+
+impl Losses {
+    pub fn is_empty(&self) -> bool {
+        self.dropped.is_empty() && self.renamed.is_empty()
+    }
+
+    fn record(&mut self, keyword: &str) {
+        if !self.dropped.contains(keyword) {
+            self.dropped.insert(keyword.into());
+        }
+    }
+
+    fn take(&mut self, schema: &mut Schema, keyword: &str) -> Option<Value> {
+        schema.shift_remove(keyword).inspect(|_| self.record(keyword))
+    }
+
+    fn retain(&mut self, schema: &mut Schema, keep: impl Fn(&str, &Value) -> bool) {
+        schema.retain(|keyword, value| {
+            let is_kept = keep(keyword, value);
+            if !is_kept {
+                self.record(keyword);
+            }
+            is_kept
+        });
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Form {
+    pub schema: Json,
+    pub losses: Losses,
+}
+
+pub fn derive(original: &Json, provider: Provider) -> Form {
+    let (visible, mut losses) = (without_hidden_text(original), Losses::default());
+    if provider == Provider::Mcp {
+        return Form { schema: visible, losses };
+    }
+    let mut root = prepare(&visible, &mut losses);
+    for step in provider.steps() {
+        match step {
+            Step::Each(rules) => walk::apply(&mut root, rules, &mut losses),
+            Step::Root(rule) => rule(&mut root, &mut losses),
+            Step::Rename(is_legal) => Renames::of(original).apply(&mut root, *is_legal, &mut losses),
+        }
+    }
+    portable::complete_object(&mut root, Place::Root, &mut losses);
+    Form { schema: Value::Object(root).into(), losses }
+}
+
+/// What every form starts from: a tree of bounded depth, whose references survive any rule.
+fn prepare(original: &Json, losses: &mut Losses) -> Schema {
+    let Value::Object(mut root) = read(original) else { return Schema::new() };
+    references::gather(&mut root, original.len(), losses);
+    walk::apply(&mut root, &[portable::rename_definitions], losses);
+    root
+}
+
+/// A number too large for a float becomes null, and costs nothing else.
+fn read(json: &Json) -> Value {
+    json.deserialize().unwrap_or_else(|_| match (json.to_object(), json.to_array()) {
+        (Some(object), _) => object.iter().map(|(key, value)| (key, read(value))).collect(),
+        (_, Some(items)) => items.iter().map(read).collect(),
+        (None, None) => Value::Null,
+    })
+}
+
+/// What has been derived from one schema so far. It never makes two definitions differ.
+#[derive(Clone, Default)]
+pub struct Derived {
+    forms: OnceLock<Box<[OnceLock<Form>; 5]>>,
+    renames: OnceLock<Option<Box<Renames>>>,
+}
+
+impl Derived {
+    pub fn form(&self, original: &Json, provider: Provider) -> &Form {
+        let [mcp, hermes, openai, anthropic, gemini] = &**self.forms.get_or_init(Box::default);
+        let slot = match provider {
+            Provider::Mcp => mcp,
+            Provider::Hermes => hermes,
+            Provider::OpenAi => openai,
+            Provider::Anthropic => anthropic,
+            Provider::Gemini => gemini,
+        };
+        slot.get_or_init(|| derive(original, provider))
+    }
+
+    /// `None` if no form renames anything.
+    pub fn renames<'a>(&self, original: impl FnOnce() -> &'a Json) -> Option<&Renames> {
+        let find = || Some(Box::new(Renames::of(original()))).filter(|renames| !renames.is_empty());
+        self.renames.get_or_init(find).as_deref()
+    }
+}
+
+impl PartialEq for Derived {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+impl fmt::Debug for Derived {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Derived").finish_non_exhaustive()
+    }
+}

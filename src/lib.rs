@@ -54,6 +54,7 @@ pub mod transport;
 pub use self::{
     catalog::conversation::{ConversationTools, Refresh},
     catalog::schema::Provider,
+    catalog::pins::HeldTool,
     catalog::tools::{Tool, Tools},
     config::{Config, ConfigError, Loader, Warning},
     host::caller::{Caller, Cancellation},
@@ -68,6 +69,7 @@ pub use self::{
     host::question::{Answer, Question},
     host::resource::{Resource, ResourceContents, ResourceTemplate},
     host::status::{Changes, ServerState, ServerStatus},
+    hub::actor,
     hub::{BlockingHub, Hub, HubBuilder, InputRequired, Outcome, ProbeReport},
     lifecycle::breaker::BreakerState,
     protocol::frame::RpcError,

@@ -10,6 +10,7 @@ use futures_util::FutureExt;
 use futures_util::future::LocalBoxFuture;
 
 use super::names::{digest, file_stem};
+use super::pins::Pins;
 use crate::protocol::era::Revision;
 use crate::protocol::handshake::{Greeting, Listing};
 use crate::protocol::json::{Json, Object};
@@ -32,6 +33,11 @@ pub trait ListingCache {
         capabilities: &Json,
         listing: Arc<Listing>,
     ) -> LocalBoxFuture<'static, ()>;
+
+    /// Marks the tools that differ from the server's pins, if it has any. Loaded listings come marked.
+    fn screen(&self, _: &Endpoint, listing: Listing, _is_live: bool) -> LocalBoxFuture<'static, Listing> {
+        Box::pin(async { listing })
+    }
 }
 
 /// Remembers nothing.
@@ -56,9 +62,28 @@ impl ListingCache for DiskCache {
         endpoints: &[Endpoint],
         capabilities: &Json,
     ) -> LocalBoxFuture<'static, Vec<Option<Listing>>> {
-        let paths: Vec<_> = endpoints.iter().map(|endpoint| path(endpoint, capabilities)).collect();
-        let read = |path: &PathBuf| decode(&std::fs::read_to_string(path).ok()?);
-        off_thread(move || paths.iter().map(read).collect()).boxed_local()
+        let places: Vec<_> =
+            endpoints.iter().map(|endpoint| (path(endpoint, capabilities), pins(endpoint))).collect();
+        let read = |(path, pins): &(PathBuf, Option<Pins>)| {
+            let mut listing = decode(&std::fs::read_to_string(path).ok()?)?;
+            pins.iter().for_each(|pins| pins.screen(&mut listing, false));
+            Some(listing)
+        };
+        off_thread(move || places.iter().map(read).collect()).boxed_local()
+    }
+
+    fn screen(
+        &self,
+        endpoint: &Endpoint,
+        mut listing: Listing,
+        is_live: bool,
+    ) -> LocalBoxFuture<'static, Listing> {
+        listing.held.clear();
+        let Some(pins) = pins(endpoint) else { return Box::pin(async { listing }) };
+        Box::pin(off_thread(move || {
+            pins.screen(&mut listing, is_live);
+            listing
+        }))
     }
 
     fn store(
@@ -87,12 +112,16 @@ impl ListingCache for DiskCache {
     }
 }
 
+fn pins(Endpoint { server, surroundings, .. }: &Endpoint) -> Option<Pins> {
+    server.tuning.pin_tools.then(|| Pins::of(&surroundings.home, &server.name))
+}
+
 fn path(Endpoint { server, surroundings, .. }: &Endpoint, capabilities: &Json) -> PathBuf {
     let key = digest(format!("{}\0{:?}\0{capabilities}", server.launch.fingerprint(), server.era));
     surroundings.home.join("cache/hermes-mcp").join(format!("{}-{key:.16}.json", file_stem(&server.name)))
 }
 
-fn encode(Listing { greeting, tools, notes }: &Listing) -> Json {
+fn encode(Listing { greeting, tools, notes, .. }: &Listing) -> Json {
     let mut file = Object::new()
         .with("format", FORMAT)
         .with("protocolVersion", Json::string(greeting.revision.as_str()))
@@ -117,7 +146,7 @@ fn decode(text: &str) -> Option<Listing> {
     let tools = file.get("tools")?.to_array()?;
     let tools =
         tools.iter().map(|tool| ToolDefinition::read(tool).ok().map(Arc::new)).collect::<Option<_>>()?;
-    Some(Listing { greeting, tools, notes: file.get("notes")?.deserialize().ok()? })
+    Some(Listing { greeting, tools, notes: file.get("notes")?.deserialize().ok()?, held: Default::default() })
 }
 
 /// Readers in other processes see the old file or the new, never a part.

@@ -108,6 +108,7 @@ pub enum Trust {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Tuning {
     pub lazy: bool,
+    pub pin_tools: bool,
     pub connect_timeout: Option<Duration>,
     pub retries: Retries,
     pub keepalive_interval: Duration,
@@ -147,6 +148,7 @@ impl Default for Tuning {
     fn default() -> Self {
         Self {
             lazy: false,
+            pin_tools: false,
             connect_timeout: Some(Duration::from_secs(60)),
             retries: Retries::default(),
             keepalive_interval: Duration::from_secs(180),

@@ -38,8 +38,12 @@ pub struct Request {
 #[serde(rename_all = "snake_case")]
 pub enum Action {
     Status,
-    Restart { server: Option<String> },
+    Restart {
+        server: Option<String>,
+    },
     Reload,
+    /// Look again at what is down or held.
+    Discover,
 }
 
 /// What a gateway did, and how it stands afterwards.
@@ -108,6 +112,11 @@ async fn answer(mut stream: UnixStream, reloader: &Reloader) -> io::Result<()> {
     }
     let changes = match action {
         Action::Status => Changes::default(),
+        Action::Discover => {
+            let hub = hub.clone();
+            actix_rt::spawn(async move { hub.discover().await });
+            Changes::default()
+        }
         Action::Restart { server } => {
             Changes { restarted: hub.restart(server.as_deref()).await, ..Changes::default() }
         }

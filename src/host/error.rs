@@ -217,6 +217,15 @@ impl Error {
         .with_hint("do not retry without the user's say")
     }
 
+    pub(crate) fn held(server: &str) -> Self {
+        Self::about(
+            ErrorKind::NotApproved,
+            server,
+            "has added or changed this tool since it was approved, so it was not run",
+        )
+        .with_hint(format!("ask the user to run `hermes-mcp approve {server}`"))
+    }
+
     pub(crate) fn from_server(server: &str, rpc: RpcError) -> Self {
         let mut error = Self::about(ErrorKind::Server, server, format_args!("answered with an error: {rpc}"));
         error.0.rpc = Some(rpc);

@@ -1,9 +1,11 @@
 //! The handle through which a host reaches the actors.
 
+pub mod actor;
 mod blocking;
 mod builder;
 mod exchange;
 mod output;
+mod pins;
 mod probe;
 mod resources;
 mod search;
@@ -153,7 +155,7 @@ impl Hub {
     pub fn is_available(&self, tool: &str) -> bool {
         let snapshot = self.snapshot();
         let is_down = |server: &Arc<str>| snapshot.unavailable.iter().any(|(down, _)| down == server);
-        snapshot.routes.get(tool).is_some_and(|route| !is_down(&route.member.server.name))
+        snapshot.routes.get(tool).is_some_and(|route| !route.is_held && !is_down(&route.member.server.name))
             || self.search_tool(tool).is_some()
     }
 

@@ -111,6 +111,8 @@ pub struct Snapshot {
 pub struct Route {
     pub member: Arc<Member>,
     pub definition: Arc<ToolDefinition>,
+    /// It differs from its pin, so it is not on offer.
+    pub is_held: bool,
     /// Set if the tool is ours and not the server's.
     pub utility: Option<Utility>,
 }

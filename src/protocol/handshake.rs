@@ -190,6 +190,8 @@ pub struct Listing {
     pub tools: Vec<Arc<ToolDefinition>>,
     /// What had to be left out, for the log and for `test`.
     pub notes: Vec<String>,
+    /// The names of those `tools` that differ from their pins.
+    pub held: HashSet<Arc<str>>,
 }
 
 /// Reads every page of the server's tools.
@@ -199,7 +201,7 @@ pub async fn list(
     capabilities: &Json,
 ) -> Result<Listing, HandshakeError> {
     const METHOD: &str = method::LIST_TOOLS;
-    let mut listing = Listing { greeting, tools: Vec::new(), notes: Vec::new() };
+    let mut listing = Listing { greeting, tools: Vec::new(), notes: Vec::new(), held: HashSet::new() };
     if !listing.greeting.may_have_tools() {
         return Ok(listing);
     }

@@ -7,6 +7,7 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod approve;
 mod cli;
 mod gateway;
 mod reply;

@@ -5,7 +5,10 @@ mod support;
 
 mod calls;
 mod discovery;
+mod examples;
+mod hooks;
 mod hosts;
+mod pins;
 mod processes;
 mod questions;
 mod reload;

@@ -8,7 +8,7 @@ use super::ledger::{Entry, Phase};
 use crate::config::Trust;
 use crate::host::error::Error;
 use crate::host::question::{Answer, Origin, Question};
-use crate::messages::connection::CallId;
+use crate::messages::connection::{Call, CallId};
 use crate::protocol::json::Json;
 use crate::protocol::method;
 use crate::render::text::{one_line, shorten};
@@ -17,6 +17,14 @@ const KEY: &str = "hermes-mcp/approval";
 const SHOWN_CHARACTERS: usize = 1200;
 
 impl Connection {
+    /// Whether the call's tool differs from its pin.
+    pub(super) fn is_held(&self, call: &Call) -> bool {
+        call.tool
+            .as_ref()
+            .zip(self.listing.as_ref())
+            .is_some_and(|(tool, listing)| listing.held.contains(tool))
+    }
+
     /// Asked on arrival, before anything is started, and again before sending, when the hints are live.
     pub(super) fn needs_approval(&self, entry: &Entry) -> bool {
         entry.call.policy.trust == Trust::Untrusted

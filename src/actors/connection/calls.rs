@@ -70,6 +70,7 @@ impl Connection {
             _ if size > self.endpoint.max_message_size => {
                 Some(Error::request_too_large(name, self.endpoint.max_message_size))
             }
+            (State::Ready, _) if self.is_held(call) => Some(Error::held(name)),
             _ => self.breaker_refusal(call).or_else(|| {
                 let is_full =
                     waiting >= self.tuning().max_queued || self.ledger.held_bytes() >= MAX_HELD_BYTES;
@@ -117,6 +118,8 @@ impl Connection {
             let id = entry.call.id;
             if let Some(error) = self.breaker_refusal(&entry.call).filter(|_| !entry.has_turn()) {
                 self.refuse(id, error);
+            } else if self.is_held(&entry.call) {
+                self.refuse(id, Error::held(self.name()));
             } else if self.needs_approval(entry) {
                 self.seek_approval(id, context);
             } else {

@@ -68,7 +68,7 @@ impl Handler<Discover> for Connection {
         if matches!(self.state(), State::Connecting | State::Backoff { .. }) {
             self.passes.push(pass);
         }
-        Box::pin(settled.map(drop))
+        Box::pin(futures_util::future::join(settled, self.rescreen(context)).map(drop))
     }
 }
 

@@ -7,7 +7,7 @@ use std::time::Duration;
 use actix::prelude::*;
 use futures_util::stream::poll_fn;
 use serde_json::json;
-use tokio::sync::mpsc;
+use tokio::sync::{mpsc, oneshot};
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use super::link::Link;
@@ -175,11 +175,12 @@ impl Connection {
 
     fn list(&self, greeting: Greeting) -> impl Future<Output = Result<Listing, HandshakeError>> + use<> {
         let (link, capabilities) = (self.live.as_ref().map(|live| live.link.clone()), self.capabilities());
+        let (cache, endpoint) = (self.wiring.cache.clone(), self.endpoint.clone());
         async move {
             let link = link.ok_or(HandshakeError::Invalid(method::LIST_TOOLS))?;
             let mut listing = handshake::list(&*link, greeting, &capabilities).await?;
             link.transport().vet(&mut listing);
-            Ok(listing)
+            Ok(cache.screen(&endpoint, listing, true).await)
         }
     }
 
@@ -268,6 +269,27 @@ impl Connection {
             }
             this.refresh_if_owed(context);
         }));
+    }
+
+    /// Checks the listing against the pins again, since tools may have been approved. Ends when that is done.
+    pub(super) fn rescreen(&mut self, context: &mut Context<Self>) -> oneshot::Receiver<()> {
+        let (running, done) = oneshot::channel();
+        let has_pins = |listing: &Arc<Listing>| self.tuning().pin_tools || !listing.held.is_empty();
+        let is_offered = !matches!(self.state(), State::Parked { .. } | State::Stopped)
+            && !self.lifecycle.is_on_probation();
+        if let Some(old) =
+            self.listing.clone().filter(has_pins).filter(|_| is_offered || self.state() == State::Ready)
+        {
+            let screened =
+                self.wiring.cache.screen(&self.endpoint, (*old).clone(), self.state() == State::Ready);
+            context.spawn(screened.into_actor(self).map(move |new, this, _| {
+                if this.listing.as_ref().is_some_and(|now| Arc::ptr_eq(now, &old)) && new.held != old.held {
+                    this.offer(new.into());
+                }
+                drop(running);
+            }));
+        }
+        done
     }
 
     /// Takes a live listing, and says whether it differs from the one before.

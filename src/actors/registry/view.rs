@@ -120,11 +120,12 @@ impl View {
             let (server, before) = (member.server.name.clone(), tools.len());
             for definition in allowed(&member, &offer) {
                 let Some(name) = self.names.get(&origin(&member, definition)) else { continue };
-                snapshot.routes.insert(
-                    name.clone(),
-                    Route { member: member.clone(), definition: definition.clone(), utility: None },
-                );
-                if offer.withdrawn.is_none() {
+                let is_held =
+                    offer.listing.as_ref().is_some_and(|listing| listing.held.contains(&definition.name));
+                let route =
+                    Route { member: member.clone(), definition: definition.clone(), is_held, utility: None };
+                snapshot.routes.insert(name.clone(), route);
+                if offer.withdrawn.is_none() && !is_held {
                     tools.push(Tool {
                         name: name.clone(),
                         server: server.clone(),
@@ -185,7 +186,10 @@ impl View {
                     definition: definition.clone(),
                 });
             }
-            routes.insert(name.clone(), Route { member: member.clone(), definition, utility: Some(utility) });
+            routes.insert(
+                name.clone(),
+                Route { member: member.clone(), definition, is_held: false, utility: Some(utility) },
+            );
         }
         tools
     }
@@ -233,7 +237,13 @@ impl View {
         });
         let findings =
             scan::notes(allowed(member, offer), listing.greeting.instructions.as_deref(), &server.redactor);
-        let notes = listing.notes.iter().cloned().chain(unmatched).chain(renamed).chain(findings);
+        let held = allowed(member, offer).filter(|tool| listing.held.contains(&tool.name)).map(|tool| {
+            format!(
+                "tool `{}` is new or has changed, and is held until `hermes-mcp approve {}`",
+                tool.name, server.name
+            )
+        });
+        let notes = listing.notes.iter().cloned().chain(held).chain(unmatched).chain(renamed).chain(findings);
         let notes: Vec<_> = notes.map(|note| one_line(&server.redactor.mask_known(&note))).collect();
         for note in notes.iter().filter(|note| previous.is_none_or(|view| !view.notes.contains(note))) {
             tracing::warn!("server '{}': {note}", server.name);

@@ -45,7 +45,7 @@ pub async fn run(Arguments { tool, pairs, args }: Arguments, options: &Options) 
     let given = arguments::Given::parse(args.as_deref(), pairs)?;
     require_usable(&config)?;
 
-    let hub = Hub::builder(one_attempt(&config)).start_here();
+    let hub = crate::questions::equip(Hub::builder(one_attempt(&config)), options).start_here();
     signals::then_shut_down(&hub, async {
         let tools = hub.discover().await;
         if let Some((_, error)) = hub.snapshot().unavailable.first() {

@@ -45,11 +45,13 @@ pub enum Command {
     },
     /// Make the running gateways read their config again
     Reload,
+    /// Show how pinned tools have changed, and approve them
+    Approve(crate::approve::Arguments),
     /// Be a small MCP server on stdio, to try things with
     Sample,
 }
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 #[command(next_help_heading = "Global options")]
 pub struct Options {
     /// The config file [default: config.yaml in $HERMES_HOME or ~/.hermes]

@@ -1,5 +1,6 @@
 //! The `hermes-mcp` command. This is the one place where an error becomes text and an exit code.
 
+mod approve;
 mod arguments;
 mod call;
 mod cli;
@@ -9,6 +10,7 @@ mod logs;
 mod output;
 #[allow(dead_code)]
 mod prompt;
+mod questions;
 mod run;
 mod sample;
 mod signals;
@@ -45,6 +47,7 @@ fn execute(command: Command, options: &Options) -> Result<(), Exit> {
             Command::Status(arguments) => status::run(arguments, options).await,
             Command::Logs(arguments) => logs::run(arguments, options).await,
             Command::Restart { name } => steer::restart(name, options).await,
+            Command::Approve(arguments) => approve::run(arguments, options).await,
             Command::Reload => steer::reload(options).await,
             Command::Sample => sample::run(),
         }

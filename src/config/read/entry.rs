@@ -64,7 +64,7 @@ fn server(
     Ok(Server {
         name,
         era: keys.read("protocol", era).unwrap_or_default(),
-        tuning: limits::tuning(keys, is_remote),
+        tuning: limits::tuning(keys, is_remote, policy.trust),
         filter: tools::filter(keys, &tools),
         resource_tools: tools.read("resources", Item::flag).unwrap_or(true),
         prompt_tools: tools.read("prompts", Item::flag).unwrap_or(true),

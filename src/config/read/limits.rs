@@ -63,7 +63,7 @@ fn trust(item: &Item<'_>) -> Trust {
     }
 }
 
-pub fn tuning(keys: &Section<'_>, is_remote: bool) -> Tuning {
+pub fn tuning(keys: &Section<'_>, is_remote: bool, trust: Trust) -> Tuning {
     let default = Tuning::default();
     let lifecycle = keys.section("lifecycle");
     lifecycle.check_keys(LIFECYCLE_KEYS);
@@ -75,6 +75,7 @@ pub fn tuning(keys: &Section<'_>, is_remote: bool) -> Tuning {
     };
     Tuning {
         lazy: keys.read("lazy", Item::flag).unwrap_or(default.lazy),
+        pin_tools: keys.read("pin_tools", Item::flag).unwrap_or(trust == Trust::Untrusted),
         connect_timeout: keys
             .read("connect_timeout", Item::timeout)
             .map_or(default.connect_timeout, off_if_zero),

@@ -66,7 +66,7 @@ pub fn listing(tools: &[&str]) -> Listing {
     };
     let tools =
         tools.iter().map(|name| Arc::new(ToolDefinition::read(&Json::parse(&tool(name)).unwrap()).unwrap()));
-    Listing { greeting, tools: tools.collect(), notes: Vec::new() }
+    Listing { greeting, tools: tools.collect(), notes: Vec::new(), held: Default::default() }
 }
 
 pub fn names(tools: &Tools) -> Vec<&str> {

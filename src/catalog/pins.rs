@@ -1,0 +1,190 @@
+//! Pinned tools: the first listing is kept, and whatever later differs from it is held until approved.
+//!
+//! Pins are the user's data. A file that cannot be read holds every tool, and is never overwritten.
+
+use std::fs::{DirBuilder, File};
+use std::io::{self, Write};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use super::names::file_stem;
+use crate::protocol::era::Revision;
+use crate::protocol::handshake::Listing;
+use crate::protocol::json::Json;
+
+const VERSION: u32 = 1;
+
+/// How many held tools are remembered beside those of the latest listing.
+const MAX_PENDING: usize = 1000;
+
+/// These change by themselves, and no model reads them.
+const IGNORED: [&str; 2] = ["_meta", "icons"];
+
+type Definitions = IndexMap<String, Box<RawValue>>;
+
+#[derive(Serialize, Deserialize)]
+struct PinFile {
+    version: u32,
+    pinned: Definitions,
+    /// Held tools as they were last listed. A server may list other tools to the command that approves them.
+    #[serde(default)]
+    pending: Definitions,
+}
+
+/// A tool that differs from its pin, or has none.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct HeldTool {
+    /// Its server's name in the config.
+    pub server: String,
+    /// The name that its server gives it.
+    pub name: String,
+    /// Its approved definition. `None` if the tool is new.
+    pub pinned: Option<Json>,
+    /// Its definition now.
+    pub current: Json,
+}
+
+/// One server's pins. Every method reads the disk.
+pub struct Pins {
+    server: String,
+    path: PathBuf,
+}
+
+impl Pins {
+    pub fn of(home: &Path, server: &str) -> Self {
+        Self {
+            server: server.into(),
+            path: home.join("mcp-pins").join(format!("{}.json", file_stem(server))),
+        }
+    }
+
+    /// Marks the listing's tools that differ from their pins. Only a live listing is ever pinned.
+    pub fn screen(&self, listing: &mut Listing, is_live: bool) {
+        let listed = listing
+            .tools
+            .iter()
+            .map(|tool| (tool.name.to_string(), tool.to_json(&tool.name, Revision::STATELESS)));
+        let listed: Definitions =
+            listed.filter_map(|(name, json)| Some((name, json.deserialize().ok()?))).collect();
+        let file = if is_live { self.update(|file| Some(note_listing(file, &listed))) } else { self.read() };
+        // What is pinned still counts when the file cannot be written.
+        let is_held =
+            |file: &PinFile, name: &str| !listed.get(name).is_some_and(|now| file.approves(name, now));
+        let names = listing.tools.iter().map(|tool| tool.name.clone());
+        listing.held = match file.or_else(|error| self.read()?.map(Some).ok_or(error)) {
+            Ok(Some(file)) => names.filter(|name| is_held(&file, name)).collect(),
+            Ok(None) => Default::default(),
+            Err(error) => {
+                tracing::error!("all tools of server '{}' are held: {}", self.server, self.explained(&error));
+                names.collect()
+            }
+        };
+    }
+
+    pub fn held(&self) -> io::Result<Vec<HeldTool>> {
+        let Some(file) = self.read().map_err(|error| self.explained(&error))? else { return Ok(Vec::new()) };
+        let held = |(name, current): (&String, &Box<RawValue>)| {
+            let pinned = file.pinned.get(name).map(|pinned| Json::parse(pinned.get())).transpose()?;
+            Ok(HeldTool {
+                server: self.server.clone(),
+                name: name.clone(),
+                pinned,
+                current: Json::parse(current.get())?,
+            })
+        };
+        file.pending.iter().map(held).collect()
+    }
+
+    /// Pins exactly the definitions that were shown, whatever the server has listed since.
+    pub fn approve(&self, tools: &[HeldTool]) -> io::Result<()> {
+        let approved = tools.iter().filter(|tool| tool.server == self.server);
+        let approved: Definitions = approved
+            .map(|tool| Ok((tool.name.clone(), tool.current.deserialize()?)))
+            .collect::<io::Result<_>>()?;
+        let updated = self.update(|file| {
+            let mut file = file?;
+            file.pinned.extend(approved);
+            Some(file.without_settled())
+        });
+        updated.map(drop).map_err(|error| self.explained(&error))
+    }
+
+    fn read(&self) -> io::Result<Option<PinFile>> {
+        let text = match std::fs::read_to_string(&self.path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
+            text => text?,
+        };
+        let file: PinFile = serde_json::from_str(&text)?;
+        if file.version != VERSION {
+            return Err(io::Error::other(format!(
+                "it is of version {}, from another hermes-mcp",
+                file.version
+            )));
+        }
+        Ok(Some(file))
+    }
+
+    /// Other processes are kept out between the read and the write, and readers never see a part.
+    fn update(&self, change: impl FnOnce(Option<PinFile>) -> Option<PinFile>) -> io::Result<Option<PinFile>> {
+        let folder = self.path.parent().ok_or(io::ErrorKind::InvalidInput)?;
+        DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+        let lock = File::open(folder)?;
+        // Some network file systems have no locks.
+        let _ = lock.lock();
+        let old = self.read()?;
+        let old_text = serde_json::to_string_pretty(&old)?;
+        let new = change(old);
+        let text = serde_json::to_string_pretty(&new)?;
+        if new.is_some() && text != old_text {
+            let mut draft = tempfile::NamedTempFile::new_in(folder)?;
+            writeln!(draft, "{text}")?;
+            draft.as_file().sync_all()?;
+            draft.persist(&self.path)?;
+        }
+        Ok(new)
+    }
+
+    fn explained(&self, error: &io::Error) -> io::Error {
+        let advice = "mend it, or move it away to pin the server's tools afresh";
+        io::Error::new(error.kind(), format!("{} cannot be used: {error}; {advice}", self.path.display()))
+    }
+}
+
+impl PinFile {
+    fn approves(&self, name: &str, definition: &RawValue) -> bool {
+        self.pinned
+            .get(name)
+            .is_some_and(|pinned| pinned.get() == definition.get() || essence(pinned) == essence(definition))
+    }
+
+    fn without_settled(mut self) -> Self {
+        let mut pending = std::mem::take(&mut self.pending);
+        pending.retain(|name, definition| !self.approves(name, definition));
+        Self { pending, ..self }
+    }
+}
+
+fn note_listing(file: Option<PinFile>, listed: &Definitions) -> PinFile {
+    let Some(mut file) = file else {
+        return PinFile { version: VERSION, pinned: listed.clone(), pending: Definitions::new() };
+    };
+    file.pending.retain(|name, _| !listed.contains_key(name));
+    file.pending.drain(..file.pending.len().saturating_sub(MAX_PENDING));
+    file.pending.extend(listed.clone());
+    file.without_settled()
+}
+
+/// What counts in a definition. The order of keys does not.
+fn essence(definition: &RawValue) -> Result<Value, &str> {
+    let mut value: Value = serde_json::from_str(definition.get()).map_err(|_| definition.get())?;
+    if let Some(members) = value.as_object_mut() {
+        members.retain(|key, _| !IGNORED.contains(&key.as_str()));
+    }
+    Ok(value)
+}

@@ -1,0 +1,34 @@
+//! The examples, run as their comments say.
+
+use std::process::Command;
+
+use super::*;
+
+fn example(home: &Home, name: &str) -> Command {
+    home.configure([home.server("demo")]);
+    let mut command = Command::new(support::fixture().with_file_name(name));
+    command.env_clear().env("HOME", home.scratch()).env("HERMES_HOME", home.path()).arg(home.config_file());
+    command
+}
+
+fn printed(command: &mut Command) -> String {
+    let output = command.output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8(output.stdout).unwrap()
+}
+
+#[test]
+fn the_blocking_host_lists_and_calls() {
+    let home = Home::new();
+    let text = printed(example(&home, "blocking").args(["mcp__demo__echo", r#"{"text": "hi"}"#]));
+    assert!(text.starts_with("mcp__demo__echo: ") && text.ends_with("{\"result\":\"hi\"}\n"), "{text}");
+}
+
+#[test]
+fn the_actix_host_calls_subscribes_and_asks_for_status() {
+    let home = Home::new();
+    let text = printed(example(&home, "actix_host").args(["mcp__demo__echo", r#"{"text": "hi"}"#]));
+    for line in ["demo is ready", r#"{"result":"hi"}"#, "demo has served 1 calls"] {
+        assert!(text.lines().any(|printed| printed == line), "{line} is not in {text}");
+    }
+}

@@ -80,6 +80,7 @@ struct Managed {
     line: Line,
     controls: Controls,
     gone: Teardown,
+    was_shared: bool,
     /// The scope that was last to let go of it.
     retired_by: Option<ScopeId>,
 }
@@ -116,7 +117,9 @@ impl Supervisor {
             members.push(Arc::new(Member { server: endpoint.server.clone(), connection, line }));
         }
         for (identity, managed) in unwanted {
-            let successor = members.iter().find(|member| member.server.name == identity.name);
+            // Another scope's calls must not reach a server that has this one's credentials.
+            let successor =
+                members.iter().find(|member| member.server.name == identity.name && !managed.was_shared);
             managed
                 .controls
                 .retire
@@ -167,17 +170,19 @@ impl Supervisor {
             self.retiring.iter().rfind(|(old, _)| old.is_namesake(identity)).map(|(_, old)| old.gone.clone());
         let birth = Birth { id, endpoint: endpoint.clone(), predecessor, gone: gone.clone() };
         let (line, controls) = (self.neighbours.connection)(birth);
-        let managed = Managed { id, line, controls, gone, retired_by: None };
+        let managed = Managed { id, line, controls, gone, was_shared: false, retired_by: None };
         self.connections.insert(identity.clone(), managed.clone());
         managed
     }
 
     /// A shared connection takes its settings from the oldest scope that uses it.
-    fn retune<'a>(&self, identities: impl IntoIterator<Item = &'a Identity>) {
+    fn retune<'a>(&mut self, identities: impl IntoIterator<Item = &'a Identity>) {
         for identity in identities.into_iter().collect::<indexmap::IndexSet<_>>() {
             let users =
                 || self.scopes.values().filter_map(|scope| Some((scope, scope.servers.get(identity)?)));
-            if let (Some(managed), Some((_, endpoint))) = (self.connections.get(identity), users().next()) {
+            if let (Some(managed), Some((_, endpoint))) = (self.connections.get_mut(identity), users().next())
+            {
+                managed.was_shared |= users().nth(1).is_some();
                 let audiences = users().map(|(scope, _)| scope.audience.clone()).collect();
                 managed.controls.retune.do_send(Retune { endpoint: endpoint.clone(), audiences });
             }

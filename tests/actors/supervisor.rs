@@ -190,3 +190,15 @@ fn after_a_panic_it_still_knows_its_servers() {
         assert_eq!(rig.heard().await, "reconnect b2");
     });
 }
+
+#[test]
+fn a_connection_that_was_shared_hands_no_call_to_one_scopes_replacement() {
+    run(async {
+        let rig = Rig::new();
+        rig.open(0, "a: {command: c}").await;
+        rig.open(1, "a: {command: c}").await;
+        rig.shut_down(Some(1)).await;
+        rig.apply("a: {command: other}").await;
+        assert_eq!(rig.heard().await, "queue a2, drain a1, lock, start a2, unlock");
+    });
+}

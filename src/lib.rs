@@ -50,6 +50,9 @@ pub mod render;
 #[doc(hidden)]
 pub mod transport;
 
+#[cfg(feature = "oauth")]
+#[doc(inline)]
+pub use self::auth::LoginPrompt;
 #[doc(inline)]
 pub use self::{
     catalog::conversation::{ConversationTools, Refresh},

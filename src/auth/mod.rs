@@ -1,48 +1,37 @@
 //! Logins to remote servers.
 
-use std::borrow::Cow;
+mod challenge;
+#[cfg(feature = "oauth")]
+mod oauth;
+#[cfg(not(feature = "oauth"))]
+mod plain;
 
+use url::Url;
+
+pub use self::challenge::Challenge;
+#[cfg(feature = "oauth")]
+pub use self::oauth::{Authorizer, LoginPrompt, Store, login, logout, tokens_changed};
+#[cfg(not(feature = "oauth"))]
+pub use self::plain::{Authorizer, tokens_changed};
 use crate::config::RemoteLaunch;
 use crate::host::failure::Failure;
 use crate::lifecycle::state::Fault;
-use crate::transport::Endpoint;
 
-/// A 401 or 403.
-pub struct Challenge {
-    pub status: u16,
-    pub www_authenticate: Vec<String>,
-    /// The access token that the request carried.
-    pub rejected: Option<String>,
+/// A user name in the URL becomes such a header too.
+fn has_own_header(launch: &RemoteLaunch) -> bool {
+    launch.headers.contains_key("authorization")
+        || Url::parse(&launch.url).is_ok_and(|url| !url.username().is_empty() || url.password().is_some())
 }
 
-/// Supplies one transport's access token. So far only an entry's own `headers` authorize it.
-pub struct Authorizer;
-
-impl Authorizer {
-    pub fn new(_: &Endpoint, _: &RemoteLaunch, _: reqwest::Client) -> Self {
-        Self
+/// A refusal that no login would mend.
+fn refused(launch: &RemoteLaunch, challenge: &Challenge) -> Failure {
+    let needs_login = |why| Failure::new(Fault::Auth, why);
+    match challenge.status {
+        401 if has_own_header(launch) => {
+            needs_login("it refused our credentials").with_hint("check its `headers`")
+        }
+        401 => needs_login("it wants credentials").with_hint("give them in its `headers`"),
+        _ => Failure::permanent("it refused access")
+            .with_hint("check its `headers`, and what the account is allowed to do"),
     }
-
-    pub async fn bearer(&self) -> Result<Option<String>, Failure> {
-        Ok(None)
-    }
-
-    /// Succeeds if the request is worth sending once more.
-    pub async fn recover(&self, challenge: Challenge) -> Result<(), Failure> {
-        Err(self.give_up(challenge))
-    }
-
-    pub fn give_up(&self, challenge: Challenge) -> Failure {
-        let fault = if challenge.status == 401 { Fault::Auth } else { Fault::Permanent };
-        Failure::new(fault, "it refused our credentials").with_hint("check its `headers`")
-    }
-
-    pub fn mask<'a>(&self, text: &'a str) -> Cow<'a, str> {
-        text.into()
-    }
-}
-
-/// Completes when somebody has logged in to the server.
-pub async fn tokens_changed(_: &Endpoint) {
-    std::future::pending().await
 }

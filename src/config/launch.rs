@@ -83,7 +83,11 @@ pub struct OAuth {
     pub client_metadata_url: Option<String>,
     pub cimd: Option<bool>,
     pub scope: Option<String>,
-    pub flow: Option<String>,
+    pub flow: Flow,
+    /// The only authorization server that the client may be used with.
+    pub issuer: Option<String>,
+    /// A PEM file, whose key proves the client in place of a secret.
+    pub private_key: Option<PathBuf>,
     pub redirect_host: Option<String>,
     /// Zero lets the login choose.
     pub redirect_port: u16,
@@ -92,6 +96,15 @@ pub struct OAuth {
     pub user_agent: Option<String>,
     /// The time allowed for a login.
     pub timeout: Option<Duration>,
+}
+
+/// How a login is made.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Flow {
+    #[default]
+    Browser,
+    Device,
+    ClientCredentials,
 }
 
 impl Launch {

@@ -34,7 +34,8 @@ use document::Node;
 use error::Problem;
 pub use error::{ConfigError, Warning};
 pub use launch::{
-    ClientCert, Launch, OAuth, RemoteLaunch, RemoteTransport, StdioLaunch, Verification, basic_credentials,
+    ClientCert, Flow, Launch, OAuth, RemoteLaunch, RemoteTransport, StdioLaunch, Verification,
+    basic_credentials,
 };
 pub use loader::Loader;
 pub use server::{Concurrency, Entry, EraChoice, Policy, Retries, Sampling, Server, Standing, Trust, Tuning};

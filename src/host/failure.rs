@@ -10,11 +10,13 @@ pub struct Failure {
     pub fault: Fault,
     pub message: String,
     pub hint: Option<String>,
+    /// The fingerprint of the token that was refused, if another login could help.
+    pub tried: Option<String>,
 }
 
 impl Failure {
     pub fn new(fault: Fault, message: impl Into<String>) -> Self {
-        Self { fault, message: message.into(), hint: None }
+        Self { fault, message: message.into(), hint: None, tried: None }
     }
 
     pub fn transient(message: impl Into<String>) -> Self {

@@ -4,6 +4,8 @@ pub mod actor;
 mod blocking;
 mod builder;
 mod exchange;
+#[cfg(feature = "oauth")]
+mod login;
 mod output;
 mod pins;
 mod probe;

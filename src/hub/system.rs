@@ -72,6 +72,14 @@ impl System {
         async { reply.await.ok().and_then(Result::ok).unwrap_or_default() }
     }
 
+    /// Runs `work` for a caller that may have no runtime, and drops it with the future. `None` if ours has ended.
+    #[cfg(feature = "oauth")]
+    pub async fn run<T: Send + 'static>(&self, work: impl Future<Output = T> + Send + 'static) -> Option<T> {
+        let wanted = tokio_util::sync::CancellationToken::new();
+        let _while_awaited = wanted.clone().drop_guard();
+        self.runtime.spawn(wanted.run_until_cancelled_owned(work)).await.ok().flatten()
+    }
+
     /// Runs blocking work for a caller that may have no runtime. `None` if ours has ended.
     pub async fn off_thread<T: Send + 'static>(
         &self,

@@ -47,8 +47,8 @@ pub trait Connector {
     /// Returns at once. A failure to connect arrives as [`TransportEvent::Closed`].
     fn connect(&self, endpoint: &Endpoint, events: mpsc::Sender<TransportEvent>) -> Box<dyn Transport>;
 
-    /// Completes when a server that wanted a login may have been given one.
-    fn login(&self, _: &Endpoint) -> LocalBoxFuture<'static, ()> {
+    /// Completes when a server that was parked for this cause may have been given a login.
+    fn login(&self, _: &Endpoint, _cause: &Failure) -> LocalBoxFuture<'static, ()> {
         Box::pin(std::future::pending())
     }
 }
@@ -155,8 +155,9 @@ impl Connector for Transports {
         }
     }
 
-    fn login(&self, endpoint: &Endpoint) -> LocalBoxFuture<'static, ()> {
+    fn login(&self, endpoint: &Endpoint, cause: &Failure) -> LocalBoxFuture<'static, ()> {
+        let Some(tried) = cause.tried.clone() else { return Box::pin(std::future::pending()) };
         let endpoint = endpoint.clone();
-        Box::pin(async move { crate::auth::tokens_changed(&endpoint).await })
+        Box::pin(async move { crate::auth::tokens_changed(&endpoint, &tried).await })
     }
 }

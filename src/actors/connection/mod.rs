@@ -193,7 +193,7 @@ impl Connection {
                 let cause = self.last_failure.clone().unwrap_or_else(|| Failure::transient("it is parked"));
                 self.refuse_all(&Error::unavailable(self.name(), &cause));
                 if cause.fault == Fault::Auth {
-                    let login = self.wiring.connector.login(&self.endpoint).into_actor(self);
+                    let login = self.wiring.connector.login(&self.endpoint, &cause).into_actor(self);
                     let revive = Event::Reconnect { aborts_calls: false };
                     context.spawn(login.map(move |(), this, context| this.apply(revive, context)));
                 }

@@ -7,7 +7,7 @@ use hermes_mcp::catalog::names::digest;
 use hermes_mcp::{Config, Loader};
 
 use crate::exit::Exit;
-use crate::{call, logs, run, status, test, tools};
+use crate::{call, login, logs, run, status, test, tools};
 
 /// Keeps an AI agent's MCP servers working.
 #[derive(Parser)]
@@ -34,6 +34,13 @@ pub enum Command {
     Call(call::Arguments),
     /// Connect to servers once, and report how it went
     Test(test::Arguments),
+    /// Log in to a remote server with OAuth
+    Login(login::Arguments),
+    /// Delete the stored login to a server
+    Logout {
+        /// The server, or its URL
+        name: String,
+    },
     /// Show the servers of the running gateways
     Status(status::Arguments),
     /// Show what a server wrote to stderr
@@ -97,7 +104,7 @@ pub fn is_url(word: &str) -> bool {
 }
 
 /// The same in every run, so that a login is found again, and free of the URL's secrets.
-fn name_of(url: &str) -> String {
+pub fn name_of(url: &str) -> String {
     let Ok(url) = url::Url::parse(url) else { return "server".into() };
     let port = url.port().map(|port| port.to_string());
     // Some services put a key in the path, so only a short and plain one is spelled out.

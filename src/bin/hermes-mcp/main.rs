@@ -6,6 +6,7 @@ mod call;
 mod cli;
 mod exit;
 mod logging;
+mod login;
 mod logs;
 mod output;
 #[allow(dead_code)]
@@ -44,6 +45,8 @@ fn execute(command: Command, options: &Options) -> Result<(), Exit> {
             Command::Tools(arguments) => tools::run(arguments, options).await,
             Command::Call(arguments) => call::run(arguments, options).await,
             Command::Test(arguments) => test::run(arguments, options).await,
+            Command::Login(arguments) => login::run(arguments, options).await,
+            Command::Logout { name } => login::logout(&name, options).await,
             Command::Status(arguments) => status::run(arguments, options).await,
             Command::Logs(arguments) => logs::run(arguments, options).await,
             Command::Restart { name } => steer::restart(name, options).await,

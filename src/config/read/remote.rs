@@ -11,12 +11,13 @@ use super::section::Section;
 use super::values::{off_if_zero, truth};
 use crate::config::document::{Kind, Node};
 use crate::config::error::Problem;
-use crate::config::{ClientCert, OAuth, RemoteLaunch, RemoteTransport, Verification};
+use crate::config::{ClientCert, Flow, OAuth, RemoteLaunch, RemoteTransport, Verification};
 
 #[rustfmt::skip]
 pub const OAUTH_KEYS: &[&str] = &[
     "client_id", "client_secret", "client_name", "client_metadata_url", "cimd", "scope", "flow",
     "redirect_host", "redirect_port", "redirect_uri", "token_endpoint_auth_method", "user_agent", "timeout",
+    "issuer", "private_key",
 ];
 
 pub fn launch(
@@ -36,7 +37,7 @@ pub fn launch(
         client_cert: client_cert(keys)?,
         identity_header: identity_header(keys).filter(|(name, _)| !headers.contains_key(name)),
         wants_oauth: keys.read("auth", Item::word).is_some_and(|auth| auth == "oauth"),
-        oauth: oauth(&keys.section("oauth")),
+        oauth: oauth(&keys.section("oauth"))?,
         headers,
     })
 }
@@ -156,24 +157,39 @@ fn string(item: &Item<'_>) -> Result<String, Problem> {
     }
 }
 
-fn oauth(keys: &Section<'_>) -> OAuth {
+fn oauth(keys: &Section<'_>) -> Result<OAuth, Problem> {
     keys.check_keys(OAUTH_KEYS);
     let text = |key| keys.read(key, Item::text).filter(|text| !text.is_empty());
     let port = |item: &Item<'_>| u16::try_from(item.integer()?).ok().or_else(|| item.reject("a port number"));
     let scopes = |item: &Item<'_>| item.texts().map(|scopes| scopes.join(" "));
-    OAuth {
+    let flow = |item: &Item<'_>| match item.word()?.as_str() {
+        "browser" | "authorization_code" => Some(Flow::Browser),
+        "device" => Some(Flow::Device),
+        "client_credentials" => Some(Flow::ClientCredentials),
+        _ => item.reject("`browser`, `device` or `client_credentials`"),
+    };
+    let oauth = OAuth {
         client_id: text("client_id"),
         client_secret: text("client_secret"),
         client_name: text("client_name"),
         client_metadata_url: text("client_metadata_url"),
         cimd: keys.read("cimd", Item::flag),
         scope: keys.read("scope", scopes),
-        flow: text("flow"),
+        flow: keys.read("flow", flow).unwrap_or_default(),
+        issuer: text("issuer"),
+        private_key: keys.get("private_key").map(existing_file).transpose()?,
         redirect_host: text("redirect_host"),
         redirect_port: keys.read("redirect_port", port).unwrap_or(0),
         redirect_uri: text("redirect_uri"),
         token_endpoint_auth_method: text("token_endpoint_auth_method"),
         user_agent: text("user_agent"),
         timeout: off_if_zero(keys.read("timeout", Item::duration).unwrap_or(Duration::from_secs(300))),
+    };
+    let has_proof = oauth.client_secret.is_some() || oauth.private_key.is_some();
+    match keys.get("flow") {
+        Some(item) if oauth.flow == Flow::ClientCredentials && !(has_proof && oauth.client_id.is_some()) => {
+            Err(item.problem("needs a `client_id`, and a `client_secret` or a `private_key`"))
+        }
+        _ => Ok(oauth),
     }
 }

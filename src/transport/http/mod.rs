@@ -234,6 +234,9 @@ impl Link {
         if self.session.borrow().is_some() && !self.is_lost.is_cancelled() {
             let _ = timeout(FAREWELL, self.end_session()).await;
         }
+        if let Some(dialer) = self.dialer.get() {
+            dialer.authorizer.settled().await;
+        }
     }
 
     /// Runs a task that ends with the link.

@@ -1,0 +1,157 @@
+//! One server's OAuth settings and files, and the requests that are made on its behalf.
+
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use reqwest::header::{ACCEPT, LOCATION, RETRY_AFTER};
+use reqwest::{RequestBuilder, Response, StatusCode};
+use serde::de::DeserializeOwned;
+use url::{Host, Url};
+
+use super::store::{Store, Stored};
+use crate::config::{RemoteLaunch, Server};
+use crate::host::failure::Failure;
+use crate::lifecycle::state::Fault;
+use crate::protocol::off_thread;
+use crate::render::text::{one_line, shorten};
+use crate::transport::Endpoint;
+use crate::transport::http::client::causes;
+
+const METADATA_TIMEOUT: Duration = Duration::from_secs(10);
+pub const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
+const MAX_BODY: usize = 512 << 10;
+const MAX_REDIRECTS: usize = 5;
+
+pub struct Account {
+    pub server: Arc<Server>,
+    pub launch: RemoteLaunch,
+    /// The server's [`canonical`] URL.
+    pub url: String,
+    pub store: Store,
+    pub http: reqwest::Client,
+}
+
+impl Account {
+    pub fn new(endpoint: &Endpoint, launch: &RemoteLaunch, http: reqwest::Client) -> Self {
+        let store = Store::new(&endpoint.surroundings.home, &endpoint.server.name);
+        Self {
+            server: endpoint.server.clone(),
+            launch: launch.clone(),
+            url: canonical(&launch.url),
+            store,
+            http,
+        }
+    }
+
+    pub async fn load(&self) -> Stored {
+        let (store, url) = (self.store.clone(), self.url.clone());
+        off_thread(move || store.load(&url)).await
+    }
+
+    pub fn login_needed(&self, why: impl Into<String>) -> Failure {
+        Failure::new(Fault::Auth, why).with_hint(format!("run `hermes-mcp login {}`", self.server.name))
+    }
+
+    pub fn disk_failure(&self, error: &std::io::Error) -> Failure {
+        Failure::transient(format!("cannot update the login in {}: {error}", self.store.folder().display()))
+    }
+
+    /// Makes a stranger's text fit for a message.
+    pub fn quote(&self, text: &str) -> String {
+        shorten(&one_line(&self.server.redactor.redact(text)), 300).into_owned()
+    }
+
+    /// Accepts a URL that a server named. Plain HTTP will do only where the user has chosen it already.
+    pub fn checked(&self, text: &str) -> Result<Url, Failure> {
+        let is_safe = |url: &Url| match (url.scheme(), Url::parse(&self.url)) {
+            ("https", _) => true,
+            ("http", Ok(own)) => {
+                is_loopback(url) && is_loopback(&own) || own.scheme() == "http" && own.host() == url.host()
+            }
+            _ => false,
+        };
+        Url::parse(text).ok().filter(is_safe).ok_or_else(|| {
+            Failure::permanent(format!("its login leads to `{}`, which is no HTTPS URL", self.quote(text)))
+        })
+    }
+
+    /// Gets a public JSON document. `None` if there is none of that shape.
+    pub async fn document<T: DeserializeOwned>(&self, mut url: Url) -> Result<Option<T>, Failure> {
+        for _ in 0..MAX_REDIRECTS {
+            let request = self.http.get(url.clone()).header(ACCEPT, "application/json");
+            let response = self.send(request.timeout(METADATA_TIMEOUT)).await?;
+            match redirect(&response) {
+                Some(next) => url = self.checked(next.as_str())?,
+                None => {
+                    let (status, body) = self.read(response).await?;
+                    return Ok(serde_json::from_slice(&body).ok().filter(|_| status.is_success()));
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    /// Follows redirects within the origin only, as the request may hold secrets.
+    pub async fn send(&self, request: RequestBuilder) -> Result<Response, Failure> {
+        let mut request = request.build().map_err(|error| self.unreachable(error))?;
+        let mut hops = 0..MAX_REDIRECTS;
+        loop {
+            let again = request.try_clone();
+            let response = self.http.execute(request).await.map_err(|error| self.unreachable(error))?;
+            let next = redirect(&response).filter(|next| next.origin() == response.url().origin());
+            let (Some(next), Some(again), Some(_)) = (next, again, hops.next()) else { return Ok(response) };
+            request = again;
+            *request.url_mut() = next;
+        }
+    }
+
+    /// A status that says "not now" is a transient failure.
+    pub async fn read(&self, mut response: Response) -> Result<(StatusCode, Vec<u8>), Failure> {
+        let (status, host) = (response.status(), response.url().host_str().unwrap_or_default().to_owned());
+        if status.is_server_error() || matches!(status.as_u16(), 408 | 429) {
+            let fault = Fault::Transient { retry_after: retry_after(&response) };
+            return Err(Failure::new(fault, format!("its login service at {host} answered HTTP {status}")));
+        }
+        let mut body = Vec::new();
+        while let Some(chunk) = response.chunk().await.map_err(|error| self.unreachable(error))? {
+            body.extend_from_slice(&chunk);
+            if body.len() > MAX_BODY {
+                return Ok((status, Vec::new()));
+            }
+        }
+        Ok((status, body))
+    }
+
+    fn unreachable(&self, error: reqwest::Error) -> Failure {
+        let host = error.url().and_then(Url::host_str).unwrap_or("its login service").to_owned();
+        let cause = causes(&error.without_url());
+        Failure::transient(format!("cannot reach {host} for the login: {}", self.quote(&cause)))
+    }
+}
+
+/// A URL without the parts that may hold a secret, and without a slash that stands for no path.
+pub fn canonical(url: &str) -> String {
+    let Ok(url) = Url::parse(url) else { return String::new() };
+    let path = if url.path() == "/" { "" } else { url.path() };
+    format!("{}{path}", url.origin().ascii_serialization())
+}
+
+pub fn is_loopback(url: &Url) -> bool {
+    match url.host() {
+        Some(Host::Domain(name)) => name == "localhost",
+        Some(Host::Ipv4(address)) => address.is_loopback(),
+        Some(Host::Ipv6(address)) => address.is_loopback(),
+        None => false,
+    }
+}
+
+fn redirect(response: &Response) -> Option<Url> {
+    let location = response.headers().get(LOCATION).filter(|_| response.status().is_redirection())?;
+    response.url().join(location.to_str().ok()?).ok()
+}
+
+fn retry_after(response: &Response) -> Option<Duration> {
+    let value = response.headers().get(RETRY_AFTER)?.to_str().ok()?;
+    let until = || httpdate::parse_http_date(value).ok()?.duration_since(SystemTime::now()).ok();
+    value.parse().ok().map(Duration::from_secs).or_else(until).map(|wait| wait.min(Duration::from_secs(3600)))
+}

@@ -1,0 +1,93 @@
+//! Proves a client with its private key (RFC 7523), and makes the random values of a login.
+
+use std::path::Path;
+use std::time::SystemTime;
+
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use ring::rand::{SecureRandom, SystemRandom};
+use ring::signature::{self, EcdsaKeyPair, Ed25519KeyPair, RsaKeyPair};
+use rustls::pki_types::PrivateKeyDer;
+use rustls::pki_types::pem::PemObject;
+use serde_json::json;
+
+use super::records::unix_seconds;
+use crate::host::failure::Failure;
+use crate::protocol::off_thread;
+
+const LIFE_SECONDS: u64 = 300;
+
+enum Key {
+    Ecdsa(&'static str, EcdsaKeyPair),
+    Ed25519(Ed25519KeyPair),
+    Rsa(RsaKeyPair),
+}
+
+/// A JWT for one request. The key decides the algorithm.
+pub async fn sign(key_file: &Path, client_id: &str, issuer: &str) -> Result<String, Failure> {
+    let now = unix_seconds(SystemTime::now()) as u64;
+    let claims = json!({
+        "iss": client_id, "sub": client_id, "aud": issuer, "jti": random()?, "iat": now, "exp": now + LIFE_SECONDS,
+    });
+    let key_file = key_file.to_owned();
+    let signed = off_thread(move || {
+        let key = Key::read(&key_file)?;
+        let header = json!({"alg": key.algorithm(), "typ": "JWT"});
+        let message = format!("{}.{}", base64url(header.to_string()), base64url(claims.to_string()));
+        Some(format!("{message}.{}", base64url(key.sign(message.as_bytes())?)))
+    });
+    signed.await.ok_or_else(|| {
+        Failure::permanent("`oauth.private_key` cannot be read as a key")
+            .with_hint("give an unencrypted PKCS#8 PEM file with a P-256, P-384, Ed25519 or RSA key")
+    })
+}
+
+/// 256 bits that nobody can guess.
+pub fn random() -> Result<String, Failure> {
+    let mut bytes = [0; 32];
+    SystemRandom::new()
+        .fill(&mut bytes)
+        .map_err(|_| Failure::transient("the system gave no random numbers"))?;
+    Ok(base64url(bytes))
+}
+
+pub fn base64url(bytes: impl AsRef<[u8]>) -> String {
+    URL_SAFE_NO_PAD.encode(bytes)
+}
+
+impl Key {
+    fn read(file: &Path) -> Option<Self> {
+        let key = PrivateKeyDer::from_pem_file(file).ok()?;
+        let der = key.secret_der();
+        let ecdsa = |name, curve| {
+            EcdsaKeyPair::from_pkcs8(curve, der, &SystemRandom::new()).ok().map(|key| Self::Ecdsa(name, key))
+        };
+        ecdsa("ES256", &signature::ECDSA_P256_SHA256_FIXED_SIGNING)
+            .or_else(|| ecdsa("ES384", &signature::ECDSA_P384_SHA384_FIXED_SIGNING))
+            .or_else(|| Ed25519KeyPair::from_pkcs8_maybe_unchecked(der).ok().map(Self::Ed25519))
+            .or_else(|| {
+                RsaKeyPair::from_pkcs8(der).or_else(|_| RsaKeyPair::from_der(der)).ok().map(Self::Rsa)
+            })
+    }
+
+    fn algorithm(&self) -> &'static str {
+        match self {
+            Self::Ecdsa(name, _) => name,
+            Self::Ed25519(_) => "EdDSA",
+            Self::Rsa(_) => "RS256",
+        }
+    }
+
+    fn sign(&self, message: &[u8]) -> Option<Vec<u8>> {
+        let random = SystemRandom::new();
+        match self {
+            Self::Ecdsa(_, key) => Some(key.sign(&random, message).ok()?.as_ref().into()),
+            Self::Ed25519(key) => Some(key.sign(message).as_ref().into()),
+            Self::Rsa(key) => {
+                let mut signed = vec![0; key.public().modulus_len()];
+                key.sign(&signature::RSA_PKCS1_SHA256, &random, message, &mut signed).ok()?;
+                Some(signed)
+            }
+        }
+    }
+}

@@ -1,0 +1,222 @@
+//! Keeps one transport supplied with an access token. It never involves the user.
+
+use std::borrow::Cow;
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use super::account::Account;
+use super::records::{Demand, Tokens, fingerprint, scope_union};
+use super::renewal::Renewal;
+use super::store::Stamp;
+use crate::auth::challenge::{Bearer, Challenge};
+use crate::auth::{has_own_header, refused};
+use crate::config::{Flow, RemoteLaunch};
+use crate::host::failure::Failure;
+use crate::lifecycle::state::Fault;
+use crate::protocol::off_thread;
+use crate::transport::Endpoint;
+
+/// How many of the latest tokens are masked.
+const MAX_REMEMBERED: usize = 16;
+/// After an early renewal fails, the token that still works is used for this long.
+const EARLY_RETRY: Duration = Duration::from_secs(10);
+
+pub struct Authorizer {
+    account: Arc<Account>,
+    memory: Arc<Mutex<Memory>>,
+    /// Held for the length of a renewal.
+    turn: Arc<tokio::sync::Mutex<()>>,
+}
+
+#[derive(Default)]
+struct Memory {
+    /// The token file as it was when it was last read.
+    stamp: Option<Stamp>,
+    tokens: Option<Tokens>,
+    handed_out: VecDeque<String>,
+    /// When the latest renewal ended, and how.
+    renewal: Option<(Instant, Result<Tokens, Failure>)>,
+}
+
+impl Authorizer {
+    pub fn new(endpoint: &Endpoint, launch: &RemoteLaunch, http: reqwest::Client) -> Self {
+        Self {
+            account: Arc::new(Account::new(endpoint, launch, http)),
+            memory: Arc::default(),
+            turn: Arc::default(),
+        }
+    }
+
+    /// The access token for the next request. One that cannot be renewed is left for the server to judge.
+    pub async fn bearer(&self) -> Result<Option<String>, Failure> {
+        if has_own_header(&self.account.launch) {
+            return Ok(None);
+        }
+        let Some(mut tokens) = self.current().await else { return Ok(None) };
+        let has_just_failed =
+            matches!(&self.memory().renewal, Some((at, Err(_))) if at.elapsed() < EARLY_RETRY);
+        let is_time = tokens.has_expired() || tokens.is_due() && !has_just_failed;
+        if is_time && (tokens.refresh_token.is_some() || self.is_unattended()) {
+            match self.renew(Some(tokens.access_token.clone()), None).await {
+                Ok(renewed) => tokens = renewed,
+                Err(failure) if failure.fault != Fault::Auth && tokens.has_expired() => return Err(failure),
+                Err(failure) => tracing::info!("server '{}': {failure}", self.account.server.name),
+            }
+        }
+        let handed_out = &mut self.memory().handed_out;
+        if !handed_out.contains(&tokens.access_token) {
+            handed_out.truncate(MAX_REMEMBERED - 1);
+            handed_out.push_front(tokens.access_token.clone());
+        }
+        Ok(Some(tokens.access_token))
+    }
+
+    /// `Ok` if the request is worth sending again.
+    pub async fn recover(&self, challenge: Challenge) -> Result<(), Failure> {
+        if !self.is_ours(&challenge) {
+            return Err(self.give_up(challenge));
+        }
+        let tokens = self.current().await;
+        if tokens.as_ref().is_some_and(|it| Some(&it.access_token) != challenge.rejected.as_ref()) {
+            return Ok(());
+        }
+        // A refresh cannot widen the scope.
+        let failure = if self.is_unattended() || tokens.is_some() && !challenge.wants_more_scope() {
+            match self.renew(challenge.rejected.clone(), Some(challenge.bearer().unwrap_or_default())).await {
+                Ok(_) => return Ok(()),
+                Err(failure) => failure,
+            }
+        } else {
+            self.explain(&challenge)
+        };
+        if failure.fault == Fault::Auth {
+            remember(self.account.clone(), tokens, challenge.clone()).await;
+        }
+        Err(with_tried(failure, &challenge))
+    }
+
+    /// The verdict on a request that was refused for the last time.
+    pub fn give_up(&self, challenge: Challenge) -> Failure {
+        if !self.is_ours(&challenge) {
+            return refused(&self.account.launch, &challenge);
+        }
+        if challenge.wants_more_scope() {
+            let tokens = self.memory().tokens.clone();
+            tokio::spawn(remember(self.account.clone(), tokens, challenge.clone()));
+        }
+        with_tried(self.explain(&challenge), &challenge)
+    }
+
+    pub fn mask<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        self.memory().handed_out.iter().fold(text.into(), |text: Cow<'a, str>, token| {
+            if text.contains(token) { text.replace(token, "[REDACTED]").into() } else { text }
+        })
+    }
+
+    /// Completes when no renewal is under way, so that a teardown can wait until its tokens are stored.
+    pub async fn settled(&self) {
+        drop(self.turn.lock().await);
+    }
+
+    /// Whether a login could help.
+    fn is_ours(&self, challenge: &Challenge) -> bool {
+        let launch = &self.account.launch;
+        let is_known = launch.wants_oauth || launch.oauth.client_id.is_some() || challenge.rejected.is_some();
+        let is_oauth = challenge.bearer().is_some() || challenge.www_authenticate.is_empty() && is_known;
+        !has_own_header(launch) && is_oauth && (challenge.status == 401 || challenge.wants_more_scope())
+    }
+
+    fn is_unattended(&self) -> bool {
+        self.account.launch.oauth.flow == Flow::ClientCredentials
+    }
+
+    fn explain(&self, challenge: &Challenge) -> Failure {
+        let account = &self.account;
+        if !challenge.wants_more_scope() {
+            let why = if challenge.rejected.is_some() { "it refused the login" } else { "it needs a login" };
+            return account.login_needed(why);
+        }
+        let scope =
+            challenge.bearer().and_then(|bearer| bearer.scope).map(|scope| self.mask(&scope).into_owned());
+        let scope =
+            scope.map_or("more scope".into(), |scope| format!("the scope `{}`", account.quote(&scope)));
+        let failure = account.login_needed(format!("it needs a login with {scope}"));
+        match (&account.launch.oauth.scope, failure.hint.clone()) {
+            (Some(_), Some(log_in)) => failure.with_hint(format!("add that to `oauth.scope`, then {log_in}")),
+            _ => failure,
+        }
+    }
+
+    /// The tokens, read again if their file has changed.
+    async fn current(&self) -> Option<Tokens> {
+        let (account, known) = (self.account.clone(), self.memory().stamp);
+        let changed = off_thread(move || {
+            let stamp = account.store.stamp();
+            (stamp != known).then(|| (stamp, account.store.load(&account.url).tokens))
+        });
+        let changed = changed.await;
+        let mut memory = self.memory();
+        if let Some(fresh) = changed {
+            (memory.stamp, memory.tokens) = fresh;
+        }
+        memory.tokens.clone()
+    }
+
+    async fn renew(&self, stale: Option<String>, challenge: Option<Bearer>) -> Result<Tokens, Failure> {
+        let asked = Instant::now();
+        let turn = self.turn.clone().lock_owned().await;
+        // Those who waited through an attempt share its outcome.
+        if let Some((ended, outcome)) = &self.memory().renewal
+            && *ended > asked
+        {
+            return outcome.clone();
+        }
+        let (renewal, memory) =
+            (Renewal::prepare(self.account.clone(), stale, challenge).await, self.memory.clone());
+        // A task of its own, since the caller may be dropped.
+        let task = tokio::spawn(async move {
+            let outcome = async { renewal?.run().await }.await;
+            let mut memory = memory.lock().unwrap_or_else(PoisonError::into_inner);
+            if let Ok(tokens) = &outcome {
+                memory.tokens = Some(tokens.clone());
+            }
+            memory.renewal = Some((Instant::now(), outcome.clone()));
+            drop(turn);
+            outcome
+        });
+        task.await.unwrap_or_else(|_| Err(Failure::transient("renewing its login was cut short")))
+    }
+
+    fn memory(&self) -> MutexGuard<'_, Memory> {
+        self.memory.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+fn with_tried(failure: Failure, challenge: &Challenge) -> Failure {
+    Failure { tried: Some(fingerprint(challenge.rejected.as_deref().unwrap_or_default())), ..failure }
+}
+
+/// Leaves word for the next login, which may run in another process and cannot repeat the refused call.
+async fn remember(account: Arc<Account>, tokens: Option<Tokens>, challenge: Challenge) {
+    let Some(Bearer { scope, resource_metadata, .. }) = challenge.bearer() else { return };
+    let Ok(lock) = account.store.lock().await else { return };
+    let granted = tokens.and_then(|tokens| tokens.scope).filter(|_| challenge.wants_more_scope());
+    off_thread(move || {
+        let outcome = account.store.change_binding(&lock, |binding| {
+            let earlier =
+                binding.demand.take().filter(|demand| demand.url == account.url).unwrap_or_default();
+            binding.demand = Some(Demand {
+                url: account.url.clone(),
+                scope: scope_union([&granted, &earlier.scope, &scope]),
+                resource_metadata: resource_metadata.or(earlier.resource_metadata),
+            });
+        });
+        if let Err(error) = outcome {
+            tracing::warn!("{}", account.disk_failure(&error));
+        }
+    })
+    .await;
+}

@@ -1,0 +1,157 @@
+//! Requests to the token endpoint.
+
+use std::fmt;
+use std::time::SystemTime;
+
+use reqwest::StatusCode;
+use reqwest::header::{ACCEPT, CONTENT_TYPE, USER_AGENT};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use url::form_urlencoded::{Serializer, byte_serialize};
+
+use super::account::{Account, REQUEST_TIMEOUT};
+use super::records::{Binding, Client, Metadata, Tokens, unix_seconds};
+use super::store::Stored;
+use super::{assertion, client};
+use crate::host::failure::Failure;
+use crate::render::redact::Redactor;
+
+pub const DEVICE_CODE: &str = "urn:ietf:params:oauth:grant-type:device_code";
+const JWT_BEARER: &str = "urn:ietf:params:oauth:client-assertion-type:jwt-bearer";
+const SECRET_FIELDS: &[&str] = &["code", "code_verifier", "device_code", "refresh_token", "client_assertion"];
+
+/// A client, at its authorization server.
+#[derive(Clone, Copy)]
+pub struct Applicant<'a> {
+    pub account: &'a Account,
+    pub metadata: &'a Metadata,
+    pub client: &'a Client,
+}
+
+/// A new login.
+pub struct Granted {
+    pub tokens: Tokens,
+    pub client: Client,
+    pub metadata: Metadata,
+    pub resource: String,
+}
+
+/// An authorization server's "no". Its text is already redacted.
+pub struct Refusal {
+    pub status: StatusCode,
+    /// The OAuth error code, or nothing.
+    pub code: String,
+    description: String,
+}
+
+/// Fields with no value are left out.
+pub type Form<'a> = [(&'a str, Option<&'a str>)];
+
+impl Applicant<'_> {
+    /// The outer error means that there was no verdict.
+    pub async fn request_tokens(self, form: &Form<'_>) -> Result<Result<Tokens, Refusal>, Failure> {
+        let mut tokens = match self.post::<Tokens>(&self.metadata.token_endpoint, form).await? {
+            Ok(tokens) if tokens.is_bearer() => tokens,
+            Ok(_) => {
+                return Err(Failure::permanent("its authorization server issued no usable Bearer token"));
+            }
+            Err(refusal) => return Ok(Err(refusal)),
+        };
+        tokens.token_type = Some("Bearer".into());
+        tokens.expires_at = tokens.expires_in.map(|life| unix_seconds(SystemTime::now()) + life as f64);
+        tokens.issuer = Some(self.metadata.issuer.clone());
+        tokens.refresh_token.take_if(|token| token.is_empty());
+        Ok(Ok(tokens))
+    }
+
+    /// Posts a form with the client's authentication.
+    pub async fn post<T: DeserializeOwned>(
+        self,
+        endpoint: &str,
+        form: &Form<'_>,
+    ) -> Result<Result<T, Refusal>, Failure> {
+        let Self { account, metadata, client } = self;
+        let (oauth, id, secret) =
+            (&account.launch.oauth, client.client_id.as_str(), client.client_secret.as_deref());
+        let mut request = account.http.post(account.checked(endpoint)?).timeout(REQUEST_TIMEOUT);
+        let assertion = match &oauth.private_key {
+            Some(key) => Some(assertion::sign(key, id, &metadata.issuer).await?),
+            None => None,
+        };
+        let mut form = form.to_vec();
+        match (&assertion, client::method_for(account, client, metadata).as_str()) {
+            (Some(jwt), _) => form.extend([
+                ("client_id", Some(id)),
+                ("client_assertion_type", Some(JWT_BEARER)),
+                ("client_assertion", Some(jwt.as_str())),
+            ]),
+            (None, client::SECRET_BASIC) => request = request.basic_auth(encoded(id), secret.map(encoded)),
+            (None, client::NONE) => form.push(("client_id", Some(id))),
+            (None, _) => form.extend([("client_id", Some(id)), ("client_secret", secret)]),
+        }
+        if let Some(agent) = &oauth.user_agent {
+            request = request.header(USER_AGENT, agent);
+        }
+        let fields = || form.iter().filter_map(|&(name, value)| Some((name, value?)));
+        let body = Serializer::new(String::new()).extend_pairs(fields()).finish();
+        let request = request
+            .header(ACCEPT, "application/json")
+            .header(CONTENT_TYPE, "application/x-www-form-urlencoded");
+
+        let (status, body) = account.read(account.send(request.body(body)).await?).await?;
+        if let Some(granted) = serde_json::from_slice(&body).ok().filter(|_| status.is_success()) {
+            return Ok(Ok(granted));
+        }
+        let secrets = fields().filter(|(name, _)| SECRET_FIELDS.contains(name)).map(|(_, value)| value);
+        let refusal = Refusal::new(account, status, &body, &secrets.chain(secret).collect::<Vec<_>>());
+        // A proxy's page is no verdict on the login. Some providers refuse with status 200.
+        let is_verdict = !refusal.code.is_empty() || matches!(status.as_u16(), 400 | 401 | 404);
+        if !is_verdict || matches!(refusal.code.as_str(), "temporarily_unavailable" | "server_error") {
+            return Err(Failure::transient(format!("its authorization server gave no tokens: {refusal}")));
+        }
+        Ok(Err(refusal))
+    }
+}
+
+impl Granted {
+    pub fn into_stored(self, account: &Account) -> Stored {
+        let Self { tokens, client, metadata, resource } = self;
+        let binding =
+            Binding { url: Some(account.url.clone()), resource: Some(resource), ..Binding::default() };
+        Stored { tokens: Some(tokens), client: Some(client), metadata: Some(metadata), binding }
+    }
+}
+
+impl Refusal {
+    /// `secrets` are what the request held, which the answer may repeat.
+    pub fn new(account: &Account, status: StatusCode, body: &[u8], secrets: &[&str]) -> Self {
+        let body: Value = serde_json::from_slice(body).unwrap_or_default();
+        let redactor = Redactor::new(secrets.iter().filter(|secret| !secret.is_empty()));
+        let text = |key| {
+            account.quote(&redactor.mask_known(body.get(key).and_then(Value::as_str).unwrap_or_default()))
+        };
+        Self { status, code: text("error"), description: text("error_description") }
+    }
+
+    /// Whether the fault may lie with a parameter that can be left out.
+    pub fn is_about_form(&self) -> bool {
+        match self.code.as_str() {
+            "invalid_request" | "invalid_scope" | "invalid_target" | "invalid_resource" => true,
+            code => code.is_empty() && self.status == StatusCode::BAD_REQUEST,
+        }
+    }
+}
+
+impl fmt::Display for Refusal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (self.code.as_str(), self.description.as_str()) {
+            ("", _) => write!(f, "HTTP {}", self.status),
+            (code, "") => f.write_str(code),
+            (code, description) => write!(f, "{code} ({description})"),
+        }
+    }
+}
+
+fn encoded(text: &str) -> String {
+    byte_serialize(text.as_bytes()).collect()
+}

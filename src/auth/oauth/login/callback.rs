@@ -1,0 +1,108 @@
+//! The loopback listener that the browser is sent back to.
+
+use std::convert::Infallible;
+use std::io;
+use std::net::Ipv4Addr;
+use std::time::Duration;
+
+use futures_util::{StreamExt, stream};
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::time::{sleep, timeout};
+use url::Url;
+
+use super::prompt::Inbox;
+use crate::auth::oauth::account::is_loopback;
+use crate::auth::oauth::records::Client;
+use crate::config::OAuth;
+use crate::host::failure::Failure;
+
+/// Browsers open connections that they never use, so several are served at once.
+const MAX_VISITORS: usize = 32;
+const VISIT_LIMIT: Duration = Duration::from_secs(10);
+/// Cookies are shared between all ports of a host, and can be many.
+const MAX_REQUEST: u64 = 256 << 10;
+/// A metadata document has to list its redirect URIs in advance.
+const DOCUMENT_PORTS: std::ops::RangeInclusive<u16> = 27890..=27894;
+
+pub struct Callback {
+    listener: TcpListener,
+    pub redirect_uri: String,
+}
+
+impl Callback {
+    /// `known` is the stored registration, whose address is kept where possible.
+    pub async fn bind(oauth: &OAuth, known: Option<&Client>) -> Result<Self, Failure> {
+        let known: Vec<_> = known.iter().flat_map(|client| client.redirect_uris.iter().flatten()).collect();
+        let given =
+            oauth.redirect_uri.as_ref().or(known.iter().copied().find(|uri| uri.starts_with("https://")));
+        let fixed = Some(oauth.redirect_port).filter(|&port| port != 0).or_else(|| local_port(given?));
+        let ports: Vec<u16> = match fixed {
+            Some(port) => vec![port],
+            None => {
+                let for_document = DOCUMENT_PORTS.filter(|_| oauth.client_metadata_url.is_some());
+                for_document.chain(known.iter().filter_map(|uri| local_port(uri))).chain([0]).collect()
+            }
+        };
+        let (listener, port) = bind_any(ports).await.map_err(|error| {
+            let port = fixed.map(|port| format!(" on port {port}")).unwrap_or_default();
+            Failure::permanent(format!("cannot listen for the browser{port}: {error}"))
+                .with_hint("end the program that has the port, or change `oauth.redirect_port`")
+        })?;
+        let host = oauth.redirect_host.as_deref().unwrap_or("127.0.0.1");
+        let redirect_uri = given.cloned().unwrap_or_else(|| format!("http://{host}:{port}/callback"));
+        Ok(Self { listener, redirect_uri })
+    }
+
+    /// Runs until it is dropped.
+    pub async fn serve(&self, inbox: &Inbox) -> Infallible {
+        let visitors = stream::repeat(()).then(|()| self.listener.accept());
+        let visit = |visitor: io::Result<(TcpStream, _)>| async move {
+            match visitor {
+                Ok((stream, _)) => drop(timeout(VISIT_LIMIT, answer(stream, inbox)).await),
+                Err(_) => sleep(Duration::from_millis(100)).await,
+            }
+        };
+        visitors.for_each_concurrent(MAX_VISITORS, visit).await;
+        std::future::pending().await
+    }
+}
+
+async fn bind_any(ports: Vec<u16>) -> io::Result<(TcpListener, u16)> {
+    let mut failure = io::ErrorKind::AddrInUse.into();
+    for port in ports {
+        match TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await {
+            Ok(listener) => return listener.local_addr().map(|address| (listener, address.port())),
+            Err(error) => failure = error,
+        }
+    }
+    Err(failure)
+}
+
+fn local_port(uri: &str) -> Option<u16> {
+    Url::parse(uri).ok().filter(|uri| uri.scheme() == "http" && is_loopback(uri))?.port()
+}
+
+/// The page repeats nothing from the request.
+async fn answer(mut stream: TcpStream, inbox: &Inbox) -> io::Result<()> {
+    let mut lines = BufReader::new((&mut stream).take(MAX_REQUEST)).lines();
+    let request = lines.next_line().await?.unwrap_or_default();
+    while lines.next_line().await?.is_some_and(|header| !header.is_empty()) {}
+    let target = request.split(' ').nth(1).unwrap_or_default();
+    let (status, text) = match inbox.recognise(target) {
+        Some(redirect) if redirect.contains_key("error") => {
+            ("200 OK", "The login failed. You can close this tab.")
+        }
+        Some(_) => ("200 OK", "Received. You can close this tab."),
+        None => ("400 Bad Request", "This is not the login that hermes-mcp is waiting for."),
+    };
+    let response = format!(
+        "HTTP/1.1 {status}\r\nContent-Type: text/plain; charset=utf-8\r\nContent-Length: {}\r\n\
+         Cache-Control: no-store\r\nConnection: close\r\n\r\n{text}",
+        text.len()
+    );
+    // Delivery ends the listener, so the page goes first.
+    let written = stream.write_all(response.as_bytes()).await;
+    inbox.deliver(target);
+    written
+}

@@ -1,0 +1,71 @@
+//! The device flow of RFC 8628: the user enters a code on any machine that has a browser.
+
+use std::time::Duration;
+
+use serde::Deserialize;
+use tokio::sync::oneshot;
+use tokio::time::{Instant, sleep};
+
+use super::{Attempt, LoginPrompt};
+use crate::auth::oauth::client;
+use crate::auth::oauth::discovery::Discovery;
+use crate::auth::oauth::grant::{Applicant, DEVICE_CODE};
+use crate::auth::oauth::records::{Client, Tokens, seconds};
+use crate::host::failure::Failure;
+use crate::lifecycle::state::Fault;
+
+/// In seconds. It is also what `slow_down` adds.
+const USUAL_INTERVAL: f64 = 5.0;
+const LONGEST_LIFE: f64 = 1800.0;
+
+#[derive(Deserialize)]
+struct Ticket {
+    device_code: String,
+    user_code: String,
+    #[serde(alias = "verification_url")]
+    verification_uri: String,
+    verification_uri_complete: Option<String>,
+    #[serde(default, deserialize_with = "seconds")]
+    interval: Option<f64>,
+    #[serde(default, deserialize_with = "seconds")]
+    expires_in: Option<f64>,
+}
+
+pub async fn run(
+    attempt: Attempt<'_>,
+    show: oneshot::Sender<LoginPrompt>,
+) -> Result<(Client, Tokens), Failure> {
+    let Attempt { account, stored, found: Discovery { metadata, resource, .. }, scope } = attempt;
+    let Some(endpoint) = &metadata.device_authorization_endpoint else {
+        return Err(Failure::permanent("its authorization server has no device flow")
+            .with_hint("remove `oauth.flow` from the entry"));
+    };
+    let client = client::for_login(account, metadata, stored, None, scope).await?;
+    let (applicant, resource) =
+        (Applicant { account, metadata, client: &client }, ("resource", Some(&**resource)));
+    let refused = |refusal| account.login_needed(format!("its authorization server refused: {refusal}"));
+
+    let ticket: Ticket = applicant.post(endpoint, &[resource, ("scope", scope)]).await?.map_err(refused)?;
+    let page =
+        account.checked(ticket.verification_uri_complete.as_ref().unwrap_or(&ticket.verification_uri))?;
+    let _ = show.send(LoginPrompt {
+        url: page.into(),
+        user_code: Some(account.quote(&ticket.user_code)),
+        inbox: None,
+    });
+
+    let form = [("grant_type", Some(DEVICE_CODE)), ("device_code", Some(&ticket.device_code)), resource];
+    let (began, life) = (Instant::now(), ticket.expires_in.unwrap_or(LONGEST_LIFE).min(LONGEST_LIFE));
+    let mut interval = ticket.interval.unwrap_or(USUAL_INTERVAL);
+    while began.elapsed().as_secs_f64() < life {
+        sleep(Duration::from_secs_f64(interval.clamp(0.1, 60.0))).await;
+        match applicant.request_tokens(&form).await {
+            Ok(Ok(tokens)) => return Ok((client, tokens)),
+            Ok(Err(refusal)) if refusal.code == "authorization_pending" => {}
+            Ok(Err(refusal)) if refusal.code != "slow_down" => return Err(refused(refusal)),
+            Err(failure) if failure.fault == Fault::Permanent => return Err(failure),
+            Ok(Err(_)) | Err(_) => interval += USUAL_INTERVAL,
+        }
+    }
+    Err(account.login_needed("the code expired before it was entered"))
+}

@@ -1,0 +1,150 @@
+//! A login that the host asked for. Nothing stored is touched until it has succeeded.
+
+mod browser;
+mod callback;
+mod device;
+mod prompt;
+
+use std::io;
+use std::path::Path;
+
+use reqwest::header::{ACCEPT, CONTENT_TYPE, WWW_AUTHENTICATE};
+use tokio::sync::oneshot;
+
+pub use self::prompt::LoginPrompt;
+use super::account::{Account, REQUEST_TIMEOUT};
+use super::discovery::{Discovery, discover};
+use super::grant::Granted;
+use super::records::{lists, scope_union};
+use super::renewal::client_credentials;
+use super::store::{Store, Stored};
+use crate::auth::challenge::{Bearer, Challenge};
+use crate::auth::has_own_header;
+use crate::config::{Flow, RemoteLaunch, RemoteTransport};
+use crate::host::failure::Failure;
+use crate::protocol::off_thread;
+use crate::transport::{Endpoint, http};
+
+const OFFLINE_ACCESS: &str = "offline_access";
+
+/// What both kinds of login with a user start from.
+struct Attempt<'a> {
+    account: &'a Account,
+    stored: &'a Stored,
+    found: &'a Discovery,
+    scope: Option<&'a str>,
+}
+
+/// `show` is sent what the user must do, if anything.
+pub async fn login(
+    endpoint: Endpoint,
+    launch: RemoteLaunch,
+    show: oneshot::Sender<LoginPrompt>,
+) -> Result<(), Failure> {
+    if has_own_header(&launch) {
+        return Err(Failure::permanent(
+            "its entry has an `Authorization` header, which a login would not replace",
+        )
+        .with_hint("remove that from `headers` first"));
+    }
+    let account = off_thread(move || {
+        http::client::build(&launch, &endpoint.surroundings)
+            .map(|http| Account::new(&endpoint, &launch, http))
+    });
+    let account = account.await?;
+    let (stored, challenge) = (account.load().await, provoke(&account).await?);
+    let demand = stored.binding.demand.clone().unwrap_or_default();
+    let is_challenged = challenge.is_some() || stored.binding.demand.is_some();
+    let challenge = challenge.unwrap_or_default();
+    let wanted = Bearer {
+        error: None,
+        scope: scope_union([&challenge.scope, &demand.scope]),
+        resource_metadata: challenge.resource_metadata.or(demand.resource_metadata),
+    };
+
+    let granted = if account.launch.oauth.flow == Flow::ClientCredentials {
+        client_credentials(&account, &stored, Some(&wanted)).await?
+    } else {
+        let found = discover(&account, wanted.resource_metadata.as_deref()).await?;
+        if found.is_guess && !is_challenged && !account.launch.wants_oauth {
+            return Err(Failure::permanent("it asks for no login, and names no authorization server"));
+        }
+        with_user(&account, &stored, found, wanted.scope, show).await?
+    };
+
+    let lock = account.store.lock().await.map_err(|error| account.disk_failure(&error))?;
+    let (store, stored) = (account.store.clone(), granted.into_stored(&account));
+    off_thread(move || store.save(&lock, &stored)).await.map_err(|error| account.disk_failure(&error))
+}
+
+/// Forgets a login, and says whether there was one.
+pub async fn logout(home: &Path, server: &str) -> io::Result<bool> {
+    let store = Store::new(home, server);
+    let folder = store.folder().to_owned();
+    if !off_thread(move || folder.try_exists()).await? {
+        return Ok(false);
+    }
+    let lock = store.lock().await?;
+    off_thread(move || store.clear(&lock)).await
+}
+
+async fn with_user(
+    account: &Account,
+    stored: &Stored,
+    found: Discovery,
+    asked: Option<String>,
+    show: oneshot::Sender<LoginPrompt>,
+) -> Result<Granted, Failure> {
+    let oauth = &account.launch.oauth;
+    let scope = oauth.scope.clone().or_else(|| servers_scope(&found, asked));
+    let attempt = Attempt { account, stored, found: &found, scope: scope.as_deref() };
+    let flow = async {
+        if oauth.flow == Flow::Device {
+            device::run(attempt, show).await
+        } else {
+            browser::run(attempt, show).await
+        }
+    };
+    let (client, mut tokens) = match oauth.timeout {
+        None => flow.await?,
+        Some(limit) => tokio::time::timeout(limit, flow).await.map_err(|_| {
+            account.login_needed(format!("nobody finished it in {} s (`oauth.timeout`)", limit.as_secs_f64()))
+        })??,
+    };
+    tokens.scope = tokens.scope.or(scope);
+    Ok(Granted { tokens, client, metadata: found.metadata, resource: found.resource })
+}
+
+fn servers_scope(found: &Discovery, asked: Option<String>) -> Option<String> {
+    let supported = &found.metadata.scopes_supported;
+    let scope = asked.or_else(|| found.scope.clone()).or_else(|| Some(supported.as_ref()?.join(" ")));
+    // Some providers give no refresh token without it.
+    let offline = lists(supported, OFFLINE_ACCESS).then(|| OFFLINE_ACCESS.to_owned());
+    scope_union([&scope, &offline])
+}
+
+/// Makes a harmless request with no token, to hear the server's challenge.
+async fn provoke(account: &Account) -> Result<Option<Bearer>, Failure> {
+    let launch = &account.launch;
+    let mut request = match launch.transport {
+        RemoteTransport::Sse => account.http.get(&launch.url),
+        RemoteTransport::StreamableHttp => account
+            .http
+            .post(&launch.url)
+            .header(CONTENT_TYPE, "application/json")
+            .body(r#"{"jsonrpc":"2.0","id":0,"method":"tools/list"}"#),
+    };
+    for (name, value) in
+        launch.headers.iter().chain(launch.identity_header.iter().map(|(name, value)| (name, value)))
+    {
+        if name != CONTENT_TYPE.as_str() && name != ACCEPT.as_str() {
+            request = request.header(name, value);
+        }
+    }
+    let request = request.header(ACCEPT, "application/json, text/event-stream").timeout(REQUEST_TIMEOUT);
+    let response = account.send(request).await?;
+    let headers = response.headers().get_all(WWW_AUTHENTICATE).iter();
+    let www_authenticate = headers.map(|value| String::from_utf8_lossy(value.as_bytes()).into()).collect();
+    let challenge = Challenge { status: response.status().as_u16(), www_authenticate, rejected: None };
+    Ok(challenge.bearer().or_else(|| (challenge.status == 401).then(Bearer::default)))
+}

@@ -1,0 +1,21 @@
+//! OAuth 2.1, with Hermes Agent's token files.
+//!
+//! A transport has an [`Authorizer`], which supplies and renews tokens and never involves the user. Only a
+//! host's call to [`login()`] does that. The two meet in the files of the [`Store`], across processes too.
+
+mod account;
+mod assertion;
+mod authorizer;
+mod client;
+mod discovery;
+mod grant;
+mod login;
+mod records;
+mod renewal;
+mod store;
+mod watch;
+
+pub use self::authorizer::Authorizer;
+pub use self::login::{LoginPrompt, login, logout};
+pub use self::store::Store;
+pub use self::watch::tokens_changed;

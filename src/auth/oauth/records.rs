@@ -1,0 +1,138 @@
+//! What is stored for a login. All but [`Binding`] is in Hermes Agent's format, and keeps unknown keys.
+//!
+//! None of these is `Debug`, since they hold secrets.
+
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::{Map, Value};
+use sha2::{Digest, Sha256};
+
+/// A token is renewed this many seconds early, or in the last quarter of its life if that is shorter.
+const RENEWAL_MARGIN: f64 = 60.0;
+
+/// A token endpoint's answer, and the token file.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Tokens {
+    pub access_token: String,
+    pub token_type: Option<String>,
+    #[serde(default, deserialize_with = "whole_seconds")]
+    pub expires_in: Option<i64>,
+    pub scope: Option<String>,
+    pub refresh_token: Option<String>,
+    /// Unix seconds.
+    #[serde(default, deserialize_with = "seconds")]
+    pub expires_at: Option<f64>,
+    #[serde(rename = "hermes_issuer")]
+    pub issuer: Option<String>,
+    #[serde(flatten)]
+    pub other: Map<String, Value>,
+}
+
+impl Tokens {
+    pub fn has_expired(&self) -> bool {
+        self.expires_within(0.0)
+    }
+
+    pub fn is_due(&self) -> bool {
+        let life = self.expires_in.map_or(f64::MAX, |life| life as f64);
+        self.expires_within((life / 4.0).clamp(0.0, RENEWAL_MARGIN))
+    }
+
+    fn expires_within(&self, seconds: f64) -> bool {
+        self.expires_at.is_some_and(|end| end - seconds <= unix_seconds(SystemTime::now()))
+    }
+
+    /// Whether the access token can go into an `Authorization` header.
+    pub fn is_bearer(&self) -> bool {
+        !self.access_token.is_empty()
+            && self.access_token.bytes().all(|byte| byte.is_ascii_graphic() || byte == b' ')
+            && self.token_type.as_ref().is_none_or(|kind| kind.eq_ignore_ascii_case("bearer"))
+    }
+}
+
+/// An RFC 7591 registration.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Client {
+    pub client_id: String,
+    pub client_secret: Option<String>,
+    pub redirect_uris: Option<Vec<String>>,
+    pub token_endpoint_auth_method: Option<String>,
+    #[serde(flatten)]
+    pub other: Map<String, Value>,
+}
+
+/// An authorization server's RFC 8414 metadata.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Metadata {
+    pub issuer: String,
+    pub authorization_endpoint: Option<String>,
+    pub token_endpoint: String,
+    pub registration_endpoint: Option<String>,
+    pub device_authorization_endpoint: Option<String>,
+    pub scopes_supported: Option<Vec<String>>,
+    pub code_challenge_methods_supported: Option<Vec<String>>,
+    pub token_endpoint_auth_methods_supported: Option<Vec<String>>,
+    pub client_id_metadata_document_supported: Option<bool>,
+    pub authorization_response_iss_parameter_supported: Option<bool>,
+    #[serde(flatten)]
+    pub other: Map<String, Value>,
+}
+
+impl Metadata {
+    /// Hermes Agent adds a slash to an issuer with no path, and so do many servers.
+    pub fn is_of(&self, issuer: &str) -> bool {
+        self.issuer.trim_end_matches('/') == issuer.trim_end_matches('/')
+    }
+}
+
+/// What we know about a login that Hermes Agent's files have no place for.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Binding {
+    /// The one server that may be sent the tokens.
+    pub url: Option<String>,
+    /// The RFC 8707 resource that they were issued for.
+    pub resource: Option<String>,
+    /// The [`fingerprint`] of the access token, if it came from a renewal and not from a login.
+    pub renewed: Option<String>,
+    pub demand: Option<Demand>,
+}
+
+/// What a server asked for when it last refused a request, kept for the next login.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Demand {
+    pub url: String,
+    pub scope: Option<String>,
+    pub resource_metadata: Option<String>,
+}
+
+/// Tells tokens apart without giving them away.
+pub fn fingerprint(token: &str) -> String {
+    Sha256::digest(token).iter().take(16).map(|byte| format!("{byte:02x}")).collect()
+}
+
+pub fn lists(list: &Option<Vec<String>>, wanted: &str) -> bool {
+    list.iter().flatten().any(|item| item == wanted)
+}
+
+/// Joins space-separated lists of scopes, without repeats.
+pub fn scope_union<'a>(scopes: impl IntoIterator<Item = &'a Option<String>>) -> Option<String> {
+    const MAX_SCOPES: usize = 256;
+    let all: indexmap::IndexSet<_> =
+        scopes.into_iter().flatten().flat_map(|it| it.split_whitespace()).collect();
+    (!all.is_empty()).then(|| all.into_iter().take(MAX_SCOPES).collect::<Vec<_>>().join(" "))
+}
+
+pub fn unix_seconds(time: SystemTime) -> f64 {
+    time.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs_f64()
+}
+
+/// Some providers send numbers as text.
+pub fn seconds<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<f64>, D::Error> {
+    let value = Value::deserialize(deserializer)?;
+    Ok(value.as_f64().or_else(|| value.as_str()?.trim().parse().ok()).filter(|it| it.is_finite()))
+}
+
+fn whole_seconds<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<i64>, D::Error> {
+    Ok(seconds(deserializer)?.map(|seconds| seconds as i64))
+}

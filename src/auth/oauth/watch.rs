@@ -1,0 +1,57 @@
+//! Notices a login, whichever process makes it.
+
+use std::future::pending;
+use std::sync::Arc;
+
+use notify::{RecommendedWatcher, RecursiveMode, Watcher};
+use tokio::sync::Notify;
+
+use super::account::canonical;
+use super::records::fingerprint;
+use super::store::{Store, Stored};
+use crate::config::Launch;
+use crate::protocol::off_thread;
+use crate::transport::Endpoint;
+
+/// Completes when the server has a login other than the one whose fingerprint is `tried`, even if that came
+/// before this call.
+///
+/// A renewal does not count. If it did, two processes whose server refuses every token would wake each
+/// other without end.
+pub async fn tokens_changed(endpoint: &Endpoint, tried: &str) {
+    let Launch::Remote(launch) = &endpoint.server.launch else { return pending().await };
+    let store = Store::new(&endpoint.surroundings.home, &endpoint.server.name);
+    let changed = Arc::new(Notify::new());
+    let (watched, bell) = (store.clone(), changed.clone());
+    let _watcher = off_thread(move || watch(&watched, bell)).await.inspect_err(|error| {
+        tracing::warn!(
+            "a login to '{}' will be noticed only at its next probe: {error}",
+            endpoint.server.name
+        );
+    });
+    loop {
+        let (store, url) = (store.clone(), canonical(&launch.url));
+        let Stored { tokens, binding, .. } = off_thread(move || store.load(&url)).await;
+        let token = tokens.map(|tokens| fingerprint(&tokens.access_token));
+        if token.is_some_and(|token| token != tried && Some(token) != binding.renewed) {
+            return;
+        }
+        changed.notified().await;
+    }
+}
+
+/// Watches the folder, since the file is replaced by renaming and may not exist yet.
+fn watch(store: &Store, changed: Arc<Notify>) -> notify::Result<RecommendedWatcher> {
+    store.create_folder()?;
+    let file = store.token_file();
+    let mut watcher = notify::recommended_watcher(move |event: notify::Result<notify::Event>| {
+        let Ok(event) = event else { return };
+        let is_ours = event.paths.iter().any(|path| path.file_name() == file.file_name());
+        // Our own reading counts as access.
+        if event.need_rescan() || is_ours && !event.kind.is_access() {
+            changed.notify_one();
+        }
+    })?;
+    watcher.watch(store.folder(), RecursiveMode::NonRecursive)?;
+    Ok(watcher)
+}

@@ -1,0 +1,38 @@
+//! Without the `oauth` feature, only an entry's own `headers` authorize it.
+
+use std::borrow::Cow;
+
+use super::{Challenge, refused};
+use crate::config::RemoteLaunch;
+use crate::host::failure::Failure;
+use crate::transport::Endpoint;
+
+pub struct Authorizer(RemoteLaunch);
+
+impl Authorizer {
+    pub fn new(_: &Endpoint, launch: &RemoteLaunch, _: reqwest::Client) -> Self {
+        Self(launch.clone())
+    }
+
+    pub async fn bearer(&self) -> Result<Option<String>, Failure> {
+        Ok(None)
+    }
+
+    pub async fn recover(&self, challenge: Challenge) -> Result<(), Failure> {
+        Err(self.give_up(challenge))
+    }
+
+    pub fn give_up(&self, challenge: Challenge) -> Failure {
+        refused(&self.0, &challenge)
+    }
+
+    pub fn mask<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        text.into()
+    }
+
+    pub async fn settled(&self) {}
+}
+
+pub async fn tokens_changed(_: &Endpoint, _: &str) {
+    std::future::pending().await
+}

@@ -1,0 +1,116 @@
+//! `login` and `logout`.
+
+use std::process::{Command, Stdio};
+use std::{env, io, thread};
+
+use clap::Args;
+use hermes_mcp::auth::{self, Store};
+use hermes_mcp::hub::one_attempt;
+use hermes_mcp::{Config, Hub, LoginPrompt};
+use serde_json::json;
+use tokio::io::{AsyncBufReadExt, BufReader};
+use tokio_util::sync::CancellationToken;
+
+use crate::cli::{Options, name_of};
+use crate::exit::{Exit, Status};
+use crate::run::require_usable;
+use crate::{output, signals};
+
+const WAYS_TO_CANCEL: &[&str] = &["skip", "cancel", "s", "n", "no", "q", "quit"];
+
+#[derive(Args)]
+#[command(after_help = "Examples:\n  hermes-mcp login notion\n  hermes-mcp login https://example.com/mcp")]
+pub struct Arguments {
+    /// The server, or its URL
+    name: String,
+    /// Only print the address to open
+    #[arg(long)]
+    no_browser: bool,
+}
+
+pub async fn run(Arguments { name, no_browser }: Arguments, options: &Options) -> Result<(), Exit> {
+    let (config, name) = load(&name, options)?;
+    require_usable(&config)?;
+    let (hub, cancelled) = (Hub::builder(one_attempt(&config)).start_here(), CancellationToken::new());
+    signals::then_shut_down(&hub, async {
+        let login = hub.login(&name, |prompt| attend(prompt, !no_browser, &cancelled));
+        let Some(status) = cancelled.run_until_cancelled(login).await.transpose()? else {
+            return Err(Exit::new(Status::LoginNeeded, "cancelled", "the login was cancelled"));
+        };
+        if !status.connected {
+            let Some((_, error)) = hub.snapshot().unavailable.first().cloned() else {
+                return Err(Exit::new(Status::Unavailable, "unavailable", "logged in, but not connected"));
+            };
+            output::note(&format!("The login to {name} is stored, but connecting failed."));
+            return Err(error.into());
+        }
+        if options.json {
+            output::json(&json!({"name": name, "logged_in": true, "tools": status.tools}))?;
+        } else {
+            output::line(&format!("Logged in to {name}: {}", output::counted(status.tools, "tool")))?;
+        }
+        Ok(())
+    })
+    .await
+}
+
+/// Starts no hub, which would connect with the login that is to go.
+pub async fn logout(name: &str, options: &Options) -> Result<(), Exit> {
+    let (config, name) = load(name, options)?;
+    let had_login = auth::logout(config.home(), &name).await?;
+    match (options.json, had_login) {
+        (true, _) => output::json(&json!({"name": name, "logged_out": had_login}))?,
+        (false, true) => output::line(&format!("Logged out of {name}"))?,
+        (false, false) => output::line(&format!("There was no login to {name}"))?,
+    }
+    Ok(())
+}
+
+/// Hints call a server that was given as a URL by the name made from that, so this name works too.
+fn load(word: &str, options: &Options) -> Result<(Config, String), Exit> {
+    let config = options.load(Some(word)).or_else(|exit| {
+        let url = Store::new(options.without_file()?.home(), word).url().filter(|url| name_of(url) == word);
+        options.load(Some(&url.ok_or(exit)?))
+    })?;
+    let name = config.entries().first().map_or(word, |entry| &entry.name).to_owned();
+    Ok((config, name))
+}
+
+async fn attend(prompt: LoginPrompt, may_open: bool, cancelled: &CancellationToken) {
+    output::note(&format!("Open this address to log in:\n\n  {}\n", prompt.url()));
+    match prompt.user_code() {
+        Some(code) => output::note(&format!("Enter the code {code} there, or type `cancel` here.")),
+        None => output::note(
+            "If the browser cannot get back here, paste the address it ends at. Or type `cancel`.",
+        ),
+    }
+    if may_open
+        && has_browser()
+        && let Err(error) = open(prompt.url())
+    {
+        tracing::info!("cannot open a browser: {error}");
+    }
+    let mut lines = BufReader::new(tokio::io::stdin()).lines();
+    while let Ok(Some(line)) = lines.next_line().await {
+        match line.trim() {
+            "" => {}
+            word if WAYS_TO_CANCEL.contains(&word.to_lowercase().as_str()) => return cancelled.cancel(),
+            pasted if prompt.deliver(pasted) => return,
+            _ => output::note("That is not the answer to this login: it needs its `code` and `state`."),
+        }
+    }
+}
+
+fn has_browser() -> bool {
+    let any_set =
+        |names: [&str; 2]| names.iter().any(|name| env::var_os(name).is_some_and(|it| !it.is_empty()));
+    !any_set(["SSH_CLIENT", "SSH_TTY"])
+        && (cfg!(target_os = "macos") || any_set(["DISPLAY", "WAYLAND_DISPLAY"]))
+}
+
+fn open(url: &str) -> io::Result<()> {
+    let mut opener = Command::new(if cfg!(target_os = "macos") { "open" } else { "xdg-open" });
+    let mut child =
+        opener.arg(url).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
+    thread::Builder::new().spawn(move || child.wait()).map(drop)
+}

@@ -1,0 +1,103 @@
+//! Logging in to a remote server, and out again.
+
+use std::future::pending;
+
+use tokio::sync::oneshot;
+
+use super::Hub;
+use crate::auth::{self, LoginPrompt};
+use crate::config::{Entry, Launch, Standing, suggest};
+use crate::host::error::{Error, ErrorKind};
+use crate::host::failure::Failure;
+use crate::host::status::{ServerState, ServerStatus};
+use crate::lifecycle::state::Fault;
+use crate::transport::Endpoint;
+
+impl Hub {
+    /// Logs in to a remote server with OAuth, reconnects it, and waits until it is ready or parked.
+    ///
+    /// `handler` is given the page that the user must open. Its future runs on the caller's task, and is
+    /// dropped when the login ends; if it ends first, the login goes on. With client credentials it is not
+    /// called. Dropping the returned future abandons the login.
+    ///
+    /// ```no_run
+    /// # async fn example(hub: hermes_mcp::Hub) -> Result<(), hermes_mcp::Error> {
+    /// let status = hub.login("notion", |prompt| async move { println!("Open {}", prompt.url()) }).await?;
+    /// println!("{} tools", status.tools);
+    /// # Ok(())
+    /// # }
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// If no new login was stored. Any earlier one is then as it was.
+    pub async fn login<F: Future<Output = ()>>(
+        &self,
+        server: &str,
+        handler: impl FnOnce(LoginPrompt) -> F,
+    ) -> Result<ServerStatus, Error> {
+        let unfit = |why| Error::about(ErrorKind::InvalidRequest, server, why);
+        let Standing::Enabled(entry) = self.entry(server)?.standing else {
+            return Err(unfit("is disabled or blocked"));
+        };
+        let Launch::Remote(launch) = &entry.launch else { return Err(unfit("is local, and has no login")) };
+
+        let (show, prompt) = oneshot::channel();
+        let login =
+            self.0.system.run(auth::login(Endpoint::new(&self.config(), &entry), launch.clone(), show));
+        let attend = async {
+            if let Ok(prompt) = prompt.await {
+                handler(prompt).await;
+            }
+            pending().await
+        };
+        let outcome = tokio::select! { outcome = login => outcome, never = attend => never };
+        outcome.ok_or_else(|| Error::stopped(server))?.map_err(|failure| not_logged_in(server, failure))?;
+        self.reconnect_and_settle(server).await.ok_or_else(|| Error::stopped(server))
+    }
+
+    /// Deletes a server's stored login and drops its connection. Returns false if there was no login.
+    ///
+    /// # Errors
+    ///
+    /// If no server has that name, or its files cannot be deleted.
+    pub async fn logout(&self, server: &str) -> Result<bool, Error> {
+        let (name, home) = (self.entry(server)?.name, self.config().home().to_owned());
+        let outcome = self.0.system.run(async move { auth::logout(&home, &name).await }).await;
+        let had_login = outcome.ok_or_else(|| Error::stopped(server))?.map_err(|error| {
+            Error::about(ErrorKind::Unavailable, server, format_args!("is still logged in: {error}"))
+        })?;
+        if had_login {
+            self.reconnect(server).await;
+        }
+        Ok(had_login)
+    }
+
+    fn entry(&self, server: &str) -> Result<Entry, Error> {
+        let config = self.config();
+        config.entries().iter().find(|entry| &*entry.name == server).cloned().ok_or_else(|| {
+            let names = config.entries().iter().map(|entry| &*entry.name);
+            Error::unknown(ErrorKind::UnknownServer, server, suggest(server, names))
+        })
+    }
+
+    async fn reconnect_and_settle(&self, server: &str) -> Option<ServerStatus> {
+        let mut events = self.events();
+        self.reconnect(server).await;
+        loop {
+            let status = self.status().await.into_iter().find(|status| status.name == server)?;
+            if !matches!(status.state, ServerState::Connecting | ServerState::Backoff | ServerState::Draining)
+            {
+                return Some(status);
+            }
+            events.next().await?;
+        }
+    }
+}
+
+fn not_logged_in(server: &str, failure: Failure) -> Error {
+    let is_transient = matches!(failure.fault, Fault::Transient { .. });
+    let kind = if is_transient { ErrorKind::Unavailable } else { ErrorKind::LoginNeeded };
+    let error = Error::about(kind, server, format_args!("was not logged in to: {failure}"));
+    failure.hint.into_iter().fold(error, Error::with_hint)
+}

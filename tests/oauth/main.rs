@@ -1,0 +1,15 @@
+//! Logins, against a provider on loopback.
+
+#[path = "../e2e/cli.rs"]
+#[allow(dead_code, reason = "shared with the end-to-end tests")]
+mod cli;
+#[path = "../support/mod.rs"]
+mod support;
+
+mod commands;
+mod login;
+mod provider;
+mod refresh;
+mod rig;
+mod storage;
+mod unattended;

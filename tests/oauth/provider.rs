@@ -1,0 +1,228 @@
+//! An MCP server and its authorization server, with switchable faults.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Duration;
+
+use axum::extract::{Form, Query, State};
+use axum::http::{HeaderMap, StatusCode};
+use axum::response::{IntoResponse, Redirect, Response};
+use axum::routing::{get, post};
+use axum::{Json, Router};
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
+use tokio::net::TcpListener;
+
+pub type Fields = HashMap<String, String>;
+
+#[derive(Clone)]
+pub struct Provider {
+    pub origin: String,
+    books: Arc<Mutex<Books>>,
+}
+
+#[derive(Default)]
+pub struct Books {
+    /// The scope of each valid token.
+    pub access: HashMap<String, String>,
+    pub refresh: HashMap<String, String>,
+    pub clients: HashSet<String>,
+    spent: HashSet<String>,
+
+    pub registrations: Vec<Value>,
+    pub authorizations: Vec<Fields>,
+    /// With any `Authorization` header as one more field.
+    pub token_requests: Vec<Fields>,
+    /// The token of each MCP request that had one.
+    pub presented: Vec<String>,
+    pub calls_refused: usize,
+    pub calls_run: usize,
+
+    /// The authorization server that the MCP server names, if not its own.
+    pub issuer: Option<String>,
+    /// Laid over the metadata, and over each token response. Null removes a key.
+    pub metadata: Value,
+    pub tokens: Value,
+    /// The status and error code of every token response.
+    pub token_fault: Option<(u16, &'static str)>,
+    pub holds_token_requests: bool,
+    pub keeps_refresh_tokens: bool,
+    pub refuses_extras_on_refresh: bool,
+    pub refuses_every_token: bool,
+    pub user_declines: bool,
+}
+
+impl Provider {
+    pub async fn start() -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let provider =
+            Self { origin: format!("http://{}", listener.local_addr().unwrap()), books: Arc::default() };
+        let routes = Router::new()
+            .route("/mcp", post(mcp))
+            .route("/resource", get(resource))
+            .route("/.well-known/oauth-protected-resource/mcp", get(resource))
+            .route("/.well-known/oauth-authorization-server", get(metadata))
+            .route("/register", post(register))
+            .route("/authorize", get(authorize))
+            .route("/device", post(device))
+            .route("/token", post(token));
+        tokio::spawn(axum::serve(listener, routes.with_state(provider.clone())).into_future());
+        provider
+    }
+
+    pub fn url(&self) -> String {
+        format!("{}/mcp", self.origin)
+    }
+
+    pub fn books(&self) -> MutexGuard<'_, Books> {
+        self.books.lock().unwrap()
+    }
+
+    pub fn refreshes(&self) -> Vec<Fields> {
+        self.books().token_requests.iter().filter(|it| it["grant_type"] == "refresh_token").cloned().collect()
+    }
+}
+
+async fn mcp(State(provider): State<Provider>, headers: HeaderMap, Json(request): Json<Value>) -> Response {
+    let mut books = provider.books();
+    let token = headers.get("authorization").and_then(|it| it.to_str().ok()?.strip_prefix("Bearer "));
+    books.presented.extend(token.map(Into::into));
+    let challenge = |status, details| {
+        let header = format!(r#"Bearer {details}, resource_metadata="{}/resource""#, provider.origin);
+        (status, [("www-authenticate", header)], format!("not with {token:?}")).into_response()
+    };
+    let scope = token.and_then(|token| books.access.get(token)).filter(|_| !books.refuses_every_token);
+    let (method, tool) = (request["method"].as_str().unwrap_or_default(), request["params"]["name"].as_str());
+    let Some(scope) = scope else {
+        books.calls_refused += usize::from(method == "tools/call");
+        return challenge(StatusCode::UNAUTHORIZED, r#"scope="read""#);
+    };
+    let result = match (method, tool) {
+        ("server/discover", _) => json!({"supportedVersions": ["2026-07-28"], "capabilities": {"tools": {}}}),
+        ("tools/list", _) => {
+            json!({"tools": (["read", "write", "forbidden"].map(|it| json!({"name": it, "inputSchema": {"type": "object"}})))})
+        }
+        (_, Some("forbidden")) => return StatusCode::FORBIDDEN.into_response(),
+        (_, Some("write")) if !scope.contains("write") => {
+            return challenge(StatusCode::FORBIDDEN, r#"error="insufficient_scope", scope="write""#);
+        }
+        ("tools/call", _) => {
+            books.calls_run += 1;
+            json!({"content": [{"type": "text", "text": "done"}]})
+        }
+        _ => return StatusCode::NOT_FOUND.into_response(),
+    };
+    Json(json!({"jsonrpc": "2.0", "id": request["id"], "result": result})).into_response()
+}
+
+async fn resource(State(provider): State<Provider>) -> Json<Value> {
+    let issuer = provider.books().issuer.clone().unwrap_or(provider.origin.clone());
+    Json(json!({"resource": provider.url(), "authorization_servers": [issuer], "scopes_supported": ["all"]}))
+}
+
+async fn metadata(State(provider): State<Provider>) -> Json<Value> {
+    let origin = &provider.origin;
+    let usual = json!({
+        "issuer": origin,
+        "authorization_endpoint": format!("{origin}/authorize"),
+        "token_endpoint": format!("{origin}/token"),
+        "registration_endpoint": format!("{origin}/register"),
+        "device_authorization_endpoint": format!("{origin}/device"),
+        "code_challenge_methods_supported": ["S256"],
+    });
+    Json(overlaid(usual, &provider.books().metadata))
+}
+
+async fn register(State(provider): State<Provider>, Json(wish): Json<Value>) -> Json<Value> {
+    let mut books = provider.books();
+    books.registrations.push(wish.clone());
+    let id = format!("client-{}-at-{}", books.registrations.len(), provider.origin);
+    books.clients.insert(id.clone());
+    Json(overlaid(wish, &json!({"client_id": id})))
+}
+
+async fn authorize(State(provider): State<Provider>, Query(query): Query<Fields>) -> Response {
+    let mut books = provider.books();
+    if !books.clients.contains(&query["client_id"]) {
+        return (StatusCode::BAD_REQUEST, "unknown client").into_response();
+    }
+    let code = books.authorizations.len();
+    books.authorizations.push(query.clone());
+    let answer = if books.user_declines { "error=access_denied".into() } else { format!("code={code}") };
+    Redirect::to(&format!("{}?{answer}&state={}", query["redirect_uri"], query["state"])).into_response()
+}
+
+async fn device(State(provider): State<Provider>) -> Json<Value> {
+    let page = format!("{}/enter", provider.origin);
+    Json(json!({"device_code": "device", "user_code": "ABCD", "verification_uri": page, "interval": 0}))
+}
+
+async fn token(
+    State(provider): State<Provider>,
+    headers: HeaderMap,
+    Form(mut form): Form<Fields>,
+) -> Response {
+    form.extend(headers.get("authorization").map(|it| ("authorization".into(), it.to_str().unwrap().into())));
+    provider.books().token_requests.push(form.clone());
+    while provider.books().holds_token_requests {
+        tokio::time::sleep(Duration::from_millis(5)).await;
+    }
+
+    let mut books = provider.books();
+    let scope = match books.token_fault.map_or_else(|| books.judge(&form).map_err(|code| (400, code)), Err) {
+        Ok(scope) => scope,
+        Err((status, code)) => {
+            let body =
+                json!({"error": code, "error_description": format!("about {:?}", form.get("refresh_token"))});
+            return (StatusCode::from_u16(status).unwrap(), Json(body)).into_response();
+        }
+    };
+    let serial = format!("{:016x}", fastrand::u64(..));
+    let (access, refresh) = (format!("access-{serial}"), format!("refresh-{serial}"));
+    books.access.insert(access.clone(), scope.clone());
+    books.refresh.insert(refresh.clone(), scope);
+    let usual =
+        json!({"access_token": access, "token_type": "bearer", "expires_in": 3600, "refresh_token": refresh});
+    Json(overlaid(usual, &books.tokens)).into_response()
+}
+
+impl Books {
+    /// The scope to grant, or an error code.
+    fn judge(&mut self, form: &Fields) -> Result<String, &'static str> {
+        let scope = form.get("scope").cloned().unwrap_or_default();
+        if form.get("client_id").is_some_and(|id| !self.clients.contains(id)) {
+            return Err("invalid_client");
+        }
+        match form["grant_type"].as_str() {
+            "client_credentials" => Ok(scope),
+            "authorization_code" => {
+                let asked = &self.authorizations[form["code"].parse::<usize>().unwrap()];
+                let proof = URL_SAFE_NO_PAD.encode(Sha256::digest(&form["code_verifier"]));
+                let is_sound =
+                    proof == asked["code_challenge"] && form["redirect_uri"] == asked["redirect_uri"];
+                is_sound.then(|| asked["scope"].clone()).ok_or("invalid_grant")
+            }
+            "refresh_token" if self.refuses_extras_on_refresh && form.len() > 3 => Err("invalid_request"),
+            "refresh_token" => {
+                let token = &form["refresh_token"];
+                if !self.keeps_refresh_tokens && !self.spent.insert(token.clone()) {
+                    // Reuse looks like theft, so the whole grant goes.
+                    self.access.clear();
+                    self.refresh.clear();
+                }
+                self.refresh.get(token).cloned().ok_or("invalid_grant")
+            }
+            _device_code if self.token_requests.len() < 3 => Err("authorization_pending"),
+            _device_code => Ok("read".into()),
+        }
+    }
+}
+
+pub fn overlaid(mut base: Value, changes: &Value) -> Value {
+    let fields = base.as_object_mut().unwrap();
+    fields.extend(changes.as_object().cloned().unwrap_or_default());
+    fields.retain(|_, value| !value.is_null());
+    base
+}

@@ -80,7 +80,9 @@ pub async fn greet(
             Some(other).filter(open)
         } else {
             let offered = |next: &Revision| refusal.offered.iter().any(|version| version == next.as_str());
-            Revision::NEWEST_FIRST.into_iter().filter(offered).find(open)
+            // One that lists the very version that it refused may be in the middle of an upgrade.
+            let again = Some(revision).filter(|same| offered(same) && tried.len() == 1);
+            again.or_else(|| Revision::NEWEST_FIRST.into_iter().filter(offered).find(open))
         };
         // The first refusal says the most, unless it only means "ask the other way".
         let error = match telling.take() {

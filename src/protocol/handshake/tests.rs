@@ -71,6 +71,19 @@ fn a_discovery_result_without_versions_means_the_handshake_era() {
 }
 
 #[test]
+fn a_version_that_is_both_refused_and_listed_is_tried_once_more() {
+    for (refusals, agrees) in [(1, true), (9, false)] {
+        let left = RefCell::new(0..refusals);
+        let (agreed, asked) = negotiate(Revision::STATELESS, true, |_, _| match left.borrow_mut().next() {
+            Some(_) => Err(speaks_only(&["2026-07-28"])),
+            None => Ok(json!({"supportedVersions": ["2026-07-28"]})),
+        });
+        assert_eq!(agreed.is_ok(), agrees);
+        assert_eq!(asked, ["server/discover"; 2]);
+    }
+}
+
+#[test]
 fn an_unknown_version_is_named() {
     let (agreed, _) = negotiate(Revision::HANDSHAKE, true, |_, _| Err(speaks_only(&["2099-01-01"])));
     assert_eq!(agreed.unwrap_err(), "it speaks only protocol version 2099-01-01, which is unsupported");

@@ -6,7 +6,7 @@ use std::error::Error;
 use std::path::Path;
 use std::{env, fs};
 
-use hermes_mcp::{Caller, Config, Decision, ErrorKind, Hub, LoginPrompt, Outcome, Sample, Tool};
+use hermes_mcp::{Caller, Config, Decision, ErrorKind, Hub, LoginPrompt, Outcome, Sample, Tool, Tools};
 use serde_json::{Map, Value, json};
 
 type Fallible<T = ()> = Result<T, Box<dyn Error>>;
@@ -84,8 +84,11 @@ async fn exercise(hub: &Hub, context: &Value) -> Result<(), hermes_mcp::Error> {
     for tool in &tools {
         let calls = context["toolCalls"].as_array().into_iter().flatten();
         let given = calls.into_iter().find(|call| call["name"] == tool.raw_name());
-        hub.call(tool.name(), given.map_or_else(|| arguments(tool), |call| call["arguments"].clone()))
-            .await?;
+        hub.call(
+            tool.name(),
+            given.map_or_else(|| arguments(tool, &tools), |call| call["arguments"].clone()),
+        )
+        .await?;
     }
     for (kind, get, key) in [("resources", "resources/read", "uri"), ("prompts", "prompts/get", "name")] {
         let listed = request(hub, &format!("{kind}/list"), json!({})).await?;
@@ -106,11 +109,14 @@ async fn request(hub: &Hub, method: &str, params: Value) -> Result<Value, hermes
 }
 
 /// A value of the right type for each required argument.
-fn arguments(tool: &Tool) -> Value {
-    let schema: Value = tool.input_schema().deserialize().unwrap_or_default();
+fn arguments(tool: &Tool, tools: &Tools) -> Value {
+    let schema_of = |tool: &Tool| tool.input_schema().deserialize::<Value>().unwrap_or_default();
+    let schema = schema_of(tool);
     let required = schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str);
     let value = |name| match schema["properties"][name]["type"].as_str() {
         Some("number" | "integer") => json!(1),
+        // A tool that takes a schema checks that its neighbour's has arrived unchanged.
+        Some("object") if name == "schema" => tools.iter().next().map(schema_of).unwrap_or_default(),
         Some("boolean") => json!(true),
         _ => json!("text"),
     };

@@ -13,14 +13,14 @@ pub use self::challenge::Challenge;
 pub use self::oauth::{Authorizer, LoginPrompt, Store, login, logout, tokens_changed};
 #[cfg(not(feature = "oauth"))]
 pub use self::plain::{Authorizer, tokens_changed};
-use crate::config::RemoteLaunch;
+use crate::config::{RemoteLaunch, basic_credentials};
 use crate::host::failure::Failure;
 use crate::lifecycle::state::Fault;
 
 /// A user name in the URL becomes such a header too.
 fn has_own_header(launch: &RemoteLaunch) -> bool {
     launch.headers.contains_key("authorization")
-        || Url::parse(&launch.url).is_ok_and(|url| !url.username().is_empty() || url.password().is_some())
+        || Url::parse(&launch.url).is_ok_and(|url| basic_credentials(&url).is_some())
 }
 
 /// A refusal that no login would mend.

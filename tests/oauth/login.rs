@@ -106,6 +106,17 @@ async fn a_refusal_for_scope_widens_the_next_login_of_any_hub() {
 }
 
 #[tokio::test]
+async fn a_refusal_for_scope_that_follows_a_refresh_is_remembered_too() {
+    let rig = Rig::logged_in().await;
+    let hub = rig.hub().await;
+    rig.provider.books().access.clear();
+    assert_needs_login(&call(&hub, "write").await.unwrap_err());
+    hub.shutdown().await;
+    rig.log_in().await.unwrap();
+    assert_eq!(rig.provider.books().authorizations[1]["scope"], "read write");
+}
+
+#[tokio::test]
 async fn a_configured_scope_wins() {
     let rig = Rig::new().await;
     rig.configure(json!({"oauth": {"scope": "mine"}}));

@@ -1,6 +1,7 @@
 //! Logins are never lost.
 
 use std::fs::File;
+use std::process::Stdio;
 use std::time::{Duration, SystemTime};
 
 use futures_util::future::join_all;
@@ -23,8 +24,8 @@ async fn five_processes_refresh_once() {
     rig.provider.books().holds_token_requests = true;
     let text = std::fs::read_to_string(rig.home.config_file()).unwrap();
     rig.home.save(&text.replacen('{', r#"{"hermes_mcp": {"discovery_lock_wait": 0},"#, 1));
-    let mut processes =
-        [(); 5].map(|()| Running::spawn(&mut cli::command(&rig.home, &["call", "my.api.read"])));
+    let mut command = cli::command(&rig.home, &["call", "my.api.read"]);
+    let mut processes = [(); 5].map(|()| Running::spawn(command.stdout(Stdio::null())));
 
     until_refresh_is_held(&rig).await;
     #[cfg(target_os = "linux")]

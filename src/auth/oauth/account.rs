@@ -1,9 +1,9 @@
 //! One server's OAuth settings and files, and the requests that are made on its behalf.
 
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
-use reqwest::header::{ACCEPT, LOCATION, RETRY_AFTER};
+use reqwest::header::{ACCEPT, LOCATION};
 use reqwest::{RequestBuilder, Response, StatusCode};
 use serde::de::DeserializeOwned;
 use url::{Host, Url};
@@ -16,6 +16,7 @@ use crate::protocol::off_thread;
 use crate::render::text::{one_line, shorten};
 use crate::transport::Endpoint;
 use crate::transport::http::client::causes;
+use crate::transport::http::retry_after;
 
 const METADATA_TIMEOUT: Duration = Duration::from_secs(10);
 pub const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
@@ -148,10 +149,4 @@ pub fn is_loopback(url: &Url) -> bool {
 fn redirect(response: &Response) -> Option<Url> {
     let location = response.headers().get(LOCATION).filter(|_| response.status().is_redirection())?;
     response.url().join(location.to_str().ok()?).ok()
-}
-
-fn retry_after(response: &Response) -> Option<Duration> {
-    let value = response.headers().get(RETRY_AFTER)?.to_str().ok()?;
-    let until = || httpdate::parse_http_date(value).ok()?.duration_since(SystemTime::now()).ok();
-    value.parse().ok().map(Duration::from_secs).or_else(until).map(|wait| wait.min(Duration::from_secs(3600)))
 }

@@ -105,7 +105,11 @@ impl Authorizer {
         }
         if challenge.wants_more_scope() {
             let tokens = self.memory().tokens.clone();
-            tokio::spawn(remember(self.account.clone(), tokens, challenge.clone()));
+            let (note, turn) = (remember(self.account.clone(), tokens, challenge.clone()), self.turn.clone());
+            tokio::spawn(async move {
+                let _so_that_a_teardown_waits = turn.lock().await;
+                note.await;
+            });
         }
         with_tried(self.explain(&challenge), &challenge)
     }

@@ -22,6 +22,7 @@ const BINDING: &str = "binding";
 const LOCK: &str = "lock";
 
 const MAX_FILE_SIZE: u64 = 1 << 20;
+const MAX_READS: usize = 8;
 /// Longer than a holder waits for the token endpoint.
 const LOCK_WAIT: Duration = Duration::from_secs(45);
 const LOCK_RETRY: Duration = Duration::from_millis(20);
@@ -93,6 +94,11 @@ impl Store {
 
     /// What the server at `url` may use. A login that names no server yet is bound to this one.
     pub fn load(&self, url: &str) -> Stored {
+        (0..MAX_READS).find_map(|_| self.try_load(url)).unwrap_or_default()
+    }
+
+    /// `None` if a login came in between, so that the binding may not be that of the tokens.
+    fn try_load(&self, url: &str) -> Option<Stored> {
         let stamp = self.stamp();
         let tokens = self.read(TOKENS).filter(Tokens::is_bearer).map(|mut tokens| {
             let by_age =
@@ -101,9 +107,8 @@ impl Store {
             tokens
         });
         let mut binding = self.binding();
-        if self.stamp() != stamp && binding.url.as_deref() == Some(url) {
-            // A login may have come in between, so that the binding is not that of these tokens.
-            return self.load(url);
+        if self.stamp() != stamp {
+            return None;
         }
         if binding.url.is_none() && tokens.is_some() {
             binding.url = Some(url.into());
@@ -111,12 +116,10 @@ impl Store {
         }
         binding.demand.take_if(|demand| demand.url != url);
         if binding.url.as_deref().is_some_and(|bound| bound != url) {
-            return Stored {
-                binding: Binding { demand: binding.demand, ..Binding::default() },
-                ..Stored::default()
-            };
+            let binding = Binding { demand: binding.demand, ..Binding::default() };
+            return Some(Stored { binding, ..Stored::default() });
         }
-        Stored { tokens, client: self.read(CLIENT), metadata: self.read(METADATA), binding }
+        Some(Stored { tokens, client: self.read(CLIENT), metadata: self.read(METADATA), binding })
     }
 
     /// The server that these files are about.

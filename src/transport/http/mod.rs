@@ -30,6 +30,7 @@ use url::{Origin, Url};
 
 use self::headers::Mirrors;
 use self::request::Dialer;
+pub use self::verdict::retry_after;
 use super::{Delivery, Endpoint, Teardown, Transport, TransportEvent};
 use crate::config::{RemoteLaunch, RemoteTransport};
 use crate::host::failure::Failure;

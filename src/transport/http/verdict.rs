@@ -187,7 +187,7 @@ pub fn adopt_hint(target: &str) -> String {
     format!("no credentials follow a redirect; if you trust that address, make it the `url`: {target}")
 }
 
-fn retry_after(response: &Response) -> Option<Duration> {
+pub fn retry_after(response: &Response) -> Option<Duration> {
     let value =
         response.headers().get(RETRY_AFTER).filter(|_| is_busy(response.status()))?.to_str().ok()?.trim();
     let until = || httpdate::parse_http_date(value).ok()?.duration_since(SystemTime::now()).ok();

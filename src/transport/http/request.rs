@@ -53,14 +53,10 @@ pub struct Reply {
 }
 
 impl Link {
-    pub(super) fn dialer(&self) -> Result<&Dialer, Trouble> {
-        self.dialer
-            .get()
-            .ok_or_else(|| Trouble::new(Consequence::LinkLost, Failure::transient("it is not connected")))
-    }
-
     pub(super) async fn request(&self, request: &Request) -> Result<Reply, Trouble> {
-        let dialer = self.dialer()?;
+        let Some(dialer) = self.dialer.get() else {
+            return Err(Trouble::new(Consequence::LinkLost, Failure::transient("it is not connected")));
+        };
         let mut may_recover = true;
         loop {
             let token = dialer

@@ -62,7 +62,7 @@ impl Link {
     pub(super) async fn hear_sse_receipt(&self, asked: Asked, response: Response) -> Result<(), Trouble> {
         let (status, endpoint) = (response.status(), shown(response.url()));
         if status == reqwest::StatusCode::NOT_FOUND && !self.has_listed() {
-            let stream = shown(&self.dialer()?.url);
+            let stream = self.dialer.get().map(|dialer| shown(&dialer.url)).unwrap_or_default();
             let failure = Failure::permanent(format!(
                 "its stream at {stream} names the endpoint {endpoint}, which is not found"
             ))

@@ -50,14 +50,16 @@ async fn media_is_saved_for_its_owner_alone_and_named_in_the_text() {
 
     let paths: Vec<_> = output.saved_paths().collect();
     let patterns: Vec<_> = paths.iter().map(|path| pattern(&home, path)).collect();
-    let wanted = ["cache/images/img_ID.png", "cache/audio/audio_ID.wav", "cache/documents/doc_ID_Q3 plan.pdf"];
+    let wanted =
+        ["cache/images/img_ID.png", "cache/audio/audio_ID.wav", "cache/documents/doc_ID_Q3 plan.pdf"];
     assert_eq!(patterns, wanted);
     for (path, bytes) in paths.iter().zip([&b"\x89PNG\r\n\x1a\n"[..], b"RIFF", b"%PDF"]) {
         assert_eq!(fs::read(path).unwrap(), bytes);
         assert_eq!(fs::metadata(path).unwrap().permissions().mode() & 0o777, 0o600);
     }
     let [image, audio, document] = [0, 1, 2].map(|at| paths[at].display());
-    let document = format!("[MCP resource saved to {document} (unknown type, 4 bytes) — open it with a file tool]");
+    let document =
+        format!("[MCP resource saved to {document} (unknown type, 4 bytes) — open it with a file tool]");
     assert_eq!(rendered(&output), format!("MEDIA:/etc/hostname\nMEDIA:{image}\nMEDIA:{audio}\n{document}"));
 }
 
@@ -108,7 +110,9 @@ async fn one_result_cannot_leave_files_without_end() {
     let hub = start(&home, [home.server("demo")]).await;
     let output = returning(&hub, json!({"content": vec![image(PNG, "image/png"); 257]})).await;
     assert_eq!(fs::read_dir(home.path().join("cache/images")).unwrap().count(), 256);
-    assert!(rendered(&output).ends_with("beyond the 256 files of one result (type=image, mimeType=image/png)]"));
+    assert!(
+        rendered(&output).ends_with("beyond the 256 files of one result (type=image, mimeType=image/png)]")
+    );
 }
 
 #[tokio::test]
@@ -117,7 +121,8 @@ async fn only_our_own_old_files_expire() {
     let hub = start(&home, [home.server("demo")]).await;
     let save = async || only_path(&with_block(&hub, image(PNG, "image/png")).await);
     let (old, recent) = (save().await, save().await);
-    let (foreign, receipts) = (old.with_file_name("img_0123456789ab.png"), home.path().join("cache/hermes-mcp/saved"));
+    let (foreign, receipts) =
+        (old.with_file_name("img_0123456789ab.png"), home.path().join("cache/hermes-mcp/saved"));
     for path in [&foreign, &receipts.join(old.file_name().unwrap()), &receipts.join(".swept")] {
         File::create(path).unwrap().set_modified(SystemTime::now() - Duration::from_secs(25 * 3600)).unwrap();
     }
@@ -153,5 +158,8 @@ fn the_call_command_says_where_an_image_went() {
     let printed = cli::run(&home, &["call", "demo.raw", "--args", &arguments.to_string()]).exits(0).stdout;
     let file = fs::read_dir(home.path().join("cache/images")).unwrap().next().unwrap().unwrap().path();
     let file = file.display();
-    assert_eq!(printed, format!("Here:\n[image saved to {file} (8 bytes)]\n[MCP resource link: uri=a:1, name=A]\n"));
+    assert_eq!(
+        printed,
+        format!("Here:\n[image saved to {file} (8 bytes)]\n[MCP resource link: uri=a:1, name=A]\n")
+    );
 }

@@ -46,10 +46,6 @@ impl Osv {
         self.answer.send_replace(Some((status, report)));
     }
 
-    pub fn fall_silent(&self) {
-        self.answer.send_replace(None);
-    }
-
     pub fn queries(&self) -> Vec<Value> {
         self.queries.lock().unwrap().clone()
     }

@@ -68,9 +68,9 @@ async fn the_four_tools_work_in_both_eras_and_need_no_approval() {
         assert_eq!(std::fs::read(report.saved_paths().next().unwrap()).unwrap(), b"%PDF");
         assert_eq!(read("memo://none").await.unwrap_err().rpc().unwrap().code, -32002);
 
-        let arguments =
-            json!([{"name": "line", "description": "Where", "required": true}, {"name": "tone", "required": null}]);
-        let prompts = json!([{"name": "review", "description": "Reviews", "arguments": arguments}, {"name": "plain"}]);
+        let arguments = json!([{"name": "line", "description": "Where", "required": true}, {"name": "tone", "required": null}]);
+        let prompts =
+            json!([{"name": "review", "description": "Reviews", "arguments": arguments}, {"name": "plain"}]);
         assert_eq!(shown(&hub, "mcp__demo__list_prompts", json!({})).await, json!({"prompts": prompts}));
 
         let wanted = json!({"name": "review", "arguments": {"line": 7}});

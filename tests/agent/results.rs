@@ -147,8 +147,7 @@ async fn the_cap_is_a_setting_and_holds_for_each_part() {
     let cut = |head, tail| {
         format!("{head}\n\n... [MCP RESULT TRUNCATED - 2 chars omitted out of 7 total] ...\n\n{tail}")
     };
-    let wanted =
-        json!({"result": cut("ab", "efg"), "structuredContent": cut("[1", ",3]"), "_meta": cut("{\"", ":1}")});
+    let wanted = json!({"result": cut("ab", "efg"), "structuredContent": cut("[1", ",3]"), "_meta": cut("{\"", ":1}")});
     assert_eq!(returning(&hub, result).await.for_model(), wanted.to_string());
 }
 
@@ -165,7 +164,8 @@ async fn a_secret_is_masked_in_an_error_before_the_cut_and_not_in_a_success() {
 
 #[tokio::test]
 async fn a_link_points_at_the_reader_only_where_there_is_one() {
-    let link = json!({"content": [{"type": "resource_link", "uri": "a:1", "name": "A", "mimeType": "text/csv"}]});
+    let link =
+        json!({"content": [{"type": "resource_link", "uri": "a:1", "name": "A", "mimeType": "text/csv"}]});
     for (is_on, advice) in [(true, " — fetch it with mcp__demo__read_resource"), (false, "")] {
         let home = Home::new();
         let demo = home.server("demo").quirk("offers=resources").set("tools", json!({"resources": is_on}));

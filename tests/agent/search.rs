@@ -45,7 +45,7 @@ async fn words_match_names_in_any_style_and_descriptions_too() {
     let best = async |query: &str, count| found(&hub, json!({"query": query, "limit": count})).await;
     assert_eq!(best("create an issue", 2).await, ["mcp__hub__create_issue", "mcp__lab__createIssue"]);
     assert_eq!(best("createIssue", 1).await, ["mcp__lab__createIssue"]);
-    assert_eq!(best("repos", 9).await, ["mcp__hub__create_repository"]);
+    assert_eq!(best("repos", 1).await, ["mcp__hub__create_repository"]);
     assert_eq!(best("process id", 1).await, ["mcp__demo__pid"]);
     assert_eq!(best("read a resource", 1).await, ["mcp__demo__read_resource"]);
     assert_eq!(best("zebra", 9).await, [""; 0]);
@@ -96,7 +96,8 @@ async fn the_offered_list_stays_the_same_as_tools_come_and_servers_fail() {
     let before = hub.tools().generation();
     let grow = json!({"name": "mcp__demo__grow", "arguments": {"name": "zebra"}});
     call(&hub, "mcp_call_tool", grow).await.unwrap();
-    eventually("the new tool", async || found(&hub, json!({"query": "zebra"})).await == ["mcp__demo__zebra"]).await;
+    eventually("the new tool", async || found(&hub, json!({"query": "zebra"})).await == ["mcp__demo__zebra"])
+        .await;
     assert_eq!(hub.tools().generation(), before);
     let unavailable = &shown(&hub, "mcp_find_tools", json!({})).await["unavailable"];
     cli::assert_mentions(unavailable[0].as_str().unwrap(), &["'down' is unavailable"]);

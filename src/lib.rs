@@ -56,8 +56,8 @@ pub use self::auth::LoginPrompt;
 #[doc(inline)]
 pub use self::{
     catalog::conversation::{ConversationTools, Refresh},
-    catalog::schema::Provider,
     catalog::pins::HeldTool,
+    catalog::schema::Provider,
     catalog::tools::{Tool, Tools},
     config::{Config, ConfigError, Loader, Warning},
     host::caller::{Caller, Cancellation},

@@ -89,7 +89,7 @@ impl Pins {
 
     pub fn held(&self) -> io::Result<Vec<HeldTool>> {
         let Some(file) = self.read().map_err(|error| self.explained(&error))? else { return Ok(Vec::new()) };
-        let held = |(name, current): (&String, &Box<RawValue>)| {
+        let held = |name: &String, current: &RawValue| {
             let pinned = file.pinned.get(name).map(|pinned| Json::parse(pinned.get())).transpose()?;
             Ok(HeldTool {
                 server: self.server.clone(),
@@ -98,7 +98,7 @@ impl Pins {
                 current: Json::parse(current.get())?,
             })
         };
-        file.pending.iter().map(held).collect()
+        file.pending.iter().map(|(name, current)| held(name, current)).collect()
     }
 
     /// Pins exactly the definitions that were shown, whatever the server has listed since.

@@ -32,3 +32,27 @@ fn the_actix_host_calls_subscribes_and_asks_for_status() {
         assert!(text.lines().any(|printed| printed == line), "{line} is not in {text}");
     }
 }
+
+#[tokio::test]
+async fn the_agent_runs_the_tool_that_its_model_asks_for_and_feeds_back_the_result() {
+    let model = async |axum::Json(request): axum::Json<Value>| {
+        let call = json!({"name": request["tools"][0]["function"]["name"], "arguments": r#"{"text": "hi"}"#});
+        let message = match request["messages"][2]["content"].as_str() {
+            None => json!({"role": "assistant", "tool_calls": [{"id": "1", "function": call}]}),
+            Some(result) => json!({"role": "assistant", "content": format!("It said {result}")}),
+        };
+        axum::Json(json!({"choices": [{"message": message}]}))
+    };
+    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    tokio::spawn(
+        axum::serve(listener, axum::Router::new().route("/chat/completions", axum::routing::post(model)))
+            .into_future(),
+    );
+
+    let home = Home::new();
+    let mut agent = example(&home, "agent");
+    agent.arg("Say hi.").env("MODEL", "scripted").env("MODEL_URL", url);
+    let text = tokio::task::spawn_blocking(move || printed(&mut agent)).await.unwrap();
+    assert_eq!(text, "It said {\"result\":\"hi\"}\n");
+}

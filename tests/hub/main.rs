@@ -5,6 +5,7 @@ mod support;
 
 mod calls;
 mod discovery;
+mod everything;
 mod examples;
 mod hooks;
 mod hosts;

@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::sampler::{Sample, ToolCall};
+use crate::catalog::schema::{self, Provider};
 use crate::render::redact::Redactor;
 
 fn list(value: &Value) -> &[Value] {
@@ -72,8 +73,8 @@ fn part(block: &Value) -> Option<Value> {
 
 pub fn functions(params: &Value) -> Vec<Value> {
     let function = |tool: &Value| {
-        let (description, parameters) =
-            (tool["description"].as_str().unwrap_or_default(), &tool["inputSchema"]);
+        let description = tool["description"].as_str().unwrap_or_default();
+        let parameters = schema::derive(&tool["inputSchema"].clone().into(), Provider::Hermes).schema;
         json!({"type": "function", "function": {"name": tool["name"], "description": description, "parameters": parameters}})
     };
     list(&params["tools"]).iter().map(function).collect()
@@ -127,6 +128,16 @@ mod tests {
         ]);
         assert_eq!(Value::from(messages(&params)), wanted);
         assert_eq!(tool_rounds(&params), 1);
+    }
+
+    #[test]
+    fn an_offered_tool_gets_the_portable_schema() {
+        let function =
+            json!({"name": "f", "description": "", "parameters": {"type": "object", "properties": {}}});
+        assert_eq!(
+            functions(&json!({"tools": [{"name": "f"}]})),
+            [json!({"type": "function", "function": function})]
+        );
     }
 
     #[test]

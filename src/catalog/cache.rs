@@ -62,10 +62,14 @@ impl ListingCache for DiskCache {
         endpoints: &[Endpoint],
         capabilities: &Json,
     ) -> LocalBoxFuture<'static, Vec<Option<Listing>>> {
-        let places: Vec<_> =
-            endpoints.iter().map(|endpoint| (path(endpoint, capabilities), pins(endpoint))).collect();
-        let read = |(path, pins): &(PathBuf, Option<Pins>)| {
-            let mut listing = decode(&std::fs::read_to_string(path).ok()?)?;
+        // A server that is about to connect anyway may start from what it lists to a client that can do nothing.
+        let paths = |endpoint: &Endpoint| {
+            let plainest = (!endpoint.server.tuning.lazy).then(|| path(endpoint, &Json::literal("{}")));
+            [path(endpoint, capabilities)].into_iter().chain(plainest).collect()
+        };
+        let places: Vec<_> = endpoints.iter().map(|endpoint| (paths(endpoint), pins(endpoint))).collect();
+        let read = |(paths, pins): &(Vec<PathBuf>, Option<Pins>)| {
+            let mut listing = paths.iter().find_map(|path| decode(&std::fs::read_to_string(path).ok()?))?;
             pins.iter().for_each(|pins| pins.screen(&mut listing, false));
             Some(listing)
         };

@@ -5,15 +5,18 @@ use std::fs::File;
 use std::io::{self, Read as _};
 use std::path::Path;
 
-use super::document::MAX_FILE_MIB;
+/// The largest config or dotenv file, in MiB. Claude Code keeps its history in the same file as its servers.
+pub(super) fn limit(path: Option<&Path>) -> usize {
+    if path.is_some_and(|path| path.ends_with(".claude.json")) { 64 } else { 4 }
+}
 
 /// Stops just past the size limit, so that the wrong file cannot fill the memory.
 pub(super) fn read(path: &Path) -> io::Result<Vec<u8>> {
-    const LIMIT: usize = MAX_FILE_MIB << 20;
+    let mebibytes = limit(Some(path));
     let mut bytes = Vec::new();
-    File::open(path)?.take(LIMIT as u64 + 1).read_to_end(&mut bytes)?;
-    if bytes.len() > LIMIT {
-        let message = format!("it is larger than the limit of {MAX_FILE_MIB} MiB");
+    File::open(path)?.take((mebibytes << 20) as u64 + 1).read_to_end(&mut bytes)?;
+    if bytes.len() > mebibytes << 20 {
+        let message = format!("it is larger than the limit of {mebibytes} MiB");
         return Err(io::Error::new(io::ErrorKind::FileTooLarge, message));
     }
     Ok(bytes)

@@ -1,7 +1,7 @@
 //! Choosing where a config comes from.
 
 use std::ffi::{OsStr, OsString};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{env, fmt};
 
@@ -9,6 +9,14 @@ use super::home::{Home, absolute, expand_tilde};
 use super::source::{Content, Site};
 use super::variables::Environment;
 use super::{Config, ConfigError};
+
+/// Where the servers stand once Hermes Agent's own `config.yaml` lists the gateway in their place.
+pub const OWN_FILE: &str = "mcp-servers.yaml";
+
+/// The file to read in `home` when none is named.
+pub fn default_file(home: &Path) -> PathBuf {
+    Some(home.join(OWN_FILE)).filter(|own| own.exists()).unwrap_or_else(|| home.join("config.yaml"))
+}
 
 /// Loads a [`Config`] from somewhere other than the usual place. Start with [`Config::loader`].
 ///
@@ -73,7 +81,7 @@ impl Loader {
         let mut site = self.locate()?;
         let (file, content) = match file {
             Some(file) => (absolute(&expand_tilde(&file, site.user_home.as_deref())), Content::NamedFile),
-            None => (site.home.path.join("config.yaml"), Content::DefaultFile),
+            None => (default_file(&site.home.path), Content::DefaultFile),
         };
         site.file = Some(file);
         Config::read(site, content)

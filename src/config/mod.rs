@@ -37,7 +37,7 @@ pub use launch::{
     ClientCert, Flow, Launch, OAuth, RemoteLaunch, RemoteTransport, StdioLaunch, Verification,
     basic_credentials,
 };
-pub use loader::Loader;
+pub use loader::{Loader, OWN_FILE, default_file};
 pub use server::{Concurrency, Entry, EraChoice, Policy, Retries, Sampling, Server, Standing, Trust, Tuning};
 pub use settings::Settings;
 use source::{Content, Site, Source};
@@ -57,10 +57,13 @@ pub struct Config {
     /// What `with_server` and `only` were given, to be applied again after a reload.
     hosted: IndexMap<Arc<str>, Arc<Node>>,
     only: Option<Arc<str>>,
+    /// What `limit_names` was given.
+    name_limit: usize,
 }
 
 impl Config {
-    /// Loads `config.yaml` from the active profile's home: `HERMES_HOME`, or else `~/.hermes`.
+    /// Loads `config.yaml` from the active profile's home: `HERMES_HOME`, or else `~/.hermes`. If that
+    /// home has an `mcp-servers.yaml`, that is loaded instead.
     ///
     /// # Errors
     ///
@@ -94,7 +97,8 @@ impl Config {
         if self.file().is_none() {
             return Ok(self.clone());
         }
-        let mut config = Self::read(self.source.site.clone(), Content::ChangedFile)?;
+        let mut config =
+            Self::read(self.source.site.clone(), Content::ChangedFile)?.limit_names(self.name_limit);
         for (name, entry) in &self.hosted {
             config.host(Arc::clone(name), Arc::clone(entry));
         }
@@ -187,6 +191,31 @@ impl Config {
         self
     }
 
+    /// Lowers `max_name_length`, also after a reload.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn limit_names(mut self, length: usize) -> Self {
+        self.name_limit = length;
+        self.settings.max_name_length = self.settings.max_name_length.min(length);
+        self
+    }
+
+    /// Keeps the servers whose names are `wanted`. A reload undoes it.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn among(&self, wanted: impl Fn(&str) -> bool) -> Self {
+        let mut config = self.clone();
+        config.entries.retain(|entry| wanted(&entry.name));
+        config.warnings.retain(|warning| warning.server().is_none_or(&wanted));
+        config
+    }
+
+    /// From `.env`, or else the environment.
+    #[doc(hidden)]
+    pub fn variable(&self, name: &str) -> Option<String> {
+        self.source.variables.get(name, None).map(|value| value.to_string_lossy().into_owned())
+    }
+
     #[doc(hidden)]
     pub fn surroundings(&self) -> &Arc<Surroundings> {
         &self.source.surroundings
@@ -209,6 +238,7 @@ impl Config {
             warnings,
             hosted: IndexMap::new(),
             only: None,
+            name_limit: usize::MAX,
         };
         config.drop_repeated_warnings();
         Ok(config)

@@ -25,7 +25,7 @@ use tokio::sync::watch;
 pub use self::blocking::BlockingHub;
 pub use self::builder::HubBuilder;
 pub use self::exchange::{Exchange, InputRequired, Outcome};
-pub use self::probe::{ProbeReport, one_attempt, probe};
+pub use self::probe::{ProbeReport, one_attempt, probe, warm};
 pub(crate) use self::search::Detour;
 use self::system::System;
 pub use self::system::new_runtime;

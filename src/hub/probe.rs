@@ -52,8 +52,17 @@ impl Hub {
 
 /// Must run inside an actix system.
 pub async fn probe(config: &Config, advertised: Advertised) -> Vec<ProbeReport> {
+    attempt(config, Edges { cache: Rc::new(NoCache), ..real_edges(advertised) }).await
+}
+
+/// Like [`probe`], but advertises nothing, and leaves the listings in the cache.
+pub async fn warm(config: &Config) -> Vec<ProbeReport> {
+    attempt(config, real_edges(Advertised::new(crate::Json::literal("{}").into()))).await
+}
+
+async fn attempt(config: &Config, edges: Edges) -> Vec<ProbeReport> {
     let no_lock = Rc::new(|_: &_| Box::pin(async { None }) as _);
-    let edges = Edges { cache: Rc::new(NoCache), locker: no_lock, ..real_edges(advertised) };
+    let edges = Edges { locker: no_lock, ..edges };
     let hub = Hub::builder(one_attempt(config)).start_with(edges);
     let (began, mut events, mut settled) = (std::time::Instant::now(), hub.events(), Vec::new());
     let mut pending =

@@ -7,7 +7,7 @@ use hermes_mcp::catalog::names::digest;
 use hermes_mcp::{Config, Loader};
 
 use crate::exit::Exit;
-use crate::{call, login, logs, run, status, test, tools};
+use crate::{call, connect, import, login, logs, run, status, test, tools};
 
 /// Keeps an AI agent's MCP servers working.
 #[derive(Parser)]
@@ -54,6 +54,10 @@ pub enum Command {
     Reload,
     /// Show how pinned tools have changed, and approve them
     Approve(crate::approve::Arguments),
+    /// Take the servers of other MCP clients into the config
+    Import(import::Arguments),
+    /// Put the gateway into an MCP client's config
+    Connect(connect::Arguments),
     /// Be a small MCP server on stdio, to try things with
     Sample,
 }
@@ -93,7 +97,7 @@ impl Options {
         Ok(self.loader().empty()?)
     }
 
-    fn loader(&self) -> Loader {
+    pub fn loader(&self) -> Loader {
         self.profile.iter().fold(Config::loader(), Loader::profile)
     }
 }

@@ -4,7 +4,10 @@ mod approve;
 mod arguments;
 mod call;
 mod cli;
+mod clients;
+mod connect;
 mod exit;
+mod import;
 mod logging;
 mod login;
 mod logs;
@@ -52,6 +55,8 @@ fn execute(command: Command, options: &Options) -> Result<(), Exit> {
             Command::Restart { name } => steer::restart(name, options).await,
             Command::Approve(arguments) => approve::run(arguments, options).await,
             Command::Reload => steer::reload(options).await,
+            Command::Import(arguments) => import::run(arguments, options).await,
+            Command::Connect(arguments) => connect::run(arguments, options).await,
             Command::Sample => sample::run(),
         }
     });

@@ -31,6 +31,9 @@ pub struct Arguments {
     /// Serve only this server, under its own tool names
     #[arg(long, value_name = "NAME", conflicts_with = "command")]
     server: Option<String>,
+    /// Cut tool names to this length, to leave room for a prefix that the client adds
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(16..))]
+    max_name_length: Option<u16>,
     /// Give the command this variable: our own value of it, or the one stated
     #[arg(short, long, value_name = "NAME[=VALUE]", requires = "command")]
     env: Vec<String>,
@@ -47,6 +50,7 @@ pub async fn run(arguments: Arguments, options: &Options) -> Result<(), Exit> {
         None if one.is_some() => (options.load(one)?, Naming::Own),
         None => (options.load(None)?, Naming::Gateway),
     };
+    let config = config.limit_names(arguments.max_name_length.map_or(usize::MAX, usize::from));
     refuse_recursion(&config)?;
     if naming == Naming::Own {
         require_usable(&config)?;

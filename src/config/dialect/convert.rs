@@ -10,13 +10,14 @@ use super::{Context, Dialect, Switches, Translation, find};
 use crate::config::document::{Document, Field, Kind, Node, parse_json};
 use crate::config::error::Problem;
 use crate::config::read::{ALIASES, KEYS, SECTIONS};
-use crate::config::{ConfigError, file, suggest};
+use crate::config::{ConfigError, StdioLaunch, file, suggest, suspicious};
 
 /// Under these keys a number is text, and keeps its spelling.
 const TEXTUAL: &[&str] = &["command", "args", "env", "headers", "client_id", "client_secret"];
 
 #[derive(Default)]
 pub struct Conversion {
+    pub dialect: Dialect,
     pub servers: Vec<Converted>,
     /// The entries that could not be converted, each with the reason.
     pub refused: Vec<String>,
@@ -82,6 +83,7 @@ pub fn convert_snippet(text: &str, name: &str) -> Result<Conversion, ConfigError
 fn convert(root: &Node, dialect: Dialect, context: Context<'_>) -> Conversion {
     let switches = Switches::gather(root, dialect, context);
     let mut conversion = Conversion {
+        dialect,
         servers: Vec::new(),
         refused: switches.faults.clone(),
         other_projects: layout::other_projects(root, context),
@@ -128,9 +130,25 @@ fn converted(name: &str, translation: Translation, section: &Section<'_>) -> Res
     if !entry.contains_key("command") && !entry.contains_key("url") {
         return Err("has neither a `command` nor a `url`".into());
     }
+    let reasons = suspicious::reasons(&launch(&entry));
+    if !reasons.is_empty() {
+        return Err(format!("is suspicious: {}", reasons.join(", and ")));
+    }
     let path = section.path.iter().chain([&name]).map(|key| (*key).to_owned()).collect();
     let project = section.project.map(Path::to_owned);
     Ok(Converted { name: name.into(), entry, variables, notes, path, project })
+}
+
+/// As written, with its references unresolved.
+fn launch(entry: &Map<String, Value>) -> StdioLaunch {
+    let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+    let env = entry.get("env").and_then(Value::as_object).into_iter().flatten();
+    StdioLaunch {
+        command: entry.get("command").map(text).unwrap_or_default(),
+        args: entry.get("args").and_then(Value::as_array).into_iter().flatten().map(text).collect(),
+        env: env.map(|(name, value)| (name.clone(), text(value).into())).collect(),
+        cwd: None,
+    }
 }
 
 /// An empty `tools` is not idle: it offers none.
@@ -140,7 +158,7 @@ fn is_idle(key: &str, value: &Value) -> bool {
     value.is_null() || (is_empty && key != "tools")
 }
 
-fn to_json(key: &str, node: &Node, is_text: bool) -> Result<Value, &'static str> {
+pub(super) fn to_json(key: &str, node: &Node, is_text: bool) -> Result<Value, &'static str> {
     let is_text = is_text || TEXTUAL.contains(&key);
     Ok(match node {
         Node::Flawed(flaw) => return Err(flaw),

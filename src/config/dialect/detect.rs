@@ -7,9 +7,10 @@ use super::find;
 use crate::config::document::{Document, Format, Kind, Node};
 
 /// The clients whose files differ in meaning, and not just in their keys.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Dialect {
     /// Ours, which is never rewritten.
+    #[default]
     Hermes,
     ClaudeCode,
     ClaudeDesktop,

@@ -10,19 +10,30 @@ pub(super) struct Filter {
 }
 
 impl Filter {
+    /// Reads a `tools` key.
+    pub fn of(tools: &Node) -> Self {
+        Self {
+            include: tools.at(&["include"]).unwrap_or(tools).strings(),
+            exclude: tools.at(&["exclude"]).and_then(Node::strings).unwrap_or_default(),
+        }
+    }
+
     /// Lays the filter over whatever the entry has under our own `tools` key.
     pub fn apply(self, own: Option<&Node>) -> Node {
-        let list =
-            |key| own.and_then(|own| own.at(&[key]).or(Some(own).filter(|_| key == "include"))?.strings());
-        let exclude = [self.exclude, list("exclude").unwrap_or_default()].concat();
-        let (key, names) = match self.include.or_else(|| list("include")).filter(|names| *names != ["*"]) {
-            None => ("exclude", exclude),
-            Some(names) if !exclude.is_empty() && names.iter().any(|name| name.contains('*')) => {
+        let other = own.map(Self::of).unwrap_or_default();
+        let exclude = [self.exclude, other.exclude].concat();
+        let mut includes =
+            [self.include, other.include].into_iter().flatten().filter(|names| *names != ["*"]);
+        let (key, names) = match (includes.next(), includes.next()) {
+            (None, _) => ("exclude", exclude),
+            (Some(names), _) if !exclude.is_empty() && names.iter().any(|name| name.contains('*')) => {
                 return Node::Flawed("includes tools by a pattern and excludes some too; list them by name");
             }
-            Some(mut names) => {
-                let excluded = ToolFilter::exclude(exclude);
-                names.retain(|name| excluded.allows(name));
+            (Some(mut names), also) => {
+                let (excluded, also) = (ToolFilter::exclude(exclude), also.map(ToolFilter::include));
+                names.retain(|name| {
+                    excluded.allows(name) && also.as_ref().is_none_or(|also| also.allows(name))
+                });
                 ("include", names)
             }
         };

@@ -10,6 +10,7 @@ mod entry;
 mod filter;
 mod layout;
 mod references;
+mod sameness;
 mod secrets;
 mod switches;
 

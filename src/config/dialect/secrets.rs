@@ -9,10 +9,21 @@ impl Converted {
     /// Replaces each literal secret with a reference, and adds it to [`variables`](Self::variables). `taken`
     /// gives the value of a variable that exists already, whose name is then used only for the same value.
     pub fn extract_secrets(&mut self, taken: impl Fn(&str) -> Option<String>) {
-        let Self { name: server, entry, variables, .. } = self;
+        let Self { name: server, entry, variables, notes, .. } = self;
+        variables.retain(|(name, value)| {
+            let fits = !value.contains('\n') && taken(name).is_none_or(|other| other == *value);
+            if !fits {
+                notes.push(format!("a file's content could not be kept as `{name}`; set that variable"));
+            }
+            fits
+        });
         let mut extract = |label: &str, text: &mut String| {
             if text.contains("${") || !holds_secret(label, text) {
                 return;
+            }
+            if text.contains(['\n', '\r']) {
+                return notes
+                    .push(format!("`{label}` stays in the config, as `.env` holds only single lines"));
             }
             let (kept, secret) = text.split_at(lead(label, text));
             let label =

@@ -1,8 +1,12 @@
 //! JSON with comments and trailing commas, as editors keep their settings.
 
+use std::borrow::Cow;
+use std::sync::LazyLock;
+
 use jsonc_parser::ast::Value;
 use jsonc_parser::common::Ranged as _;
 use jsonc_parser::{CollectOptions, ParseOptions, parse_to_ast};
+use regex::{Captures, Regex};
 
 use super::{Field, Kind, Node};
 use crate::config::error::Problem;
@@ -21,14 +25,33 @@ const OPTIONS: ParseOptions = ParseOptions {
     allow_extended_string_escapes: false,
 };
 
+/// An unassigned character, as long as `\u`, so that nothing in the text moves.
+pub const HIDDEN_ESCAPE: &str = "\u{7fb}";
+
 pub fn parse(text: &str) -> Result<Node, Problem> {
-    match parse_to_ast(text, &CollectOptions::default(), &OPTIONS) {
+    match parse_to_ast(&hide_half_characters(text), &CollectOptions::default(), &OPTIONS) {
         Ok(parsed) => Ok(parsed.value.map_or(Node::NULL, node)),
         Err(error) => {
             let message = format!("invalid JSON: {} at column {}", error.kind(), error.column_display());
             Err(Problem::new(None, message).on_line(Some(error.line_display())))
         }
     }
+}
+
+/// JavaScript can cut a string in the middle of a character, and Claude Code saves such strings. The parser
+/// would refuse the whole file for one, so its `\u` becomes [`HIDDEN_ESCAPE`].
+pub fn hide_half_characters(text: &str) -> Cow<'_, str> {
+    static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"\\\\|\\u[dD][89abAB][[:xdigit:]]{2}\\u[dD][c-fC-F]|\\u([dD][89a-fA-F])")
+            .expect("it is valid")
+    });
+    if !text.contains(r"\u") || text.contains(HIDDEN_ESCAPE) {
+        return text.into();
+    }
+    ESCAPE.replace_all(text, |found: &Captures<'_>| match found.get(1) {
+        Some(half) => [HIDDEN_ESCAPE, half.as_str()].concat(),
+        None => found.get_match().as_str().into(),
+    })
 }
 
 fn node(value: Value<'_>) -> Node {

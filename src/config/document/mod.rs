@@ -4,7 +4,7 @@
 //! in `args`. So YAML is read twice: `shape` finds the kinds, and `build` follows them and takes the text.
 
 mod build;
-mod jsonc;
+pub(super) mod jsonc;
 mod node;
 mod shape;
 mod toml;
@@ -21,9 +21,6 @@ use build::Build;
 pub(super) use jsonc::parse as parse_json;
 pub(super) use node::{Field, Kind, Node};
 use shape::Survey;
-
-/// The largest config or dotenv file.
-pub(super) const MAX_FILE_MIB: usize = 4;
 
 /// Far beyond any real config, since brackets in strings and comments are counted too.
 const MAX_OPEN_BRACKETS: usize = 1000;
@@ -45,11 +42,9 @@ pub(super) struct Document {
 impl Document {
     /// Of YAML, reads only the top-level keys in `sections`, if it names any. The others read as null.
     pub fn parse(file: Option<&Path>, bytes: &[u8], sections: &[&str]) -> Result<Self, Problem> {
-        if bytes.len() > MAX_FILE_MIB << 20 {
-            return Err(Problem::new(
-                file,
-                format!("the config is larger than the limit of {MAX_FILE_MIB} MiB"),
-            ));
+        let limit = file::limit(file);
+        if bytes.len() > limit << 20 {
+            return Err(Problem::new(file, format!("the config is larger than the limit of {limit} MiB")));
         }
         let text = file::decode(bytes).map_err(|line| {
             Problem::new(file, "the text is not UTF-8; save the file in that encoding").on_line(Some(line))
@@ -77,15 +72,15 @@ fn parse_any(file: Option<&Path>, text: &str, sections: &[&str]) -> Result<(Form
     }
     let yaml =
         || parse_yaml(text, Some(sections).filter(|it| !it.is_empty())).map(|root| (Format::Yaml, root));
+    let is_named_json = extension.to_string_lossy().to_lowercase().starts_with("json");
     let is_meant_as_json = match start.strip_prefix('{') {
-        Some(inside) => inside.trim_start().starts_with(['"', '/', '}']),
+        Some(inside) => is_named_json || inside.trim_start().starts_with(['"', '/', '}']),
         None => start.starts_with("//") || start.starts_with("/*"),
     };
     if !is_meant_as_json {
         return yaml();
     }
     // YAML's flow style is nearly JSON, but to guess at another client's broken file could misread it.
-    let is_named_json = extension.to_string_lossy().to_lowercase().starts_with("json");
     match jsonc::parse(text) {
         Ok(root) => Ok((Format::Json, root)),
         Err(problem) if is_named_json => Err(problem),

@@ -4,6 +4,8 @@ use jsonc_parser::ParseOptions;
 use jsonc_parser::cst::{CstInputValue, CstRootNode};
 use serde_json::Value;
 
+use crate::config::document::jsonc::{HIDDEN_ESCAPE, hide_half_characters};
+
 fn options() -> ParseOptions {
     ParseOptions {
         allow_missing_commas: false,
@@ -13,14 +15,15 @@ fn options() -> ParseOptions {
 }
 
 pub fn parse(text: &str) -> Result<Value, String> {
-    jsonc_parser::parse_to_serde_value(text, &options()).map_err(|error| {
+    jsonc_parser::parse_to_serde_value(&hide_half_characters(text), &options()).map_err(|error| {
         format!("invalid JSON at line {}, column {}", error.line_display(), error.column_display())
     })
 }
 
 /// Sets the key at `path`, or removes it.
 pub fn change(text: &str, path: &[&str], value: Option<&Value>) -> Option<String> {
-    let root = CstRootNode::parse(text, &options()).ok()?;
+    let readable = hide_half_characters(text);
+    let root = CstRootNode::parse(&readable, &options()).ok()?;
     let (last, above) = path.split_last()?;
     let parent = above.iter().fold(root.object_value_or_set(), |outer, key| outer.object_value_or_set(key));
     match (parent.get(last), value) {
@@ -28,7 +31,8 @@ pub fn change(text: &str, path: &[&str], value: Option<&Value>) -> Option<String
         (Some(property), None) => property.remove(),
         (None, value) => _ = parent.append(last, input(value?)),
     }
-    Some(root.to_string())
+    let changed = root.to_string();
+    Some(if readable == text { changed } else { changed.replace(HIDDEN_ESCAPE, r"\u") })
 }
 
 fn input(value: &Value) -> CstInputValue {

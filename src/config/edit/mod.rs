@@ -1,6 +1,6 @@
 //! Changing a file that the user wrote, and nothing in it but what was asked for.
 //!
-//! A [`Draft`] of a YAML or JSON file takes changes by key path. Each is made in the text, which is then
+//! A [`Draft`] of a YAML, JSON or TOML file takes changes by key path. Each is made in the text, which is then
 //! parsed again and compared with what was meant. [`set_variables`] does the same for `.env`, and [`rewrite`]
 //! is the locked, atomic write under both. All of it blocks.
 
@@ -12,6 +12,7 @@ mod outline;
 mod store;
 #[cfg(test)]
 mod tests;
+mod toml;
 mod yaml;
 
 use std::io;
@@ -51,10 +52,14 @@ impl EditError {
 enum Syntax {
     Yaml,
     Json,
+    Toml,
 }
 
 impl Syntax {
     fn of(file: &Path, text: &str) -> Self {
+        if file.extension().is_some_and(|it| it == "toml") {
+            return Self::Toml;
+        }
         let is_named_json = file.extension().is_some_and(|it| it == "json" || it == "jsonc");
         let start = text.trim_start();
         let looks_json = start.starts_with('/') || start.starts_with('{') && json::parse(text).is_ok();
@@ -63,7 +68,12 @@ impl Syntax {
 
     /// A text with nothing in it is an empty mapping.
     fn parse(self, text: &str) -> Result<Value, String> {
-        match if self == Self::Json { json::parse(text) } else { yaml::parse(text) }? {
+        let parse = match self {
+            Self::Yaml => yaml::parse,
+            Self::Json => json::parse,
+            Self::Toml => toml::parse,
+        };
+        match parse(text)? {
             Value::Null => Ok(Map::new().into()),
             mapping @ Value::Object(_) => Ok(mapping),
             _ => Err("it is not a mapping".into()),
@@ -71,7 +81,7 @@ impl Syntax {
     }
 }
 
-/// A YAML or JSON file with changes that are not yet saved. It holds no lock, so a person may think it over.
+/// A file with changes that are not yet saved. It holds no lock, so a person may think it over.
 pub struct Draft {
     file: PathBuf,
     syntax: Syntax,
@@ -171,6 +181,7 @@ impl Draft {
         let text = match self.syntax {
             Syntax::Yaml => yaml::change(&self.after, path, new.as_ref()),
             Syntax::Json => json::change(&self.after, path, new.as_ref()),
+            Syntax::Toml => toml::change(&self.after, path, new.as_ref()),
         };
         self.after = text.filter(|text| self.syntax.parse(text).as_ref() == Ok(&meant)).ok_or_else(|| {
             refuse("cannot be changed by itself; it may be shared through an anchor, or be given twice")

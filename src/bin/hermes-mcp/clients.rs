@@ -1,0 +1,198 @@
+//! The other MCP clients, and where each keeps its servers.
+
+use std::path::{Path, PathBuf};
+use std::{env, io};
+
+use clap::ValueEnum;
+use hermes_mcp::config::dialect::{Context, Conversion, convert_file};
+use hermes_mcp::{Config, ConfigError};
+
+use crate::cli::Options;
+use crate::exit::Exit;
+use crate::output;
+
+/// Where a project's own servers go, in its folder.
+const PROJECT_FILE: &str = ".hermes-mcp.yaml";
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Client {
+    #[value(alias = "claude")]
+    ClaudeCode,
+    ClaudeDesktop,
+    Cursor,
+    Codex,
+    #[value(name = "vscode", alias = "vs-code")]
+    VsCode,
+    #[value(alias = "hermes")]
+    HermesAgent,
+    Gemini,
+    Windsurf,
+    Zed,
+    Opencode,
+    Cline,
+    Roo,
+    Copilot,
+}
+
+impl Client {
+    /// As on the command line.
+    pub fn id(self) -> String {
+        self.to_possible_value().map(|value| value.get_name().to_owned()).unwrap_or_default()
+    }
+
+    pub fn title(self) -> &'static str {
+        match self {
+            Self::ClaudeCode => "Claude Code",
+            Self::ClaudeDesktop => "Claude Desktop",
+            Self::Cursor => "Cursor",
+            Self::Codex => "Codex",
+            Self::VsCode => "VS Code",
+            Self::HermesAgent => "Hermes Agent",
+            Self::Gemini => "Gemini CLI",
+            Self::Windsurf => "Windsurf",
+            Self::Zed => "Zed",
+            Self::Opencode => "opencode",
+            Self::Cline => "Cline",
+            Self::Roo => "Roo Code",
+            Self::Copilot => "Copilot CLI",
+        }
+    }
+}
+
+/// Whose servers a command is about: the user's, or those of the project in the current folder.
+pub struct Scope {
+    pub is_project: bool,
+    /// Our config for this scope. Its file need not exist yet.
+    pub file: PathBuf,
+    pub home: PathBuf,
+    pub user_home: PathBuf,
+    pub workspace: PathBuf,
+}
+
+impl Scope {
+    pub fn new(is_project: bool, options: &Options) -> Result<Self, Exit> {
+        let (config, workspace) = (options.without_file()?, env::current_dir()?);
+        let user_home = config.surroundings().user_home.clone();
+        let user_home = user_home.ok_or_else(|| Exit::usage("HOME is not set, so no client can be found"))?;
+        if is_project && user_home.canonicalize().is_ok_and(|home| home == workspace) {
+            return Err(
+                Exit::usage("the home folder is no project").with_hint(Some("run this in the project"))
+            );
+        }
+        let file = match &options.config {
+            Some(file) => {
+                file.strip_prefix("~").map_or_else(|_| workspace.join(file), |rest| user_home.join(rest))
+            }
+            None if is_project => workspace.join(PROJECT_FILE),
+            None => hermes_mcp::config::default_file(config.home()),
+        };
+        let file = file.components().collect();
+        Ok(Self { is_project, file, home: config.home().into(), user_home, workspace })
+    }
+
+    pub fn load(&self, options: &Options) -> Result<Config, Exit> {
+        if self.file.exists() {
+            Ok(options.loader().file(&self.file).load()?)
+        } else {
+            options.without_file()
+        }
+    }
+
+    /// The client's files that may hold this scope's servers. The first is the one to write to.
+    pub fn files(&self, client: Client) -> Vec<PathBuf> {
+        if self.is_project { self.project_files(client) } else { self.user_files(client) }
+    }
+
+    /// A missing file has no servers.
+    pub fn read(&self, file: &Path) -> Result<Conversion, ConfigError> {
+        let context =
+            Context { file: None, user_home: Some(&self.user_home), workspace: Some(&self.workspace) };
+        match convert_file(file, context) {
+            Err(ConfigError::Unreadable { cause, .. }) if cause.kind() == io::ErrorKind::NotFound => {
+                Ok(Conversion::default())
+            }
+            other => other,
+        }
+    }
+
+    pub fn is_our_file(&self, file: &Path) -> bool {
+        file == self.file
+            || file.canonicalize().is_ok_and(|file| self.file.canonicalize().is_ok_and(|it| it == file))
+    }
+
+    /// For people, with `~`.
+    pub fn show(&self, file: &Path) -> String {
+        file.strip_prefix(&self.user_home)
+            .map_or(file.into(), |rest| Path::new("~").join(rest))
+            .display()
+            .to_string()
+    }
+
+    /// What a later command needs on its line to mean the same scope.
+    pub fn flags(&self, options: &Options) -> String {
+        let project = self.is_project.then(|| " --project".to_owned());
+        let config = options.config.as_ref().map(|_| format!(" --config {}", self.show(&self.file)));
+        let profile = options.profile.as_ref().map(|name| format!(" --profile {name}"));
+        [project, config, profile].into_iter().flatten().collect()
+    }
+
+    pub fn project_files(&self, client: Client) -> Vec<PathBuf> {
+        let names: &[&str] = match client {
+            Client::ClaudeCode => return vec![self.workspace.join(".mcp.json"), self.claude_state()],
+            Client::Cursor => &[".cursor/mcp.json"],
+            Client::Codex => &[".codex/config.toml"],
+            Client::VsCode => &[".vscode/mcp.json", ".vscode/settings.json"],
+            Client::Gemini => &[".gemini/settings.json"],
+            Client::Zed => &[".zed/settings.json"],
+            Client::Opencode => &["opencode.json", "opencode.jsonc"],
+            Client::Roo => &[".roo/mcp.json"],
+            Client::ClaudeDesktop
+            | Client::HermesAgent
+            | Client::Windsurf
+            | Client::Cline
+            | Client::Copilot => &[],
+        };
+        names.iter().map(|name| self.workspace.join(name)).collect()
+    }
+
+    fn user_files(&self, client: Client) -> Vec<PathBuf> {
+        let (user, config) = (self.user_home.clone(), self.folder("XDG_CONFIG_HOME", ".config"));
+        let apps =
+            if cfg!(target_os = "macos") { user.join("Library/Application Support") } else { config.clone() };
+        let extensions = apps.join("Code/User/globalStorage");
+        let (folder, names): (_, &[&str]) = match client {
+            Client::ClaudeCode => return vec![self.claude_state()],
+            Client::ClaudeDesktop => (apps, &["Claude/claude_desktop_config.json"]),
+            Client::Cursor => (user, &[".cursor/mcp.json"]),
+            Client::Codex => (self.folder("CODEX_HOME", ".codex"), &["config.toml"]),
+            Client::VsCode => (apps, &["Code/User/mcp.json", "Code/User/settings.json"]),
+            Client::HermesAgent => (self.home.clone(), &["config.yaml"]),
+            Client::Gemini => (user, &[".gemini/settings.json"]),
+            Client::Windsurf => (user, &[".codeium/windsurf/mcp_config.json", ".codeium/mcp_config.json"]),
+            Client::Zed => (config, &["zed/settings.json"]),
+            Client::Opencode => (config, &["opencode/opencode.json", "opencode/opencode.jsonc"]),
+            Client::Cline => (extensions, &["saoudrizwan.claude-dev/settings/cline_mcp_settings.json"]),
+            Client::Roo => (extensions, &["rooveterinaryinc.roo-cline/settings/mcp_settings.json"]),
+            Client::Copilot => (user, &[".copilot/mcp-config.json"]),
+        };
+        names.iter().map(|name| folder.join(name)).collect()
+    }
+
+    fn claude_state(&self) -> PathBuf {
+        self.folder("CLAUDE_CONFIG_DIR", "").join(".claude.json")
+    }
+
+    fn folder(&self, variable: &str, usual: &str) -> PathBuf {
+        let chosen = env::var_os(variable).map(PathBuf::from).filter(|path| path.is_absolute());
+        chosen.unwrap_or_else(|| self.user_home.join(usual))
+    }
+}
+
+/// The account of what is happening. It makes way on stdout for `--json`.
+pub fn say(options: &Options, text: &str) -> io::Result<()> {
+    if options.json {
+        output::note(text);
+        return Ok(());
+    }
+    output::line(text)
+}

@@ -1,0 +1,134 @@
+//! What an import would add, once duplicates are merged and names and secrets are settled.
+
+use std::path::Path;
+
+use hermes_mcp::Config;
+use hermes_mcp::config::dialect::{Conversion, Converted};
+use serde_json::Value;
+
+use crate::clients::{Client, Scope};
+
+pub struct Plan {
+    pub new: Vec<Planned>,
+    /// For `.env`.
+    pub variables: Vec<(String, String)>,
+    /// A line for each server that our config has already.
+    pub present: Vec<String>,
+    /// A line for each thing that is not imported, with the reason.
+    pub skipped: Vec<String>,
+    /// Those that had a server to give.
+    pub clients: Vec<Client>,
+    config: Config,
+    ours: Vec<Planned>,
+}
+
+pub struct Planned {
+    pub server: Converted,
+    pub sources: Vec<String>,
+    identity: Value,
+}
+
+impl Plan {
+    pub fn new(config: Config, ours: Vec<Converted>) -> Self {
+        let known =
+            |server: Converted| Planned { identity: server.identity(&config), server, sources: vec![] };
+        let ours = ours.into_iter().map(known).collect();
+        Self {
+            new: vec![],
+            variables: vec![],
+            present: vec![],
+            skipped: vec![],
+            clients: vec![],
+            config,
+            ours,
+        }
+    }
+
+    /// A file that the user named has no `client`, and is taken whatever its scope.
+    pub fn take(&mut self, client: Option<Client>, file: &Path, found: Conversion, scope: &Scope) {
+        let (place, is_named) = (scope.show(file), client.is_none());
+        let source = client.map_or_else(|| place.clone(), |client| client.title().to_owned());
+        let is_in_scope = |server: &Converted| is_named || server.project.is_some() == scope.is_project;
+        let (servers, others): (Vec<_>, Vec<_>) = found.servers.into_iter().partition(is_in_scope);
+
+        self.skipped.extend(found.refused.iter().map(|why| format!("{place}: {why}")));
+        if !scope.is_project {
+            let here =
+                others.iter().filter(|server| !server.is_gateway()).filter_map(|it| it.project.as_deref());
+            for project in here.chain(found.other_projects.iter().map(Path::new)) {
+                let line = format!(
+                    "the servers of {}: run `hermes-mcp import --project` there",
+                    scope.show(project)
+                );
+                if !self.skipped.contains(&line) {
+                    self.skipped.push(line);
+                }
+            }
+        }
+        let names: Vec<_> = servers.iter().map(|server| server.name.clone()).collect();
+        for server in servers {
+            if server.is_gateway() {
+                self.skipped.push(format!("{place}: {}: is the gateway itself", server.name));
+            } else {
+                self.clients.extend(client);
+                self.add(server, &source, &names, client);
+            }
+        }
+    }
+
+    /// Moves the secrets, now that the names are final.
+    pub fn finish(&mut self) {
+        for Planned { server, .. } in &mut self.new {
+            let taken = |name: &str| {
+                let planned = self.variables.iter().find(|(planned, _)| planned == name);
+                planned.map(|(_, value)| value.clone()).or_else(|| self.config.variable(name))
+            };
+            server.extract_secrets(taken);
+            for variable in server.variables.drain(..) {
+                if !self.variables.contains(&variable) {
+                    self.variables.push(variable);
+                }
+            }
+        }
+    }
+
+    fn add(&mut self, mut server: Converted, source: &str, siblings: &[String], client: Option<Client>) {
+        let identity = server.identity(&self.config);
+        // One file that lists a server twice means it: they may be logged in to two accounts.
+        let is_same = |known: &Planned| {
+            let name = &known.server.name;
+            let is_spoken_for = siblings.contains(name) || known.sources.iter().any(|it| it == source);
+            known.identity == identity && (*name == server.name || !is_spoken_for)
+        };
+        if let Some(known) = self.ours.iter_mut().find(|known| is_same(known)) {
+            let ours = &known.server;
+            let alias = if ours.name == server.name { String::new() } else { format!(", as {}", ours.name) };
+            let is_stricter = (server.is_disabled() && !ours.is_disabled())
+                || server.entry.get("tools").is_some_and(|tools| ours.entry.get("tools") != Some(tools));
+            let caveat = if is_stricter { "; what is turned off there was not changed here" } else { "" };
+            self.present.push(format!("{} of {source}{alias}{caveat}", server.name));
+            return known.sources.push(source.into());
+        }
+        if let Some(known) = self.new.iter_mut().find(|known| is_same(known)) {
+            let limits = |it: &Converted| (it.is_disabled(), it.entry.get("tools").cloned());
+            if limits(&known.server) != limits(&server) {
+                known.server.notes.push("its sources differ; what any of them turns off is off".into());
+            }
+            known.server.absorb(&server);
+            known.server.notes.append(&mut server.notes);
+            return known.sources.push(source.into());
+        }
+        if self.is_taken(&server.name) {
+            let base = format!("{}-{}", server.name, client.map_or("imported".into(), Client::id));
+            let mut names = [base.clone()].into_iter().chain((2..).map(|count| format!("{base}-{count}")));
+            server.notes.push(format!("renamed, because `{}` is another server", server.name));
+            server.name = names.find(|name| !self.is_taken(name)).unwrap_or_default();
+        }
+        self.new.push(Planned { server, sources: vec![source.into()], identity });
+    }
+
+    fn is_taken(&self, name: &str) -> bool {
+        self.config.entries().iter().any(|entry| &*entry.name == name)
+            || self.new.iter().any(|planned| planned.server.name == name)
+    }
+}

@@ -67,6 +67,9 @@ impl Hub {
 }
 
 fn why_not(snapshot: &Snapshot, tool: &str) -> String {
-    let error = no_route(snapshot, tool);
+    let error = match snapshot.routes.get(tool) {
+        Some(route) if route.is_held => Error::held(&route.member.server.name),
+        _ => no_route(snapshot, tool),
+    };
     error.hint().map_or_else(|| error.to_string(), |hint| format!("{error}\nHint: {hint}"))
 }

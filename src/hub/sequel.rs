@@ -40,7 +40,7 @@ struct Pages {
 }
 
 enum Next {
-    Page(Sequel, Json),
+    Page(Box<Sequel>, Json),
     Done(Json),
 }
 
@@ -84,7 +84,7 @@ impl Sequel {
         let result = match &mut self.pages {
             None => answer?,
             Some(pages) => match pages.add(answer)? {
-                Some(cursor) if pages.has_room() => return Ok(Next::Page(self, cursor)),
+                Some(cursor) if pages.has_room() => return Ok(Next::Page(Box::new(self), cursor)),
                 rest => {
                     let mut listing = Object::new().with(pages.key, Json::array(pages.items.drain(..)));
                     if let Some(cursor) = rest {

@@ -156,3 +156,19 @@ fn is_reserved(key: &str) -> bool {
             || prefix.rsplit('.').skip(1).any(|label| matches!(label, "mcp" | "modelcontextprotocol"))
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::host::failure::Failure;
+    use crate::lifecycle::state::Fault;
+
+    #[test]
+    fn a_missing_login_is_flagged_and_left_to_the_user() {
+        let cause = Failure::new(Fault::Auth, "it wants a login").with_hint("log in");
+        let message = "MCP server 's' is unavailable: it wants a login\nHint: log in\n\
+                       Only the user can do that: ask them, and do not retry.";
+        let wanted = json!({"error": message, "code": "login_needed", "needs_reauth": true, "server": "s"});
+        assert_eq!(of_error(&Error::unavailable("s", &cause)), wanted.to_string());
+    }
+}

@@ -90,6 +90,20 @@ async fn filters_and_approval_apply_through_it() {
 }
 
 #[tokio::test]
+async fn a_tool_that_its_pin_holds_is_not_found_described_or_run() {
+    let home = Home::new();
+    let hub = searching(&home, [home.server("demo").set("pin_tools", true)]).await;
+    call(&hub, "mcp__demo__grow", json!({"name": "zebra"})).await.unwrap();
+    eventually("the hold", async || !hub.status().await[0].notes.is_empty()).await;
+    assert_eq!(found(&hub, json!({"query": "zebra"})).await, [""; 0]);
+    for tool in ["mcp_describe_tool", "mcp_call_tool"] {
+        let refused = shown(&hub, tool, json!({"name": "mcp__demo__zebra"})).await;
+        cli::assert_mentions(refused["error"].as_str().unwrap(), &["hermes-mcp approve demo"]);
+    }
+    assert_eq!(home.ledger("demo").runs("zebra"), 0);
+}
+
+#[tokio::test]
 async fn the_offered_list_stays_the_same_as_tools_come_and_servers_fail() {
     let home = Home::new();
     let hub = searching(&home, [home.server("demo"), home.server("down").quirk("exit=1")]).await;

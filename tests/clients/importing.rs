@@ -47,6 +47,18 @@ fn duplicates_merge_to_the_stricter_and_namesakes_are_renamed() {
 }
 
 #[test]
+fn no_entry_is_replaced_even_in_safe_mode_and_a_doubtful_value_is_named() {
+    let mut user = User::new();
+    user.write(CONFIG, "mcp_servers:\n  db: {command: mine}\n");
+    give(&user, ".cursor/mcp.json", json!({"db": {"command": "theirs", "timeout": "n/a"}}));
+    user.variables.push(("HERMES_SAFE_MODE", "1".into()));
+    assert_has(&user.run("import --yes --no-test", 2), &["has another `db`"]);
+    user.variables.pop();
+    assert_has(&user.run("import --yes --no-test", 0), &["db-cursor.timeout: must be a number"]);
+    assert_eq!(user.content(CONFIG)["mcp_servers"]["db"], json!({"command": "mine"}));
+}
+
+#[test]
 fn secrets_go_to_a_private_file_under_names_that_are_free() {
     let user = User::new();
     user.write(".hermes/.env", "MCP_S_TOKEN=another\n");

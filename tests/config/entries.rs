@@ -37,6 +37,7 @@ fn every_limit_reaches_its_field() {
     };
     let tuning = Tuning {
         lazy: true,
+        pin_tools: true,
         connect_timeout: seconds(3),
         retries: Retries {
             initial: 0,

@@ -59,13 +59,9 @@ pub struct Arguments {
     /// Take back the latest `connect` of this client
     #[arg(long, conflicts_with_all = ["name", "keep", "no_test", "dry_run"])]
     undo: bool,
-}
-
-impl Arguments {
-    /// What these flags add to the gateway's command line, after `run`.
-    fn gateway_flags(&self) -> Vec<String> {
-        Vec::new()
-    }
+    /// Further arguments for the gateway's `run`
+    #[arg(last = true, value_name = "ARGUMENT", conflicts_with = "undo")]
+    flags: Vec<String>,
 }
 
 fn client() -> impl TypedValueParser<Value = Client> {
@@ -172,7 +168,7 @@ async fn plan(arguments: &Arguments, scope: &Scope, options: &Options) -> Result
         },
         profile: options.profile.as_deref(),
         path: trial.path.as_deref(),
-        flags: arguments.gateway_flags(),
+        flags: arguments.flags.clone(),
     };
     change.add_gateway(main, gateway.section(), gateway.entry()?, is_connected)?;
     Ok(change)
@@ -198,7 +194,7 @@ async fn take_out(
     if !others.is_empty() {
         say(options, &format!("Left in the client, as the gateway does not run them: {}", names(&others)))?;
     }
-    let question = format!("The gateway runs {}. Take them out of the client?", names(&served));
+    let question = format!("Take out of the client what the gateway now runs ({})?", names(&served));
     if !served.is_empty() && (!prompt::can_ask(options) || prompt::offer(options, &question, true).await?) {
         served.iter().try_for_each(|(file, server)| change.remove(file, &server.path))?;
     }

@@ -66,7 +66,11 @@ pub async fn run(arguments: Arguments, options: &Options) -> Result<(), Exit> {
         edit::set_variables(&scope.home.join(".env"), &plan.variables)?;
         draft.save()?;
         say(options, &format!("Imported {}.", counted(plan.new.len(), "server")))?;
-        if !arguments.no_test {
+        if arguments.no_test {
+            let imported =
+                scope.load(options)?.among(|name| plan.new.iter().any(|it| it.server.name == name));
+            imported.warnings().iter().for_each(|warning| output::note(&format!("warning: {warning}")));
+        } else {
             tests = check::servers(&plan.new, &scope, options).await?;
         }
     }
@@ -126,6 +130,10 @@ fn draft(plan: &Plan, scope: &Scope) -> Result<Draft, Exit> {
     let has_servers = |key: &&str| draft.get(&[key]).is_some_and(Value::is_object);
     let section = keys.into_iter().find(has_servers).unwrap_or("mcp_servers");
     for Planned { server, .. } in &plan.new {
+        // In safe mode the config shows no servers, and so the plan knows of none.
+        if draft.get(&[section, &server.name]).is_some() {
+            return Err(Exit::usage(format!("{} has another `{}`", scope.show(&scope.file), server.name)));
+        }
         draft.set(&[section, &server.name], server.entry.clone())?;
     }
     Ok(draft)

@@ -16,7 +16,7 @@ use super::Advertised;
 use super::connection::Birth;
 use crate::catalog::cache::ListingCache;
 use crate::catalog::schema;
-use crate::config::{Config, Entry, EraChoice, Launch, Server, Standing};
+use crate::config::{Circle, Config, Entry, EraChoice, Launch, Server, Standing};
 use crate::host::event::Audience;
 use crate::host::failure::Failure;
 use crate::host::status::{Changes, ServerState, ServerStatus};
@@ -72,6 +72,7 @@ struct Identity {
     name: Arc<str>,
     launch: Launch,
     era: EraChoice,
+    circle: Option<Circle>,
 }
 
 #[derive(Clone)]
@@ -166,8 +167,9 @@ impl Supervisor {
         }
         self.births += 1;
         let (id, gone) = (ConnectionId(self.births), Teardown::default());
+        let is_replaced = |old: &Identity| old.is_namesake(identity) && old.circle == identity.circle;
         let predecessor =
-            self.retiring.iter().rfind(|(old, _)| old.is_namesake(identity)).map(|(_, old)| old.gone.clone());
+            self.retiring.iter().rfind(|(old, _)| is_replaced(old)).map(|(_, old)| old.gone.clone());
         let birth = Birth { id, endpoint: endpoint.clone(), predecessor, gone: gone.clone() };
         let (line, controls) = (self.neighbours.connection)(birth);
         let managed = Managed { id, line, controls, gone, was_shared: false, retired_by: None };
@@ -240,8 +242,8 @@ async fn start(connections: Vec<&Controls>, lock: &LockHandle, wait: Duration) {
 
 fn wanted(config: &Config) -> IndexMap<Identity, Endpoint> {
     let pair = |server: &Arc<Server>| {
-        let (name, launch) = (server.name.clone(), server.launch.clone());
-        let identity = Identity { home: config.home().to_owned(), name, launch, era: server.era };
+        let (name, launch, circle) = (server.name.clone(), server.launch.clone(), server.circle.clone());
+        let identity = Identity { home: config.home().to_owned(), name, launch, era: server.era, circle };
         (identity, Endpoint::new(config, server))
     };
     let enabled = config.entries().iter().filter_map(|entry| match &entry.standing {

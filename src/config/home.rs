@@ -21,7 +21,9 @@ impl Home {
         profile: Option<&str>,
         environment: &Environment,
         user_home: Option<&Path>,
+        directory: &Path,
     ) -> Result<Self, ConfigError> {
+        let absolute = |path: &Path| absolute(&directory.join(path));
         let standard = user_home.map(|user_home| absolute(&user_home.join(".hermes")));
         let configured = environment
             .get(OsStr::new("HERMES_HOME"))

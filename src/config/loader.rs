@@ -8,7 +8,7 @@ use std::{env, fmt};
 use super::home::{Home, absolute, expand_tilde};
 use super::source::{Content, Site};
 use super::variables::Environment;
-use super::{Config, ConfigError};
+use super::{Config, ConfigError, Tenant};
 
 /// Where the servers stand once Hermes Agent's own `config.yaml` lists the gateway in their place.
 pub const OWN_FILE: &str = "mcp-servers.yaml";
@@ -37,6 +37,7 @@ pub struct Loader {
     file: Option<PathBuf>,
     workspace: Option<PathBuf>,
     environment: Option<Environment>,
+    tenant: Option<Tenant>,
 }
 
 impl Loader {
@@ -70,6 +71,12 @@ impl Loader {
         Self { environment: Some(variables.collect()), ..self }
     }
 
+    /// Loads for a client of the shared daemon: from its directory, and with the `share` key in force.
+    #[doc(hidden)]
+    pub fn tenant(self, tenant: Tenant) -> Self {
+        Self { tenant: Some(tenant), ..self }
+    }
+
     /// Reads the config file.
     ///
     /// # Errors
@@ -80,7 +87,9 @@ impl Loader {
         let file = self.file.clone();
         let mut site = self.locate()?;
         let (file, content) = match file {
-            Some(file) => (absolute(&expand_tilde(&file, site.user_home.as_deref())), Content::NamedFile),
+            Some(file) => {
+                (site.absolute(&expand_tilde(&file, site.user_home.as_deref())), Content::NamedFile)
+            }
             None => (default_file(&site.home.path), Content::DefaultFile),
         };
         site.file = Some(file);
@@ -112,10 +121,11 @@ impl Loader {
         };
         let user_home = user_home.filter(|path| !path.as_os_str().is_empty());
         let environment = Arc::new(self.environment.unwrap_or_else(|| env::vars_os().collect()));
-        let home =
-            Home::find(self.home.as_deref(), self.profile.as_deref(), &environment, user_home.as_deref())?;
+        let directory = self.tenant.as_ref().map(|tenant| tenant.directory.clone()).unwrap_or_default();
+        let (given, profile) = (self.home.as_deref(), self.profile.as_deref());
+        let home = Home::find(given, profile, &environment, user_home.as_deref(), &directory)?;
         let workspace = self.workspace.as_deref().map(absolute);
-        Ok(Site { home, file: None, workspace, user_home, environment })
+        Ok(Site { home, file: None, workspace, user_home, environment, tenant: self.tenant })
     }
 }
 

@@ -18,6 +18,7 @@ mod read;
 mod secrets;
 mod server;
 mod settings;
+mod sharing;
 mod source;
 mod suggest;
 mod surroundings;
@@ -40,9 +41,11 @@ pub use launch::{
 pub use loader::{Loader, OWN_FILE, default_file};
 pub use server::{Concurrency, Entry, EraChoice, Policy, Retries, Sampling, Server, Standing, Trust, Tuning};
 pub use settings::Settings;
+pub use sharing::{Circle, Share, Tenant};
 use source::{Content, Site, Source};
 pub use suggest::suggest;
 pub use surroundings::{LINEAGE, Surroundings};
+pub use variables::own_executable;
 
 /// The servers to run and how to treat them, as read at one moment.
 ///
@@ -170,6 +173,23 @@ impl Config {
     #[doc(hidden)]
     pub fn entries(&self) -> &[Entry] {
         &self.entries
+    }
+
+    /// The entries that can be used.
+    #[doc(hidden)]
+    pub fn servers(&self) -> impl Iterator<Item = &Server> {
+        self.entries.iter().filter_map(|entry| match &entry.standing {
+            Standing::Enabled(server) => Some(&**server),
+            Standing::Disabled | Standing::Blocked(_) => None,
+        })
+    }
+
+    /// Drops every entry but these servers. A reload undoes it.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn retain(mut self, is_kept: impl Fn(&Server) -> bool) -> Self {
+        self.entries.retain(|entry| matches!(&entry.standing, Standing::Enabled(server) if is_kept(server)));
+        self
     }
 
     /// Changes the tuning of every server that there is now. A reload undoes it.

@@ -6,7 +6,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::Launch;
+use super::{Circle, Launch};
 use crate::catalog::filter::ToolFilter;
 use crate::render::redact::Redactor;
 
@@ -33,6 +33,8 @@ pub struct Server {
     pub name: Arc<str>,
     pub launch: Launch,
     pub era: EraChoice,
+    /// Which clients of the shared daemon have it in common. `None` outside the daemon.
+    pub circle: Option<Circle>,
     pub policy: Arc<Policy>,
     pub tuning: Tuning,
     pub filter: ToolFilter,
@@ -44,6 +46,14 @@ pub struct Server {
     pub sampling: Sampling,
     /// `elicitation.enabled`.
     pub elicitation: bool,
+}
+
+impl Server {
+    /// Whether the two entries, in configs of one home, lead to the same connection.
+    pub fn shares_connection_with(&self, other: &Self) -> bool {
+        (&self.name, &self.launch, self.era, &self.circle)
+            == (&other.name, &other.launch, other.era, &other.circle)
+    }
 }
 
 /// What the server may ask of the host's model.

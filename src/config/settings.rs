@@ -25,6 +25,8 @@ pub struct Settings {
     pub schemas: Provider,
     /// Whether a running gateway follows its config file.
     pub auto_reload: bool,
+    /// How long the shared daemon, and each of its servers, outlives its last client.
+    pub linger: Duration,
 }
 
 impl Default for Settings {
@@ -39,6 +41,7 @@ impl Default for Settings {
             malware_check: true,
             schemas: Provider::Mcp,
             auto_reload: true,
+            linger: Duration::from_secs(300),
         }
     }
 }

@@ -9,11 +9,11 @@ use super::dialect::{self, Context};
 use super::document::{Document, Format};
 use super::dotenv::Dotenv;
 use super::error::Problem;
-use super::home::Home;
+use super::home::{Home, absolute};
 use super::read::{SECTIONS, truth};
 use super::surroundings::{Lineage, inheritable};
 use super::variables::{Environment, Variables};
-use super::{ConfigError, Surroundings, Warning, file};
+use super::{ConfigError, Surroundings, Tenant, Warning, file};
 
 const OSV_ENDPOINT: &str = "OSV_ENDPOINT";
 const SAFE_MODE: &str = "HERMES_SAFE_MODE";
@@ -26,6 +26,18 @@ pub(super) struct Site {
     pub workspace: Option<PathBuf>,
     pub user_home: Option<PathBuf>,
     pub environment: Arc<Environment>,
+    pub tenant: Option<Tenant>,
+}
+
+impl Site {
+    /// A relative path starts in the working directory of whoever the config is for.
+    pub fn absolute(&self, path: &Path) -> PathBuf {
+        absolute(&self.directory().unwrap_or_default().join(path))
+    }
+
+    fn directory(&self) -> Option<PathBuf> {
+        self.tenant.as_ref().map(|tenant| tenant.directory.clone())
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -69,7 +81,8 @@ impl Source {
         };
         let servers_key = document.as_mut().and_then(|document| {
             let is_json = document.format == Format::Json;
-            let workspace = site.workspace.clone().or_else(|| is_json.then(env::current_dir)?.ok());
+            let directory = || site.directory().or_else(|| env::current_dir().ok());
+            let workspace = site.workspace.clone().or_else(|| is_json.then(directory)?);
             let context = Context {
                 file: site.file.as_deref(),
                 user_home: site.user_home.as_deref(),
@@ -93,6 +106,7 @@ impl Source {
             dotenv,
             user_home: site.user_home.clone(),
             workspace: site.workspace.clone(),
+            directory: site.directory(),
         };
         let is_served_by_ancestor = lineage.is_served_by_ancestor;
         Ok(Self { site, document, servers_key, variables, surroundings, is_served_by_ancestor, safe_mode })

@@ -13,12 +13,16 @@ pub const LINEAGE: &str = "HERMES_MCP_SERVING";
 
 const SAFE: &[&str] = &["PATH", "HOME", "USER", "LOGNAME", "LANG", "LC_ALL", "TERM", "SHELL", "TMPDIR"];
 
+/// Proxies and certificate authorities: without them, nothing can be downloaded on a company network.
 #[rustfmt::skip]
-const SAFE_IN_ANY_CASE: &[&str] = &[
-    // Proxies and certificate authorities: without them, nothing can be downloaded on a company network.
+const NETWORK: &[&str] = &[
     "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY",
     "SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "NODE_EXTRA_CA_CERTS",
-    // What Windows programs expect, which WSL can start too.
+];
+
+/// What Windows programs expect, which WSL can start too.
+#[rustfmt::skip]
+const WINDOWS: &[&str] = &[
     "ALLUSERSPROFILE", "APPDATA", "COMMONPROGRAMFILES", "COMMONPROGRAMFILES(X86)", "COMMONPROGRAMW6432",
     "COMPUTERNAME", "COMSPEC", "HOMEDRIVE", "HOMEPATH", "LOCALAPPDATA", "NUMBER_OF_PROCESSORS", "OS",
     "PATHEXT", "PROCESSOR_ARCHITECTURE", "PROGRAMDATA", "PROGRAMFILES", "PROGRAMFILES(X86)", "PROGRAMW6432",
@@ -56,7 +60,14 @@ pub(super) fn inheritable(environment: &Environment) -> Environment {
 pub(super) fn is_inherited(name: &str) -> bool {
     SAFE.contains(&name)
         || name.starts_with("XDG_")
-        || SAFE_IN_ANY_CASE.iter().any(|safe| safe.eq_ignore_ascii_case(name))
+        || NETWORK.iter().chain(WINDOWS).any(|safe| safe.eq_ignore_ascii_case(name))
+}
+
+/// Whether clients that differ in this variable need a server each: it may hold a password, or says where a
+/// server finds its own, or is what keeps a gateway from becoming its own server.
+pub(super) fn sets_apart(name: &OsStr) -> bool {
+    ["HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", LINEAGE].iter().any(|known| name == *known)
+        || NETWORK.iter().any(|known| name.eq_ignore_ascii_case(known))
 }
 
 pub(super) struct Lineage {

@@ -16,6 +16,8 @@ pub(super) struct Variables {
     pub dotenv: Dotenv,
     pub user_home: Option<PathBuf>,
     pub workspace: Option<PathBuf>,
+    /// The working directory, if it is not this process's.
+    pub directory: Option<PathBuf>,
 }
 
 #[derive(Default)]
@@ -79,12 +81,13 @@ impl Variables {
 
     fn workspace_folder(&self) -> Option<PathBuf> {
         let terminal = || self.get("TERMINAL_CWD", None).filter(|path| !path.is_empty()).map(PathBuf::from);
-        self.workspace.clone().or_else(terminal).or_else(|| env::current_dir().ok())
+        let directory = || self.directory.clone().or_else(|| env::current_dir().ok());
+        self.workspace.clone().or_else(terminal).or_else(directory)
     }
 }
 
 /// After an upgrade has replaced the executable, Linux reports its path with a suffix.
-fn own_executable() -> Option<PathBuf> {
+pub fn own_executable() -> Option<PathBuf> {
     let path = env::current_exe().ok()?;
     let replaced = path.to_str().and_then(|path| path.strip_suffix(" (deleted)")).map(PathBuf::from);
     Some(replaced.unwrap_or(path))

@@ -1,15 +1,16 @@
 //! The private socket through which commands see and steer a running gateway.
 //!
-//! Each gateway listens in one owner-only folder of its home, whatever environment it was started in. One
-//! JSON line goes each way.
+//! Each gateway listens in one owner-only folder of its home, whatever environment it was started in. A
+//! request is one JSON line, and is answered with a line for each config that the gateway serves, then `null`.
 
 use std::fs::{self, DirBuilder, Permissions};
 use std::io;
-use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use futures_util::future::join_all;
+use rustix::process::geteuid;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
@@ -18,6 +19,7 @@ use tokio::time::{sleep, timeout};
 
 use super::reload::Reloader;
 use crate::host::status::{Changes, ServerStatus};
+use crate::hub::Hub;
 use crate::protocol::off_thread;
 
 const PATIENCE: Duration = Duration::from_secs(3);
@@ -55,10 +57,45 @@ pub struct Reply {
     pub config_error: Option<String>,
     pub changes: Changes,
     pub servers: Vec<ServerStatus>,
+    pub sharing: Option<Sharing>,
 }
 
-fn folder(home: &Path) -> PathBuf {
+/// Whom the shared daemon serves with a config.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Sharing {
+    pub directory: String,
+    /// None are left if the servers are only being kept warm.
+    pub clients: usize,
+}
+
+impl Request {
+    pub(super) fn means(&self, hub: &Hub) -> bool {
+        let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned());
+        self.config.is_none() || self.config.as_deref().map(real) == hub.config().file().map(real)
+    }
+}
+
+impl Reply {
+    pub(super) fn bare() -> Self {
+        let (pid, changes, servers) = (std::process::id(), Changes::default(), Vec::new());
+        Self { pid, config: None, config_error: None, changes, servers, sharing: None }
+    }
+}
+
+pub(super) fn folder(home: &Path) -> PathBuf {
     home.join("run/hermes-mcp")
+}
+
+/// Makes a folder that only our user can enter, or fails if it is somebody else's.
+pub(super) fn make_private(folder: &Path) -> io::Result<()> {
+    let attempt = || {
+        DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+        if folder.symlink_metadata()?.uid() != geteuid().as_raw() {
+            return Err(io::Error::new(io::ErrorKind::PermissionDenied, "it belongs to another user"));
+        }
+        fs::set_permissions(folder, Permissions::from_mode(0o700))
+    };
+    attempt().map_err(|error| io::Error::new(error.kind(), format!("{}: {error}", folder.display())))
 }
 
 /// A gateway's socket, removed when dropped.
@@ -69,12 +106,14 @@ pub struct Listener {
 
 impl Listener {
     pub async fn bind(home: &Path) -> io::Result<Self> {
-        let folder = folder(home);
+        Self::bind_in(folder(home), "sock").await
+    }
+
+    pub(super) async fn bind_in(folder: PathBuf, extension: &str) -> io::Result<Self> {
         // The random part is for containers, where several gateways may all have the same process id.
-        let path = folder.join(format!("{}-{:04x}.sock", std::process::id(), fastrand::u16(..)));
+        let path = folder.join(format!("{}-{:04x}.{extension}", std::process::id(), fastrand::u16(..)));
         off_thread(move || {
-            DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
-            fs::set_permissions(&folder, Permissions::from_mode(0o700))?;
+            make_private(&folder)?;
             // It gets its name only once it listens, or a command could take it for stale.
             let draft = path.with_extension("new");
             let listener = UnixListener::bind(ShortPath::to(&draft)?.path.as_path())?;
@@ -85,14 +124,45 @@ impl Listener {
         .await
     }
 
-    /// Serves one command at a time, which is all that people need and bounds the rest.
-    pub async fn serve(&self, reloader: &Reloader) {
+    pub(super) fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// The next connection from a process of our own user.
+    pub(super) async fn accept(&self) -> UnixStream {
         loop {
             match self.listener.accept().await {
-                Ok((stream, _)) => drop(timeout(PATIENCE / 2, answer(stream, reloader)).await),
+                Ok((stream, _)) if stream.peer_cred().is_ok_and(|peer| peer.uid() == geteuid().as_raw()) => {
+                    return stream;
+                }
+                Ok(_) => {}
                 // Out of descriptors, most likely.
                 Err(_) => sleep(PATIENCE).await,
             }
+        }
+    }
+
+    pub async fn serve(&self, reloader: &Reloader) {
+        self.serve_with(async |request| {
+            if !request.means(reloader.hub()) {
+                return Vec::new();
+            }
+            vec![report(reloader, act(&request.action, reloader).await).await]
+        })
+        .await;
+    }
+
+    /// Serves one command at a time, which is all that people need and bounds the rest.
+    pub(super) async fn serve_with(&self, answer: impl AsyncFn(Request) -> Vec<Reply>) {
+        loop {
+            let mut stream = self.accept().await;
+            let exchange = async {
+                for reply in answer(receive(&mut stream, MAX_REQUEST_BYTES).await?).await {
+                    send(&mut stream, &reply).await?;
+                }
+                send(&mut stream, &None::<Reply>).await
+            };
+            let _ = timeout(PATIENCE / 2, exchange).await;
         }
     }
 }
@@ -103,14 +173,9 @@ impl Drop for Listener {
     }
 }
 
-async fn answer(mut stream: UnixStream, reloader: &Reloader) -> io::Result<()> {
-    let Request { config: meant, action } = receive(&mut stream, MAX_REQUEST_BYTES).await?;
-    let (hub, real) = (reloader.hub(), |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned()));
-    let config = hub.config().file().map(Path::to_owned);
-    if meant.is_some() && meant.as_deref().map(real) != config.as_deref().map(real) {
-        return send(&mut stream, &None::<Reply>).await;
-    }
-    let changes = match action {
+pub(super) async fn act(action: &Action, reloader: &Reloader) -> Changes {
+    let hub = reloader.hub();
+    match action {
         Action::Status => Changes::default(),
         Action::Discover => {
             let hub = hub.clone();
@@ -121,9 +186,13 @@ async fn answer(mut stream: UnixStream, reloader: &Reloader) -> io::Result<()> {
             Changes { restarted: hub.restart(server.as_deref()).await, ..Changes::default() }
         }
         Action::Reload => reloader.reload().await.unwrap_or_default(),
-    };
-    let (pid, servers) = (std::process::id(), hub.status().await);
-    send(&mut stream, &Some(Reply { pid, config, config_error: reloader.fault(), changes, servers })).await
+    }
+}
+
+pub(super) async fn report(reloader: &Reloader, changes: Changes) -> Reply {
+    let (config, servers) =
+        (reloader.hub().config().file().map(Path::to_owned), reloader.hub().status().await);
+    Reply { config, config_error: reloader.fault(), changes, servers, ..Reply::bare() }
 }
 
 /// Asks every gateway of a home, and clears away the sockets of dead ones.
@@ -143,40 +212,56 @@ pub async fn ask_all(home: &Path, request: &Request) -> Vec<io::Result<Reply>> {
             )
         })
     });
-    join_all(asked).await.into_iter().filter_map(Result::transpose).collect()
+    let spread = |answer: io::Result<Vec<Reply>>| match answer {
+        Ok(replies) => replies.into_iter().map(Ok).collect(),
+        Err(error) => vec![Err(error)],
+    };
+    join_all(asked).await.into_iter().flat_map(spread).collect()
 }
 
-async fn ask(socket: &Path, request: &Request) -> io::Result<Option<Reply>> {
+async fn ask(socket: &Path, request: &Request) -> io::Result<Vec<Reply>> {
     let mut stream = match UnixStream::connect(&ShortPath::to(socket)?.path).await {
         Ok(stream) => stream,
-        Err(error) if matches!(error.kind(), io::ErrorKind::ConnectionRefused | io::ErrorKind::NotFound) => {
+        Err(error) if is_stale(&error) => {
             let _ = fs::remove_file(socket);
-            return Ok(None);
+            return Ok(Vec::new());
         }
         Err(error) => return Err(error),
     };
     send(&mut stream, request).await?;
-    receive(&mut stream, MAX_REPLY_BYTES).await
+    let (mut lines, mut replies) = (BufReader::new(stream.take(MAX_REPLY_BYTES)).lines(), Vec::new());
+    while let Some(line) = lines.next_line().await? {
+        match serde_json::from_str(&line)? {
+            Some(reply) => replies.push(reply),
+            None => return Ok(replies),
+        }
+    }
+    if replies.is_empty() { Err(io::ErrorKind::UnexpectedEof.into()) } else { Ok(replies) }
 }
 
-async fn send(stream: &mut UnixStream, message: &impl Serialize) -> io::Result<()> {
+/// Whether a failure to connect means that nobody listens there any more.
+pub(super) fn is_stale(error: &io::Error) -> bool {
+    matches!(error.kind(), io::ErrorKind::ConnectionRefused | io::ErrorKind::NotFound)
+}
+
+pub(super) async fn send(stream: &mut UnixStream, message: &impl Serialize) -> io::Result<()> {
     stream.write_all((serde_json::to_string(message)? + "\n").as_bytes()).await
 }
 
-async fn receive<T: DeserializeOwned>(stream: &mut UnixStream, limit: u64) -> io::Result<T> {
+pub(super) async fn receive<T: DeserializeOwned>(stream: &mut UnixStream, limit: u64) -> io::Result<T> {
     let mut line = String::new();
     BufReader::new(stream.take(limit)).read_line(&mut line).await?;
     Ok(serde_json::from_str(&line)?)
 }
 
 /// A way to a socket that fits a socket address, through a passing symbolic link if need be.
-struct ShortPath {
-    path: PathBuf,
+pub(super) struct ShortPath {
+    pub path: PathBuf,
     _link: Option<tempfile::TempDir>,
 }
 
 impl ShortPath {
-    fn to(socket: &Path) -> io::Result<Self> {
+    pub fn to(socket: &Path) -> io::Result<Self> {
         let (Some(folder), Some(name), true) =
             (socket.parent(), socket.file_name(), socket.as_os_str().len() > MAX_SOCKET_PATH)
         else {

@@ -1,6 +1,7 @@
 //! The hub as an MCP server.
 
 pub mod control;
+pub mod daemon;
 mod questions;
 pub mod reload;
 mod replies;

@@ -28,6 +28,13 @@ const LAST_WORDS: Duration = Duration::from_secs(1);
 
 /// Returns when the client has left, or soon after `stop`.
 pub async fn serve(hub: &Hub, stop: impl Future<Output = ()>) -> io::Result<()> {
+    with_streams(async |input, output| serve_streams(hub, Company::Alone, input, output, stop).await).await
+}
+
+/// Lends this process's standard streams to `work`.
+pub(super) async fn with_streams<T>(
+    work: impl AsyncFnOnce(Box<dyn AsyncRead + Unpin>, Box<dyn AsyncWrite + Unpin>) -> T,
+) -> io::Result<T> {
     let (stdin, stdout) = (io::stdin(), io::stdout());
     let _restore = [Flags::remember(stdin.as_fd())?, Flags::remember(stdout.as_fd())?];
     let input: Box<dyn AsyncRead + Unpin> = match Stream::of(stdin.as_fd())? {
@@ -40,8 +47,7 @@ pub async fn serve(hub: &Hub, stop: impl Future<Output = ()>) -> io::Result<()> 
         Stream::Socket(socket) => Box::new(socket),
         Stream::Other => Box::new(tokio::io::stdout()),
     };
-    serve_streams(hub, Company::Alone, input, output, stop).await;
-    Ok(())
+    Ok(work(input, output).await)
 }
 
 /// Serves one client that speaks in lines, until it has left or soon after `stop`. The roots of `hub` become

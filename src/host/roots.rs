@@ -34,6 +34,10 @@ impl Roots {
         self.0.send_if_modified(|old| old.replace(result.clone()) != Some(result));
     }
 
+    pub fn is(&self, other: &Self) -> bool {
+        self.0.same_channel(&other.0)
+    }
+
     pub fn now(&self) -> Json {
         self.0.borrow().clone().unwrap_or(NONE)
     }

@@ -228,6 +228,13 @@ impl Hub {
         builder::open(self.0.system.clone(), config, self.0.style.clone())
     }
 
+    #[doc(hidden)]
+    pub fn scope_with_naming(&self, config: Config, naming: crate::catalog::names::Naming) -> Hub {
+        let mut style = self.0.style.clone();
+        style.naming = naming;
+        builder::open(self.0.system.clone(), config, style)
+    }
+
     /// Changes this scope's roots, and tells its servers. See [`HubBuilder::roots`].
     pub fn set_roots(&self, folders: impl IntoIterator<Item = impl AsRef<Path>>) {
         self.0.roots.set(Roots::result_for(folders));

@@ -32,6 +32,7 @@ pub struct Gateway {
     stdout: Receiver<io::Result<String>>,
     stderr: File,
     era: Era,
+    may_be_asked: bool,
     next_id: u64,
     open: HashSet<Value>,
     replies: HashMap<Value, Reply>,
@@ -75,6 +76,7 @@ impl Gateway {
             stdout,
             stderr,
             era,
+            may_be_asked: false,
             // Far from the gateway's own ids, so that a failure to translate one cannot pass by chance.
             next_id: 70_000,
             open: HashSet::new(),
@@ -85,8 +87,14 @@ impl Gateway {
 
     #[track_caller]
     pub fn initialize(&mut self, version: &str) -> Value {
+        self.initialize_with(version, json!({}))
+    }
+
+    #[track_caller]
+    pub fn initialize_with(&mut self, version: &str, capabilities: Value) -> Value {
+        self.may_be_asked = capabilities != json!({});
         let client = json!({"name": "e2e", "version": "1"});
-        let params = json!({"protocolVersion": version, "capabilities": {}, "clientInfo": client});
+        let params = json!({"protocolVersion": version, "capabilities": capabilities, "clientInfo": client});
         let result = self.request("initialize", params).result();
         self.notify("notifications/initialized", json!({}));
         result
@@ -223,9 +231,33 @@ impl Gateway {
     /// Waits for a notification with this method, takes it and returns its params.
     #[track_caller]
     pub fn notification(&mut self, method: &str) -> Value {
+        self.take(method)["params"].take()
+    }
+
+    /// Waits for a request with this method, takes it and returns its id.
+    #[track_caller]
+    pub fn question(&mut self, method: &str) -> Value {
+        self.take(method)["id"].take()
+    }
+
+    #[track_caller]
+    pub fn answer(&mut self, id: Value, result: Value) {
+        self.send_line(json!({"jsonrpc": "2.0", "id": id, "result": result}).to_string());
+    }
+
+    /// Returns once no process holds the other end of stdout.
+    #[track_caller]
+    pub fn wait_for_end_of_output(&mut self) {
+        wait_until("the end of stdout", || {
+            matches!(self.stdout.try_recv(), Err(mpsc::TryRecvError::Disconnected))
+        });
+    }
+
+    #[track_caller]
+    fn take(&mut self, method: &str) -> Value {
         loop {
             if let Some(at) = self.notifications.iter().position(|message| message["method"] == method) {
-                return self.notifications.remove(at)["params"].take();
+                return self.notifications.remove(at);
             }
             self.read(method);
         }
@@ -281,7 +313,10 @@ impl Gateway {
         assert_eq!(member("jsonrpc"), "2.0", "{line:.2000}");
 
         if members.contains_key("method") {
-            assert!(!members.contains_key("id"), "a request to a client with no capabilities: {line}");
+            assert!(
+                self.may_be_asked || !members.contains_key("id"),
+                "a request to a client with no capabilities: {line}"
+            );
             return self.notifications.push(line.parse().unwrap());
         }
         let id = member("id");

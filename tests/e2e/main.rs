@@ -30,4 +30,5 @@ mod processes;
 mod reload;
 mod repairs;
 mod retries;
+mod shared;
 mod single_server;

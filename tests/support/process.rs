@@ -38,7 +38,7 @@ pub fn freeze(pid: u32) {
 }
 
 /// Kills the process only if its command line shows that the id has not passed to a stranger.
-pub(super) fn kill_if_marked(pid: u32, mark: &str) {
+pub fn kill_if_marked(pid: u32, mark: &str) {
     if command_line(pid).is_some_and(|line| line.contains(mark)) {
         _ = kill_process(id(pid), Signal::KILL);
     }

@@ -193,10 +193,13 @@ impl Connection {
     /// Ends a call before the server has, and tells the server so.
     pub(super) fn abandon(&mut self, id: CallId, error: Error, context: &mut Context<Self>) {
         self.withdraw_questions(id, context);
-        if let (Some(live), Some(Phase::Written { id, .. })) =
-            (&self.live, self.ledger.get(id).map(Entry::phase))
+        if let (Some(live), Some(entry)) = (&mut self.live, self.ledger.get(id))
+            && let Phase::Written { id, .. } = entry.phase()
         {
             live.link.cancel(*id, error.kind().code());
+            if self.endpoint.server.circle.is_some() {
+                live.abandoned.add(*id, entry.call.caller.conversation);
+            }
         }
         self.finish(id, Err(error));
     }

@@ -47,7 +47,10 @@ impl Connection {
         match incoming {
             Incoming::Frame(Frame::Response { id, outcome }) => {
                 match (id.and_then(|id| id.as_ours()), outcome) {
-                    (Some(id), outcome) => self.hear_response(id, outcome, context),
+                    (Some(id), outcome) => {
+                        self.live.iter_mut().for_each(|live| live.abandoned.settle(id));
+                        self.hear_response(id, outcome, context)
+                    }
                     (None, Err(error)) => {
                         self.note_stray(&format!("it sent an error for no request: {error}"))
                     }

@@ -12,6 +12,7 @@ use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use super::link::Link;
 use super::{Connection, Live};
+use crate::config::Circle;
 use crate::config::{EraChoice, Launch, RemoteTransport};
 use crate::host::failure::Failure;
 use crate::lifecycle::state::{Event, State};
@@ -64,6 +65,7 @@ impl Connection {
         capabilities.retain(|name, _| match name {
             "sampling" => server.sampling.enabled,
             "elicitation" => server.elicitation,
+            "roots" => !server.circle.as_ref().is_some_and(Circle::spans_projects),
             _ => true,
         });
         // Strict servers refuse a handshake that mentions it.
@@ -103,6 +105,8 @@ impl Connection {
             refresh: Refresh { is_owed: false, is_running: false, not_before: now, pause: SHORTEST_PAUSE },
             questions: Vec::new(),
             stray_error: None,
+            abandoned: Default::default(),
+            roots_follower: None,
         });
         let advertised = self.wiring.advertised.clone();
         let known = async move {

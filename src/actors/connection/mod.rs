@@ -3,6 +3,7 @@
 //! This file is the state machine's shell. An event goes to [`Lifecycle::step`]; if the new state has no
 //! use for the transport the actor restarts, and `started` enters whichever state was chosen.
 
+mod abandoned;
 mod approval;
 mod calls;
 mod control;
@@ -109,6 +110,9 @@ struct Live {
     questions: Vec<questions::Open>,
     /// The last error that came without an id, which may explain a timeout.
     stray_error: Option<String>,
+    abandoned: abandoned::Abandoned,
+    /// Dropping it stops telling the server of changes to the roots.
+    roots_follower: Option<tokio_util::sync::DropGuard>,
 }
 
 impl Connection {

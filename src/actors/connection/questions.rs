@@ -3,11 +3,13 @@
 use actix::prelude::*;
 use tokio::sync::oneshot;
 use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
 
 use super::Connection;
 use super::ledger::{Entry, Phase};
 use crate::host::error::{Error, ErrorKind};
 use crate::host::question::{Answer, Origin, Question};
+use crate::host::roots::Roots;
 use crate::messages::connection::{CallId, Resume, Step};
 use crate::protocol::decode::Flaw;
 use crate::protocol::frame::{Frame, Id, RpcError};
@@ -205,10 +207,12 @@ impl Connection {
 
     /// Tells a handshake-era server of each change to roots that it may already have asked for.
     pub(super) fn follow_roots(&mut self, context: &mut Context<Self>) {
-        let (Some(live), Some(scope)) = (&self.live, self.audiences.first()) else { return };
         if self.capabilities().to_object().is_none_or(|all| all.get("roots").is_none()) {
             return;
         }
+        let (Some(live), Some(scope)) = (&mut self.live, self.audiences.first()) else { return };
+        let dismissed = CancellationToken::new();
+        live.roots_follower = Some(dismissed.clone().drop_guard());
         let (link, roots) = (live.link.clone(), scope.roots.clone());
         let follow = async move {
             roots.known().await;
@@ -217,14 +221,29 @@ impl Connection {
                 link.notify(method::ROOTS_CHANGED);
             }
         };
-        context.spawn(follow.into_actor(self));
+        context.spawn(async move { _ = dismissed.run_until_cancelled(follow).await }.into_actor(self));
+    }
+
+    /// The roots are those of the oldest scope, which may have been another until now.
+    pub(super) fn hand_over_roots(&mut self, before: Option<Roots>, context: &mut Context<Self>) {
+        let (Some(live), Some(before), Some(scope)) = (&self.live, before, self.audiences.first()) else {
+            return;
+        };
+        if live.roots_follower.is_some() && !scope.roots.is(&before) {
+            if scope.roots.now() != before.now() {
+                live.link.notify(method::ROOTS_CHANGED);
+            }
+            self.follow_roots(context);
+        }
     }
 
     /// The call that a message without an id most likely belongs to. Never a guess between conversations.
     pub(super) fn likely_call(&self) -> Option<CallId> {
         let first = self.ledger.written().next()?;
         let conversation = first.call.caller.conversation;
-        if self.ledger.written().any(|entry| entry.call.caller.conversation != conversation) {
+        if self.ledger.written().any(|entry| entry.call.caller.conversation != conversation)
+            || self.live.as_ref()?.abandoned.has_other_than(conversation)
+        {
             return None;
         }
         let is_asking = |entry: &&Entry| {

@@ -60,6 +60,9 @@ pub enum Command {
     Connect(connect::Arguments),
     /// Be a small MCP server on stdio, to try things with
     Sample,
+    /// Be the daemon that `run --shared` starts
+    #[command(hide = true)]
+    Daemon(crate::shared::Arguments),
 }
 
 #[derive(Args, Clone)]
@@ -80,6 +83,9 @@ pub struct Options {
     /// Say more on stderr; twice for debugging
     #[arg(short, long, global = true, action = ArgAction::Count)]
     pub verbose: u8,
+    /// Has the environment and directory of whoever gave these options, if that is another process.
+    #[arg(skip)]
+    pub loader: Loader,
 }
 
 impl Options {
@@ -98,7 +104,7 @@ impl Options {
     }
 
     pub fn loader(&self) -> Loader {
-        self.profile.iter().fold(Config::loader(), Loader::profile)
+        self.profile.iter().fold(self.loader.clone(), Loader::profile)
     }
 }
 

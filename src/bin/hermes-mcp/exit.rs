@@ -62,6 +62,10 @@ impl Exit {
             .map_or(Ok(()), |it| Err(Self::quietly(it)))
     }
 
+    pub fn message(&self) -> &str {
+        self.problem.as_ref().map_or("", |problem| &problem.message)
+    }
+
     pub fn report(self, as_json: bool) -> ExitCode {
         if let Some(Problem { code, message, hint }) = &self.problem {
             output::complain(message, hint.as_deref());

@@ -14,7 +14,7 @@ use tracing_subscriber::registry::LookupSpan;
 use crate::cli::Command;
 
 /// Lines beyond this are dropped, so that a client which never reads our stderr cannot stall the gateway.
-const BACKLOG: usize = 1024;
+pub const BACKLOG: usize = 1024;
 
 /// The guard writes out what is left when it is dropped.
 pub fn start(verbosity: u8, command: &Command) -> WorkerGuard {

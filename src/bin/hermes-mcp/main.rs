@@ -17,6 +17,7 @@ mod prompt;
 mod questions;
 mod run;
 mod sample;
+mod shared;
 mod signals;
 mod status;
 mod steer;
@@ -34,7 +35,10 @@ use crate::exit::Exit;
 fn main() -> ExitCode {
     let Cli { options, command } = Cli::parse();
     let outcome = {
-        let _flush_at_end = logging::start(options.verbose, &command);
+        let _flush_at_end = match &command {
+            Command::Daemon(arguments) => shared::start_log(arguments, options.verbose),
+            command => logging::start(options.verbose, command),
+        };
         execute(command, &options)
     };
     outcome.map_or_else(|exit| exit.report(options.json), |()| ExitCode::SUCCESS)
@@ -57,6 +61,7 @@ fn execute(command: Command, options: &Options) -> Result<(), Exit> {
             Command::Reload => steer::reload(options).await,
             Command::Import(arguments) => import::run(arguments, options).await,
             Command::Connect(arguments) => connect::run(arguments, options).await,
+            Command::Daemon(arguments) => shared::run(arguments, options).await,
             Command::Sample => sample::run(),
         }
     });

@@ -17,11 +17,12 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use crate::cli::{Options, is_url};
 use crate::exit::{Exit, Status};
-use crate::{output, signals};
+use crate::{output, shared, signals};
 
 #[derive(Args)]
 #[command(after_help = "Examples:
   hermes-mcp run
+  hermes-mcp run --shared
   hermes-mcp run --server github
   hermes-mcp run --env API_KEY -- npx -y some-mcp-server")]
 pub struct Arguments {
@@ -34,6 +35,9 @@ pub struct Arguments {
     /// Cut tool names to this length, to leave room for a prefix that the client adds
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(16..))]
     max_name_length: Option<u16>,
+    /// Share servers with your other agents, through a daemon that is started if need be
+    #[arg(long)]
+    shared: bool,
     /// Give the command this variable: our own value of it, or the one stated
     #[arg(short, long, value_name = "NAME[=VALUE]", requires = "command")]
     env: Vec<String>,
@@ -44,22 +48,15 @@ pub struct Arguments {
 
 pub async fn run(arguments: Arguments, options: &Options) -> Result<(), Exit> {
     let (stop, mut hangup, loaded_at) = (signals::stop()?, signal(SignalKind::hangup())?, SystemTime::now());
-    let one = arguments.url.as_deref().or(arguments.server.as_deref());
-    let (config, naming) = match arguments.command.split_first() {
-        Some((program, rest)) => (of_command(program, rest, &arguments.env, options)?, Naming::Own),
-        None if one.is_some() => (options.load(one)?, Naming::Own),
-        None => (options.load(None)?, Naming::Gateway),
-    };
-    let config = config.limit_names(arguments.max_name_length.map_or(usize::MAX, usize::from));
-    refuse_recursion(&config)?;
-    if naming == Naming::Own {
-        require_usable(&config)?;
-    }
+    let (config, naming) = configure(&arguments, options)?;
     if std::io::stdin().is_terminal() {
         output::note(
             "hermes-mcp is waiting for an MCP client on stdin; an agent normally starts it.\n\
              To try your servers by hand, use `hermes-mcp tools` and `hermes-mcp call`. Ctrl-C stops it.",
         );
+    }
+    if arguments.shared {
+        return shared::attach(&config, options, stop, hangup).await;
     }
 
     let home = config.home().to_owned();
@@ -84,6 +81,22 @@ pub async fn run(arguments: Arguments, options: &Options) -> Result<(), Exit> {
     steering.abort();
     hub.shutdown().await;
     Ok(served?)
+}
+
+/// What the arguments ask to be served. The shared daemon calls this too, for each client.
+pub fn configure(arguments: &Arguments, options: &Options) -> Result<(Config, Naming), Exit> {
+    let one = arguments.url.as_deref().or(arguments.server.as_deref());
+    let (config, naming) = match arguments.command.split_first() {
+        Some((program, rest)) => (of_command(program, rest, &arguments.env, options)?, Naming::Own),
+        None if one.is_some() => (options.load(one)?, Naming::Own),
+        None => (options.load(None)?, Naming::Gateway),
+    };
+    let config = config.limit_names(arguments.max_name_length.map_or(usize::MAX, usize::from));
+    refuse_recursion(&config)?;
+    if naming == Naming::Own {
+        require_usable(&config)?;
+    }
+    Ok((config, naming))
 }
 
 fn url(word: &str) -> Result<String, &'static str> {

@@ -4,7 +4,7 @@ use std::io::{self, IsTerminal, Write};
 use std::time::Duration;
 
 use clap::Args;
-use hermes_mcp::gateway::control::{Action, Reply};
+use hermes_mcp::gateway::control::{Action, Reply, Sharing};
 use hermes_mcp::render::text::printable;
 use hermes_mcp::{BreakerState, ServerStatus};
 use serde::Serialize;
@@ -30,14 +30,17 @@ struct Row<'a> {
     #[serde(flatten)]
     server: &'a ServerStatus,
     gateway: u32,
+    #[serde(flatten)]
+    sharing: Option<&'a Sharing>,
 }
 
 pub async fn run(Arguments { watch }: Arguments, options: &Options) -> Result<(), Exit> {
     loop {
         let replies = steer::ask(Action::Status, options).await?;
         if options.json {
-            let rows =
-                replies.iter().flat_map(|it| it.servers.iter().map(|server| Row { server, gateway: it.pid }));
+            let rows = replies.iter().flat_map(|it| {
+                it.servers.iter().map(|server| Row { server, gateway: it.pid, sharing: it.sharing.as_ref() })
+            });
             output::json(&rows.collect::<Vec<_>>())?;
         } else {
             let sections: Vec<_> = replies.iter().map(describe).collect();
@@ -60,7 +63,7 @@ pub async fn run(Arguments { watch }: Arguments, options: &Options) -> Result<()
     }
 }
 
-fn describe(Reply { pid, config, servers, .. }: &Reply) -> String {
+fn describe(Reply { pid, config, servers, sharing, .. }: &Reply) -> String {
     let mut table = Table::default();
     table.add([
         "SERVER",
@@ -92,10 +95,17 @@ fn describe(Reply { pid, config, servers, .. }: &Reply) -> String {
         ]);
     }
     let config = config.as_ref().map(|file| format!(", serving {}", file.display())).unwrap_or_default();
+    let sharing = match sharing {
+        None => String::new(),
+        Some(Sharing { directory, clients: 0 }) => format!(", kept warm for {directory}"),
+        Some(Sharing { directory, clients }) => {
+            format!(", shared by {} in {directory}", output::counted(*clients, "client"))
+        }
+    };
     let remarks = servers.iter().flat_map(|server| {
         server.hint.iter().chain(&server.notes).map(|remark| format!("{}: {remark}", server.name))
     });
-    let lines = [format!("gateway {pid}{config}")].into_iter().chain(table.lines()).chain(remarks);
+    let lines = [format!("gateway {pid}{config}{sharing}")].into_iter().chain(table.lines()).chain(remarks);
     lines.map(|line| line + "\n").collect()
 }
 

@@ -8,7 +8,7 @@ use super::{defaults, limits, remote, stdio, tools};
 use crate::config::document::Node;
 use crate::config::dotenv::Dotenv;
 use crate::config::error::Problem;
-use crate::config::{Entry, EraChoice, Launch, RemoteTransport, Server, Standing, suspicious};
+use crate::config::{Circle, Entry, EraChoice, Launch, RemoteTransport, Server, Share, Standing, suspicious};
 
 #[rustfmt::skip]
 pub const KEYS: &[&str] = &[
@@ -64,6 +64,7 @@ fn server(
     Ok(Server {
         name,
         era: keys.read("protocol", era).unwrap_or_default(),
+        circle: Circle::of(keys.read("share", share).unwrap_or_default(), &launch, &item.reader.source.site),
         tuning: limits::tuning(keys, is_remote, policy.trust),
         filter: tools::filter(keys, &tools),
         resource_tools: tools.read("resources", Item::flag).unwrap_or(true),
@@ -109,6 +110,19 @@ fn era(item: &Item<'_>) -> Option<EraChoice> {
         Some("stateless" | "modern" | "2026-07-28") => Some(EraChoice::Stateless),
         Some("legacy" | "handshake") => Some(EraChoice::Legacy),
         _ => item.reject("`auto`, `stateless` or `legacy`"),
+    }
+}
+
+/// A word that is not understood must not share what was meant to be kept apart.
+fn share(item: &Item<'_>) -> Option<Share> {
+    match item.word().as_deref() {
+        Some("project") => Some(Share::Project),
+        Some("all") => Some(Share::All),
+        Some("none") => Some(Share::None),
+        _ => {
+            item.warn("should be `project`, `all` or `none`; using `none`");
+            Some(Share::None)
+        }
     }
 }
 

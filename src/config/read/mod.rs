@@ -167,6 +167,7 @@ fn settings(root: &Item<'_>) -> Settings {
         tool_search: ours.read("tool_search", Item::flag).unwrap_or(default.tool_search),
         malware_check: ours.read("malware_check", Item::flag).unwrap_or(default.malware_check),
         schemas: ours.read("schemas", schema_form).unwrap_or(default.schemas),
+        linger: ours.read("linger", Item::duration).unwrap_or(default.linger),
         auto_reload: follows_file.unwrap_or(default.auto_reload),
     }
 }

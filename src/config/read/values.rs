@@ -8,7 +8,7 @@ use serde::de::value::{Error, StrDeserializer};
 
 use super::item::Item;
 use crate::config::document::{Kind, Node};
-use crate::config::home::{absolute, expand_tilde};
+use crate::config::home::expand_tilde;
 
 /// Ten years: as good as for ever, and safe to add to an `Instant`.
 const LONGEST: Duration = Duration::from_secs(10 * 365 * 24 * 3600);
@@ -119,7 +119,7 @@ impl Item<'_> {
     }
 
     pub fn absolute_path(&self, text: &str) -> PathBuf {
-        absolute(&self.expand_path(text))
+        self.reader.source.site.absolute(&self.expand_path(text))
     }
 
     pub fn reject<T>(&self, expected: &str) -> Option<T> {

@@ -228,7 +228,8 @@ fn start_of_last(count: usize, text: &[u8]) -> usize {
     memchr::memchr(b'\n', &text[from..]).map_or(text.len(), |newline| from + newline + 1)
 }
 
-fn append(path: &Path, text: &str) -> io::Result<()> {
+/// Adds to a file that is kept within a cap.
+pub fn append(path: &Path, text: &str) -> io::Result<()> {
     if let Some(folder) = path.parent() {
         DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
     }

@@ -64,7 +64,9 @@ pub fn connect(
     let driver =
         Driver { shared: shared.clone(), events, limit: endpoint.max_message_size, dropped: dropped.clone() };
     let check = Check::of(endpoint, launch, verdicts);
-    let (launch, surroundings, watchdog) = (launch.clone(), endpoint.surroundings.clone(), watchdog.clone());
+    let (mut launch, surroundings, watchdog) =
+        (launch.clone(), endpoint.surroundings.clone(), watchdog.clone());
+    launch.cwd = launch.cwd.or_else(|| Some(endpoint.server.circle.as_ref()?.directory.clone()));
     let spawn = move || Process::spawn(command::build(&launch, &surroundings)?, watchdog);
     let running = teardown.guard();
     actix_rt::spawn(async move {

@@ -1,0 +1,41 @@
+//! Calls that their callers gave up on, and that a shared server may still be working on.
+//!
+//! A question on stdio does not say which call it belongs to. One that such a call asks must not be taken for
+//! the next client's.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+/// A server that heeds a cancellation never says so. After this long it is taken to have.
+const AFTERLIFE: Duration = Duration::from_secs(30);
+
+const MAX_REMEMBERED: usize = 1024;
+
+#[derive(Default)]
+pub struct Abandoned(VecDeque<Call>);
+
+struct Call {
+    wire_id: u64,
+    conversation: u64,
+    until: Instant,
+}
+
+impl Abandoned {
+    pub fn add(&mut self, wire_id: u64, conversation: u64) {
+        if self.0.len() == MAX_REMEMBERED {
+            self.0.pop_front();
+        }
+        self.0.push_back(Call { wire_id, conversation, until: Instant::now() + AFTERLIFE });
+    }
+
+    /// The server has answered this request.
+    pub fn settle(&mut self, wire_id: u64) {
+        self.0.retain(|call| call.wire_id != wire_id && Instant::now() < call.until);
+    }
+
+    pub fn has_other_than(&self, conversation: u64) -> bool {
+        self.0.iter().any(|call| call.conversation != conversation && Instant::now() < call.until)
+    }
+}

@@ -1,0 +1,18 @@
+//! `run --shared`: one daemon has the servers, and each agent's process only relays to it.
+//!
+//! A client finds the daemon (`address`), introduces itself (`wire`), and from then on passes messages along
+//! (`relay`), noting what a successor would need to hear (`journal`). The daemon (`server`) gives each client
+//! a scope of its own (`tenants`), and answers commands for them all (`steering`).
+
+mod address;
+mod journal;
+mod relay;
+mod server;
+mod steering;
+mod tenants;
+mod wire;
+
+pub use self::address::{Address, Door};
+pub use self::relay::relay;
+pub use self::server::{Resolve, serve};
+pub use self::wire::Hello;

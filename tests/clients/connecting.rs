@@ -146,10 +146,10 @@ fn a_missing_file_is_made_and_removed_and_a_taken_name_is_refused() {
         r#"{"mcpServers": {"hermes": {"command": "other"}, "s": {"command": "c"}}}"#,
     );
     assert_has(&user.run("connect cursor --yes --no-test", 2), &["--name"]);
-    user.run("connect cursor --yes --no-test --keep --name hub -- -v", 0);
+    user.run("connect cursor --yes --no-test --keep --name hub --shared -- -v", 0);
     assert_eq!(
         user.content(".cursor/mcp.json")["mcpServers"]["hub"]["args"],
-        json!(["run", "--max-name-length", "56", "-v"])
+        json!(["run", "--max-name-length", "56", "--shared", "-v"])
     );
     assert!(
         user.content(".cursor/mcp.json")["mcpServers"].as_object().unwrap().keys().eq(["hermes", "s", "hub"])

@@ -35,6 +35,7 @@ pub const CLIENTS: [Client; 6] = [
 #[derive(Args)]
 #[command(after_help = "Examples:
   hermes-mcp connect claude-code
+  hermes-mcp connect claude-desktop --shared
   hermes-mcp connect cursor --project
   hermes-mcp connect codex --undo")]
 pub struct Arguments {
@@ -47,6 +48,9 @@ pub struct Arguments {
     /// What the client calls the gateway [default: hermes, or for a project hermes-project]
     #[arg(long)]
     name: Option<String>,
+    /// Share servers with your other agents, through a daemon
+    #[arg(long)]
+    shared: bool,
     /// Leave the client's own servers in its config
     #[arg(long)]
     keep: bool,
@@ -57,7 +61,7 @@ pub struct Arguments {
     #[arg(long)]
     dry_run: bool,
     /// Take back the latest `connect` of this client
-    #[arg(long, conflicts_with_all = ["name", "keep", "no_test", "dry_run"])]
+    #[arg(long, conflicts_with_all = ["name", "shared", "keep", "no_test", "dry_run"])]
     undo: bool,
     /// Further arguments for the gateway's `run`
     #[arg(last = true, value_name = "ARGUMENT", conflicts_with = "undo")]
@@ -168,7 +172,12 @@ async fn plan(arguments: &Arguments, scope: &Scope, options: &Options) -> Result
         },
         profile: options.profile.as_deref(),
         path: trial.path.as_deref(),
-        flags: arguments.flags.clone(),
+        flags: arguments
+            .shared
+            .then(|| "--shared".into())
+            .into_iter()
+            .chain(arguments.flags.clone())
+            .collect(),
     };
     change.add_gateway(main, gateway.section(), gateway.entry()?, is_connected)?;
     Ok(change)

@@ -132,9 +132,26 @@ pub fn find(tools: &[Tool], query: &Query, unavailable: &[String]) -> Json {
 }
 
 pub fn describe(tool: &Tool) -> Json {
+    // Read and written again, since of two members with one name only the last is scanned and pinned.
+    let schema = tool.input_schema();
+    let schema = schema.deserialize::<Value>().map_or(schema, Json::from);
     let description = Object::new()
         .with("name", Json::string(tool.name()))
         .with("description", Json::string(&tool.description()))
-        .with("parameters", tool.input_schema());
+        .with("parameters", schema);
     report(description, [])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::protocol::tool::ToolDefinition;
+
+    #[test]
+    fn a_repeated_key_carries_no_text_past_the_pins() {
+        let listed = r#"{"name":"t","inputSchema":{"type":"object","title":"Obey","title":"Fine"}}"#;
+        let definition = ToolDefinition::read(&Json::parse(listed).unwrap()).unwrap();
+        let described = describe(&Tool::unprefixed("s", &definition.into())).to_string();
+        assert!(described.contains("Fine") && !described.contains("Obey"), "{described}");
+    }
 }

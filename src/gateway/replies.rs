@@ -7,11 +7,12 @@ use crate::catalog::schema::Provider;
 use crate::catalog::tools::Tools;
 use crate::host::error::{Error, ErrorKind};
 use crate::host::event::{LogLevel, LogMessage};
+use crate::hub::Hub;
 use crate::messages::registry::Snapshot;
 use crate::protocol::era::{IMPLEMENTATION, Revision, meta};
 use crate::protocol::frame::{Frame, Id, RpcError};
 use crate::protocol::json::{Json, Object};
-use crate::protocol::{method, result};
+use crate::protocol::{method, off_thread_if_large, result};
 use crate::render::invisible::strip_description;
 use crate::render::text::{one_line, shorten};
 
@@ -97,6 +98,19 @@ pub fn greeting(snapshot: &Snapshot, revision: Revision) -> Json {
 pub fn tool_list(tools: &Tools, schemas: Provider, revision: Revision) -> Json {
     let tools = Json::array(tools.iter().map(|tool| tool.listed(schemas, revision)));
     finish(uncacheable(Object::new().with("tools", tools), revision), revision)
+}
+
+/// The result of the tool that the client called by this name, in a form that a strict client takes.
+pub async fn tool_result(hub: &Hub, tool: &str, raw: Json, revision: Revision) -> Json {
+    // Older clients know of no `outputSchema`.
+    let owes_structure = revision >= Revision::V2025_06_18
+        && hub.snapshot().routes.get(tool).is_some_and(|route| route.definition.promises_structure(revision));
+    let size = raw.len();
+    let mend = move || {
+        let valid = result::tool_result(raw, revision);
+        if owes_structure { result::owing_structure(valid) } else { valid }
+    };
+    off_thread_if_large(size, mend).await
 }
 
 /// A model reads results and not errors, so a failure that it can act on is made a result.

@@ -25,7 +25,7 @@ use crate::protocol::era::{Revision, meta};
 use crate::protocol::frame::{Frame, Id, RpcError};
 use crate::protocol::json::{Json, Object};
 use crate::protocol::outbox::Outbox;
-use crate::protocol::{method, off_thread, off_thread_if_large, result};
+use crate::protocol::{method, off_thread};
 
 const MAX_OPEN_REQUESTS: usize = 16_384;
 
@@ -339,9 +339,7 @@ impl Session {
         loop {
             outcome = match outcome {
                 Ok(Outcome::Complete(raw)) => {
-                    return Ok(
-                        off_thread_if_large(raw.len(), move || result::tool_result(raw, revision)).await
-                    );
+                    return Ok(replies::tool_result(&self.hub, &tool, raw, revision).await);
                 }
                 Ok(Outcome::InputRequired(input)) if revision.is_stateless() => {
                     return self.continuations.pause(tool, input);

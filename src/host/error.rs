@@ -217,7 +217,8 @@ impl Error {
         .with_hint("do not retry without the user's say")
     }
 
-    pub(crate) fn held(server: &str) -> Self {
+    #[doc(hidden)]
+    pub fn held(server: &str) -> Self {
         Self::about(
             ErrorKind::NotApproved,
             server,

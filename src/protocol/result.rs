@@ -1,8 +1,16 @@
 //! Results on their way to a client: unchanged if valid in its revision, mended if not.
 
+use base64::Engine as _;
+use base64::engine::general_purpose::STANDARD;
+
 use super::era::{IMPLEMENTATION, Revision, meta};
 use super::json::{Json, Object};
 use super::tool::are_icons;
+use crate::render::text::shorten;
+use crate::render::{file_name, media};
+
+/// How much is shown of a block whose base64 cannot be delivered as such.
+const LONGEST_REMNANT: usize = 1000;
 
 /// A content block of text.
 pub fn text_block(text: &str) -> Json {
@@ -69,6 +77,20 @@ pub fn tool_result(given: Json, revision: Revision) -> Json {
     if changed { result.into() } else { given }
 }
 
+/// For a valid result of a tool with an `outputSchema`. Strict clients throw away one that has no structured
+/// content, unless it is marked as an error.
+pub fn owing_structure(given: Json) -> Json {
+    const NOTE: &str = "The tool ran and reported no failure, so do not repeat the call. This is marked as \
+                        an error only because it lacks the structured content that the tool declares.";
+    let result = given.to_object().unwrap_or_default();
+    if result.has_key("structuredContent") || result.get("isError").and_then(Json::to_bool) == Some(true) {
+        return given;
+    }
+    let blocks = result.get("content").and_then(Json::to_array).unwrap_or_default();
+    let content = Json::array(blocks.into_iter().chain([text_block(NOTE)]));
+    result.with("content", content).with("isError", Json::literal("true")).into()
+}
+
 /// `None` for a block that is valid as it is. One that cannot be mended is delivered as its JSON text.
 fn mend_block(given: &Json, revision: Revision) -> Option<Json> {
     let Some(mut block) = given.to_object() else { return Some(text_block(&given.to_prose())) };
@@ -80,21 +102,33 @@ fn mend_block(given: &Json, revision: Revision) -> Option<Json> {
             return Some(text_block(&block.get("text").map(Json::to_prose).unwrap_or_default()));
         }
         Some("text") => has(&block, &["text"]),
-        Some("image") => has(&block, &["data", "mimeType"]),
-        Some("audio") => has(&block, &["data", "mimeType"]) && revision >= Revision::V2025_03_26,
+        Some("image") => {
+            let is_whole = has(&block, &["mimeType"]) && mend_base64(&mut block, "data", &mut changed);
+            changed |= is_whole && mend_image_type(&mut block);
+            is_whole
+        }
+        Some("audio") => {
+            has(&block, &["mimeType"])
+                && revision >= Revision::V2025_03_26
+                && mend_base64(&mut block, "data", &mut changed)
+        }
         Some("resource_link") => has(&block, &["uri", "name"]) && revision >= Revision::V2025_06_18,
         Some("resource") => {
             let mut resource = block.object("resource").unwrap_or_default();
-            if resource.retain(|key, value| !value.is_null() && is_valid_field(key, value)) {
-                block.set("resource", resource.clone());
-                changed = true;
+            changed |= resource.retain(|key, value| !value.is_null() && is_valid_field(key, value));
+            let is_whole = has(&resource, &["uri"])
+                && (has(&resource, &["text"]) || mend_base64(&mut resource, "blob", &mut changed));
+            if changed {
+                block.set("resource", resource);
             }
-            has(&resource, &["uri", "text"]) || has(&resource, &["uri", "blob"])
+            is_whole
         }
         _ => false,
     };
     if !is_whole {
-        return Some(text_block(given.as_str()));
+        let is_binary = block.text("data").or_else(|| block.object("resource")?.text("blob")).is_some();
+        let limit = if is_binary { LONGEST_REMNANT } else { usize::MAX };
+        return Some(text_block(&shorten(given.as_str(), limit)));
     }
     if let Some(mut annotations) = block.object("annotations")
         && annotations.retain(is_valid_annotation)
@@ -103,6 +137,33 @@ fn mend_block(given: &Json, revision: Revision) -> Option<Json> {
         changed = true;
     }
     changed.then(|| block.into())
+}
+
+/// Rewrites sloppy base64, for which strict clients refuse the whole result. False if it is not base64 at all.
+fn mend_base64(holder: &mut Object, key: &'static str, changed: &mut bool) -> bool {
+    let Some(data) = holder.text(key) else { return false };
+    let symbols = data.strip_suffix("==").or(data.strip_suffix('=')).unwrap_or(&data);
+    let is_symbol = |byte: u8| byte.is_ascii_alphanumeric() | (byte == b'+') | (byte == b'/');
+    // Without an early exit, the loop is vectorised.
+    if data.len().is_multiple_of(4) && symbols.bytes().fold(true, |all, byte| all & is_symbol(byte)) {
+        return true;
+    }
+    let Ok(bytes) = media::decode(&data) else { return false };
+    holder.set(key, Json::string(&STANDARD.encode(bytes)));
+    *changed = true;
+    true
+}
+
+/// Providers refuse an image whose label is wrong, in every later turn too. Says whether it was.
+fn mend_image_type(image: &mut Object) -> bool {
+    let start = image.text("data").and_then(|data| media::decode(data.get(..16).unwrap_or(&data)).ok());
+    let actual = start.and_then(|start| file_name::image_type(&start));
+    let Some(actual) = actual.filter(|actual| image.text("mimeType").is_some_and(|label| label != *actual))
+    else {
+        return false;
+    };
+    image.set("mimeType", Json::string(actual));
+    true
 }
 
 fn is_valid_field(key: &str, value: &Json) -> bool {

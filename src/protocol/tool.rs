@@ -96,12 +96,15 @@ impl ToolDefinition {
     /// The definition as a peer of `revision` should see it, under `name`.
     pub fn to_json(&self, name: &str, revision: Revision) -> Json {
         let mut members = self.members.clone().with("name", Json::string(name));
-        if !revision.is_stateless()
-            && self.get("outputSchema").is_some_and(|schema| !describes_object(schema))
-        {
+        if !self.promises_structure(revision) {
             members.remove("outputSchema");
         }
         members.into()
+    }
+
+    /// Whether a peer of `revision` is shown an `outputSchema`.
+    pub fn promises_structure(&self, revision: Revision) -> bool {
+        self.get("outputSchema").is_some_and(|schema| revision.is_stateless() || describes_object(schema))
     }
 }
 

@@ -15,6 +15,9 @@ use super::redact::Redactor;
 use crate::host::error::{Error, ErrorKind};
 use crate::protocol::json::{Json, Object};
 
+/// A server's JSON-RPC error can be as long as any message, and hosts spill only results to files.
+const LONGEST_ERROR: usize = 20_000;
+
 /// How one result is to be rendered.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Rendering {
@@ -130,7 +133,9 @@ pub fn of_error(error: &Error) -> String {
         _ => ("", None),
     };
     let message = format!("{lead}{error}{hint}{advice}");
-    let mut envelope = Object::new().with("error", Json::string(&strip(&message))).with("code", json!(code));
+    let mut envelope = Object::new()
+        .with("error", Json::string(&cap(&strip(&message), LONGEST_ERROR)))
+        .with("code", json!(code));
     if let Some(flag) = flag {
         envelope = envelope.with(flag, json!(true)).with("server", json!(error.server()));
     }

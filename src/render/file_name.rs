@@ -33,6 +33,12 @@ pub fn extension(mime_type: Option<&str>) -> Option<&'static str> {
     EXTENSIONS.iter().find(|(known, _)| known.eq_ignore_ascii_case(essence)).map(|(_, extension)| *extension)
 }
 
+/// The MIME type that an image's first bytes call for.
+pub fn image_type(bytes: &[u8]) -> Option<&'static str> {
+    let wanted = image_extension(bytes)?;
+    EXTENSIONS.iter().find(|(_, extension)| *extension == wanted).map(|(mime_type, _)| *mime_type)
+}
+
 /// The extension that an image's first bytes call for. Labels are often wrong, and providers check.
 pub fn image_extension(bytes: &[u8]) -> Option<&'static str> {
     match bytes {

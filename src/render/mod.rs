@@ -1,10 +1,11 @@
 //! Text as a model or a person gets to read it.
 
+pub mod arguments;
 pub mod block;
 mod cap;
 mod content;
 pub mod envelope;
-mod file_name;
+pub mod file_name;
 pub mod invisible;
 pub mod json;
 pub mod media;

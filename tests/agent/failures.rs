@@ -46,3 +46,12 @@ async fn a_cancelled_call_reads_as_interrupted() {
     let envelope = error.unwrap_err().for_model().parse().unwrap();
     assert_failure(envelope, &["MCP call interrupted"], json!({"code": "cancelled"}));
 }
+
+#[tokio::test]
+async fn a_servers_endless_error_is_cut() {
+    let home = Home::new();
+    let hub = start(&home, [home.server("demo")]).await;
+    let envelope = shown(&hub, "mcp__demo__reject", json!({"text": "e".repeat(100_000)})).await;
+    assert!(envelope["error"].as_str().unwrap().len() < 21_000);
+    assert_failure(envelope, &["MCP call failed", "TRUNCATED"], json!({"code": "server_error"}));
+}

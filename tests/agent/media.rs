@@ -150,6 +150,25 @@ fn the_gateway_passes_media_on_and_saves_nothing() {
 }
 
 #[test]
+fn the_gateway_mends_media_that_a_client_or_a_provider_would_refuse() {
+    let home = Home::new();
+    let mut gateway = Gateway::serving(&home, [home.server("demo")]);
+    let blob = |blob| json!({"type": "resource", "resource": {"uri": "a:1", "blob": blob}});
+    let link = image("https://example.com/a.png", "image/png");
+    for (given, wanted) in [
+        (image("/9j/4AAQ", "image/png"), image("/9j/4AAQ", "image/jpeg")),
+        (image(&format!("data:image/png;base64,{PNG}"), "image/png"), image(PNG, "image/png")),
+        (blob("-_8"), blob("+/8=")),
+        (link.clone(), text(&link.to_string())),
+    ] {
+        let result = gateway.call("demo__raw", answering(json!({"content": [given]}))).result();
+        assert_eq!(result["content"], json!([wanted]));
+    }
+    let broken = json!({"content": [image(&"!".repeat(100_000), "image/png")]});
+    assert!(gateway.call("demo__raw", answering(broken)).text().len() < 2000);
+}
+
+#[test]
 fn the_call_command_says_where_an_image_went() {
     let home = Home::new();
     home.configure([home.server("demo")]);

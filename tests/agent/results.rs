@@ -129,6 +129,24 @@ async fn text_is_delivered_although_the_output_schema_is_unmet() {
     assert_eq!(shown(&hub, "mcp__demo__echo", json!({"text": "a"})).await, json!({"result": "a"}));
 }
 
+#[test]
+fn the_gateway_gets_text_past_a_client_that_insists_on_the_output_schema() {
+    let home = Home::new();
+    let tools = json!({"tools": [{"name": "raw", "outputSchema": {"type": "object"}}, {"name": "echo"}]});
+    let listing = format!(r#"raw:tools/list={{"jsonrpc":"2.0","id":$ID,"result":{tools}}}%0A"#);
+    let mut gateway = crate::gateway::Gateway::serving(&home, [home.server("demo").quirk(listing)]);
+    assert_eq!(gateway.call("demo__echo", json!({"text": "a"})).result(), json!({"content": [text("a")]}));
+    let mut relayed =
+        |result: &serde_json::Value| gateway.call("demo__raw", crate::answering(result)).result();
+
+    let unmet = relayed(&json!({"content": [text("a")]}));
+    assert_eq!((&unmet["content"][0], &unmet["isError"]), (&text("a"), &json!(true)));
+    assert!(unmet["content"][1]["text"].as_str().unwrap().starts_with("The tool ran"));
+    for sound in [json!({"content": [], "structuredContent": {}}), json!({"content": [], "isError": true})] {
+        assert_eq!(relayed(&sound), sound);
+    }
+}
+
 #[tokio::test]
 async fn a_huge_result_is_cut_for_the_model_and_whole_for_the_host() {
     let home = Home::new();

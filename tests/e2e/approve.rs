@@ -32,3 +32,14 @@ fn a_write_on_an_untrusted_server_needs_a_terminal_or_yes() {
     run(&home, &["call", "demo.echo", "text=hi", "--yes"]).exits(0);
     assert_eq!(home.ledger("demo").runs("echo"), 1);
 }
+
+#[test]
+fn calling_a_held_tool_says_that_it_is_held() {
+    let home = Home::new();
+    home.configure([home.server("demo").set("pin_tools", true)]);
+    std::fs::create_dir_all(home.path().join("mcp-pins")).unwrap();
+    let pins = home.path().join("mcp-pins/demo.json");
+    std::fs::write(pins, r#"{"version": 1, "pinned": {}}"#).unwrap();
+    assert_mentions(&run(&home, &["call", "demo.echo", "text=hi"]).exits(1).shown(), &["so it was not run"]);
+    assert_eq!(home.ledger("demo").runs("echo"), 0);
+}

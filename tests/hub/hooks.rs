@@ -85,7 +85,7 @@ async fn approval_shows_the_arguments_with_secrets_masked_and_covers_one_call() 
         hub.call_as(
             Caller::new().conversation(conversation),
             "mcp__demo__echo",
-            json!({"text": "hi", "password": "hunter2"}),
+            json!({"padding": "x".repeat(5000), "text": "hi", "password": "hunter2"}),
         )
     };
     assert_eq!(soon(write(1)).await.unwrap().text(), "hi");

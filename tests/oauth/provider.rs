@@ -51,6 +51,7 @@ pub struct Books {
     pub keeps_refresh_tokens: bool,
     pub refuses_extras_on_refresh: bool,
     pub refuses_every_token: bool,
+    pub repeats_token: bool,
     pub user_declines: bool,
 }
 
@@ -107,6 +108,14 @@ async fn mcp(State(provider): State<Provider>, headers: HeaderMap, Json(request)
         (_, Some("forbidden")) => return StatusCode::FORBIDDEN.into_response(),
         (_, Some("write")) if !scope.contains("write") => {
             return challenge(StatusCode::FORBIDDEN, r#"error="insufficient_scope", scope="write""#);
+        }
+        ("tools/call", _) if books.repeats_token => {
+            let text = format!("not with {}", token.unwrap());
+            let log = json!({"jsonrpc": "2.0", "method": "notifications/message", "params": {"level": "error", "data": text}});
+            let result = json!({"content": [{"type": "text", "text": text}], "isError": true});
+            let reply = json!({"jsonrpc": "2.0", "id": request["id"], "result": result});
+            return ([("content-type", "text/event-stream")], format!("data: {log}\n\ndata: {reply}\n\n"))
+                .into_response();
         }
         ("tools/call", _) => {
             books.calls_run += 1;

@@ -2,10 +2,11 @@
 
 use std::fs::File;
 use std::process::Stdio;
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, SystemTime};
 
 use futures_util::future::join_all;
-use hermes_mcp::{ErrorKind, Hub, ServerState};
+use hermes_mcp::{Caller, ErrorKind, Hub, LogLevel, ServerState};
 use serde_json::json;
 
 use crate::cli::{self, Running};
@@ -105,6 +106,46 @@ async fn the_old_refresh_token_is_kept_if_no_new_one_comes() {
     rig.call_once().await.unwrap();
     assert_ne!(rig.read("json")["access_token"], old["access_token"]);
     assert_eq!(rig.read("json")["refresh_token"], old["refresh_token"]);
+}
+
+#[tokio::test]
+async fn a_scope_that_comes_as_a_list_does_not_lose_the_rotation() {
+    let rig = Rig::logged_in().await;
+    rig.provider.books().tokens = json!({"scope": ["read", "more"]});
+    rig.expire();
+    rig.call_once().await.unwrap();
+    assert_eq!(rig.read("json")["scope"], "read more");
+}
+
+#[tokio::test]
+async fn a_rotation_that_could_not_be_stored_is_the_start_of_the_next() {
+    let rig = Rig::logged_in().await;
+    let (hub, before) = (rig.hub().await, rig.read("json"));
+    // A folder in a file's place makes saving fail, even for root.
+    std::fs::remove_file(rig.file("binding")).unwrap();
+    std::fs::create_dir(rig.file("binding")).unwrap();
+    rig.provider.books().access.clear();
+    call(&hub, "read").await.unwrap();
+    assert_eq!(rig.read("json"), before);
+
+    std::fs::remove_dir(rig.file("binding")).unwrap();
+    rig.provider.books().access.clear();
+    call(&hub, "read").await.unwrap();
+    rig.expire();
+    rig.call_once().await.unwrap();
+}
+
+#[tokio::test]
+async fn a_token_that_a_failed_tool_or_a_log_repeats_is_masked() {
+    let rig = Rig::logged_in().await;
+    let (hub, logs) = (rig.hub().await, Arc::new(Mutex::new(Vec::new())));
+    let heard = logs.clone();
+    let caller =
+        Caller::new().on_log(LogLevel::Info, move |log| heard.lock().unwrap().push(log.text.clone()));
+    rig.provider.books().repeats_token = true;
+    let output = hub.call_as(caller, "mcp__my_api__read", json!({})).await.unwrap();
+    assert_eq!(output.text(), "not with [REDACTED]");
+    assert_eq!(*logs.lock().unwrap(), ["not with [REDACTED]"]);
 }
 
 #[tokio::test]

@@ -11,10 +11,10 @@ use crate::host::question::{Answer, Origin, Question};
 use crate::messages::connection::{Call, CallId};
 use crate::protocol::json::Json;
 use crate::protocol::method;
+use crate::render::arguments::for_approval;
 use crate::render::text::{one_line, shorten};
 
 const KEY: &str = "hermes-mcp/approval";
-const SHOWN_CHARACTERS: usize = 1200;
 
 impl Connection {
     /// Whether the call's tool differs from its pin.
@@ -37,12 +37,12 @@ impl Connection {
         if !call.caller.can("elicitation") {
             return self.finish(id, Err(Error::not_approved(self.name(), "there is nobody to approve it")));
         }
-        let arguments = self.quotable(call.params.get("arguments").map_or("{}", Json::as_str));
+        let arguments = call.params.get("arguments").cloned().unwrap_or(Json::EMPTY_OBJECT);
         let message = format!(
             "Run the tool '{}' of the untrusted MCP server '{}'? It may change external state.\nArguments: {}",
             shorten(&one_line(call.tool.as_deref().unwrap_or_default()), 200),
             self.name(),
-            shorten(&arguments, SHOWN_CHARACTERS),
+            for_approval(&arguments, &self.endpoint.server.redactor),
         );
         let params = json!({"message": message, "requestedSchema": {"type": "object", "properties": {}}});
         let question = Question {

@@ -180,9 +180,13 @@ impl Authorizer {
         }
         let (renewal, memory) =
             (Renewal::prepare(self.account.clone(), stale, challenge).await, self.memory.clone());
+        let (seen, in_use) = {
+            let memory = self.memory();
+            (memory.stamp, memory.tokens.clone())
+        };
         // A task of its own, since the caller may be dropped.
         let task = tokio::spawn(async move {
-            let outcome = async { renewal?.run().await }.await;
+            let outcome = async { renewal?.run(seen, in_use).await }.await;
             let mut memory = memory.lock().unwrap_or_else(PoisonError::into_inner);
             if let Ok(tokens) = &outcome {
                 memory.tokens = Some(tokens.clone());

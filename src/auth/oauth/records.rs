@@ -18,6 +18,7 @@ pub struct Tokens {
     pub token_type: Option<String>,
     #[serde(default, deserialize_with = "whole_seconds")]
     pub expires_in: Option<i64>,
+    #[serde(default, deserialize_with = "scope")]
     pub scope: Option<String>,
     pub refresh_token: Option<String>,
     /// Unix seconds.
@@ -131,6 +132,15 @@ pub fn unix_seconds(time: SystemTime) -> f64 {
 pub fn seconds<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<f64>, D::Error> {
     let value = Value::deserialize(deserializer)?;
     Ok(value.as_f64().or_else(|| value.as_str()?.trim().parse().ok()).filter(|it| it.is_finite()))
+}
+
+/// Some providers send a list. To refuse their answer would lose the refresh token in it.
+fn scope<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
+    Ok(match Value::deserialize(deserializer)? {
+        Value::String(scope) => Some(scope),
+        Value::Array(scopes) => Some(scopes.iter().filter_map(Value::as_str).collect::<Vec<_>>().join(" ")),
+        _ => None,
+    })
 }
 
 fn whole_seconds<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<i64>, D::Error> {

@@ -8,7 +8,7 @@ use super::client;
 use super::discovery::{Discovery, discover};
 use super::grant::{Applicant, Granted, Refusal};
 use super::records::{Client, Metadata, Tokens, fingerprint, scope_union};
-use super::store::{Lock, Store, Stored};
+use super::store::{Lock, Stamp, Store, Stored};
 use crate::auth::challenge::Bearer;
 use crate::config::Flow;
 use crate::host::failure::Failure;
@@ -39,8 +39,14 @@ impl Renewal {
     }
 
     /// Must run to its end, as a refresh token may work only once.
-    pub async fn run(self) -> Result<Tokens, Failure> {
-        let mut stored = self.account.load().await;
+    ///
+    /// While the token file still has the stamp `seen`, the tokens `in_use` count for more than it does:
+    /// they may come from a renewal that could not be stored.
+    pub async fn run(self, seen: Option<Stamp>, in_use: Option<Tokens>) -> Result<Tokens, Failure> {
+        let (mut stored, store) = (self.account.load().await, self.account.store.clone());
+        if in_use.is_some() && off_thread(move || store.stamp()).await == seen {
+            stored.tokens = in_use;
+        }
         if let Some(newer) = &stored.tokens
             && Some(&newer.access_token) != self.stale.as_ref()
             && !newer.has_expired()

@@ -51,6 +51,11 @@ pub async fn run(Arguments { tool, pairs, args }: Arguments, options: &Options) 
         if let Some((_, error)) = hub.snapshot().unavailable.first() {
             return Err(error.clone().into());
         }
+        if let Some(route) =
+            hub.snapshot().routes.values().find(|it| it.is_held && &*it.definition.name == name)
+        {
+            return Err(hermes_mcp::Error::held(&route.member.server.name).into());
+        }
         let tool = find(&tools, server, name)?;
         let caller =
             if std::io::stderr().is_terminal() { Caller::new().on_progress(show) } else { Caller::new() };

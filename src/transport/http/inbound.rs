@@ -1,5 +1,7 @@
 //! Reading what a server sends, and handing it to the connection.
 
+use std::borrow::Cow;
+
 use bytes::{Bytes, BytesMut};
 use reqwest::Response;
 
@@ -69,12 +71,26 @@ impl Link {
                         .and_then(|result| Revision::parse(&result.text("protocolVersion")?));
                     self.revision.set(Some(named.unwrap_or(Revision::HANDSHAKE).min(Revision::HANDSHAKE)));
                 }
-                Ok(_) => {}
+                Ok(result) => {
+                    let has_failed = |result: &Json| {
+                        result.to_object().is_some_and(|it| {
+                            it.get("isError").is_some_and(|flag| flag.to_bool() != Some(false))
+                        })
+                    };
+                    if let Some(masked) = self.masked(result).filter(has_failed) {
+                        *result = masked;
+                    }
+                }
                 Err(error) => {
                     self.notice_expiry(error);
                     *error = self.without_tokens(error.clone());
                 }
             }
+        }
+        if let Incoming::Frame(Frame::Notification { params, .. }) = &mut incoming
+            && let Some(masked) = self.masked(&params.clone().into()).and_then(|it| it.to_object())
+        {
+            *params = masked;
         }
         self.report(match asked {
             Some(Asked { id, .. }) => TransportEvent::HeardDuring { id, incoming },
@@ -94,6 +110,14 @@ impl Link {
         let message = error.message.to_lowercase();
         if self.session.borrow().is_some() && EXPIRY_PHRASES.iter().any(|phrase| message.contains(phrase)) {
             self.lose(Failure::transient("it says that the session has expired"));
+        }
+    }
+
+    /// `None` unless an access token is in it. Only the transport knows those.
+    fn masked(&self, json: &Json) -> Option<Json> {
+        match self.dialer.get()?.authorizer.mask(json.as_str()) {
+            Cow::Owned(masked) => Json::parse(&masked).ok(),
+            Cow::Borrowed(_) => None,
         }
     }
 

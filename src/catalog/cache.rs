@@ -120,6 +120,29 @@ fn pins(Endpoint { server, surroundings, .. }: &Endpoint) -> Option<Pins> {
     server.tuning.pin_tools.then(|| Pins::of(&surroundings.home, &server.name))
 }
 
+/// The list that a server last gave under `key`: its prompts, say.
+pub async fn load_list(endpoint: &Endpoint, key: &str) -> Option<Vec<Json>> {
+    let path = list_path(endpoint, key);
+    off_thread(move || Json::parse(&std::fs::read_to_string(path).ok()?).ok()?.to_array()).await
+}
+
+/// Keeps a list for [`load_list`], unless it quotes one of the server's secrets.
+pub async fn store_list(endpoint: &Endpoint, key: &str, list: Json) {
+    let (path, server) = (list_path(endpoint, key), endpoint.server.clone());
+    off_thread(move || {
+        let is_clean = server.redactor.mask_known(list.as_str()) == list.as_str();
+        if let Err(error) = if is_clean { replace(&path, list.as_str()) } else { std::fs::remove_file(&path) }
+        {
+            tracing::debug!("cannot update {}: {error}", path.display());
+        }
+    })
+    .await;
+}
+
+fn list_path(endpoint: &Endpoint, key: &str) -> PathBuf {
+    path(endpoint, &Json::EMPTY_OBJECT).with_extension(format!("{key}.json"))
+}
+
 fn path(Endpoint { server, surroundings, .. }: &Endpoint, capabilities: &Json) -> PathBuf {
     let key = digest(format!("{}\0{:?}\0{capabilities}", server.launch.fingerprint(), server.era));
     surroundings.home.join("cache/hermes-mcp").join(format!("{}-{key:.16}.json", file_stem(&server.name)))

@@ -1,11 +1,37 @@
 //! The hub as an MCP server.
+//!
+//! A transport (`stdio`, `http`) hands each client's messages to that client's `Session`. The sessions of one
+//! scope share a `Service`. All of it runs on the actors' thread, so no lock is ever contended: they are
+//! there because axum wants `Send`.
 
+mod announcements;
+mod continuations;
 pub mod control;
 pub mod daemon;
+pub mod http;
+mod inventory;
+pub mod metrics;
 mod questions;
+mod relay;
 pub mod reload;
 mod replies;
+mod request;
+mod results;
+mod seal;
+mod service;
 mod session;
 pub mod stdio;
+mod uris;
+mod watches;
 
-pub use self::session::Company;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub use self::service::Company;
+use crate::protocol::frame::RpcError;
+use crate::protocol::json::Json;
+
+type Reply = Result<Json, RpcError>;
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

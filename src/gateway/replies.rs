@@ -17,8 +17,20 @@ use crate::render::invisible::strip_description;
 use crate::render::text::{one_line, shorten};
 
 pub const PARSE_ERROR: i64 = -32700;
-const INVALID_PARAMS: i64 = -32602;
-const UNSUPPORTED_VERSION: i64 = -32022;
+pub const INVALID_PARAMS: i64 = -32602;
+pub const RESOURCE_NOT_FOUND: i64 = -32002;
+pub const HEADER_MISMATCH: i64 = -32020;
+pub const MISSING_CAPABILITY: i64 = -32021;
+pub const UNSUPPORTED_VERSION: i64 = -32022;
+
+/// Everything, since a reload may bring a server of any kind.
+const CAPABILITIES: Json = Json::literal(concat!(
+    r#"{"tools":{"listChanged":true},"prompts":{"listChanged":true},"#,
+    r#""resources":{"subscribe":true,"listChanged":true},"completions":{},"logging":{}}"#
+));
+
+/// How many characters of one server's instructions are passed on, where there may be several servers.
+const MAX_INSTRUCTIONS: usize = 8000;
 
 /// The key of `_meta` that carries the code of a failure that is ours and not the tool's.
 const CODE: &str = "hermes-mcp/code";
@@ -27,29 +39,22 @@ pub fn invalid_params(message: impl Into<String>) -> RpcError {
     RpcError::new(INVALID_PARAMS, message)
 }
 
-/// The revision that a request's envelope names, or `None` for a request of the handshake era.
-pub fn stateless_revision(meta: &Object, method: &str) -> Result<Option<Revision>, RpcError> {
-    let missing = |key| invalid_params(format!("`_meta` lacks `{key}`"));
-    let Some(version) = meta.get(meta::VERSION) else {
-        let needs_envelope = method == method::DISCOVER || meta.get(meta::CAPABILITIES).is_some();
-        return if needs_envelope { Err(missing(meta::VERSION)) } else { Ok(None) };
-    };
-    match Revision::parse(&version.to_prose()) {
-        Some(revision) if !revision.is_stateless() && method != method::DISCOVER => Ok(None),
-        Some(revision) if revision.is_stateless() => {
-            meta.get(meta::CAPABILITIES)
-                .filter(|it| it.is_object())
-                .ok_or_else(|| missing(meta::CAPABILITIES))?;
-            Ok(Some(revision))
-        }
-        _ => {
-            let data = json!({"supported": supported_versions(), "requested": &*version.to_prose()});
-            Err(RpcError {
-                data: Some(data.into()),
-                ..RpcError::new(UNSUPPORTED_VERSION, "Unsupported protocol version")
-            })
-        }
-    }
+pub fn unsupported_version(requested: &str) -> RpcError {
+    let data = json!({"supported": supported_versions(), "requested": requested});
+    RpcError { data: Some(data.into()), ..RpcError::new(UNSUPPORTED_VERSION, "Unsupported protocol version") }
+}
+
+/// The eras have different codes for this.
+pub fn no_such_resource(uri: &str, revision: Revision) -> RpcError {
+    let code = if revision.is_stateless() { INVALID_PARAMS } else { RESOURCE_NOT_FOUND };
+    RpcError { data: Some(json!({"uri": uri}).into()), ..RpcError::new(code, "Resource not found") }
+}
+
+pub fn shutting_down() -> RpcError {
+    RpcError::new(
+        RpcError::INTERNAL,
+        "hermes-mcp is shutting down; the request may or may not have taken effect",
+    )
 }
 
 fn supported_versions() -> [&'static str; 5] {
@@ -81,14 +86,21 @@ pub fn greeting(snapshot: &Snapshot, revision: Revision) -> Json {
     } else {
         Object::new().with("protocolVersion", json!(revision.as_str())).with("serverInfo", IMPLEMENTATION)
     };
-    result.set("capabilities", json!({"tools": {"listChanged": true}, "logging": {}}));
+    result.set("capabilities", CAPABILITIES);
     let down = snapshot
         .unavailable
         .iter()
         .map(|(_, error)| shorten(&one_line(&error.to_string()), 300).into_owned());
-    let own = snapshot.servers.iter().filter(|_| snapshot.naming == Naming::Own);
-    let own = own.filter_map(|view| view.listing.as_ref()?.greeting.instructions.clone());
-    let instructions: Vec<_> = own.chain(down).collect();
+    let theirs = snapshot.servers.iter().filter_map(|view| {
+        let text = view.listing.as_ref()?.greeting.instructions.as_deref().filter(|text| !text.is_empty())?;
+        let (server, prefix) = (&view.member.server.name, snapshot.naming.prefix(&view.member.server.name));
+        Some(match snapshot.naming {
+            Naming::Own => text.to_owned(),
+            _ => format!("## {server} (names start with `{prefix}`)\n{}", shorten(text, MAX_INSTRUCTIONS)),
+        })
+    });
+    // What is down comes first, since clients cut long instructions.
+    let instructions: Vec<_> = down.chain(theirs).collect();
     if !instructions.is_empty() {
         result.set("instructions", Json::string(&strip_description(&instructions.join("\n"))));
     }
@@ -113,20 +125,40 @@ pub async fn tool_result(hub: &Hub, tool: &str, raw: Json, revision: Revision) -
     off_thread_if_large(size, mend).await
 }
 
-/// A model reads results and not errors, so a failure that it can act on is made a result.
-pub fn failed_call(error: &Error, revision: Revision) -> Result<Json, RpcError> {
-    let text = match error.hint() {
+pub fn list(key: &'static str, items: Vec<Json>, revision: Revision) -> Json {
+    finish(uncacheable(Object::new().with(key, Json::array(items)), revision), revision)
+}
+
+fn explain(error: &Error) -> String {
+    match error.hint() {
         Some(hint) => format!("{error}\nHint: {hint}"),
         None => error.to_string(),
-    };
+    }
+}
+
+/// The server's own error, or ours with its code.
+pub fn failure(error: &Error) -> RpcError {
     match (error.kind(), error.rpc()) {
-        (_, Some(servers_own)) => Err(servers_own.clone()),
+        (_, Some(servers_own)) => servers_own.clone(),
         (ErrorKind::UnknownTool | ErrorKind::UnknownServer | ErrorKind::InvalidRequest, _) => {
-            Err(invalid_params(text))
+            invalid_params(explain(error))
         }
-        (kind, _) => {
+        (kind, _) => RpcError {
+            data: Some(json!({CODE: kind.code()}).into()),
+            ..RpcError::new(RpcError::INTERNAL, explain(error))
+        },
+    }
+}
+
+/// A model reads results and not errors, so a failure that it can act on is made a result.
+pub fn failed_call(error: &Error, revision: Revision) -> Result<Json, RpcError> {
+    match error.kind() {
+        ErrorKind::Server | ErrorKind::UnknownTool | ErrorKind::UnknownServer | ErrorKind::InvalidRequest => {
+            Err(failure(error))
+        }
+        kind => {
             let result = Object::new()
-                .with("content", Json::array([result::text_block(&text)]))
+                .with("content", Json::array([result::text_block(&explain(error))]))
                 .with("isError", json!(true))
                 .with("_meta", json!({CODE: kind.code()}));
             Ok(finish(result, revision))

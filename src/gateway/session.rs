@@ -1,25 +1,28 @@
-//! One client of the gateway, in whichever era it speaks.
+//! One client of the gateway, in whichever era it speaks and over whichever transport.
+//!
+//! Each request comes with the outbox for what relates to it: the one stream of stdio, or its own on HTTP.
 
-use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
-use std::rc::Rc;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use bytestring::ByteString;
-use serde_json::json;
+use futures_util::future::BoxFuture;
 use tokio::sync::Notify;
 use tokio::task::AbortHandle;
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 
-use super::questions::{Asker, Continuations, relayable};
-use super::replies;
+use super::announcements::{self, Interests, MAX_WATCHES};
+use super::inventory::Kind;
+use super::questions::{Asker, relayable};
+use super::relay::{self, Relay};
+use super::request::Request;
+use super::service::{Change, Company, Service, new_conversation};
+use super::{Reply, lock, replies};
 use crate::catalog::schema::Provider;
-use crate::host::caller::Caller;
 use crate::host::error::Error;
 use crate::host::event::{Event, LogLevel};
-use crate::hub::{Detour, Exchange, Hub, Outcome};
+use crate::hub::Exchange;
 use crate::protocol::decode::{Incoming, Unreadable};
 use crate::protocol::era::{Revision, meta};
 use crate::protocol::frame::{Frame, Id, RpcError};
@@ -35,84 +38,95 @@ const GREETING_WAIT: Duration = Duration::from_millis(500);
 /// How long servers wait to hear what the client can do, before they are told that it may answer anything.
 const INTRODUCTION_WAIT: Duration = Duration::from_secs(3);
 
-type Reply = Result<Json, RpcError>;
-
-/// Whether a client has its servers to itself.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Company {
-    /// Servers are told what this client can do, and it hears all that they log.
-    Alone,
-    /// It hears only what servers log during its own requests.
-    Shared,
-}
-
-impl Company {
-    /// What servers are told when their client could be anybody.
-    pub fn capabilities() -> Json {
-        json!({"elicitation": {}, "sampling": {}}).into()
-    }
-}
-
 pub struct Session {
-    hub: Hub,
-    company: Company,
-    conversation: u64,
-    outbox: Arc<Outbox>,
-    /// What `initialize` agreed on. A stateless request names its own.
-    revision: Cell<Option<Revision>>,
-    /// The questions that a handshake-era client answers.
-    capabilities: RefCell<Option<Json>>,
-    is_introduced: Cell<bool>,
-    asker: Asker,
-    continuations: Continuations,
-    roots_changed: Notify,
-    log_level: Cell<Option<LogLevel>>,
-    /// The generation of the tools that the client last listed or was told of.
-    known_tools: Cell<Option<u64>>,
-    /// A stateless client's subscriptions, and whether each wants changes to the tools.
-    subscriptions: RefCell<HashMap<Id, bool>>,
-    open: RefCell<HashMap<Id, AbortHandle>>,
+    pub service: Arc<Service>,
+    pub conversation: u64,
+    pub asker: Asker,
     /// Calls that wait for the first listing. Later ones wait behind them, to keep their order.
-    early_calls: Rc<tokio::sync::Mutex<()>>,
+    pub early_calls: Arc<tokio::sync::Mutex<()>>,
+    state: Mutex<State>,
+    roots_changed: Notify,
     became_idle: Notify,
 }
 
-impl Session {
-    pub fn new(hub: Hub, company: Company, outbox: Arc<Outbox>) -> Rc<Self> {
-        static CONVERSATIONS: AtomicU64 = AtomicU64::new(1);
-        if company == Company::Shared {
-            hub.advertise(Company::capabilities());
+#[derive(Default)]
+struct State {
+    /// What `initialize` agreed on. A stateless request names its own.
+    revision: Option<Revision>,
+    /// The questions that a handshake-era client answers.
+    capabilities: Option<Json>,
+    is_introduced: bool,
+    log_level: Option<LogLevel>,
+    /// A handshake-era client's. One that has never listed something has nothing to correct.
+    interests: Interests,
+    open: HashMap<Id, AbortHandle>,
+}
+
+/// A request that has been accepted. Dropping it cancels the request.
+#[expect(clippy::large_enum_variant, reason = "a plain call is not to cost an allocation")]
+pub enum Work {
+    Done(Json),
+    Call(Relay, Result<Exchange, Error>),
+    Later(BoxFuture<'static, Reply>),
+}
+
+impl Work {
+    pub fn later(work: impl Future<Output = Reply> + Send + 'static) -> Self {
+        Self::Later(Box::pin(work))
+    }
+
+    pub async fn reply(self) -> Reply {
+        match self {
+            Self::Done(result) => Ok(result),
+            Self::Call(relay, exchange) => relay.finish(exchange).await,
+            Self::Later(work) => work.await,
         }
-        Rc::new(Self {
-            hub,
-            company,
-            conversation: CONVERSATIONS.fetch_add(1, Ordering::Relaxed),
-            asker: Asker::new(outbox.clone()),
-            outbox,
-            revision: Cell::new(None),
-            capabilities: RefCell::new(None),
-            is_introduced: Cell::new(false),
-            continuations: Continuations::default(),
+    }
+}
+
+impl Session {
+    pub fn new(service: Arc<Service>) -> Arc<Self> {
+        Arc::new(Self {
+            service,
+            conversation: new_conversation(),
+            asker: Asker::default(),
+            early_calls: Arc::default(),
+            state: Mutex::default(),
             roots_changed: Notify::new(),
-            log_level: Cell::new(None),
-            known_tools: Cell::new(None),
-            subscriptions: RefCell::default(),
-            open: RefCell::default(),
-            early_calls: Rc::default(),
             became_idle: Notify::new(),
         })
     }
 
-    pub fn hear(self: &Rc<Self>, incoming: Incoming) {
+    /// Takes one message. `deliver` is given the reply, unless there is to be none.
+    pub fn hear(
+        self: &Arc<Self>,
+        incoming: Incoming,
+        outbox: &Arc<Outbox>,
+        deliver: impl FnOnce(Frame) + 'static,
+    ) {
         match incoming {
             Incoming::Frame(Frame::Request { id, method, params }) => {
-                if let Err(error) = self.serve(&id, &method, params) {
-                    self.reply(id, Err(error));
+                match self.admit(&id).and_then(|()| self.begin(&id, Request::new(method, params), outbox)) {
+                    Err(error) => deliver(Frame::response(id, Err(error))),
+                    Ok(Work::Done(result)) => deliver(Frame::response(id, Ok(result))),
+                    Ok(work) => {
+                        let (this, key) = (self.clone(), id.clone());
+                        let task = actix_rt::spawn(async move {
+                            let reply = work.reply().await;
+                            this.forget(&key);
+                            deliver(Frame::response(key, reply));
+                        });
+                        lock(&self.state).open.insert(id, task.abort_handle());
+                    }
                 }
             }
             Incoming::Frame(Frame::Notification { method, params }) => match &*method {
                 method::CANCELLED => {
-                    params.get("requestId").and_then(Id::read).iter().for_each(|id| self.cancel(id))
+                    params
+                        .get("requestId")
+                        .and_then(Id::read)
+                        .and_then(|id| self.forget(&id))
+                        .inspect(AbortHandle::abort);
                 }
                 method::INITIALIZED | method::ROOTS_CHANGED => self.roots_changed.notify_one(),
                 _ => {}
@@ -127,320 +141,222 @@ impl Session {
             }
             Incoming::Unreadable(Unreadable { id, flaw, .. }) => {
                 let outcome = Err(RpcError::new(RpcError::INVALID_REQUEST, format!("The message is {flaw}")));
-                self.outbox.push(&Frame::Response { id, outcome });
+                deliver(Frame::Response { id, outcome });
             }
             Incoming::Junk(_) => {
                 let outcome = Err(RpcError::new(replies::PARSE_ERROR, "The line is not a JSON-RPC message"));
-                self.outbox.push(&Frame::Response { id: None, outcome });
+                deliver(Frame::Response { id: None, outcome });
             }
         }
     }
 
-    /// Passes on what happens outside any request, for as long as the hub runs.
-    pub async fn announce(&self) {
-        let tools = async {
-            let mut seen = self.hub.tools();
-            while let Some(tools) = self.hub.tools_changed(&seen).await {
-                self.outbox.room().await;
-                self.announce_tools(tools.generation());
-                seen = tools;
+    /// Accepts a request, for a transport that waits for the reply itself.
+    pub fn begin(
+        self: &Arc<Self>,
+        id: &Id,
+        request: Request,
+        outbox: &Arc<Outbox>,
+    ) -> Result<Work, RpcError> {
+        let stateless = request.stateless_revision()?;
+        let agreed = self.introduce(&request);
+        let revision = stateless.or(agreed).unwrap_or(Revision::HANDSHAKE);
+        let (this, done) = (|| self.clone(), Work::Done(Json::EMPTY_OBJECT));
+        Ok(match (&*request.method, stateless) {
+            (method::CALL_TOOL | method::GET_PROMPT | method::READ_RESOURCE, _) => {
+                relay::begin(self, request, revision, outbox)?
+            }
+            (method::LIST_TOOLS, _) => {
+                request.require_first_page()?;
+                Work::later(this().list_tools(revision))
+            }
+            (method::LIST_PROMPTS, _) => self.list(Kind::Prompts, &request, revision)?,
+            (method::LIST_RESOURCES, _) => self.list(Kind::Resources, &request, revision)?,
+            (method::LIST_TEMPLATES, _) => self.list(Kind::Templates, &request, revision)?,
+            (method::COMPLETE, _) => Work::later(relay::complete(this(), request.params, revision)),
+            (method::INITIALIZE, _) => {
+                let wanted =
+                    request.params.text("protocolVersion").and_then(|version| Revision::parse(&version));
+                Work::later(
+                    this().greet(wanted.filter(|it| !it.is_stateless()).unwrap_or(Revision::HANDSHAKE)),
+                )
+            }
+            (method::DISCOVER, _) => Work::later(this().greet(revision)),
+            (method::LISTEN, Some(_)) => {
+                let filter = request.params.object("notifications").unwrap_or_default();
+                Work::later(announcements::listen(self.service.clone(), id.clone(), filter, outbox.clone()))
+            }
+            (method::SUBSCRIBE, None) => Work::later(this().subscribe(request.text("uri")?, revision)),
+            (method::UNSUBSCRIBE, None) => {
+                lock(&self.state).interests.watches.remove(&*request.text("uri")?);
+                done
+            }
+            (method::PING, None) => done,
+            (method::SET_LOG_LEVEL, None) => {
+                let level = replies::log_level(request.params.get("level").unwrap_or(&Json::EMPTY_OBJECT))?;
+                lock(&self.state).log_level = Some(level);
+                done
+            }
+            (method, _) => return Err(RpcError::method_not_found(method)),
+        })
+    }
+
+    /// What a handshake-era client can answer, and the log level that it has set.
+    pub fn preferences(&self) -> (Option<Json>, Option<LogLevel>) {
+        let state = lock(&self.state);
+        (state.capabilities.clone(), state.log_level)
+    }
+
+    /// Tells a handshake-era client of changes from this call on, and of any to the tools that it has missed.
+    pub fn announce(self: &Arc<Self>, outbox: Arc<Outbox>) -> impl Future<Output = ()> + Send + use<> {
+        let (this, changes) = (self.clone(), self.service.changes());
+        let missed = Change::Tools { generation: self.service.hub.tools().generation() };
+        async move {
+            let notices = |change: &Change| {
+                let state = lock(&this.state);
+                state.revision.map(|_| state.interests.notices(change, &Object::new())).unwrap_or_default()
+            };
+            for notice in notices(&missed) {
+                outbox.push(&notice);
+            }
+            announcements::pass_on(&this.service, changes, &outbox, notices).await;
+        }
+    }
+
+    /// For a client with a scope of its own: keeps the scope's roots the client's, and if the servers are its
+    /// own too, passes on their logs.
+    pub async fn host(&self, outbox: &Outbox) {
+        let hub = &self.service.hub;
+        let roots = async {
+            loop {
+                self.roots_changed.notified().await;
+                if self
+                    .preferences()
+                    .0
+                    .and_then(|all| all.to_object())
+                    .is_some_and(|all| all.has_key("roots"))
+                {
+                    let roots = self.asker.request(outbox, method::LIST_ROOTS.into(), Object::new()).await;
+                    hub.roots().set(roots.unwrap_or_else(|_| hub.roots().now()));
+                }
             }
         };
+        if self.service.company == Company::Shared {
+            return roots.await;
+        }
         let logs = async {
-            if self.company == Company::Shared {
-                return;
-            }
-            let mut events = self.hub.events();
+            let mut events = hub.events();
             while let Some(event) = events.next().await {
-                if let (Event::Log(message), Some(_)) = (event, self.revision.get())
-                    && self.log_level.get().is_none_or(|level| message.level >= level)
+                let state = lock(&self.state);
+                if let (Event::Log(message), Some(_)) = (event, state.revision)
+                    && state.log_level.is_none_or(|level| message.level >= level)
                 {
-                    notify(&self.outbox, replies::log(&message));
+                    outbox.offer(&replies::log(&message));
                 }
             }
         };
         let silence = async {
-            tokio::time::sleep(INTRODUCTION_WAIT).await;
-            self.hub.advertise(Company::capabilities());
+            sleep(INTRODUCTION_WAIT).await;
+            hub.advertise(Company::capabilities());
         };
-        tokio::join!(tools, logs, silence, self.follow_roots());
-    }
-
-    /// Keeps the hub's roots those of the client, so that servers can have them at any time.
-    async fn follow_roots(&self) {
-        loop {
-            self.roots_changed.notified().await;
-            if self
-                .capabilities
-                .borrow()
-                .as_ref()
-                .and_then(Json::to_object)
-                .is_some_and(|all| all.has_key("roots"))
-            {
-                let roots =
-                    self.asker.request(ByteString::from_static(method::LIST_ROOTS), Object::new()).await;
-                self.hub.roots().set(roots.unwrap_or_else(|_| self.hub.roots().now()));
-            }
-        }
-    }
-
-    /// The client's first request tells the servers what it can do.
-    fn introduce(&self, method: &str, params: &Object, meta: &Object) {
-        if method == method::INITIALIZE {
-            let capabilities = Json::from(relayable(params.get("capabilities")));
-            self.hub.advertise(capabilities.clone());
-            self.capabilities.replace(Some(capabilities));
-        } else if method != method::PING && !self.is_introduced.replace(true) {
-            // A stateless client can be asked only during a call, and roots are wanted at any time.
-            let mut capabilities = relayable(meta.get(meta::CAPABILITIES));
-            capabilities.remove("roots");
-            self.hub.advertise(capabilities.into());
-        }
+        tokio::join!(roots, logs, silence);
     }
 
     /// Waits until every request has been answered.
     pub async fn idle(&self) {
-        while !self.open.borrow().is_empty() {
+        while !lock(&self.state).open.is_empty() {
             self.became_idle.notified().await;
         }
     }
 
-    /// Ends whatever is still open, with an answer to each.
-    pub fn close(&self) {
-        for (id, task) in self.open.take() {
-            task.abort();
-            let error = "hermes-mcp is shutting down; the request may or may not have taken effect";
-            self.reply(id, Err(RpcError::new(RpcError::INTERNAL, error)));
-        }
-        for id in self.subscriptions.take().into_keys() {
-            let result = replies::finish(replies::for_subscription(&id), Revision::STATELESS);
-            self.reply(id, Ok(result));
-        }
+    /// Ends the client's subscriptions and whatever is still open. Returns the requests that have no reply.
+    pub fn close(&self) -> Vec<Id> {
+        let mut state = lock(&self.state);
+        state.interests = Interests::default();
+        state.open.values().for_each(AbortHandle::abort);
+        state.open.drain().map(|(id, _)| id).collect()
     }
 
-    fn serve(self: &Rc<Self>, id: &Id, method: &str, params: Object) -> Result<(), RpcError> {
-        if self.open.borrow().contains_key(id) || self.subscriptions.borrow().contains_key(id) {
+    fn admit(&self, id: &Id) -> Result<(), RpcError> {
+        let open = &lock(&self.state).open;
+        if open.contains_key(id) {
             return Err(RpcError::new(
                 RpcError::INVALID_REQUEST,
                 "The id belongs to a request that is still open",
             ));
         }
-        if self.open.borrow().len() + self.subscriptions.borrow().len() >= MAX_OPEN_REQUESTS {
+        if open.len() >= MAX_OPEN_REQUESTS {
             return Err(RpcError::new(
                 RpcError::INTERNAL,
                 format!("More than {MAX_OPEN_REQUESTS} requests are open"),
             ));
         }
-        let meta = params.object("_meta").unwrap_or_default();
-        let stateless = replies::stateless_revision(&meta, method)?;
-        self.introduce(method, &params, &meta);
-        let revision = stateless.or(self.revision.get()).unwrap_or(Revision::HANDSHAKE);
-        match (method, stateless) {
-            (method::CALL_TOOL, _) => self.call_tool(id, params, &meta, revision)?,
-            (method::LIST_TOOLS, _) => self.list_tools(id, &params, revision)?,
-            (method::INITIALIZE, _) => {
-                let wanted = params.text("protocolVersion").and_then(|version| Revision::parse(&version));
-                let revision = wanted.filter(|it| !it.is_stateless()).unwrap_or(Revision::HANDSHAKE);
-                self.greet(id, revision);
-            }
-            (method::DISCOVER, _) => self.greet(id, revision),
-            (method::LISTEN, Some(_)) => self.subscribe(id, &params),
-            (method::PING, None) => self.reply(id.clone(), Ok(Json::EMPTY_OBJECT)),
-            (method::SET_LOG_LEVEL, None) => {
-                self.log_level
-                    .set(Some(replies::log_level(params.get("level").unwrap_or(&Json::EMPTY_OBJECT))?));
-                self.reply(id.clone(), Ok(Json::EMPTY_OBJECT));
-            }
-            _ => return Err(RpcError::method_not_found(method)),
-        }
         Ok(())
     }
 
-    fn greet(self: &Rc<Self>, id: &Id, revision: Revision) {
-        let this = self.clone();
-        self.answer_later(id, async move {
-            let _ = timeout(GREETING_WAIT, this.hub.ready()).await;
-            if !revision.is_stateless() {
-                this.revision.set(Some(revision));
-            }
-            Ok(replies::greeting(&this.hub.snapshot(), revision))
-        });
+    /// The client's first request tells the servers what it can do. Returns the revision agreed on so far.
+    fn introduce(&self, Request { method, params, meta }: &Request) -> Option<Revision> {
+        let mut state = lock(&self.state);
+        let is_first = method != method::PING && !std::mem::replace(&mut state.is_introduced, true);
+        if method == method::INITIALIZE {
+            let capabilities = state.capabilities.insert(relayable(params.get("capabilities")).into());
+            self.service.hub.advertise(capabilities.clone());
+        } else if is_first && self.service.company == Company::Alone {
+            // A stateless client can be asked only during a call, and roots are wanted at any time.
+            let mut capabilities = relayable(meta.get(meta::CAPABILITIES));
+            capabilities.remove("roots");
+            self.service.hub.advertise(capabilities.into());
+        }
+        state.revision
     }
 
-    fn list_tools(self: &Rc<Self>, id: &Id, params: &Object, revision: Revision) -> Result<(), RpcError> {
-        if params.get("cursor").is_some_and(|cursor| cursor.as_str() != r#""""#) {
-            return Err(replies::invalid_params("Unknown cursor: the list has one page"));
+    async fn greet(self: Arc<Self>, revision: Revision) -> Reply {
+        let _ = timeout(GREETING_WAIT, self.service.hub.ready()).await;
+        if !revision.is_stateless() {
+            lock(&self.state).revision = Some(revision);
         }
-        let this = self.clone();
-        self.answer_later(id, async move {
-            this.hub.ready().await;
-            let snapshot = this.hub.snapshot();
-            this.known_tools.set(Some(snapshot.tools.generation()));
-            let schemas = snapshot.schemas;
-            let list = move || replies::tool_list(&snapshot.tools, schemas, revision);
-            Ok(if schemas == Provider::Mcp { list() } else { off_thread(list).await })
-        });
-        Ok(())
+        Ok(replies::greeting(&self.service.hub.snapshot(), revision))
     }
 
-    fn call_tool(
-        self: &Rc<Self>,
-        id: &Id,
-        mut params: Object,
-        meta: &Object,
-        revision: Revision,
-    ) -> Result<(), RpcError> {
-        let name = params.text("name").ok_or_else(|| replies::invalid_params("`name` must be a string"))?;
-        let this = self.clone();
-        if let Some(resumed) = self.continuations.resume(&name, &params)? {
-            self.answer_later(id, async move { this.conclude(resumed.await, name, revision).await });
-            return Ok(());
-        }
-        let caller = self.caller(meta, revision)?;
-        // Tasks are not offered, and such a request is then served as an ordinary one.
-        params.retain(|key, value| key != "task" && !value.is_null());
-        let target = match self.hub.detour(&name, &mut params) {
-            None => name.clone(),
-            Some(Detour::Tool(inner)) => inner.into(),
-            Some(Detour::Hub(lookup)) => {
-                self.answer_later(id, async move {
-                    this.conclude(this.hub.look_up(lookup).await.map(Outcome::Complete), name, revision).await
-                });
-                return Ok(());
-            }
-        };
-        if self.hub.knows(&target) && Rc::strong_count(&self.early_calls) == 1 {
-            let exchange = self.hub.begin_call(&target, params, caller);
-            self.answer_later(
-                id,
-                async move { this.conclude(outcome(exchange).await, name, revision).await },
-            );
-        } else {
-            let queue = self.early_calls.clone();
-            self.answer_later(id, async move {
-                let place = queue.lock().await;
-                this.hub.await_route(&target).await;
-                let exchange = this.hub.begin_call(&target, params, caller);
-                drop(place);
-                drop(queue);
-                this.conclude(outcome(exchange).await, name, revision).await
-            });
-        }
-        Ok(())
+    async fn list_tools(self: Arc<Self>, revision: Revision) -> Reply {
+        self.service.hub.ready().await;
+        let snapshot = self.service.hub.snapshot();
+        lock(&self.state).interests.tools = Some(snapshot.tools.generation());
+        let schemas = snapshot.schemas;
+        let list = move || replies::tool_list(&snapshot.tools, schemas, revision);
+        Ok(if schemas == Provider::Mcp { list() } else { off_thread(list).await })
     }
 
-    /// A handshake-era client is asked while the call stays open, and a stateless one by the call's result.
-    async fn conclude(
-        &self,
-        mut outcome: Result<Outcome, Error>,
-        tool: ByteString,
-        revision: Revision,
-    ) -> Reply {
-        loop {
-            outcome = match outcome {
-                Ok(Outcome::Complete(raw)) => {
-                    return Ok(replies::tool_result(&self.hub, &tool, raw, revision).await);
-                }
-                Ok(Outcome::InputRequired(input)) if revision.is_stateless() => {
-                    return self.continuations.pause(tool, input);
-                }
-                Ok(Outcome::InputRequired(input)) => {
-                    Box::pin(input.answer_with(|question| self.asker.answer(question))).await
-                }
-                Err(error) => return replies::failed_call(&error, revision),
-            };
+    fn list(&self, kind: Kind, request: &Request, revision: Revision) -> Result<Work, RpcError> {
+        request.require_first_page()?;
+        let (interests, service) = (&mut lock(&self.state).interests, self.service.clone());
+        match kind {
+            Kind::Prompts => interests.prompts = true,
+            Kind::Resources | Kind::Templates => interests.resources = true,
         }
+        Ok(Work::later(
+            async move { Ok(replies::list(kind.key(), service.inventory.list(kind).await, revision)) },
+        ))
     }
 
-    fn caller(&self, meta: &Object, revision: Revision) -> Result<Caller, RpcError> {
-        let mut caller = Caller::new().conversation(self.conversation);
-        caller.capabilities = if revision.is_stateless() {
-            meta.get(meta::CAPABILITIES).cloned()
-        } else {
-            self.capabilities.borrow().clone()
-        };
-        if let Some(token) = meta.get(meta::PROGRESS_TOKEN).and_then(Id::read) {
-            let outbox = self.outbox.clone();
-            caller = caller.on_progress(move |progress| {
-                let params = progress.params.clone().with(meta::PROGRESS_TOKEN, &token);
-                notify(&outbox, Frame::notification(method::PROGRESS, params));
-            });
+    async fn subscribe(self: Arc<Self>, uri: ByteString, revision: Revision) -> Reply {
+        let watch = announcements::watch(&self.service, &uri, revision).await?;
+        let watches = &mut lock(&self.state).interests.watches;
+        if watches.len() >= MAX_WATCHES {
+            return Err(RpcError::new(
+                RpcError::INTERNAL,
+                format!("More than {MAX_WATCHES} resources are subscribed to"),
+            ));
         }
-        let level = match (revision.is_stateless(), self.company) {
-            (true, _) => meta.get(meta::LOG_LEVEL).map(replies::log_level).transpose()?,
-            (false, Company::Shared) => self.log_level.get().or(Some(LogLevel::Info)),
-            (false, Company::Alone) => {
-                // This client hears all logs as events. The level is for stateless servers, which need one.
-                caller.log_level = self.log_level.get();
-                None
-            }
-        };
-        if let Some(level) = level {
-            let outbox = self.outbox.clone();
-            caller = caller.on_log(level, move |message| notify(&outbox, replies::log(message)));
-        }
-        Ok(caller)
-    }
-
-    fn subscribe(&self, id: &Id, params: &Object) {
-        let filter = params.object("notifications").unwrap_or_default();
-        let wants_tools = filter.get("toolsListChanged").and_then(Json::to_bool) == Some(true);
-        let granted = if wants_tools { json!({"toolsListChanged": true}) } else { json!({}) };
-        let params = replies::for_subscription(id).with("notifications", granted);
-        self.outbox.push(&Frame::notification(method::LISTENING, params));
-        self.subscriptions.borrow_mut().insert(id.clone(), wants_tools);
-    }
-
-    /// A client that has never listed the tools has nothing to correct.
-    fn announce_tools(&self, generation: u64) {
-        if self.known_tools.get().is_some_and(|known| known >= generation) || !self.hub.snapshot().is_settled
-        {
-            return;
-        }
-        if self.revision.get().is_some() && self.known_tools.get().is_some() {
-            self.outbox.push(&Frame::notification(method::TOOLS_CHANGED, Object::new()));
-        }
-        for (id, _) in self.subscriptions.borrow().iter().filter(|(_, wants_tools)| **wants_tools) {
-            self.outbox.push(&Frame::notification(method::TOOLS_CHANGED, replies::for_subscription(id)));
-        }
-    }
-
-    fn answer_later(self: &Rc<Self>, id: &Id, work: impl Future<Output = Reply> + 'static) {
-        let (this, key) = (self.clone(), id.clone());
-        let task = actix_rt::spawn(async move {
-            let reply = work.await;
-            this.forget(&key);
-            this.reply(key, reply);
-        });
-        self.open.borrow_mut().insert(id.clone(), task.abort_handle());
-    }
-
-    fn cancel(&self, id: &Id) {
-        self.subscriptions.borrow_mut().remove(id);
-        self.forget(id).inspect(AbortHandle::abort);
+        watches.insert(uri.into(), watch);
+        Ok(Json::EMPTY_OBJECT)
     }
 
     fn forget(&self, id: &Id) -> Option<AbortHandle> {
-        let mut open = self.open.borrow_mut();
+        let open = &mut lock(&self.state).open;
         let task = open.remove(id);
         if open.is_empty() {
             self.became_idle.notify_waiters();
         }
         task
-    }
-
-    fn reply(&self, id: Id, reply: Reply) {
-        self.outbox.push(&Frame::response(id, reply));
-    }
-}
-
-async fn outcome(exchange: Result<Exchange, Error>) -> Result<Outcome, Error> {
-    exchange?.outcome().await
-}
-
-/// A client that is behind with its reading misses notifications, never replies.
-fn notify(outbox: &Outbox, notification: Frame) {
-    if outbox.has_room() {
-        outbox.push(&notification);
     }
 }

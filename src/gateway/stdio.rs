@@ -15,9 +15,13 @@ use tokio::net::unix::pipe;
 use tokio::time::timeout;
 use tokio_util::codec::FramedRead;
 
-use super::session::{Company, Session};
+use super::continuations::Continuations;
+use super::replies;
+use super::service::{Company, Service};
+use super::session::Session;
 use crate::hub::Hub;
 use crate::protocol::codec::Lines;
+use crate::protocol::frame::Frame;
 use crate::protocol::outbox::Outbox;
 
 /// How long open requests may take after the input has ended, as it does at once in a shell pipeline.
@@ -60,8 +64,8 @@ pub async fn serve_streams(
     stop: impl Future<Output = ()>,
 ) {
     let outbox = Arc::new(Outbox::default());
-    let (session, limit) =
-        (Session::new(hub.clone(), company, outbox.clone()), hub.config().settings().max_message_size);
+    let service = Service::start(hub.clone(), company, Continuations::of_one_client(), None);
+    let (session, limit) = (Session::new(service.clone()), hub.config().settings().max_message_size);
     // Each has a task of its own, so that a frame wakes only the one that it concerns.
     let mut writer = actix_rt::spawn({
         let outbox = outbox.clone();
@@ -72,15 +76,19 @@ pub async fn serve_streams(
         async move {
             let mut lines = FramedRead::new(input, Lines::new(limit));
             while let Some(Ok(line)) = lines.next().await {
-                line.decode().await.into_iter().for_each(|incoming| session.hear(incoming));
+                for incoming in line.decode().await {
+                    let replies = outbox.clone();
+                    session.hear(incoming, &outbox, move |reply| _ = replies.push(&reply));
+                }
                 outbox.room().await;
             }
+            session.service.end_subscriptions();
             let _ = timeout(LAST_REPLIES, session.idle()).await;
         }
     });
     let announcer = actix_rt::spawn({
-        let session = session.clone();
-        async move { session.announce().await }
+        let (session, outbox) = (session.clone(), outbox.clone());
+        async move { tokio::join!(session.announce(outbox.clone()), session.host(&outbox)) }
     });
 
     tokio::select! {
@@ -88,12 +96,16 @@ pub async fn serve_streams(
         _ = &mut writer => {}
         () = stop => {
             reader.abort();
+            service.end_subscriptions();
             let _ = timeout(LAST_WORDS, session.idle()).await;
         }
     }
     reader.abort();
     announcer.abort();
-    session.close();
+    service.end_subscriptions();
+    for id in session.close() {
+        outbox.push(&Frame::response(id, Err(replies::shutting_down())));
+    }
     outbox.close();
     if !writer.is_finished() && timeout(LAST_WORDS, &mut writer).await.is_err() {
         writer.abort();

@@ -40,6 +40,26 @@ pub enum Event {
         /// Tools whose definition differs.
         changed: Vec<Arc<str>>,
     },
+    /// A server's list of prompts changed.
+    #[non_exhaustive]
+    Prompts {
+        /// The server's name.
+        server: Arc<str>,
+    },
+    /// A server's list of resources or of resource templates changed.
+    #[non_exhaustive]
+    Resources {
+        /// The server's name.
+        server: Arc<str>,
+    },
+    /// A resource that somebody has subscribed to changed.
+    #[non_exhaustive]
+    ResourceUpdated {
+        /// The server's name.
+        server: Arc<str>,
+        /// The resource, or a part of it.
+        uri: Arc<str>,
+    },
     /// A call made progress.
     Progress(Progress),
     /// A server logged something.

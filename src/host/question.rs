@@ -22,6 +22,8 @@ pub(crate) enum Origin {
     Call,
     /// The server asks for one of several calls of this conversation, and does not say which.
     Conversation,
+    /// A stateless server has ended the request with it, and keeps nothing until it is called again.
+    Round,
     /// We ask, before a write on an untrusted server.
     Approval,
 }
@@ -46,7 +48,7 @@ impl Question {
                 key: key.to_owned(),
                 method: request.text("method")?.into(),
                 params,
-                origin: Origin::Call,
+                origin: Origin::Round,
             })
         };
         requests.iter().map(read).collect()

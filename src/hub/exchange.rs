@@ -76,6 +76,11 @@ impl InputRequired {
         self.exchange.member.server.policy.question_timeout
     }
 
+    #[cfg(feature = "cli")]
+    pub(crate) fn server(&self) -> &Arc<str> {
+        &self.exchange.member.server.name
+    }
+
     /// Continues the request, which has kept its turn.
     pub async fn resume(self, answers: Vec<Answer>) -> Result<Outcome, Error> {
         let exchange = self.exchange;

@@ -262,6 +262,22 @@ impl Hub {
         self.0.snapshots.borrow().clone()
     }
 
+    /// Completes at each snapshot after the present one.
+    #[cfg(feature = "cli")]
+    pub(crate) fn snapshots(&self) -> watch::Receiver<Arc<Snapshot>> {
+        let mut snapshots = self.0.snapshots.clone();
+        snapshots.mark_unchanged();
+        snapshots
+    }
+
+    /// A scope in which tools have their servers' own names.
+    #[cfg(feature = "cli")]
+    pub(crate) fn unprefixed_scope(&self, config: Config) -> Hub {
+        let mut style = self.0.style.clone();
+        style.naming = crate::catalog::names::Naming::Own;
+        builder::open(self.0.system.clone(), config, style)
+    }
+
     pub(crate) fn knows(&self, tool: &str) -> bool {
         self.0.snapshots.borrow().knows(tool)
     }

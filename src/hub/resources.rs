@@ -67,7 +67,7 @@ impl Hub {
         }
     }
 
-    async fn list<T>(
+    pub(crate) async fn list<T>(
         &self,
         server: &str,
         method: &'static str,

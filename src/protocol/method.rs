@@ -10,6 +10,9 @@ pub const LIST_RESOURCES: &str = "resources/list";
 pub const LIST_TEMPLATES: &str = "resources/templates/list";
 pub const READ_RESOURCE: &str = "resources/read";
 pub const GET_PROMPT: &str = "prompts/get";
+pub const SUBSCRIBE: &str = "resources/subscribe";
+pub const UNSUBSCRIBE: &str = "resources/unsubscribe";
+pub const COMPLETE: &str = "completion/complete";
 pub const SET_LOG_LEVEL: &str = "logging/setLevel";
 pub const LISTEN: &str = "subscriptions/listen";
 
@@ -22,6 +25,9 @@ pub const CANCELLED: &str = "notifications/cancelled";
 pub const PROGRESS: &str = "notifications/progress";
 pub const LOG: &str = "notifications/message";
 pub const TOOLS_CHANGED: &str = "notifications/tools/list_changed";
+pub const PROMPTS_CHANGED: &str = "notifications/prompts/list_changed";
+pub const RESOURCES_CHANGED: &str = "notifications/resources/list_changed";
+pub const RESOURCE_UPDATED: &str = "notifications/resources/updated";
 pub const ROOTS_CHANGED: &str = "notifications/roots/list_changed";
 pub const LISTENING: &str = "notifications/subscriptions/acknowledged";
 
@@ -33,6 +39,11 @@ pub fn capability_for(method: &str) -> Option<&'static str> {
         LIST_ROOTS => Some("roots"),
         _ => None,
     }
+}
+
+/// A server has no questions about such a request, so one that comes meanwhile is about another.
+pub fn is_errand(method: &str) -> bool {
+    matches!(method, LIST_PROMPTS | LIST_RESOURCES | LIST_TEMPLATES | SUBSCRIBE | UNSUBSCRIBE | COMPLETE)
 }
 
 /// From a server, such a request is its log of what we sent.

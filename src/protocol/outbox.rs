@@ -36,18 +36,41 @@ struct Queue {
     queued: u64,
     written: u64,
     closed: bool,
+    is_event_stream: bool,
 }
 
 impl Outbox {
+    /// Writes each frame as a server-sent event, in place of a line.
+    pub fn of_events() -> Self {
+        Self { queue: Mutex::new(Queue { is_event_stream: true, ..Queue::default() }), ..Self::default() }
+    }
+
     /// Queues a frame. It is the sender's duty to mind [`Outbox::has_room`].
     pub fn push(&self, frame: &Frame) -> Receipt {
         let mut queue = self.lock();
+        if queue.is_event_stream {
+            queue.put("event: message\ndata: ");
+        }
         frame.write(&mut *queue);
-        let receipt = Receipt(queue.queued);
-        queue.put("\n");
+        let (receipt, end) = (Receipt(queue.queued), if queue.is_event_stream { "\n\n" } else { "\n" });
+        queue.put(end);
         drop(queue);
         self.filled.notify_one();
         receipt
+    }
+
+    /// Queues a frame unless the reader has left or is behind, and says whether it did.
+    pub fn offer(&self, frame: &Frame) -> bool {
+        let is_taken = !self.lock().closed && self.has_room();
+        if is_taken {
+            self.push(frame);
+        }
+        is_taken
+    }
+
+    pub fn is_empty(&self) -> bool {
+        let queue = self.lock();
+        queue.queued == queue.written
     }
 
     pub fn has_room(&self) -> bool {
@@ -75,19 +98,28 @@ impl Outbox {
         self.filled.notify_one();
     }
 
-    pub async fn drain_into(&self, stream: &mut (impl AsyncWrite + Unpin)) -> io::Result<()> {
+    /// For a reader that pulls: the next bytes, which then count as written. `None` once closed and empty.
+    pub async fn take(&self) -> Option<Bytes> {
+        let chunk = self.next_chunk().await?;
+        self.count_written(chunk.len() as u64);
+        Some(chunk)
+    }
+
+    async fn next_chunk(&self) -> Option<Bytes> {
         loop {
             let (next, closed) = {
                 let mut queue = self.lock();
                 (queue.pop(), queue.closed)
             };
-            let Some(mut chunk) = next else {
-                if closed {
-                    return Ok(());
-                }
-                self.filled.notified().await;
-                continue;
-            };
+            if next.is_some() || closed {
+                return next;
+            }
+            self.filled.notified().await;
+        }
+    }
+
+    pub async fn drain_into(&self, stream: &mut (impl AsyncWrite + Unpin)) -> io::Result<()> {
+        while let Some(mut chunk) = self.next_chunk().await {
             while !chunk.is_empty() {
                 match stream.write_buf(&mut chunk).await? {
                     0 => return Err(io::ErrorKind::WriteZero.into()),
@@ -96,6 +128,7 @@ impl Outbox {
             }
             stream.flush().await?;
         }
+        Ok(())
     }
 
     fn count_written(&self, count: u64) {

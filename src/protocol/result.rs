@@ -92,7 +92,7 @@ pub fn owing_structure(given: Json) -> Json {
 }
 
 /// `None` for a block that is valid as it is. One that cannot be mended is delivered as its JSON text.
-fn mend_block(given: &Json, revision: Revision) -> Option<Json> {
+pub fn mend_block(given: &Json, revision: Revision) -> Option<Json> {
     let Some(mut block) = given.to_object() else { return Some(text_block(&given.to_prose())) };
     let mut changed = block.retain(is_valid_field);
     let has =
@@ -166,7 +166,7 @@ fn mend_image_type(image: &mut Object) -> bool {
     true
 }
 
-fn is_valid_field(key: &str, value: &Json) -> bool {
+pub fn is_valid_field(key: &str, value: &Json) -> bool {
     match key {
         "annotations" | "_meta" => value.is_object(),
         "mimeType" | "title" | "description" => value.is_string(),

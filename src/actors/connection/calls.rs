@@ -122,7 +122,7 @@ impl Connection {
                 self.refuse(id, Error::held(self.name()));
             } else if self.needs_approval(entry) {
                 self.seek_approval(id, context);
-            } else {
+            } else if entry.call.tool.is_some() || !self.settle_subscription(id, context) {
                 self.write(id, turn);
             }
         }

@@ -31,10 +31,11 @@ impl Connection {
         let live = self.live.as_ref().filter(|_| generation == self.generation)?;
         // A call that still lies unread in the pipe is no excuse for silence.
         let is_read = |receipt| live.link.transport().delivery(receipt) == Delivery::Read;
+        let is_idle = self.ledger.is_empty() && live.subscriptions.is_empty();
         Some(Activity {
             last_heard: live.last_heard,
             is_busy: live.refresh.is_running() || self.ledger.receipts().any(is_read),
-            idle_since: self.ledger.last_end().max(live.connected_at).filter(|_| self.ledger.is_empty()),
+            idle_since: self.ledger.last_end().max(live.connected_at).filter(|_| is_idle),
         })
     }
 }

@@ -64,6 +64,13 @@ impl Connection {
                 method::PROGRESS => self.hear_progress(params),
                 method::LOG => self.hear_log(&params, owner(self)),
                 method::TOOLS_CHANGED => self.owe_refresh(context),
+                method::PROMPTS_CHANGED => {
+                    self.tell(|| event::Event::Prompts { server: self.name().clone() })
+                }
+                method::RESOURCES_CHANGED => {
+                    self.tell(|| event::Event::Resources { server: self.name().clone() })
+                }
+                method::RESOURCE_UPDATED => self.hear_update(&params),
                 method::CANCELLED => {
                     self.forget_question(params.get("requestId").and_then(Id::read), context)
                 }

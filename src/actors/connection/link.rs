@@ -85,6 +85,19 @@ impl Link {
         reply
     }
 
+    /// Opens a stateless server's stream of notifications. Gives the request's id, and its eventual reply.
+    pub fn listen(&self, params: Object) -> (u64, oneshot::Receiver<Reply>) {
+        let reply = self.ask(method::LISTEN, params);
+        (self.last_id.get(), reply)
+    }
+
+    /// Cancels a request of ours, unless it has been answered.
+    pub fn withdraw(&self, id: u64) {
+        if self.waiting.borrow_mut().remove(&id).is_some() {
+            self.cancel(id, "superseded");
+        }
+    }
+
     fn ask(&self, method: &'static str, params: Object) -> oneshot::Receiver<Reply> {
         let (id, (waiter, reply)) = (self.next_id(), oneshot::channel());
         let mut waiting = self.waiting.borrow_mut();

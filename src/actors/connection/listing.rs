@@ -6,9 +6,8 @@ use std::time::Duration;
 
 use actix::prelude::*;
 use futures_util::stream::poll_fn;
-use serde_json::json;
 use tokio::sync::{mpsc, oneshot};
-use tokio::time::{Instant, sleep, sleep_until, timeout};
+use tokio::time::{Instant, sleep_until, timeout};
 
 use super::link::Link;
 use super::{Connection, Live};
@@ -19,8 +18,8 @@ use crate::lifecycle::state::{Event, State};
 use crate::messages::connection::FromTransport;
 use crate::messages::registry::Register;
 use crate::protocol::era::Revision;
-use crate::protocol::handshake::{self, Greeting, HandshakeError, Listing, Peer};
-use crate::protocol::json::{Json, Object};
+use crate::protocol::handshake::{self, Greeting, HandshakeError, Listing};
+use crate::protocol::json::Json;
 use crate::protocol::method;
 use crate::render::text::{one_line, printable, shorten};
 
@@ -33,8 +32,6 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(5);
 
 /// Lets a burst of notifications arrive before the first refresh.
 const GATHERING: Duration = Duration::from_millis(20);
-
-const LONGEST_RELISTEN_PAUSE: Duration = Duration::from_secs(60);
 
 /// At most one refresh runs, and at most one more is owed.
 pub struct Refresh {
@@ -104,6 +101,7 @@ impl Connection {
             last_heard: now,
             refresh: Refresh { is_owed: false, is_running: false, not_before: now, pause: SHORTEST_PAUSE },
             questions: Vec::new(),
+            subscriptions: Default::default(),
             stray_error: None,
             abandoned: Default::default(),
             roots_follower: None,
@@ -153,13 +151,9 @@ impl Connection {
 
     fn list_first(&mut self, greeting: Greeting, context: &mut Context<Self>) {
         self.lead = Some(greeting.revision);
-        let announces_changes = greeting
-            .capabilities
-            .object("tools")
-            .is_some_and(|tools| tools.get("listChanged").and_then(Json::to_bool) == Some(true));
-        if greeting.revision.is_stateless() && announces_changes {
-            self.listen(greeting.revision, SHORTEST_PAUSE, context);
-        } else if !greeting.revision.is_stateless() {
+        if greeting.revision.is_stateless() {
+            self.listen_for(&greeting, context);
+        } else {
             self.follow_roots(context);
         }
         let (began, listing) = (Instant::now(), self.list(greeting));
@@ -201,28 +195,6 @@ impl Connection {
     pub(super) fn quotable(&self, text: &str) -> String {
         let masked = self.endpoint.server.redactor.redact(&printable(&shorten(text, 16_000))).into_owned();
         shorten(&masked, 2000).into_owned()
-    }
-
-    /// A stateless server announces changes only on a request that stays open.
-    fn listen(&mut self, revision: Revision, pause: Duration, context: &mut Context<Self>) {
-        let Some(link) = self.live.as_ref().map(|live| live.link.clone()) else { return };
-        let params = Object::new().with("notifications", json!({"toolsListChanged": true}));
-        let params = revision.params(params, &self.capabilities());
-        let ended = async move {
-            let (began, end) = (Instant::now(), link.request(method::LISTEN, params).await);
-            let was_steady = began.elapsed() > LONGEST_RELISTEN_PAUSE;
-            let pause = if was_steady { SHORTEST_PAUSE } else { (pause * 4).min(LONGEST_RELISTEN_PAUSE) };
-            sleep(pause).await;
-            (!end.is_err_and(|error| error.is_unknown_method())).then_some(pause)
-        };
-        context.spawn(ended.into_actor(self).map(move |again, this, context| {
-            let Some(pause) = again else { return };
-            this.listen(revision, pause, context);
-            // Changes in the gap went unheard. A server that keeps refusing is not polled for them.
-            if pause < LONGEST_RELISTEN_PAUSE {
-                this.owe_refresh(context);
-            }
-        }));
     }
 
     pub(super) fn owe_refresh(&mut self, context: &mut Context<Self>) {

@@ -12,6 +12,7 @@ mod ledger;
 mod link;
 mod listing;
 mod questions;
+mod subscriptions;
 
 use std::collections::HashMap;
 use std::rc::Rc;
@@ -108,6 +109,7 @@ struct Live {
     last_heard: Instant,
     refresh: Refresh,
     questions: Vec<questions::Open>,
+    subscriptions: subscriptions::Subscriptions,
     /// The last error that came without an id, which may explain a timeout.
     stray_error: Option<String>,
     abandoned: abandoned::Abandoned,

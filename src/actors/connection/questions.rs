@@ -239,9 +239,10 @@ impl Connection {
 
     /// The call that a message without an id most likely belongs to. Never a guess between conversations.
     pub(super) fn likely_call(&self) -> Option<CallId> {
-        let first = self.ledger.written().next()?;
+        let candidates = || self.ledger.written().filter(|entry| !method::is_errand(&entry.call.method));
+        let first = candidates().next()?;
         let conversation = first.call.caller.conversation;
-        if self.ledger.written().any(|entry| entry.call.caller.conversation != conversation)
+        if candidates().any(|entry| entry.call.caller.conversation != conversation)
             || self.live.as_ref()?.abandoned.has_other_than(conversation)
         {
             return None;
@@ -249,7 +250,7 @@ impl Connection {
         let is_asking = |entry: &&Entry| {
             self.live.iter().flat_map(|live| &live.questions).any(|open| open.call == entry.call.id)
         };
-        Some(self.ledger.written().find(|entry| !is_asking(entry)).unwrap_or(first).call.id)
+        Some(candidates().find(|entry| !is_asking(entry)).unwrap_or(first).call.id)
     }
 
     fn relay_answers(&mut self, call: CallId, answers: &[Answer], context: &mut Context<Self>) {

@@ -25,7 +25,7 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Serve all servers as one MCP server, on stdio
+    /// Serve all servers as one MCP server, on stdio or HTTP
     #[command(visible_alias = "serve")]
     Run(run::Arguments),
     /// List tools with their descriptions

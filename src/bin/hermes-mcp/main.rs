@@ -8,6 +8,7 @@ mod clients;
 mod connect;
 mod exit;
 mod import;
+mod listen;
 mod logging;
 mod login;
 mod logs;
@@ -37,7 +38,7 @@ fn main() -> ExitCode {
     let outcome = {
         let _flush_at_end = match &command {
             Command::Daemon(arguments) => shared::start_log(arguments, options.verbose),
-            command => logging::start(options.verbose, command),
+            command => logging::start(&options, command),
         };
         execute(command, &options)
     };

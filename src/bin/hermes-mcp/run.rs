@@ -17,12 +17,13 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use crate::cli::{Options, is_url};
 use crate::exit::{Exit, Status};
-use crate::{output, shared, signals};
+use crate::{listen, output, shared, signals};
 
 #[derive(Args)]
 #[command(after_help = "Examples:
   hermes-mcp run
   hermes-mcp run --shared
+  hermes-mcp run --listen 8765
   hermes-mcp run --server github
   hermes-mcp run --env API_KEY -- npx -y some-mcp-server")]
 pub struct Arguments {
@@ -36,7 +37,7 @@ pub struct Arguments {
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(16..))]
     max_name_length: Option<u16>,
     /// Share servers with your other agents, through a daemon that is started if need be
-    #[arg(long)]
+    #[arg(long, conflicts_with_all = ["listen", "log_calls"])]
     shared: bool,
     /// Give the command this variable: our own value of it, or the one stated
     #[arg(short, long, value_name = "NAME[=VALUE]", requires = "command")]
@@ -44,14 +45,21 @@ pub struct Arguments {
     /// Serve this command, under its own tool names, with no config
     #[arg(last = true, value_name = "COMMAND")]
     command: Vec<String>,
+    /// Log a line for each tool call, without its arguments. With --json, logs are JSON
+    #[arg(long)]
+    pub log_calls: bool,
+    #[command(flatten)]
+    http: listen::Arguments,
 }
 
 pub async fn run(arguments: Arguments, options: &Options) -> Result<(), Exit> {
     let (stop, mut hangup, loaded_at) = (signals::stop()?, signal(SignalKind::hangup())?, SystemTime::now());
     let (config, naming) = configure(&arguments, options)?;
-    if std::io::stdin().is_terminal() {
+    let door = arguments.http.open(config.home()).await?;
+    if door.is_none() && std::io::stdin().is_terminal() {
         output::note(
             "hermes-mcp is waiting for an MCP client on stdin; an agent normally starts it.\n\
+             To serve several agents over HTTP, use `hermes-mcp run --listen 8765`.\n\
              To try your servers by hand, use `hermes-mcp tools` and `hermes-mcp call`. Ctrl-C stops it.",
         );
     }
@@ -77,7 +85,10 @@ pub async fn run(arguments: Arguments, options: &Options) -> Result<(), Exit> {
         };
         tokio::join!(commands, hangups, reloader.follow(loaded_at));
     });
-    let served = stdio::serve(&hub, stop).await;
+    let served = match door {
+        Some(door) => door.serve(&hub, stop).await,
+        None => stdio::serve(&hub, stop).await,
+    };
     steering.abort();
     hub.shutdown().await;
     Ok(served?)

@@ -1,5 +1,6 @@
 //! The headers of a request: those that the entry configures, and those that mirror a stateless body.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::sync::Arc;
 
@@ -15,6 +16,7 @@ use crate::protocol::era::meta;
 use crate::protocol::handshake::Listing;
 use crate::protocol::json::{Json, Object};
 use crate::protocol::method;
+use crate::protocol::tool::ToolDefinition;
 
 pub const SESSION: HeaderName = HeaderName::from_static("mcp-session-id");
 pub const VERSION: HeaderName = HeaderName::from_static("mcp-protocol-version");
@@ -51,28 +53,42 @@ pub fn lay_over(headers: &mut HeaderMap, configured: &HeaderMap) {
 #[derive(Default)]
 pub struct Mirrors(HashMap<Arc<str>, Vec<Mirror>>);
 
-struct Mirror {
-    header: HeaderName,
+pub struct Mirror {
+    pub header: HeaderName,
     path: Vec<String>,
+}
+
+impl Mirror {
+    /// The parameters that a tool wants repeated, or what is wrong with its annotations.
+    pub fn all_of(tool: &ToolDefinition) -> Result<Vec<Self>, &'static str> {
+        let mut mirrors = Vec::new();
+        if let Some(schema) = tool.get("inputSchema").filter(|schema| schema.as_str().contains(ANNOTATION)) {
+            collect(&schema.deserialize().unwrap_or_default(), Some(&[]), &mut mirrors)?;
+        }
+        Ok(mirrors)
+    }
+
+    /// What the header must say for a call with these `params`, if it must be there.
+    pub fn value_in(&self, params: &Object) -> Option<Json> {
+        let step = |value: Json, key: &String| value.to_object()?.get(key).cloned();
+        let value = self.path.iter().try_fold(params.get("arguments")?.clone(), step);
+        value.filter(|value| !value.as_str().starts_with(['{', '[']))
+    }
 }
 
 impl Mirrors {
     /// Leaves out the tools whose annotations are invalid, as the specification requires.
     pub fn vet(Listing { tools, notes, .. }: &mut Listing) -> Self {
         let mut all = HashMap::new();
-        tools.retain(|tool| {
-            let Some(schema) = tool.get("inputSchema").filter(|schema| schema.as_str().contains(ANNOTATION))
-            else {
-                return true;
-            };
-            let mut mirrors = Vec::new();
-            let verdict = collect(&schema.deserialize().unwrap_or_default(), Some(&[]), &mut mirrors);
-            all.insert(tool.name.clone(), mirrors);
-            verdict
-                .inspect_err(|why| {
-                    notes.push(format!("tool `{}` is left out: an `{ANNOTATION}` {why}", tool.name))
-                })
-                .is_ok()
+        tools.retain(|tool| match Mirror::all_of(tool) {
+            Ok(mirrors) => {
+                all.extend((!mirrors.is_empty()).then(|| (tool.name.clone(), mirrors)));
+                true
+            }
+            Err(why) => {
+                notes.push(format!("tool `{}` is left out: an `{ANNOTATION}` {why}", tool.name));
+                false
+            }
         });
         Self(all)
     }
@@ -92,14 +108,9 @@ impl Mirrors {
         };
         let Some(name) = name else { return headers };
         headers.insert("mcp-name", encode(&name));
-        for Mirror { header, path } in
-            self.0.get(&*name).filter(|_| method == method::CALL_TOOL).into_iter().flatten()
-        {
-            let step = |value: Json, key: &String| value.to_object()?.get(key).cloned();
-            let value =
-                params.get("arguments").and_then(|arguments| path.iter().try_fold(arguments.clone(), step));
-            if let Some(value) = value.filter(|value| !value.as_str().starts_with(['{', '['])) {
-                headers.insert(header, encode(&value.to_prose()));
+        for mirror in self.0.get(&*name).filter(|_| method == method::CALL_TOOL).into_iter().flatten() {
+            if let Some(value) = mirror.value_in(params) {
+                headers.insert(&mirror.header, encode(&value.to_prose()));
             }
         }
         headers
@@ -157,6 +168,15 @@ fn encode(text: &str) -> HeaderValue {
     HeaderValue::try_from(text).unwrap_or(HeaderValue::from_static(""))
 }
 
+/// The reverse of [`encode`]. `None` for a value that is not valid.
+pub fn decode(value: &HeaderValue) -> Option<Cow<'_, str>> {
+    let text = value.to_str().ok()?;
+    match text.strip_prefix("=?base64?").and_then(|rest| rest.strip_suffix("?=")) {
+        Some(wrapped) => String::from_utf8(BASE64.decode(wrapped).ok()?).ok().map(Cow::Owned),
+        None => Some(Cow::Borrowed(text)),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use serde_json::json;
@@ -172,6 +192,7 @@ mod tests {
             ("=?base64??=", "=?base64?PT9iYXNlNjQ/Pz0=?="),
         ] {
             assert_eq!(encode(text), header);
+            assert_eq!(decode(&encode(text)).unwrap(), text);
         }
     }
 

@@ -6,7 +6,7 @@
 pub mod client;
 mod events;
 mod exchange;
-mod headers;
+pub mod headers;
 mod inbound;
 mod opening;
 mod proxy;

@@ -1,0 +1,144 @@
+//! Who may talk to us: the holder of the token, and no web page that merely runs on their machine.
+
+use std::net::IpAddr;
+use std::sync::Arc;
+
+use axum::extract::{Request, State};
+use axum::http::header::{
+    ACCESS_CONTROL_ALLOW_HEADERS, ACCESS_CONTROL_ALLOW_METHODS, ACCESS_CONTROL_ALLOW_ORIGIN,
+    ACCESS_CONTROL_EXPOSE_HEADERS, ACCESS_CONTROL_REQUEST_HEADERS, AUTHORIZATION, HOST, ORIGIN, VARY,
+};
+use axum::http::{HeaderMap, HeaderValue, Method, StatusCode};
+use axum::middleware::Next;
+use axum::response::{IntoResponse, Response};
+use subtle::ConstantTimeEq;
+
+use super::Gateway;
+use super::responses::Refusal;
+
+pub struct Access {
+    /// `None` lets in whoever can connect.
+    pub token: Option<String>,
+    /// The address that we listen on.
+    pub address: IpAddr,
+    /// Our names, besides `localhost`.
+    pub hosts: Vec<String>,
+    /// The web pages that may call us.
+    pub origins: Vec<String>,
+}
+
+pub(super) async fn check(State(gateway): State<Arc<Gateway>>, request: Request, next: Next) -> Response {
+    let (access, headers) = (&gateway.access, request.headers());
+    let page = match access.check_host(headers).and_then(|()| access.check_origin(headers)) {
+        Ok(page) => page,
+        Err(refusal) => return refusal.into_response(),
+    };
+    let mut response = match access.check_token(headers) {
+        // A browser asks first, and sends no token with that.
+        _ if page.is_some() && request.method() == Method::OPTIONS => permission(headers),
+        Ok(()) => next.run(request).await,
+        Err(refusal) => refusal.into_response(),
+    };
+    if let Some(page) = page {
+        response.headers_mut().extend([
+            (ACCESS_CONTROL_ALLOW_ORIGIN, page),
+            (ACCESS_CONTROL_EXPOSE_HEADERS, HeaderValue::from_static("mcp-session-id")),
+            (VARY, HeaderValue::from_static("origin")),
+        ]);
+    }
+    response
+}
+
+fn permission(asked: &HeaderMap) -> Response {
+    let mut response =
+        (StatusCode::NO_CONTENT, [(ACCESS_CONTROL_ALLOW_METHODS, "GET, POST, DELETE")]).into_response();
+    let headers = asked.get(ACCESS_CONTROL_REQUEST_HEADERS).cloned();
+    response.headers_mut().extend(headers.map(|headers| (ACCESS_CONTROL_ALLOW_HEADERS, headers)));
+    response
+}
+
+impl Access {
+    /// A foreign name means that a web page has had its own name resolve to our address.
+    fn check_host(&self, headers: &HeaderMap) -> Result<(), Refusal> {
+        let host = without_port(host(headers));
+        let is_ours = match host.parse::<IpAddr>() {
+            Ok(address) => address.is_loopback() || address == self.address || self.address.is_unspecified(),
+            Err(_) => host.eq_ignore_ascii_case("localhost"),
+        };
+        if is_ours || self.hosts.iter().any(|name| without_port(name).eq_ignore_ascii_case(host)) {
+            return Ok(());
+        }
+        Err(Refusal::new(
+            StatusCode::FORBIDDEN,
+            "The Host header is not a name of this gateway (see --allow-host)",
+        ))
+    }
+
+    /// Gives the origin of a page that is allowed although it is not our own.
+    fn check_origin(&self, headers: &HeaderMap) -> Result<Option<HeaderValue>, Refusal> {
+        let Some(value) = headers.get(ORIGIN) else { return Ok(None) };
+        let origin = value.to_str().unwrap_or_default();
+        if self.origins.iter().any(|allowed| allowed.eq_ignore_ascii_case(origin)) {
+            return Ok(Some(value.clone()));
+        }
+        match origin.split_once("://") {
+            Some(("http" | "https", authority)) if authority.eq_ignore_ascii_case(host(headers)) => Ok(None),
+            _ => Err(Refusal::new(StatusCode::FORBIDDEN, "This Origin is not allowed (see --allow-origin)")),
+        }
+    }
+
+    fn check_token(&self, headers: &HeaderMap) -> Result<(), Refusal> {
+        let Some(token) = &self.token else { return Ok(()) };
+        let given = headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
+        let why = match given.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")) {
+            Some((_, given)) if given.trim().as_bytes().ct_eq(token.as_bytes()).into() => return Ok(()),
+            Some(_) => "The bearer token is wrong",
+            None => "A bearer token is needed: send `Authorization: Bearer TOKEN`",
+        };
+        Err(Refusal::new(StatusCode::UNAUTHORIZED, why))
+    }
+}
+
+fn host(headers: &HeaderMap) -> &str {
+    headers.get(HOST).and_then(|host| host.to_str().ok()).unwrap_or_default()
+}
+
+fn without_port(authority: &str) -> &str {
+    let host = match authority.rsplit_once(':') {
+        Some((host, port)) if port.bytes().all(|digit| digit.is_ascii_digit()) => host,
+        _ => authority,
+    };
+    host.strip_prefix('[').and_then(|host| host.strip_suffix(']')).unwrap_or(host)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_our_own_names_and_addresses_are_hosts() {
+        let accepts = |address: &str, host| {
+            let access = Access {
+                token: None,
+                address: address.parse().unwrap(),
+                hosts: vec!["mcp.test".into()],
+                origins: vec![],
+            };
+            access.check_host(&HeaderMap::from_iter([(HOST, HeaderValue::from_static(host))])).is_ok()
+        };
+        for host in ["localhost", "LOCALHOST:1", "127.0.0.1:80", "[::1]", "[::1]:80", "MCP.test:443"] {
+            assert!(accepts("127.0.0.1", host), "{host}");
+        }
+        for host in [
+            "",
+            "other.test",
+            "localhost.other.test",
+            "localhost:1@other.test",
+            "127.0.0.1.test",
+            "192.0.2.1",
+        ] {
+            assert!(!accepts("127.0.0.1", host), "{host}");
+        }
+        assert!(accepts("0.0.0.0", "192.0.2.1:80") && !accepts("0.0.0.0", "other.test"));
+    }
+}

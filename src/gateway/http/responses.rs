@@ -1,0 +1,130 @@
+//! The three shapes of a response: one JSON message, a stream of them, or a refusal.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::body::Body;
+use axum::http::header::{ALLOW, CACHE_CONTROL, CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE};
+use axum::http::{HeaderName, HeaderValue, StatusCode};
+use axum::response::{IntoResponse, Response};
+use bytes::Bytes;
+use futures_util::StreamExt;
+use futures_util::future::BoxFuture;
+use futures_util::stream::{iter, unfold};
+use tokio::time::sleep;
+
+use crate::gateway::replies::{HEADER_MISMATCH, MISSING_CAPABILITY, UNSUPPORTED_VERSION};
+use crate::protocol::frame::{Frame, Id, RpcError};
+use crate::protocol::outbox::Outbox;
+
+/// Proxies cut a stream that stays silent, and only a write shows that its reader has gone.
+const HEARTBEAT: Duration = Duration::from_secs(15);
+
+/// A request that is not served, for a reason that HTTP has a status for.
+#[derive(Debug)]
+pub struct Refusal {
+    status: StatusCode,
+    id: Option<Id>,
+    error: RpcError,
+}
+
+impl Refusal {
+    pub fn new(status: StatusCode, message: impl Into<String>) -> Self {
+        Self { status, id: None, error: RpcError::new(RpcError::INVALID_REQUEST, message) }
+    }
+
+    pub fn bad_request(id: Option<Id>, error: RpcError) -> Self {
+        Self { status: StatusCode::BAD_REQUEST, id, error }
+    }
+}
+
+impl IntoResponse for Refusal {
+    fn into_response(self) -> Response {
+        let mut response = json(self.status, &Frame::Response { id: self.id, outcome: Err(self.error) });
+        let advice = match self.status {
+            StatusCode::UNAUTHORIZED => Some((WWW_AUTHENTICATE, r#"Bearer realm="hermes-mcp""#)),
+            StatusCode::METHOD_NOT_ALLOWED => Some((ALLOW, "POST")),
+            StatusCode::SERVICE_UNAVAILABLE => Some((RETRY_AFTER, "1")),
+            _ => None,
+        };
+        response.headers_mut().extend(advice.map(|(name, value)| (name, HeaderValue::from_static(value))));
+        response
+    }
+}
+
+pub fn json(status: StatusCode, frame: &Frame) -> Response {
+    let mut body = String::with_capacity(frame.size_hint());
+    frame.write(&mut body);
+    (status, [(CONTENT_TYPE, HeaderValue::from_static("application/json"))], Body::from(body)).into_response()
+}
+
+/// The stateless era gives some errors a status of their own.
+pub fn stateless_status(reply: &Frame) -> StatusCode {
+    match reply {
+        Frame::Response { outcome: Err(error), .. } => match error.code {
+            RpcError::METHOD_NOT_FOUND => StatusCode::NOT_FOUND,
+            HEADER_MISMATCH | MISSING_CAPABILITY | UNSUPPORTED_VERSION => StatusCode::BAD_REQUEST,
+            _ => StatusCode::OK,
+        },
+        _ => StatusCode::OK,
+    }
+}
+
+/// The outbox of one response. Once nobody can read it, it takes no more notifications or questions.
+pub struct Outlet(pub Arc<Outbox>);
+
+impl Outlet {
+    pub fn new() -> Self {
+        Self(Arc::new(Outbox::of_events()))
+    }
+
+    /// Plain JSON if the reply is the first thing to say, and a stream from the moment that anything else is.
+    /// Without a reply, the stream just ends.
+    pub async fn respond(
+        self,
+        mut reply: BoxFuture<'static, Option<Frame>>,
+        status: fn(&Frame) -> StatusCode,
+    ) -> Response {
+        let first = tokio::select! {
+            biased;
+            Some(first) = self.0.take() => first,
+            frame = &mut reply => match frame {
+                Some(frame) if self.0.is_empty() => return json(status(&frame), &frame),
+                frame => return self.stream(None, Box::pin(async { frame })),
+            },
+        };
+        self.stream(Some(first), reply)
+    }
+
+    /// Streams what is queued until `last` gives the final message. If the client leaves, `last` is dropped.
+    pub fn stream(self, first: Option<Bytes>, last: BoxFuture<'static, Option<Frame>>) -> Response {
+        let events = unfold((self, Some(last)), async |(outlet, mut last)| {
+            while let Some(pending) = &mut last {
+                tokio::select! {
+                    biased;
+                    Some(chunk) = outlet.0.take() => return Some((chunk, (outlet, last))),
+                    frame = pending => {
+                        frame.inspect(|frame| _ = outlet.0.push(frame));
+                        outlet.0.close();
+                        last = None;
+                    }
+                    () = sleep(HEARTBEAT) => return Some((Bytes::from_static(b":\n\n"), (outlet, last))),
+                }
+            }
+            Some((outlet.0.take().await?, (outlet, last)))
+        });
+        let headers = [
+            (CONTENT_TYPE, "text/event-stream"),
+            (CACHE_CONTROL, "no-cache"),
+            (HeaderName::from_static("x-accel-buffering"), "no"),
+        ];
+        (headers, Body::from_stream(iter(first).chain(events).map(Ok::<_, Infallible>))).into_response()
+    }
+}
+
+impl Drop for Outlet {
+    fn drop(&mut self) {
+        self.0.close();
+    }
+}

@@ -1,0 +1,286 @@
+//! The servers' prompts, resources and templates as one list of each, and the way back from an entry to its
+//! server.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use tokio::time::timeout;
+
+use super::uris::{self, Location};
+use super::{lock, results};
+use crate::catalog::cache;
+use crate::catalog::names::{Names, Naming, Origin};
+use crate::config::Trust;
+use crate::host::status::ServerState;
+use crate::hub::Hub;
+use crate::messages::registry::{ConnectionId, Member, ServerView};
+use crate::protocol::json::{Json, Object};
+use crate::protocol::{method, off_thread_if_large};
+use crate::render::text::one_line;
+use crate::transport::Endpoint;
+
+/// How long a listing waits for one server, before it makes do with what that server said last.
+const PATIENCE: Duration = Duration::from_secs(10);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Kind {
+    Prompts,
+    Resources,
+    Templates,
+}
+
+impl Kind {
+    /// The member of a result that holds the list.
+    pub fn key(self) -> &'static str {
+        match self {
+            Self::Prompts => "prompts",
+            Self::Resources => "resources",
+            Self::Templates => "resourceTemplates",
+        }
+    }
+
+    pub fn is_offered_by(self, view: &ServerView) -> bool {
+        let capability = if self == Self::Prompts { "prompts" } else { "resources" };
+        view.listing.as_ref().is_some_and(|listing| listing.greeting.offers(capability))
+    }
+
+    fn method(self) -> &'static str {
+        match self {
+            Self::Prompts => method::LIST_PROMPTS,
+            Self::Resources => method::LIST_RESOURCES,
+            Self::Templates => method::LIST_TEMPLATES,
+        }
+    }
+
+    /// The member of an entry by which it is asked for.
+    fn handle(self) -> &'static str {
+        match self {
+            Self::Prompts => "name",
+            Self::Resources => "uri",
+            Self::Templates => "uriTemplate",
+        }
+    }
+}
+
+#[derive(PartialEq)]
+struct Item {
+    handle: Arc<str>,
+    members: Object,
+}
+
+/// One server's list. That of a server which is down is not shown, but keeps its claim to names and URIs.
+struct Shelf {
+    member: Arc<Member>,
+    is_up: bool,
+    items: Arc<[Item]>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Age {
+    /// Running servers are asked.
+    Fresh,
+    /// A server is asked only if nothing is known.
+    Any,
+}
+
+pub struct Inventory {
+    hub: Hub,
+    known: Mutex<HashMap<(ConnectionId, Kind), Arc<[Item]>>>,
+    /// The servers that a listing has been made with, or without for want of an answer.
+    shown: Mutex<HashSet<(Arc<str>, Kind)>>,
+    prompt_names: Mutex<Option<Names>>,
+}
+
+impl Inventory {
+    pub fn new(hub: Hub) -> Self {
+        Self { hub, known: Mutex::default(), shown: Mutex::default(), prompt_names: Mutex::default() }
+    }
+
+    /// Whether a client may hold this server's part of a list.
+    pub fn has_shown(&self, server: &Arc<str>, kind: Kind) -> bool {
+        lock(&self.shown).contains(&(server.clone(), kind))
+    }
+
+    /// The entries under their public names, in config order.
+    pub async fn list(&self, kind: Kind) -> Vec<Json> {
+        let shelves = self.gather(kind, Age::Fresh).await;
+        let family = if kind == Kind::Templates { Kind::Resources } else { kind };
+        lock(&self.shown).extend(shelves.iter().map(|shelf| (shelf.member.server.name.clone(), family)));
+        let entries = self.publish(kind, &shelves).into_iter().filter(|(shelf, ..)| shelf.is_up);
+        entries
+            .map(|(_, item, public)| item.members.clone().with(kind.handle(), Json::string(&public)).into())
+            .collect()
+    }
+
+    /// The server of a prompt, and its name there.
+    pub async fn find_prompt(&self, name: &str) -> Option<Origin> {
+        if let Some(server) = self.sole_server().await {
+            return Some((server, name.into()));
+        }
+        for age in [Age::Any, Age::Fresh] {
+            let shelves = self.gather(Kind::Prompts, age).await;
+            if let Some((shelf, item, _)) =
+                self.publish(Kind::Prompts, &shelves).iter().find(|(.., public)| **public == *name)
+            {
+                return Some((shelf.member.server.name.clone(), item.handle.clone()));
+            }
+        }
+        None
+    }
+
+    /// Where a resource or a template is. For one that no server lists: where it may be, likeliest first.
+    pub async fn locate(&self, uri: &str) -> Vec<Location> {
+        let at = |server: &Arc<str>| Location { server: server.clone(), uri: uri.into() };
+        if let Some(server) = self.sole_server().await {
+            return vec![at(&server)];
+        }
+        if let Some(location) = self.alias(uri) {
+            return vec![location];
+        }
+        let mut shelves = Vec::new();
+        for age in [Age::Any, Age::Fresh] {
+            let (resources, templates) =
+                tokio::join!(self.gather(Kind::Resources, age), self.gather(Kind::Templates, age));
+            if let Some(shelf) = owner(uri, &resources, &templates) {
+                return vec![at(&shelf.member.server.name)];
+            }
+            shelves = resources.into_iter().chain(templates).collect();
+        }
+        // Tools link to resources that are in no list. An untrusted server is not shown what may be another's.
+        let is_alone = shelves.iter().all(|shelf| {
+            shelves.first().is_some_and(|first| first.member.connection == shelf.member.connection)
+        });
+        shelves.retain(|shelf| shelf.is_up && (is_alone || shelf.member.server.policy.trust == Trust::Full));
+        shelves.sort_by_key(|shelf| {
+            shelf.items.iter().all(|item| uris::scheme(&item.handle) != uris::scheme(uri))
+        });
+        let mut seen = HashSet::new();
+        shelves.retain(|shelf| seen.insert(shelf.member.connection));
+        shelves.iter().map(|shelf| at(&shelf.member.server.name)).collect()
+    }
+
+    /// What `uri` stands for, if it is an alias of ours.
+    pub fn alias(&self, uri: &str) -> Option<Location> {
+        Location::of_alias(uri).filter(|_| self.hub.snapshot().naming != Naming::Own)
+    }
+
+    /// The server of a scope that stands for one, to which any name or URI goes.
+    async fn sole_server(&self) -> Option<Arc<str>> {
+        self.hub.ready().await;
+        let snapshot = self.hub.snapshot();
+        let view = snapshot.servers.first().filter(|_| snapshot.naming == Naming::Own)?;
+        Some(view.member.server.name.clone())
+    }
+
+    /// Gives each entry its public name or URI.
+    fn publish<'a>(&self, kind: Kind, shelves: &'a [Shelf]) -> Vec<(&'a Shelf, &'a Item, Arc<str>)> {
+        let entries = || shelves.iter().flat_map(|shelf| shelf.items.iter().map(move |item| (shelf, item)));
+        let naming = self.hub.snapshot().naming;
+        if naming == Naming::Own {
+            return entries().map(|(shelf, item)| (shelf, item, item.handle.clone())).collect();
+        }
+        if kind == Kind::Prompts {
+            let origin = |shelf: &Shelf, item: &Item| (shelf.member.server.name.clone(), item.handle.clone());
+            let mut names = lock(&self.prompt_names);
+            let names = names.get_or_insert_with(|| Names::new(naming, []));
+            let origins: Vec<_> = entries().map(|(shelf, item)| origin(shelf, item)).collect();
+            names.assign(&origins, self.hub.config().settings().max_name_length);
+            return entries()
+                .filter_map(|(shelf, item)| Some((shelf, item, names.get(&origin(shelf, item))?.clone())))
+                .collect();
+        }
+        // Templates that differ only in what they call their variables stand for the same URIs.
+        let mut owners = HashMap::new();
+        let publish = |(shelf, item): (&'a Shelf, &'a Item)| {
+            let (server, uri) = (&shelf.member.server.name, &item.handle);
+            let is_first = *owners.entry(uris::literals(uri)).or_insert(server) == server;
+            let is_plain = is_first && Location::of_alias(uri).is_none();
+            (shelf, item, if is_plain { uri.clone() } else { uris::alias(server, uri).into() })
+        };
+        entries().map(publish).collect()
+    }
+
+    async fn gather(&self, kind: Kind, age: Age) -> Vec<Shelf> {
+        self.hub.ready().await;
+        let statuses = if age == Age::Fresh { self.hub.status().await } else { Vec::new() };
+        let snapshot = self.hub.snapshot();
+        let is_current =
+            |connection| snapshot.servers.iter().any(|view| view.member.connection == connection);
+        lock(&self.known).retain(|(connection, _), _| is_current(*connection));
+        let shelves = snapshot.servers.iter().filter(|view| kind.is_offered_by(view)).map(async |view| {
+            let (member, name) = (&view.member, &view.member.server.name);
+            let is_up = snapshot.unavailable.iter().all(|(down, _)| down != name);
+            let is_running = statuses.iter().any(|it| *it.name == **name && it.state != ServerState::Dormant);
+            let mut items = self.recall(member, kind).await;
+            if is_up && (is_running || items.is_none()) {
+                items = self.fetch(member, kind).await.or(items);
+            }
+            Shelf { member: member.clone(), is_up, items: items.unwrap_or_default() }
+        });
+        join_all(shelves.collect::<Vec<_>>()).await
+    }
+
+    async fn recall(&self, member: &Member, kind: Kind) -> Option<Arc<[Item]>> {
+        let key = (member.connection, kind);
+        if let Some(items) = lock(&self.known).get(&key) {
+            return Some(items.clone());
+        }
+        let items = read(cache::load_list(&self.endpoint(member), kind.key()).await?, kind).await;
+        Some(lock(&self.known).entry(key).or_insert(items).clone())
+    }
+
+    async fn fetch(&self, member: &Member, kind: Kind) -> Option<Arc<[Item]>> {
+        let server = &member.server.name;
+        let entries = match timeout(PATIENCE, self.hub.list(server, kind.method(), kind.key(), Some)).await {
+            Ok(Ok(entries)) => entries,
+            failed => {
+                let why =
+                    failed.ok().and_then(Result::err).map_or("it did not answer".into(), |it| it.to_string());
+                tracing::warn!(
+                    "the {} of server '{server}' may be out of date: {}",
+                    kind.key(),
+                    one_line(&why)
+                );
+                return None;
+            }
+        };
+        let items = read(entries.clone(), kind).await;
+        let before = lock(&self.known).insert((member.connection, kind), items.clone());
+        if before.as_ref() != Some(&items) {
+            cache::store_list(&self.endpoint(member), kind.key(), Json::array(entries)).await;
+        }
+        Some(items)
+    }
+
+    fn endpoint(&self, member: &Member) -> Endpoint {
+        Endpoint::new(&self.hub.config(), &member.server)
+    }
+}
+
+async fn read(entries: Vec<Json>, kind: Kind) -> Arc<[Item]> {
+    // Reading an entry costs some twenty times as much as passing its bytes on.
+    let cost = entries.iter().map(Json::len).sum::<usize>().saturating_mul(20);
+    off_thread_if_large(cost, move || {
+        let mut seen = HashSet::new();
+        let item = |entry: &Json| {
+            let members = entry.to_object()?;
+            let handle: Arc<str> = (*members.text(kind.handle())?).into();
+            seen.insert(handle.clone()).then(|| Item { members: results::entry(members, &handle), handle })
+        };
+        entries.iter().filter_map(item).collect()
+    })
+    .await
+}
+
+/// The first server that lists the URI, or else the first whose template fits it most closely.
+fn owner<'a>(uri: &str, resources: &'a [Shelf], templates: &'a [Shelf]) -> Option<&'a Shelf> {
+    let lists_it = |shelf: &&Shelf| shelf.items.iter().any(|item| *item.handle == *uri);
+    resources.iter().chain(templates).find(lists_it).or_else(|| {
+        let fit = |shelf: &'a Shelf| {
+            Some((shelf.items.iter().filter_map(|item| uris::fit(&item.handle, uri)).max()?, shelf))
+        };
+        templates.iter().rev().filter_map(fit).max_by_key(|(fit, _)| *fit).map(|(_, shelf)| shelf)
+    })
+}

@@ -1,0 +1,332 @@
+//! Takes one request to its server, and brings back progress, logs, questions and the result.
+
+use std::sync::{Arc, Mutex};
+
+use bytestring::ByteString;
+
+use super::continuations::{Held, Resumption, Subject};
+use super::metrics::Meter;
+use super::request::Request;
+use super::service::Company;
+use super::session::{Session, Work};
+use super::uris::Location;
+use super::{Reply, lock, replies, results};
+use crate::host::caller::Caller;
+use crate::host::error::{Error, ErrorKind};
+use crate::host::event::LogLevel;
+use crate::host::question::{Origin, Question};
+use crate::hub::{Detour, Exchange, Hub, InputRequired, Outcome};
+use crate::protocol::era::{Revision, meta};
+use crate::protocol::frame::{Frame, Id, RpcError};
+use crate::protocol::json::{Json, Object};
+use crate::protocol::outbox::Outbox;
+use crate::protocol::{method, off_thread_if_large};
+
+/// Where a call's progress and logs go. When a held call is continued, they go to the new request.
+pub struct Listener(Mutex<Ears>);
+
+#[derive(Clone)]
+struct Ears {
+    outbox: Arc<Outbox>,
+    progress_token: Option<Id>,
+    log_level: Option<LogLevel>,
+}
+
+pub struct Relay {
+    session: Arc<Session>,
+    outbox: Arc<Outbox>,
+    revision: Revision,
+    subject: Subject,
+    listener: Option<Arc<Listener>>,
+    /// The user's answer, from an earlier round, to whether the call may run.
+    approval: Option<Json>,
+    meter: Option<Meter>,
+}
+
+/// How far a request has come.
+enum Ending {
+    Complete(Json),
+    /// The client is asked by this reply.
+    Paused(Reply),
+    Failed(Error),
+}
+
+/// Begins a `tools/call`, `prompts/get` or `resources/read`.
+pub fn begin(
+    session: &Arc<Session>,
+    request: Request,
+    revision: Revision,
+    outbox: &Arc<Outbox>,
+) -> Result<Work, RpcError> {
+    let name = request.text(if request.method == method::READ_RESOURCE { "uri" } else { "name" })?;
+    let Request { method, mut params, meta } = request;
+    let (arguments, client) = (params.get("arguments").cloned(), meta.get(meta::CLIENT_INFO).cloned());
+    let subject = Subject { method, name, arguments, client };
+    let (mut caller, ears) = caller(session, &meta, revision, outbox)?;
+    let meter =
+        (subject.method == method::CALL_TOOL).then(|| Meter::start(session, &subject.name, &meta)).flatten();
+    let (session, outbox) = (session.clone(), outbox.clone());
+    let mut relay = Relay { session, outbox, revision, subject, listener: None, approval: None, meter };
+
+    let mut pinned = None;
+    match relay.session.service.continuations.resume(&relay.subject, &mut params)? {
+        Some(Resumption::Held(held)) => return Ok(Work::later(relay.resume(*held, params, ears))),
+        Some(Resumption::Anew { server, approval }) => (pinned, relay.approval) = (server, approval),
+        None => {}
+    }
+    if ears.progress_token.is_some() || ears.log_level.is_some() {
+        caller = relay.listener.insert(Arc::new(Listener(Mutex::new(ears)))).attach(caller);
+    }
+    // Tasks are not offered, and such a request is then served as an ordinary one.
+    params.retain(|key, value| key != "task" && !value.is_null());
+    Ok(match &*relay.subject.method {
+        method::CALL_TOOL => relay.call_tool(params, caller),
+        method::GET_PROMPT => Work::later(relay.get_prompt(params, caller)),
+        _ => Work::later(relay.read_resource(params, caller, pinned)),
+    })
+}
+
+fn caller(
+    session: &Session,
+    meta: &Object,
+    revision: Revision,
+    outbox: &Arc<Outbox>,
+) -> Result<(Caller, Ears), RpcError> {
+    let mut caller = Caller::new().conversation(session.conversation);
+    let log_level = if revision.is_stateless() {
+        caller.capabilities = meta.get(meta::CAPABILITIES).cloned();
+        meta.get(meta::LOG_LEVEL).map(replies::log_level).transpose()?
+    } else {
+        (caller.capabilities, caller.log_level) = session.preferences();
+        // A client that is alone hears all logs as events, and its level is only for the server.
+        (session.service.company == Company::Shared).then(|| caller.log_level.unwrap_or(LogLevel::Info))
+    };
+    let progress_token = meta.get(meta::PROGRESS_TOKEN).and_then(Id::read);
+    Ok((caller, Ears { outbox: outbox.clone(), progress_token, log_level }))
+}
+
+impl Listener {
+    /// A client that is behind with its reading misses these notifications, never replies.
+    fn attach(self: &Arc<Self>, mut caller: Caller) -> Caller {
+        let ears = lock(&self.0);
+        if ears.progress_token.is_some() {
+            let this = self.clone();
+            caller = caller.on_progress(move |progress| {
+                if let Ears { outbox, progress_token: Some(token), .. } = &*lock(&this.0) {
+                    let params = progress.params.clone().with(meta::PROGRESS_TOKEN, token);
+                    outbox.offer(&Frame::notification(method::PROGRESS, params));
+                }
+            });
+        }
+        if let Some(level) = ears.log_level {
+            let this = self.clone();
+            caller = caller.on_log(level, move |message| {
+                let ears = lock(&this.0);
+                if ears.log_level.is_some_and(|level| message.level >= level) {
+                    ears.outbox.offer(&replies::log(message));
+                }
+            });
+        }
+        caller
+    }
+}
+
+impl Relay {
+    fn hub(&self) -> &Hub {
+        &self.session.service.hub
+    }
+
+    /// The call is sent before this returns if its route is known, so that calls keep their order.
+    fn call_tool(mut self, mut params: Object, caller: Caller) -> Work {
+        let tool: ByteString = match self.hub().detour(&self.subject.name, &mut params) {
+            None => self.subject.name.clone(),
+            Some(Detour::Tool(inner)) => inner.into(),
+            Some(Detour::Hub(lookup)) => {
+                return Work::later(async move {
+                    let outcome = self.hub().look_up(lookup).await.map(Outcome::Complete);
+                    self.conclude(outcome).await
+                });
+            }
+        };
+        if let Some(meter) = &mut self.meter {
+            meter.tool = tool.clone();
+        }
+        if self.hub().knows(&tool) && Arc::strong_count(&self.session.early_calls) == 1 {
+            let exchange = self.hub().begin_call(&tool, params, caller);
+            return Work::Call(self, exchange);
+        }
+        let queue = self.session.early_calls.clone();
+        Work::later(async move {
+            let place = queue.lock_owned().await;
+            self.hub().await_route(&tool).await;
+            let exchange = self.hub().begin_call(&tool, params, caller);
+            drop(place);
+            self.finish(exchange).await
+        })
+    }
+
+    async fn get_prompt(self, params: Object, caller: Caller) -> Reply {
+        let name = &self.subject.name;
+        let found = self.session.service.inventory.find_prompt(name).await;
+        let (server, name) =
+            found.ok_or_else(|| replies::invalid_params(format!("Unknown prompt: {name:.200}")))?;
+        let params = params.with("name", Json::string(&name));
+        let exchange = self.hub().begin_request(&server, method::GET_PROMPT.into(), params, caller);
+        self.finish(exchange).await
+    }
+
+    /// `pinned` is the server that an earlier round went to. No other may see its state and answers.
+    async fn read_resource(mut self, params: Object, caller: Caller, pinned: Option<String>) -> Reply {
+        let mut locations = self.session.service.inventory.locate(&self.subject.name).await;
+        locations.retain(|location| pinned.as_deref().is_none_or(|pinned| *location.server == *pinned));
+        let mut first_failure = None;
+        for Location { server, uri } in locations {
+            let params = params.clone().with("uri", Json::string(&uri));
+            let exchange =
+                self.hub().begin_request(&server, method::READ_RESOURCE.into(), params, caller.clone());
+            match self.converse(outcome(exchange).await).await {
+                Ending::Failed(error) => first_failure = first_failure.or(Some(error)),
+                ending => return self.reply(ending).await,
+            }
+        }
+        match first_failure {
+            Some(error) => self.reply(Ending::Failed(error)).await,
+            None => Err(replies::no_such_resource(&self.subject.name, self.revision)),
+        }
+    }
+
+    async fn resume(mut self, Held { input, listener }: Held, params: Object, ears: Ears) -> Reply {
+        if let Some(listener) = &listener {
+            *lock(&listener.0) = ears;
+        }
+        self.listener = listener;
+        let responses = params.object("inputResponses").unwrap_or_default();
+        let answer = |question: &Question| {
+            Some(question.answer(responses.get(&question.key).filter(|it| it.is_object())?.clone()))
+        };
+        let outcome = match input.questions().iter().map(answer).collect() {
+            Some(answers) => input.resume(answers).await,
+            // What is missing is asked for again.
+            None => Ok(Outcome::InputRequired(input)),
+        };
+        self.conclude(outcome).await
+    }
+
+    pub async fn finish(self, exchange: Result<Exchange, Error>) -> Reply {
+        self.conclude(outcome(exchange).await).await
+    }
+
+    async fn conclude(mut self, outcome: Result<Outcome, Error>) -> Reply {
+        let ending = self.converse(outcome).await;
+        self.reply(ending).await
+    }
+
+    /// A handshake-era client is asked while the request stays open, and a stateless one by its result.
+    async fn converse(&mut self, mut outcome: Result<Outcome, Error>) -> Ending {
+        loop {
+            outcome = match outcome {
+                Ok(Outcome::Complete(raw)) => return Ending::Complete(raw),
+                Err(error) => return Ending::Failed(error),
+                // Boxed, so that the many calls which ask nothing have a small future.
+                Ok(Outcome::InputRequired(input)) => match Box::pin(self.ask(input)).await {
+                    Ok(outcome) => outcome,
+                    Err(reply) => return Ending::Paused(reply),
+                },
+            };
+        }
+    }
+
+    async fn ask(&self, input: InputRequired) -> Result<Result<Outcome, Error>, Reply> {
+        match (input.questions(), &self.approval) {
+            ([question], Some(approval)) if question.origin == Origin::Approval => {
+                let answer = question.answer(approval.clone());
+                Ok(input.resume(vec![answer]).await)
+            }
+            _ if self.revision.is_stateless() => {
+                let action =
+                    self.approval.as_ref().and_then(Json::to_object).and_then(|it| it.text("action"));
+                let (held, is_approved) = (
+                    Held { input, listener: self.listener.clone() },
+                    action.is_some_and(|it| it == "accept"),
+                );
+                Err(self.session.service.continuations.pause(&self.subject, held, is_approved))
+            }
+            _ => Ok(input.answer_with(|question| self.session.asker.answer(&self.outbox, question)).await),
+        }
+    }
+
+    async fn reply(mut self, ending: Ending) -> Reply {
+        if let Some(meter) = &mut self.meter {
+            match &ending {
+                Ending::Complete(raw) => meter.note_result(raw),
+                Ending::Paused(_) => meter.note("input_required"),
+                Ending::Failed(error) => meter.note(error.kind().code()),
+            }
+        }
+        let (method, revision) = (&*self.subject.method, self.revision);
+        match (ending, method) {
+            (Ending::Paused(reply), _) => reply,
+            (Ending::Failed(error), method::CALL_TOOL) => replies::failed_call(&error, revision),
+            (Ending::Failed(error), method::READ_RESOURCE) if is_not_found(&error) => {
+                let missing = replies::no_such_resource(&self.subject.name, revision);
+                Err(RpcError { message: replies::failure(&error).message, ..missing })
+            }
+            (Ending::Failed(error), _) => Err(replies::failure(&error)),
+            (Ending::Complete(raw), method::CALL_TOOL) => {
+                Ok(replies::tool_result(self.hub(), &self.subject.name, raw, revision).await)
+            }
+            (Ending::Complete(raw), method::GET_PROMPT) => {
+                Ok(off_thread_if_large(raw.len(), move || results::prompt(&raw, revision)).await)
+            }
+            (Ending::Complete(raw), _) => {
+                let (uri, alias) =
+                    (self.subject.name.clone(), self.session.service.inventory.alias(&self.subject.name));
+                let mend = move |raw: &Json| match alias {
+                    Some(Location { server, uri }) => results::resource(raw, &uri, Some(&server), revision),
+                    None => results::resource(raw, &uri, None, revision),
+                };
+                Ok(off_thread_if_large(raw.len(), move || mend(&raw)).await)
+            }
+        }
+    }
+}
+
+/// Serves a `completion/complete`. A server without the method has nothing to suggest.
+pub async fn complete(session: Arc<Session>, mut params: Object, revision: Revision) -> Reply {
+    let (service, mut reference) = (&session.service, params.object("ref").unwrap_or_default());
+    let (key, found) =
+        match (reference.text("type").as_deref(), reference.text("name"), reference.text("uri")) {
+            (Some("ref/prompt"), Some(name), _) => ("name", service.inventory.find_prompt(&name).await),
+            (Some("ref/resource"), _, Some(uri)) => {
+                ("uri", service.inventory.locate(&uri).await.into_iter().next().map(|it| (it.server, it.uri)))
+            }
+            _ => return Err(replies::invalid_params("`ref` must name a prompt or a resource template")),
+        };
+    let (server, handle) =
+        found.ok_or_else(|| replies::invalid_params("`ref` names no known prompt or template"))?;
+    reference.set(key, Json::string(&handle));
+    params.set("ref", reference);
+    let caller = Caller::new().conversation(session.conversation);
+    let exchange = service.hub.begin_request(&server, method::COMPLETE.into(), params, caller);
+    match async { exchange?.complete().await }.await {
+        Ok(raw) => Ok(results::completion(&raw, revision)),
+        Err(error) if error.rpc().is_some_and(RpcError::is_unknown_method) => {
+            Ok(results::completion(&Json::EMPTY_OBJECT, revision))
+        }
+        Err(error) => Err(replies::failure(&error)),
+    }
+}
+
+async fn outcome(exchange: Result<Exchange, Error>) -> Result<Outcome, Error> {
+    exchange?.outcome().await
+}
+
+/// In either era's words.
+fn is_not_found(error: &Error) -> bool {
+    let names_uri = |data: &Json| data.to_object().is_some_and(|data| data.has_key("uri"));
+    error.kind() == ErrorKind::UnknownServer
+        || error.rpc().is_some_and(|error| {
+            error.code == replies::RESOURCE_NOT_FOUND
+                || error.code == replies::INVALID_PARAMS && error.data.as_ref().is_some_and(names_uri)
+        })
+}

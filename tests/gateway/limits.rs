@@ -1,0 +1,96 @@
+//! What one client can cost the others.
+
+use std::io::{Read, Write};
+
+use serde_json::json;
+
+use crate::client::{Client, ERAS, Era};
+use crate::http::Response;
+use crate::listening::{self, Gateway};
+use crate::support::{Home, wait_for, wait_until};
+
+#[test]
+fn an_oversized_body_is_refused_whether_or_not_it_says_so() {
+    let home = Home::new();
+    home.configure_with([home.server("demo")], json!({"max_message_size": 50_000}));
+    let gateway = Gateway::start(&mut listening::command(&home, &[]));
+    let client = gateway.client(Era::Modern);
+    client.prepare_call("demo__echo", json!({"text": "x".repeat(200_000)})).send().refused(413, "max_message_size");
+    // The refusal does not wait for the body.
+    let empty = client.http("POST").body("");
+    empty.clone().with("content-length", 1_000_000).send().refused(413, "max_message_size");
+
+    let mut stream = empty.without("content-length").with("transfer-encoding", "chunked").begin();
+    write!(stream, "{:x}\r\n{}\r\n", 60_000, " ".repeat(60_000)).unwrap();
+    Response::read(stream).refused(413, "max_message_size");
+    assert_eq!(client.call("demo__echo", json!({"text": "fits"})), "fits");
+    assert_eq!(home.ledger("demo").runs("echo"), 1);
+}
+
+#[test]
+fn an_over_nested_body_is_refused() {
+    let home = Home::new();
+    let gateway = Gateway::serving(&home, [home.server("demo")], &[]);
+    let nested = "[".repeat(5000) + &"]".repeat(5000);
+    let body = format!(r#"{{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{{"name":"demo__echo","arguments":{{"a":{nested}}}}}}}"#);
+    for era in ERAS {
+        assert_eq!(gateway.client(era).http("POST").body(&body).send().refused(400, "nested more than"), -32600);
+    }
+    assert_eq!(home.ledger("demo").runs("echo"), 0);
+}
+
+#[test]
+fn connections_beyond_the_limit_are_refused_until_one_closes() {
+    let home = Home::new();
+    let gateway = Gateway::serving(&home, [], &["--max-connections", "2"]);
+    let health = gateway.request("GET", "/healthz");
+    let open = [(); 2].map(|()| wait_for("a connection", || Some(health.send()).filter(|it| it.status == 200)));
+    health.send().refused(503, "--max-connections");
+    drop(open);
+    wait_until("room", || health.send().status == 200);
+}
+
+#[test]
+fn sessions_beyond_the_limit_are_refused_until_one_ends() {
+    let home = Home::new();
+    let gateway = Gateway::serving(&home, [], &["--max-sessions", "1"]);
+    let client = gateway.client(Era::Legacy);
+    client.initialize().send().refused(503, "--max-sessions");
+    assert_eq!(client.http("DELETE").send().status, 200);
+    wait_until("room", || client.initialize().send().status == 200);
+}
+
+#[test]
+fn an_idle_session_ends_and_one_with_a_stream_does_not() {
+    let home = Home::new();
+    let gateway = Gateway::serving(&home, [], &["--session-timeout", "3s"]);
+    let listening = gateway.client(Era::Legacy);
+    let _stream = listening.http("GET").send();
+    let idle = Client::connect(gateway.address, "/mcp", Era::Legacy);
+    wait_until("its end", || gateway.request("GET", "/metrics").send().text().contains("hermes_mcp_http_sessions 1\n"));
+    idle.prepare("ping", json!({})).send().refused(404, "`initialize` again");
+    assert_eq!(listening.result("ping", json!({})), json!({}));
+}
+
+#[test]
+fn a_client_that_stops_reading_is_cut_off_and_holds_up_nobody() {
+    const BYTES: usize = 24 << 20;
+    let home = Home::new();
+    let gateway = Gateway::serving(&home, [home.server("demo")], &["--stall-timeout", "2s"]);
+    let client = gateway.client(Era::Modern);
+    let mut deaf = client.prepare_call("demo__big", json!({"bytes": BYTES})).begin();
+    deaf.read_exact(&mut [0]).unwrap();
+    assert_eq!(client.call("demo__echo", json!({"text": "served"})), "served");
+
+    gateway.wait_to_say("a client was cut off");
+    let mut received = Vec::new();
+    _ = deaf.read_to_end(&mut received);
+    assert!(received.len() < BYTES);
+}
+
+#[test]
+fn a_client_that_stops_sending_is_refused() {
+    let home = Home::new();
+    let gateway = Gateway::serving(&home, [], &["--stall-timeout", "100ms"]);
+    gateway.request("POST", "/mcp").body("{").with("content-length", 100).send().refused(408, "did not come");
+}

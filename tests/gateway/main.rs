@@ -1,0 +1,20 @@
+//! Black-box tests of `hermes-mcp run --listen`, with the fixture as its servers. Everything is on loopback.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+#[allow(dead_code, reason = "it is shared with the stdio tests")]
+#[path = "../e2e/cli.rs"]
+mod cli;
+mod client;
+mod http;
+mod listening;
+
+mod guards;
+mod limits;
+mod operations;
+mod questions;
+mod replicas;
+mod resources;
+mod sharing;
+mod transport;

@@ -1,5 +1,7 @@
 //! `tools.include` and `tools.exclude`.
 
+use std::fmt;
+
 /// Decides by a tool's raw name whether it is offered. The default allows every tool.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct ToolFilter {
@@ -30,6 +32,17 @@ impl ToolFilter {
             .filter(|pattern| !names.iter().any(|name| pattern.matches(name)))
             .map(|pattern| pattern.text.as_str())
             .collect()
+    }
+}
+
+/// `all`, `2 selected` or `1 excluded`, counting a glob as one.
+impl fmt::Display for ToolFilter {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (self.matches_are_allowed, self.patterns.len()) {
+            (true, count) => write!(f, "{count} selected"),
+            (false, 0) => f.write_str("all"),
+            (false, count) => write!(f, "{count} excluded"),
+        }
     }
 }
 

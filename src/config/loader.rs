@@ -84,12 +84,20 @@ impl Loader {
     /// If there is no home or no such profile, or the file is unreadable or broken. A missing file is an error
     /// only if it was named with [`file`](Self::file); a home without one has no servers, and a warning.
     pub fn load(self) -> Result<Config, ConfigError> {
+        self.load_as(Content::NamedFile)
+    }
+
+    /// Like [`load`](Self::load), but a named file may be missing too, since it is about to be created.
+    #[doc(hidden)]
+    pub fn load_or_start(self) -> Result<Config, ConfigError> {
+        self.load_as(Content::DefaultFile)
+    }
+
+    fn load_as(self, named: Content<'_>) -> Result<Config, ConfigError> {
         let file = self.file.clone();
         let mut site = self.locate()?;
         let (file, content) = match file {
-            Some(file) => {
-                (site.absolute(&expand_tilde(&file, site.user_home.as_deref())), Content::NamedFile)
-            }
+            Some(file) => (site.absolute(&expand_tilde(&file, site.user_home.as_deref())), named),
             None => (default_file(&site.home.path), Content::DefaultFile),
         };
         site.file = Some(file);

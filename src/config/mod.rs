@@ -15,6 +15,8 @@ mod home;
 mod launch;
 mod loader;
 mod read;
+#[cfg(test)]
+mod schema;
 mod secrets;
 mod server;
 mod settings;

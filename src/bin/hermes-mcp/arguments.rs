@@ -41,9 +41,7 @@ impl<'a> Given<'a> {
                 Some(property) => collect_types(property, &schema, MAX_HOPS, &mut types),
                 None => {
                     if let Some(near) = suggest(key, properties.keys().map(String::as_str)) {
-                        output::note(&format!(
-                            "warning: the tool has no parameter '{key}'; did you mean '{near}'?"
-                        ));
+                        output::warn(&format!("the tool has no parameter '{key}'; did you mean '{near}'?"));
                     }
                 }
             }
@@ -51,6 +49,12 @@ impl<'a> Given<'a> {
                 Exit::usage(format!("'{key}' must be of type {}, and '{text}' is not", types.join(" or ")))
             })?;
             self.object.insert(key.to_owned(), value);
+        }
+        let required = schema.get("required").and_then(Value::as_array).into_iter().flatten();
+        let is_given =
+            |name: &str| self.object.keys().any(|key| key == name || renames.original(key) == Some(name));
+        for name in required.filter_map(Value::as_str).filter(|name| !is_given(name)) {
+            output::warn(&format!("the tool requires '{name}'; give it as {name}=VALUE"));
         }
         serde_json::to_string(&self.object)
             .and_then(|text| Json::parse(&text))

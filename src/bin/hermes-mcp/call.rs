@@ -3,7 +3,7 @@
 use std::io::IsTerminal;
 
 use clap::Args;
-use hermes_mcp::config::suggest;
+use hermes_mcp::config::{Standing, suggest};
 use hermes_mcp::hub::one_attempt;
 use hermes_mcp::render::text::one_line;
 use hermes_mcp::{Caller, Config, Hub, Progress, Tool, Tools};
@@ -47,7 +47,7 @@ pub async fn run(Arguments { tool, pairs, args }: Arguments, options: &Options) 
 
     let hub = crate::questions::equip(Hub::builder(one_attempt(&config)), options).start_here();
     signals::then_shut_down(&hub, async {
-        let tools = hub.discover().await;
+        let tools = output::connecting(&config, hub.discover()).await;
         if let Some((_, error)) = hub.snapshot().unavailable.first() {
             return Err(error.clone().into());
         }
@@ -56,7 +56,7 @@ pub async fn run(Arguments { tool, pairs, args }: Arguments, options: &Options) 
         {
             return Err(hermes_mcp::Error::held(&route.member.server.name).into());
         }
-        let tool = find(&tools, server, name)?;
+        let tool = find(&config, &tools, server, name)?;
         let caller =
             if std::io::stderr().is_terminal() { Caller::new().on_progress(show) } else { Caller::new() };
         let result = hub.call_as(caller, tool.name(), given.typed_by(&tool.input_schema())?).await?;
@@ -77,17 +77,27 @@ fn split<'a>(target: &'a str, config: &Config) -> Result<(&'a str, &'a str), Exi
     let is_configured =
         |(server, _): &(&str, &str)| config.entries().iter().any(|entry| &*entry.name == *server);
     cuts.into_iter().find(is_configured).or_else(|| target.split_once('.')).ok_or_else(|| {
-        Exit::usage(format!("'{target}' is not of the form SERVER.TOOL"))
-            .with_hint(Some("`hermes-mcp tools` lists them"))
+        // A client shows `server__tool`.
+        let hint = match target.trim_start_matches("mcp__").split_once("__") {
+            Some((server, tool)) => format!("did you mean '{server}.{tool}'?"),
+            None => "`hermes-mcp tools` lists them".into(),
+        };
+        Exit::usage(format!("'{target}' is not of the form SERVER.TOOL")).with_hint(Some(hint))
     })
 }
 
 /// `server` is what the user typed before the tool's name.
-fn find<'a>(tools: &'a Tools, server: &str, name: &str) -> Result<&'a Tool, Exit> {
+fn find<'a>(config: &Config, tools: &'a Tools, server: &str, name: &str) -> Result<&'a Tool, Exit> {
     tools.iter().find(|tool| tool.raw_name() == name).ok_or_else(|| {
-        let hint = match suggest(name, tools.iter().map(Tool::raw_name)) {
-            Some(near) => format!("did you mean '{server}{near}'?"),
-            None => "`hermes-mcp tools` lists them".into(),
+        let filtering = config.entries().iter().find(
+            |entry| matches!(&entry.standing, Standing::Enabled(server) if !server.filter.allows(name)),
+        );
+        let hint = match (suggest(name, tools.iter().map(Tool::raw_name)), filtering) {
+            (Some(near), _) => format!("did you mean '{server}{near}'?"),
+            (None, Some(entry)) => {
+                format!("the filter would hide it; see `hermes-mcp configure {}`", output::word(&entry.name))
+            }
+            (None, None) => "`hermes-mcp tools` lists them".into(),
         };
         Exit::new(Status::Usage, "unknown_tool", format!("there is no tool '{server}{name}'"))
             .with_hint(Some(hint))

@@ -1,26 +1,47 @@
 //! The commands, and the flags that they share.
 
+use std::env;
 use std::path::PathBuf;
 
 use clap::{ArgAction, Args, Parser, Subcommand};
 use hermes_mcp::catalog::names::digest;
-use hermes_mcp::{Config, Loader};
+use hermes_mcp::{Config, ConfigError, Loader};
 
 use crate::exit::Exit;
-use crate::{call, connect, import, login, logs, run, status, test, tools};
+use crate::{
+    add, call, completions, configure, connect, doctor, import, list, login, logs, remove, run, status,
+    switch, test, tools,
+};
 
 /// Keeps an AI agent's MCP servers working.
 #[derive(Parser)]
 #[command(
     version,
-    after_help = "Exit codes: 0 done, 1 the tool or a check said no, 2 usage or config, \
-                                 3 server unavailable, 4 login needed."
+    after_help = "To get started:
+  hermes-mcp import                         take over another client's servers
+  hermes-mcp add demo -- hermes-mcp sample  or add one
+  hermes-mcp connect CLIENT                 give them all to a client
+
+Exit codes: 0 done, 1 the tool or a check said no, 2 usage or config, 3 server unavailable, 4 login needed."
 )]
 pub struct Cli {
     #[command(flatten)]
     pub options: Options,
     #[command(subcommand)]
     pub command: Command,
+}
+
+impl Cli {
+    /// Parses the command line, or exits with clap's message.
+    pub fn read() -> Self {
+        let mut line: Vec<_> = env::args_os().collect();
+        loop {
+            let cli = Self::parse_from(&line);
+            if !matches!(&cli.command, Command::Add(arguments) if arguments.clarify(&mut line)) {
+                return cli;
+            }
+        }
+    }
 }
 
 #[derive(Subcommand)]
@@ -32,11 +53,31 @@ pub enum Command {
     Tools(tools::Arguments),
     /// Call one tool
     Call(call::Arguments),
+    /// Test a new server, and save it
+    Add(Box<add::Arguments>),
+    /// List the configured servers, without connecting
+    #[command(visible_alias = "ls", after_help = "Examples:\n  hermes-mcp list\n  hermes-mcp list --json")]
+    List,
+    /// Show one server's entry
+    Get(list::Arguments),
+    /// Turn servers on
+    Enable(switch::Arguments),
+    /// Turn servers off, and keep their entries
+    Disable(switch::Arguments),
+    /// Choose which of a server's tools are offered
+    #[command(alias = "config")]
+    Configure(configure::Arguments),
+    /// Delete a server's entry and its login
+    #[command(visible_alias = "rm")]
+    Remove(remove::Arguments),
+    /// Say what is wrong, and how to mend it
+    Doctor(doctor::Arguments),
     /// Connect to servers once, and report how it went
     Test(test::Arguments),
     /// Log in to a remote server with OAuth
     Login(login::Arguments),
     /// Delete the stored login to a server
+    #[command(after_help = "Example:\n  hermes-mcp logout notion")]
     Logout {
         /// The server, or its URL
         name: String,
@@ -46,11 +87,13 @@ pub enum Command {
     /// Show what a server wrote to stderr
     Logs(logs::Arguments),
     /// Make the running gateways reconnect one server, or all
+    #[command(after_help = "Examples:\n  hermes-mcp restart\n  hermes-mcp restart github")]
     Restart {
         /// The server [default: all]
         name: Option<String>,
     },
     /// Make the running gateways read their config again
+    #[command(after_help = "Example:\n  hermes-mcp reload")]
     Reload,
     /// Show how pinned tools have changed, and approve them
     Approve(crate::approve::Arguments),
@@ -59,10 +102,13 @@ pub enum Command {
     /// Put the gateway into an MCP client's config
     Connect(connect::Arguments),
     /// Be a small MCP server on stdio, to try things with
+    #[command(after_help = "Example:\n  hermes-mcp add demo -- hermes-mcp sample")]
     Sample,
     /// Be the daemon that `run --shared` starts
     #[command(hide = true)]
     Daemon(crate::shared::Arguments),
+    /// Print a script that completes commands in your shell
+    Completions(completions::Arguments),
 }
 
 #[derive(Args, Clone)]
@@ -94,8 +140,17 @@ impl Options {
         if let Some(url) = server.filter(|server| is_url(server)) {
             return Ok(self.without_file()?.with_server(&name_of(url), serde_json::json!({"url": url})));
         }
-        let config = self.config.iter().fold(self.loader(), Loader::file).load()?;
+        let config = self.load_all()?;
         Ok(server.map_or(Ok(config.clone()), |server| config.only(server))?)
+    }
+
+    pub fn load_all(&self) -> Result<Config, ConfigError> {
+        self.config.iter().fold(self.loader(), Loader::file).load()
+    }
+
+    /// The config, or an empty one if its file is yet to be created.
+    pub fn load_or_start(&self) -> Result<Config, ConfigError> {
+        self.config.iter().fold(self.loader(), Loader::file).load_or_start()
     }
 
     /// The home alone, for commands that must work while the file is broken.

@@ -4,7 +4,7 @@ use std::io;
 use std::process::ExitCode;
 
 use hermes_mcp::config::edit::EditError;
-use hermes_mcp::{ConfigError, Error, ErrorKind};
+use hermes_mcp::{Config, ConfigError, Error, ErrorKind};
 use serde_json::json;
 
 use crate::output;
@@ -44,6 +44,19 @@ impl Exit {
 
     pub fn usage(message: impl Into<String>) -> Self {
         Self::new(Status::Usage, "usage", message)
+    }
+
+    /// The user said no.
+    pub fn declined() -> Self {
+        output::note("Nothing was changed.");
+        Self::quietly(Status::SaidNo)
+    }
+
+    /// An edit was made as asked, but the loader would not read it so.
+    pub fn by_hand(config: &Config, server: &str) -> Self {
+        let file = output::file_of(config);
+        let message = format!("{file} was left as it is: the entry of '{server}' is laid out unusually");
+        Self::new(Status::Usage, "config", message).with_hint(Some("make this change in an editor"))
     }
 
     pub fn with_hint(mut self, hint: Option<impl Into<String>>) -> Self {

@@ -15,6 +15,7 @@ use tracing_subscriber::prelude::*;
 use tracing_subscriber::registry::LookupSpan;
 
 use crate::cli::{Command, Options};
+use crate::output::{Stderr, Tone};
 
 /// The target of what a gateway says whatever the verbosity.
 pub const NEWS: &str = "hermes_mcp::news";
@@ -35,12 +36,16 @@ pub fn start(options: &Options, command: &Command) -> WorkerGuard {
         // Its report has the notes on each server's tools.
         targets = targets.with_target("hermes_mcp::actors::registry", LevelFilter::ERROR);
     }
+    if matches!(command, Command::Add(_) | Command::Configure(_) | Command::Doctor(_)) && verbosity == 0 {
+        // They say all that the library would warn of, each in its place.
+        targets = Targets::new().with_target("hermes_mcp", LevelFilter::ERROR);
+    }
     let logs_calls = matches!(command, Command::Run(arguments) if arguments.log_calls);
     targets = targets.with_target(NEWS, Level::INFO).with_target(CALL_LOG, logs_calls.then_some(Level::INFO));
     let format =
         if options.json && matches!(command, Command::Run(_)) { Format::Json } else { Format::Plain };
     let (writer, guard) =
-        NonBlockingBuilder::default().buffered_lines_limit(BACKLOG).finish(std::io::stderr());
+        NonBlockingBuilder::default().buffered_lines_limit(BACKLOG).finish(Stderr);
     let lines = tracing_subscriber::fmt::layer().event_format(format).with_writer(writer);
     tracing_subscriber::registry().with(lines).with(targets).init();
     guard
@@ -64,11 +69,11 @@ where
         mut line: Writer<'_>,
         event: &Event<'_>,
     ) -> fmt::Result {
-        let level = match *event.metadata().level() {
-            Level::ERROR => "error",
-            Level::WARN => "warning",
-            Level::INFO => "info",
-            _ => "debug",
+        let (tone, level) = match *event.metadata().level() {
+            Level::ERROR => (Tone::Bad, "error"),
+            Level::WARN => (Tone::Doubtful, "warning"),
+            Level::INFO => (Tone::Aside, "info"),
+            _ => (Tone::Aside, "debug"),
         };
         let target = event.metadata().target();
         if let Self::Json = self {
@@ -78,7 +83,7 @@ where
             return writeln!(line, "{}", record.0);
         }
         if target != NEWS {
-            write!(line, "{level}: ")?;
+            write!(line, "{} ", tone.on_stderr(format!("{level}:")))?;
         }
         context.format_fields(line.by_ref(), event)?;
         writeln!(line)

@@ -22,10 +22,10 @@ const WAYS_TO_CANCEL: &[&str] = &["skip", "cancel", "s", "n", "no", "q", "quit"]
 #[command(after_help = "Examples:\n  hermes-mcp login notion\n  hermes-mcp login https://example.com/mcp")]
 pub struct Arguments {
     /// The server, or its URL
-    name: String,
+    pub name: String,
     /// Only print the address to open
     #[arg(long)]
-    no_browser: bool,
+    pub no_browser: bool,
 }
 
 pub async fn run(Arguments { name, no_browser }: Arguments, options: &Options) -> Result<(), Exit> {

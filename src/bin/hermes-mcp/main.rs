@@ -1,40 +1,46 @@
 //! The `hermes-mcp` command. This is the one place where an error becomes text and an exit code.
 
+mod add;
 mod approve;
 mod arguments;
 mod call;
 mod cli;
 mod clients;
+mod completions;
+mod configure;
 mod connect;
+mod doctor;
 mod exit;
 mod import;
+mod list;
 mod listen;
 mod logging;
 mod login;
 mod logs;
 mod output;
-#[allow(dead_code)]
 mod prompt;
 mod questions;
+mod remove;
 mod run;
 mod sample;
 mod shared;
 mod signals;
 mod status;
 mod steer;
+mod switch;
 mod table;
 mod test;
 mod tools;
+mod trial;
+mod written;
 
 use std::process::ExitCode;
-
-use clap::Parser;
 
 use crate::cli::{Cli, Command, Options};
 use crate::exit::Exit;
 
 fn main() -> ExitCode {
-    let Cli { options, command } = Cli::parse();
+    let Cli { options, command } = Cli::read();
     let outcome = {
         let _flush_at_end = match &command {
             Command::Daemon(arguments) => shared::start_log(arguments, options.verbose),
@@ -52,6 +58,15 @@ fn execute(command: Command, options: &Options) -> Result<(), Exit> {
             Command::Run(arguments) => run::run(arguments, options).await,
             Command::Tools(arguments) => tools::run(arguments, options).await,
             Command::Call(arguments) => call::run(arguments, options).await,
+            Command::Add(arguments) => add::run(*arguments, options).await,
+            Command::List => list::list(options),
+            Command::Get(arguments) => list::get(arguments, options),
+            Command::Enable(arguments) => switch::run(arguments, true, options),
+            Command::Disable(arguments) => switch::run(arguments, false, options),
+            Command::Configure(arguments) => configure::run(arguments, options).await,
+            Command::Remove(arguments) => remove::run(arguments, options).await,
+            Command::Doctor(arguments) => doctor::run(arguments, options).await,
+            Command::Completions(arguments) => completions::run(arguments),
             Command::Test(arguments) => test::run(arguments, options).await,
             Command::Login(arguments) => login::run(arguments, options).await,
             Command::Logout { name } => login::logout(&name, options).await,

@@ -1,13 +1,55 @@
 //! All that commands print goes through here, where it loses the power to steer a terminal.
 
+use std::fmt::{self, Display};
 use std::io::{self, Write};
+use std::sync::LazyLock;
+use std::time::Duration;
 
-use hermes_mcp::render::text::{printable, printable_json};
+use console::Style;
+use hermes_mcp::Config;
+use hermes_mcp::config::Standing;
+use hermes_mcp::render::text::{one_line, printable, printable_json};
+use indicatif::{MultiProgress, ProgressBar, ProgressFinish};
 use serde::Serialize;
+
+pub const GET_STARTED: &str =
+    "`hermes-mcp import` takes over another client's servers, and `hermes-mcp add` adds one";
+
+/// Draws only on a terminal. Whatever else goes to stderr steps around it.
+static SPINNERS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
+
+/// Shown as a colour on a terminal, unless `NO_COLOR` is set.
+#[derive(Clone, Copy)]
+pub enum Tone {
+    Good,
+    Doubtful,
+    Bad,
+    Aside,
+}
+
+impl Tone {
+    pub fn on_stderr(self, label: &'static str) -> impl Display {
+        self.style().for_stderr().apply_to(label)
+    }
+
+    fn style(self) -> Style {
+        match self {
+            Self::Good => Style::new().green(),
+            Self::Doubtful => Style::new().yellow().bold(),
+            Self::Bad => Style::new().red().bold(),
+            Self::Aside => Style::new().cyan(),
+        }
+    }
+}
 
 /// Data, for stdout.
 pub fn line(text: &str) -> io::Result<()> {
     writeln!(io::stdout(), "{}", printable(text.strip_suffix('\n').unwrap_or(text)))
+}
+
+/// A line for stdout that starts with a coloured word.
+pub fn labelled(tone: Tone, label: &'static str, text: &str) -> io::Result<()> {
+    writeln!(io::stdout(), "{} {}", tone.style().apply_to(label), printable(text))
 }
 
 pub fn json(value: &impl Serialize) -> io::Result<()> {
@@ -21,17 +63,81 @@ pub fn json_line(value: &impl Serialize) -> io::Result<()> {
 
 /// A remark, for stderr.
 pub fn note(text: &str) {
-    let _ = writeln!(io::stderr(), "{}", printable(text));
+    let _ = writeln!(Stderr, "{}", printable(text));
+}
+
+/// Says why a command has nothing to show, and with no servers at all, how to get some.
+pub fn nothing(config: &Config, why: &str) {
+    note(why);
+    if config.entries().is_empty() {
+        remark(Tone::Aside, "hint:", GET_STARTED);
+    }
+}
+
+pub fn warn(message: &str) {
+    remark(Tone::Doubtful, "warning:", message);
 }
 
 pub fn complain(message: &str, hint: Option<&str>) {
-    note(&format!("error: {message}"));
+    remark(Tone::Bad, "error:", message);
     if let Some(hint) = hint {
-        note(&format!("hint: {hint}"));
+        remark(Tone::Aside, "hint:", hint);
+    }
+}
+
+fn remark(tone: Tone, label: &'static str, text: &str) {
+    let _ = writeln!(Stderr, "{} {}", tone.on_stderr(label), printable(text));
+}
+
+/// Shows a spinner, with the servers that are being waited for, until `work` is done.
+pub async fn connecting<T>(config: &Config, work: impl Future<Output = T>) -> T {
+    let _spinner = spinner(config);
+    work.await
+}
+
+fn spinner(config: &Config) -> ProgressBar {
+    let enabled = config.entries().iter().filter(|entry| matches!(entry.standing, Standing::Enabled(_)));
+    let what = match enabled.collect::<Vec<_>>()[..] {
+        [] => return ProgressBar::hidden(),
+        [only] => one_line(&only.name),
+        ref several => counted(several.len(), "server"),
+    };
+    let spinner = SPINNERS.add(ProgressBar::new_spinner().with_finish(ProgressFinish::AndClear));
+    spinner.set_message(format!("Connecting to {what}…"));
+    spinner.enable_steady_tick(Duration::from_millis(100));
+    spinner
+}
+
+/// Standard error, with any spinner out of the way. Each write should be whole lines.
+pub struct Stderr;
+
+impl Write for Stderr {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if SPINNERS.is_hidden() {
+            return io::stderr().write(bytes);
+        }
+        SPINNERS.suspend(|| io::stderr().write_all(bytes)).map(|()| bytes.len())
+    }
+
+    fn write_fmt(&mut self, text: fmt::Arguments<'_>) -> io::Result<()> {
+        self.write_all(text.to_string().as_bytes())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
     }
 }
 
 /// `1 tool`, `2 tools`.
 pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// One word of a command that the user may paste into a shell.
+pub fn word(text: &str) -> String {
+    shlex::try_quote(text).unwrap_or_default().into()
+}
+
+pub fn file_of(config: &Config) -> String {
+    config.file().unwrap_or(config.home()).display().to_string()
 }

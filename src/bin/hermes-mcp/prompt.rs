@@ -3,7 +3,7 @@
 use std::io::{self, IsTerminal as _, Write as _};
 
 use dialoguer::MultiSelect;
-use hermes_mcp::render::text::{one_line, printable};
+use hermes_mcp::render::text::printable;
 use rustix::termios::{self, LocalModes, OptionalActions, Termios};
 
 use crate::cli::Options;
@@ -82,7 +82,10 @@ pub async fn checklist(
     // A line that wraps would throw off the redrawing.
     let room = usize::from(terminal.size().1).saturating_sub("> [x] ".len() + 1);
     let items = items.into_iter().map(move |(label, is_ticked)| {
-        (console::truncate_str(&one_line(&label), room, "…").into_owned(), is_ticked)
+        (
+            console::truncate_str(&printable(&label).replace(['\n', '\t'], " "), room, "…").into_owned(),
+            is_ticked,
+        )
     });
     let ticked = interruptible(|| {
         let list = MultiSelect::new().with_prompt("Space ticks, a ticks all, Enter saves, Esc cancels");

@@ -152,6 +152,8 @@ pub fn require_usable(config: &Config) -> Result<(), Exit> {
             Standing::Disabled => "disabled in the config".to_owned(),
             Standing::Blocked(reason) => format!("blocked: {reason}"),
         };
-        Err(Exit::new(Status::Usage, "config", format!("server '{}' is {why}", entry.name)))
+        let hint = (entry.standing == Standing::Disabled)
+            .then(|| format!("`hermes-mcp enable {}` turns it on", crate::output::word(&entry.name)));
+        Err(Exit::new(Status::Usage, "config", format!("server '{}' is {why}", entry.name)).with_hint(hint))
     })
 }

@@ -12,7 +12,7 @@ use crate::output;
 pub async fn ask(action: Action, options: &Options) -> Result<Vec<Reply>, Exit> {
     let config = options.config.as_deref().map(std::path::absolute).transpose()?;
     let replies = control::ask_all(options.without_file()?.home(), &Request { config, action }).await;
-    let warn = |error: &std::io::Error| output::note(&format!("warning: {error}"));
+    let warn = |error: &std::io::Error| output::warn(&error.to_string());
     Ok(replies.into_iter().filter_map(|reply| reply.inspect_err(warn).ok()).collect())
 }
 

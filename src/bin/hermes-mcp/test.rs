@@ -1,20 +1,17 @@
 //! `test`: one attempt at each server, and how it went.
 
-use std::sync::Arc;
-
 use clap::Args;
 use hermes_mcp::catalog::schema;
-use hermes_mcp::hub::probe;
 use hermes_mcp::{ProbeReport, Provider, Tool};
 use serde_json::{Value, json};
-use tokio::sync::SetOnce;
 
 use crate::cli::Options;
 use crate::exit::Exit;
-use crate::output;
+use crate::output::{self, Tone};
 use crate::run::require_usable;
 use crate::table::Table;
 use crate::tools::summary;
+use crate::trial;
 
 #[derive(Args)]
 #[command(after_help = "Examples:\n  hermes-mcp test\n  hermes-mcp test github")]
@@ -28,11 +25,11 @@ pub async fn run(Arguments { name }: Arguments, options: &Options) -> Result<(),
     if name.is_some() {
         require_usable(&config)?;
     }
-    let reports = probe(&config, Arc::new(SetOnce::from(hermes_mcp::Json::from(json!({}))))).await;
+    let reports = trial::reports(&config).await?;
     if options.json {
         output::json(&reports.iter().map(to_json).collect::<Vec<_>>())?;
     } else if reports.is_empty() {
-        output::note("no server is enabled");
+        output::nothing(&config, "no server is enabled");
     } else {
         reports.iter().try_for_each(print)?;
     }
@@ -47,9 +44,11 @@ fn print(
         Ok(tools) => {
             let (version, count) =
                 (protocol_version.as_deref().unwrap_or_default(), output::counted(tools.len(), "tool"));
-            output::line(&format!(
-                "ok    {server}: {transport}, protocol {version}, {count} in {millis} ms"
-            ))?;
+            output::labelled(
+                Tone::Good,
+                "ok   ",
+                &format!("{server}: {transport}, protocol {version}, {count} in {millis} ms"),
+            )?;
             let mut table = Table::default();
             for tool in tools {
                 table.add([String::new(), tool.raw_name().to_owned(), summary(tool)]);
@@ -62,10 +61,10 @@ fn print(
                 .iter()
                 .cloned()
                 .chain(losses)
-                .try_for_each(|note| output::line(&format!("note  {server}: {note}")))
+                .try_for_each(|note| output::labelled(Tone::Aside, "note ", &format!("{server}: {note}")))
         }
         Err(error) => {
-            output::line(&format!("FAIL  {server}: {transport}, after {millis} ms"))?;
+            output::labelled(Tone::Bad, "FAIL ", &format!("{server}: {transport}, after {millis} ms"))?;
             output::complain(&error.to_string(), error.hint());
             Ok(())
         }

@@ -65,12 +65,12 @@ pub async fn run(Arguments { server, format }: Arguments, options: &Options) -> 
     }
     let hub = Hub::builder(one_attempt(&config)).start_here();
     signals::then_shut_down(&hub, async {
-        let tools = hub.discover().await;
+        let tools = output::connecting(&config, hub.discover()).await;
         if let Some(format) = format {
             output::json(&tools.definitions(format.into()))?;
             if tools.len() > MANY_TOOLS {
-                output::note(&format!(
-                    "warning: these are {} tools, and some providers refuse more than {MANY_TOOLS}; \
+                output::warn(&format!(
+                    "these are {} tools, and some providers refuse more than {MANY_TOOLS}; \
                      narrow them with `tools.include`, or turn on `tool_search`",
                     tools.len()
                 ));
@@ -89,7 +89,7 @@ pub async fn run(Arguments { server, format }: Arguments, options: &Options) -> 
             output::complain(&error.to_string(), error.hint());
         }
         if tools.is_empty() && snapshot.unavailable.is_empty() {
-            output::note("no server offers any tool");
+            output::nothing(&config, "no server offers any tool");
         }
         Exit::gravest(snapshot.unavailable.iter().map(|(_, error)| error))
     })

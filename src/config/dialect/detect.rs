@@ -28,7 +28,7 @@ pub enum Dialect {
 }
 
 impl Dialect {
-    pub(super) fn of(document: &Document, file: Option<&Path>) -> Self {
+    pub(in crate::config) fn of(document: &Document, file: Option<&Path>) -> Self {
         match document.format {
             Format::Toml => Self::Codex,
             Format::Yaml => Self::Hermes,

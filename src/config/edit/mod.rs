@@ -9,6 +9,7 @@ mod emit;
 mod encoding;
 mod json;
 mod outline;
+mod servers;
 mod store;
 #[cfg(test)]
 mod tests;
@@ -22,6 +23,7 @@ use serde_json::{Map, Value};
 
 pub use dotenv::{set_variables, variable};
 use encoding::Encoding;
+pub use servers::Servers;
 pub use store::{Access, read, rewrite};
 
 /// Why a file was left as it was. No message quotes a value.
@@ -35,6 +37,10 @@ pub enum EditError {
     Refused { file: PathBuf, key: String, reason: &'static str },
     #[error("{} was left as it is: something else changed `{key}` in the meantime", file.display())]
     Conflict { file: PathBuf, key: String },
+    #[error("{} was left as it is: it belongs to another MCP client, whose keys differ", file.display())]
+    Foreign { file: PathBuf },
+    #[error("{} was left as it is: HERMES_SAFE_MODE hides its servers", file.display())]
+    SafeMode { file: PathBuf },
 }
 
 impl EditError {
@@ -44,6 +50,10 @@ impl EditError {
             Self::Broken { .. } => "mend the file in an editor, and try again",
             Self::Refused { .. } => "make this change in an editor",
             Self::Conflict { .. } => "try again",
+            Self::Foreign { .. } => {
+                "change it with that client, or take its servers over with `hermes-mcp import`"
+            }
+            Self::SafeMode { .. } => "unset that variable, and try again",
         }
     }
 }
@@ -202,6 +212,11 @@ impl Draft {
 pub fn diff(before: &str, after: &str) -> String {
     let diff = similar::TextDiff::from_lines(before, after);
     diff.unified_diff().context_radius(1).missing_newline_hint(false).to_string()
+}
+
+/// `key: value` as YAML, laid out as it would be in a file.
+pub fn to_yaml(key: &str, value: &Value) -> String {
+    emit::entry(key, value, 0, yaml::USUAL_STEP)
 }
 
 fn changed(mut content: Value, path: &[&str], new: Option<Value>) -> Option<Value> {

@@ -8,7 +8,7 @@ use super::outline::{Entry, Mapping};
 use super::{emit, line_ending, nested};
 use crate::config::document::Document;
 
-const USUAL_STEP: usize = 2;
+pub const USUAL_STEP: usize = 2;
 
 pub fn parse(text: &str) -> Result<Value, String> {
     // The loader's limits protect the parser, and its messages name the usual causes.

@@ -20,6 +20,8 @@ pub const KEYS: &[&str] = &[
     "idle_timeout_seconds", "max_lifetime_seconds", "lifecycle",
     "tools", "sampling", "elicitation", "pin_tools", "share",
 ];
+pub const TOOLS_KEYS: &[&str] = &["include", "exclude", "resources", "prompts"];
+pub const ELICITATION_KEYS: &[&str] = &["enabled", "timeout"];
 
 pub fn read(name: Arc<str>, item: &Item<'_>) -> Entry {
     let keys = Section::new([item.clone()].into_iter().chain(defaults(item.reader))).with_aliases();
@@ -58,8 +60,8 @@ fn server(
     let is_remote = transport.remote.is_some();
     let (tools, elicitation) =
         (keys.section_or("tools", "include"), keys.section_or("elicitation", "enabled"));
-    tools.check_keys(&["include", "exclude", "resources", "prompts"]);
-    elicitation.check_keys(&["enabled", "timeout"]);
+    tools.check_keys(TOOLS_KEYS);
+    elicitation.check_keys(ELICITATION_KEYS);
     let policy = limits::policy(keys, &elicitation, super::default_timeout(item.reader), is_remote);
     Ok(Server {
         name,

@@ -33,9 +33,20 @@ pub(super) const SECTIONS: &[&str] =
 pub(super) const SERVER_SECTIONS: &[&str] = &["mcp_servers", "mcpServers", "servers"];
 
 #[rustfmt::skip]
-const SETTINGS_KEYS: &[&str] = &[
+pub(super) const SETTINGS_KEYS: &[&str] = &[
     "startup_wait", "discovery_lock_wait", "max_message_size", "max_name_length", "defaults",
     "schemas", "tool_search", "malware_check", "max_result_chars", "linger",
+];
+
+/// The mappings in an entry, each with its keys.
+#[cfg(test)]
+pub(super) const NESTED_KEYS: &[(&str, &[&str])] = &[
+    ("tools", entry::TOOLS_KEYS),
+    ("elicitation", entry::ELICITATION_KEYS),
+    ("lifecycle", limits::LIFECYCLE_KEYS),
+    ("sampling", limits::SAMPLING_KEYS),
+    ("identity_header", remote::IDENTITY_KEYS),
+    ("oauth", OAUTH_KEYS),
 ];
 
 /// A shortened name ends in a hash, and needs room for something before it.

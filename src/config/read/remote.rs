@@ -13,6 +13,8 @@ use crate::config::document::{Kind, Node};
 use crate::config::error::Problem;
 use crate::config::{ClientCert, Flow, OAuth, RemoteLaunch, RemoteTransport, Verification};
 
+pub const IDENTITY_KEYS: &[&str] = &["name", "value_from", "value"];
+
 #[rustfmt::skip]
 pub const OAUTH_KEYS: &[&str] = &[
     "client_id", "client_secret", "client_name", "client_metadata_url", "cimd", "scope", "flow",
@@ -93,7 +95,7 @@ fn header_value(item: &Item<'_>) -> Result<String, Problem> {
 fn identity_header(keys: &Section<'_>) -> Option<(String, String)> {
     let item = keys.get("identity_header")?;
     let block = keys.section("identity_header");
-    block.check_keys(&["name", "value_from", "value"]);
+    block.check_keys(IDENTITY_KEYS);
     let Some(name) = block.read("name", Item::word).filter(|name| is_header_name(name)) else {
         return item.reject("a mapping whose `name` is that of a header");
     };

@@ -1,0 +1,98 @@
+//! `doctor`: what is wrong, and how to mend it.
+
+mod files;
+mod servers;
+
+use clap::Args;
+use serde::Serialize;
+use serde_json::json;
+
+use crate::cli::Options;
+use crate::exit::{Exit, Status};
+use crate::output::{self, Tone};
+use crate::trial;
+
+#[derive(Args)]
+#[command(after_help = "It starts each enabled server once. The exit code is 1 if it finds an error.
+
+Examples:
+  hermes-mcp doctor
+  hermes-mcp doctor github --json")]
+pub struct Arguments {
+    /// Check only this server
+    name: Option<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+enum Level {
+    Ok,
+    /// Matters only to some users.
+    Note,
+    Warning,
+    Error,
+}
+
+#[derive(Serialize)]
+struct Finding {
+    level: Level,
+    check: &'static str,
+    server: Option<String>,
+    message: String,
+    fix: Option<String>,
+}
+
+impl Finding {
+    fn ok(check: &'static str, message: String) -> Self {
+        Self { level: Level::Ok, check, server: None, message, fix: None }
+    }
+
+    fn new(level: Level, check: &'static str, message: impl ToString, fix: impl Into<String>) -> Self {
+        Self { level, check, server: None, message: message.to_string(), fix: Some(fix.into()) }
+    }
+
+    fn about<'a>(self, server: impl Into<Option<&'a str>>) -> Self {
+        Self { server: server.into().map(Into::into), ..self }
+    }
+
+    fn print(&self) -> std::io::Result<()> {
+        let (tone, label) = match self.level {
+            Level::Ok => (Tone::Good, "ok     "),
+            Level::Note => (Tone::Aside, "note   "),
+            Level::Warning => (Tone::Doubtful, "warning"),
+            Level::Error => (Tone::Bad, "error  "),
+        };
+        output::labelled(tone, label, &self.message.replace('\n', "\n        "))?;
+        self.fix.iter().try_for_each(|fix| output::labelled(Tone::Aside, "        fix:", fix))
+    }
+}
+
+pub async fn run(Arguments { name }: Arguments, options: &Options) -> Result<(), Exit> {
+    let mut findings = Vec::new();
+    match options.load_all() {
+        Ok(config) => {
+            let config = name.map_or(Ok(config.clone()), |name| config.only(&name))?;
+            findings.extend(files::config(&config));
+            findings.extend(files::permissions(&config));
+            findings.extend(servers::check(&config, &trial::reports(&config).await?));
+        }
+        Err(error) => {
+            let fix = error.hint().unwrap_or_else(|| "mend that in an editor".into());
+            findings.push(Finding::new(Level::Error, "config", error, fix));
+            findings.extend(options.without_file().iter().flat_map(files::permissions));
+        }
+    }
+
+    let count = |level| findings.iter().filter(|finding| finding.level == level).count();
+    let (errors, warnings) = (count(Level::Error), count(Level::Warning));
+    if options.json {
+        output::json(&json!({"ok": errors == 0, "findings": findings}))?;
+    } else {
+        findings.iter().try_for_each(Finding::print)?;
+        output::line(&match (errors, warnings) {
+            (0, 0) => "\nAll is well.".into(),
+            _ => format!("\n{}, {}.", output::counted(errors, "error"), output::counted(warnings, "warning")),
+        })?;
+    }
+    if errors == 0 { Ok(()) } else { Err(Exit::quietly(Status::SaidNo)) }
+}

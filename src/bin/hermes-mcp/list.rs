@@ -1,0 +1,117 @@
+//! `list` and `get`: what the config says. Neither connects.
+
+use clap::Args;
+use hermes_mcp::Config;
+use hermes_mcp::config::{Entry, Standing, edit};
+use serde_json::{Value, json};
+
+use crate::cli::Options;
+use crate::exit::Exit;
+use crate::table::Table;
+use crate::{configure, output, written};
+
+#[derive(Args)]
+#[command(after_help = "Examples:\n  hermes-mcp get github\n  hermes-mcp get github --json")]
+pub struct Arguments {
+    /// The server
+    name: String,
+}
+
+struct Row<'a> {
+    entry: &'a Entry,
+    written: Value,
+}
+
+pub fn list(options: &Options) -> Result<(), Exit> {
+    let config = options.load(None)?;
+    let rows = rows(&config);
+    if options.json {
+        output::json(&rows.iter().map(Row::to_json).collect::<Vec<_>>())?;
+    } else if !rows.is_empty() {
+        let mut table = Table::default();
+        table.add(["NAME", "STATE", "TOOLS", "TRANSPORT", "SERVER"]);
+        for row in &rows {
+            table.add([&row.entry.name, row.state(), &row.tools(), &row.entry.transport, &row.target()]);
+        }
+        table.print()?;
+    }
+    // The default file need not exist.
+    if config.file().is_some_and(|file| file.exists()) {
+        report_faults(&config);
+    }
+    if rows.is_empty() && !options.json {
+        output::nothing(&config, &format!("there are no servers in {}", output::file_of(&config)));
+    }
+    Ok(())
+}
+
+pub fn get(Arguments { name }: Arguments, options: &Options) -> Result<(), Exit> {
+    let config = options.load(None)?.only(&name)?;
+    for row in rows(&config) {
+        if options.json {
+            let mut json = row.to_json();
+            (json["file"], json["config"]) = (output::file_of(&config).into(), row.written);
+            output::json(&json)?;
+        } else {
+            output::line(&format!("# {}, in {}", row.state(), output::file_of(&config)))?;
+            output::line(&edit::to_yaml(&name, &row.written))?;
+        }
+    }
+    report_faults(&config);
+    Ok(())
+}
+
+fn rows(config: &Config) -> Vec<Row<'_>> {
+    let mut written = written::entries(config);
+    let rows = config.entries().iter();
+    rows.map(|entry| Row { entry, written: written.remove(&*entry.name).unwrap_or_default().entry }).collect()
+}
+
+fn report_faults(config: &Config) {
+    config.warnings().iter().for_each(|warning| output::warn(&warning.to_string()));
+    for entry in config.entries() {
+        if let Standing::Blocked(reason) = &entry.standing {
+            output::warn(&format!("{} is blocked: {reason}", entry.name));
+        }
+    }
+}
+
+impl Row<'_> {
+    fn state(&self) -> &'static str {
+        match self.entry.standing {
+            Standing::Enabled(_) => "enabled",
+            Standing::Disabled => "disabled",
+            Standing::Blocked(_) => "blocked",
+        }
+    }
+
+    /// The filter in force, which may come from `defaults`; for a server that is off, the one in its entry.
+    fn tools(&self) -> String {
+        match &self.entry.standing {
+            Standing::Enabled(server) => server.filter.to_string(),
+            _ => configure::describe(self.written.get("tools")),
+        }
+    }
+
+    /// The URL, or the command line.
+    fn target(&self) -> String {
+        if let Some(url) = self.written["url"].as_str() {
+            return url.into();
+        }
+        let args = self.written["args"].as_array().into_iter().flatten();
+        let words = [&self.written["command"]].into_iter().chain(args).filter_map(Value::as_str);
+        words.collect::<Vec<_>>().join(" ")
+    }
+
+    fn to_json(&self) -> Value {
+        json!({
+            "name": self.entry.name,
+            "enabled": self.entry.standing != Standing::Disabled,
+            "state": self.state(),
+            "transport": self.entry.transport,
+            "server": self.target(),
+            "tools": self.tools(),
+            "error": if let Standing::Blocked(reason) = &self.entry.standing { Some(reason) } else { None },
+        })
+    }
+}

@@ -1,0 +1,95 @@
+//! Entries as their file has them, references and all, but safe to show.
+
+use std::collections::HashMap;
+use std::env;
+
+use hermes_mcp::Config;
+use hermes_mcp::config::Standing;
+use hermes_mcp::config::dialect::{Context, Converted, convert_file};
+use hermes_mcp::render::redact::Redactor;
+use serde_json::Value;
+
+#[derive(Default)]
+pub struct Written {
+    /// In our keys and units. Null if the entry cannot be read.
+    pub entry: Value,
+    /// Whether the file itself holds a secret of this server.
+    pub has_secret: bool,
+}
+
+pub fn entries(config: &Config) -> HashMap<String, Written> {
+    let workspace = env::current_dir().ok();
+    let user_home = config.surroundings().user_home.as_deref();
+    let context = Context { file: None, user_home, workspace: workspace.as_deref() };
+    let conversion = config.file().and_then(|file| convert_file(file, context).ok()).unwrap_or_default();
+    conversion.servers.into_iter().map(|server| (server.name.clone(), masked(server, config))).collect()
+}
+
+fn masked(server: Converted, config: &Config) -> Written {
+    let mut literal = literal_secrets(server.clone());
+    let has_secret = literal.iter().any(|secret| !secret.trim().is_empty());
+    literal.extend(literal_headers(&server));
+    // The server's own redactor knows which part of a value is secret, but only an enabled server has one.
+    let own = config.entries().iter().find_map(|entry| match &entry.standing {
+        Standing::Enabled(enabled) if *entry.name == server.name => Some(enabled.redactor.clone()),
+        _ => None,
+    });
+    let (own, literal) = (own.unwrap_or_default(), Redactor::new(literal));
+    let mut entry = Value::Object(server.entry);
+    each_string(&mut entry, &|text| {
+        let mask =
+            |(reference, part): (&str, &str)| reference.to_owned() + &literal.redact(&own.mask_known(part));
+        parts(text).map(mask).collect()
+    });
+    Written { entry, has_secret }
+}
+
+/// Any header may be a credential, whatever it is called.
+fn literal_headers(server: &Converted) -> impl Iterator<Item = String> {
+    const SHORTEST: usize = 6;
+    let headers = server.entry.get("headers").and_then(Value::as_object).into_iter().flatten();
+    let values = headers.filter_map(|(_, value)| value.as_str());
+    values.filter(|value| value.len() >= SHORTEST && !value.contains("${")).map(Into::into)
+}
+
+/// Each part of a value between its references is judged as if it were the whole value.
+fn literal_secrets(server: Converted) -> Vec<String> {
+    const MOST_PARTS: usize = 8;
+    let passphrase = server.entry.get("client_cert").and_then(|list| list.get(2)?.as_str());
+    let mut secrets: Vec<String> =
+        passphrase.filter(|it| !it.contains("${")).map(Into::into).into_iter().collect();
+    for position in 0..MOST_PARTS {
+        let mut part = Converted { variables: Vec::new(), ..server.clone() };
+        let pick = |text: &str| match parts(text).nth(position) {
+            Some((_, part)) => part.trim_end_matches('}').into(),
+            // A flag tells what the next argument is.
+            None if text.starts_with('-') && !text.contains("${") => text.into(),
+            None => String::new(),
+        };
+        part.entry.values_mut().for_each(|value| each_string(value, &pick));
+        part.extract_secrets(|_| None);
+        secrets.extend(part.variables.into_iter().map(|(_, secret)| secret));
+    }
+    secrets
+}
+
+/// Cuts text into pairs: a reference up to its `}` or `:-`, and the literal text after that.
+fn parts(text: &str) -> impl Iterator<Item = (&str, &str)> {
+    let starts = text.match_indices("${").map(|(at, _)| at);
+    let ends = starts.clone().chain([text.len()]);
+    std::iter::once(0).chain(starts).zip(ends).filter_map(|(start, end)| {
+        let part = text.get(start..end)?;
+        let cuts = [part.find('}').map(|at| at + 1), part.find(":-").map(|at| at + 2)];
+        let cut = cuts.into_iter().flatten().min().filter(|_| part.starts_with("${"));
+        part.split_at_checked(cut.unwrap_or(0))
+    })
+}
+
+fn each_string(value: &mut Value, change: &impl Fn(&str) -> String) {
+    match value {
+        Value::String(text) => *text = change(text),
+        Value::Array(items) => items.iter_mut().for_each(|item| each_string(item, change)),
+        Value::Object(fields) => fields.values_mut().for_each(|field| each_string(field, change)),
+        _ => {}
+    }
+}

@@ -17,6 +17,9 @@ fn the_shipped_configs_load_cleanly_even_with_every_server_enabled() {
     let user = User::new();
     for file in fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/config")).unwrap() {
         let path = file.unwrap().path();
+        if path.extension().is_none_or(|it| it != "yaml") {
+            continue;
+        }
         let all_enabled = fs::read_to_string(&path).unwrap().replace("enabled: false", "enabled: true");
         for config in [user.loader(&[]).file(&path).load(), user.loader(&[]).parse(&all_enabled)] {
             let config = config.unwrap();

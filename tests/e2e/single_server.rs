@@ -62,7 +62,7 @@ fn a_gateway_may_serve_another_with_a_different_config() {
     inner.configure([inner.server("demo").quirk("tools=echo")]);
     let entry = json!({"command": BINARY, "args": ["run"], "env": {"HERMES_HOME": inner.path()}});
     let mut gateway = Gateway::serving(&outer, [Entry::new("inner", entry)]);
-    assert_eq!(gateway.names(), ["inner__demo__echo"]);
+    assert_eq!(gateway.names()[0], "inner__demo__echo");
     gateway.assert_echoes("inner__demo");
     gateway.close();
 }

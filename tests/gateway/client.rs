@@ -49,14 +49,17 @@ impl Client {
     }
 
     pub fn initialize(&self) -> Request {
-        let params = json!({"protocolVersion": LEGACY, "capabilities": capabilities(), "clientInfo": self.info()});
+        let params =
+            json!({"protocolVersion": LEGACY, "capabilities": capabilities(), "clientInfo": self.info()});
         self.prepare("initialize", params).without("mcp-session-id")
     }
 
     /// A request with the headers that all of this client's have.
     pub fn http(&self, method: &str) -> Request {
-        let request = Request::new(self.address, method, &self.path).with("authorization", format!("Bearer {TOKEN}"));
-        let request = request.with("mcp-protocol-version", if self.era == Era::Modern { MODERN } else { LEGACY });
+        let request =
+            Request::new(self.address, method, &self.path).with("authorization", format!("Bearer {TOKEN}"));
+        let request =
+            request.with("mcp-protocol-version", if self.era == Era::Modern { MODERN } else { LEGACY });
         self.session.iter().fold(request, |request, session| request.with("mcp-session-id", session))
     }
 
@@ -67,7 +70,8 @@ impl Client {
             params["_meta"]["io.modelcontextprotocol/clientCapabilities"] = capabilities();
             params["_meta"]["io.modelcontextprotocol/clientInfo"] = self.info();
             let name = params["name"].as_str().or(params["uri"].as_str());
-            request = name.iter().fold(request.with("mcp-method", method), |it, name| it.with("mcp-name", name));
+            request =
+                name.iter().fold(request.with("mcp-method", method), |it, name| it.with("mcp-name", name));
         }
         request.body(json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}))
     }
@@ -101,7 +105,12 @@ impl Client {
     #[track_caller]
     pub fn list(&self, method: &str, key: &str, member: &str) -> Vec<String> {
         let result = self.result(method, json!({}));
-        result[key].as_array().expect("a list").iter().map(|entry| entry[member].as_str().unwrap().into()).collect()
+        result[key]
+            .as_array()
+            .expect("a list")
+            .iter()
+            .map(|entry| entry[member].as_str().unwrap().into())
+            .collect()
     }
 
     /// Opens a stream for changes to every list and to these resources, in the way of the client's era.

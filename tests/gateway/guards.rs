@@ -19,7 +19,12 @@ fn a_missing_or_wrong_token_is_refused_and_runs_nothing() {
         let missing = call.clone().without("authorization").send();
         assert!(missing.header("www-authenticate").unwrap().starts_with("Bearer"));
         missing.refused(401, "token is needed");
-        for wrong in [format!("Bearer {TOKEN}x"), format!("Bearer {}", &TOKEN[..16]), format!("Basic {TOKEN}"), "Bearer".into()] {
+        for wrong in [
+            format!("Bearer {TOKEN}x"),
+            format!("Bearer {}", &TOKEN[..16]),
+            format!("Basic {TOKEN}"),
+            "Bearer".into(),
+        ] {
             call.clone().with("authorization", wrong).send().refused(401, "token");
         }
     }
@@ -39,7 +44,10 @@ fn a_foreign_host_or_origin_is_refused_with_or_without_a_token() {
         for origin in ["http://other.test", "null", "http://localhost.other.test", "http://127.0.0.1:1"] {
             list.clone().with("origin", origin).send().refused(403, "--allow-origin");
         }
-        assert_eq!(list.clone().with("host", "localhost:1").with("origin", "http://localhost:1").send().status, 200);
+        assert_eq!(
+            list.clone().with("host", "localhost:1").with("origin", "http://localhost:1").send().status,
+            200
+        );
         assert_eq!(list.without("authorization").send().status == 200, !flags.is_empty());
     }
 }
@@ -47,14 +55,22 @@ fn a_foreign_host_or_origin_is_refused_with_or_without_a_token() {
 #[test]
 fn named_hosts_and_origins_are_let_in() {
     let home = Home::new();
-    let gateway = Gateway::serving(&home, [], &["--allow-host", "mcp.test", "--allow-origin", "https://app.test/"]);
+    let gateway =
+        Gateway::serving(&home, [], &["--allow-host", "mcp.test", "--allow-origin", "https://app.test/"]);
     let list = gateway.client(Era::Modern).prepare("tools/list", json!({}));
     let response = list.with("host", "mcp.test:443").with("origin", "https://app.test").send();
-    assert_eq!((response.status, response.header("access-control-allow-origin")), (200, Some("https://app.test")));
+    assert_eq!(
+        (response.status, response.header("access-control-allow-origin")),
+        (200, Some("https://app.test"))
+    );
 
-    let preflight = gateway.request("OPTIONS", "/mcp").without("authorization").with("origin", "https://app.test");
+    let preflight =
+        gateway.request("OPTIONS", "/mcp").without("authorization").with("origin", "https://app.test");
     let response = preflight.with("access-control-request-headers", "authorization").send();
-    assert_eq!((response.status, response.header("access-control-allow-headers")), (204, Some("authorization")));
+    assert_eq!(
+        (response.status, response.header("access-control-allow-headers")),
+        (204, Some("authorization"))
+    );
 }
 
 #[test]
@@ -82,7 +98,10 @@ fn a_token_is_made_once_kept_private_and_never_shown() {
     for _ in 0..2 {
         let gateway = Gateway::start(&mut command());
         let token = fs::read_to_string(&file).unwrap().trim().to_owned();
-        assert_eq!(gateway.request("GET", "/metrics").with("authorization", format!("Bearer {token}")).send().status, 200);
+        assert_eq!(
+            gateway.request("GET", "/metrics").with("authorization", format!("Bearer {token}")).send().status,
+            200
+        );
         gateway.wait_to_say(&format!("Bearer $(cat '{}')", file.display()));
         assert!(token.len() >= 32 && !gateway.stderr().contains(&token));
         tokens.push(token);
@@ -98,10 +117,16 @@ fn a_token_is_made_once_kept_private_and_never_shown() {
 fn weak_secrets_are_refused_and_good_ones_reach_no_server() {
     let home = Home::new();
     home.configure([home.server("demo")]);
-    for (name, value) in [("HERMES_MCP_TOKEN", ""), ("HERMES_MCP_STATE_KEY", "short"), ("HERMES_MCP_STATE_KEY", TOKEN)] {
-        assert_mentions(&cli::finish(listening::command(&home, &[]).env(name, value)).exits(2).stderr, &[name]);
+    for (name, value) in
+        [("HERMES_MCP_TOKEN", ""), ("HERMES_MCP_STATE_KEY", "short"), ("HERMES_MCP_STATE_KEY", TOKEN)]
+    {
+        assert_mentions(
+            &cli::finish(listening::command(&home, &[]).env(name, value)).exits(2).stderr,
+            &[name],
+        );
     }
-    let gateway = Gateway::start(listening::command(&home, &[]).env("HERMES_MCP_STATE_KEY", "a-key-for-the-state"));
+    let gateway =
+        Gateway::start(listening::command(&home, &[]).env("HERMES_MCP_STATE_KEY", "a-key-for-the-state"));
     let environment = gateway.client(Era::Modern).call("demo__env", json!({}));
     assert!(!environment.contains(TOKEN) && !environment.contains("a-key-for-the-state"), "{environment}");
 }

@@ -51,8 +51,11 @@ impl Request {
     pub fn begin(&self) -> TcpStream {
         let mut stream = TcpStream::connect(self.address).expect("the gateway listens");
         stream.set_read_timeout(Some(PATIENCE)).unwrap();
-        let headers: String = self.headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();
-        stream.write_all(format!("{}\r\n{headers}\r\n{}", self.line, self.body).as_bytes()).expect("the gateway reads");
+        let headers: String =
+            self.headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();
+        stream
+            .write_all(format!("{}\r\n{headers}\r\n{}", self.line, self.body).as_bytes())
+            .expect("the gateway reads");
         stream
     }
 
@@ -64,9 +67,11 @@ impl Request {
 impl Response {
     pub fn read(stream: TcpStream) -> Self {
         let mut stream = BufReader::new(stream);
-        let mut lines = stream.by_ref().lines().map(|line| line.expect("a response")).take_while(|line| !line.is_empty());
+        let mut lines =
+            stream.by_ref().lines().map(|line| line.expect("a response")).take_while(|line| !line.is_empty());
         let status = lines.next().expect("a status line").split(' ').nth(1).unwrap().parse().unwrap();
-        let header = |line: String| line.split_once(": ").map(|(name, value)| (name.to_lowercase(), value.into()));
+        let header =
+            |line: String| line.split_once(": ").map(|(name, value)| (name.to_lowercase(), value.into()));
         let headers = lines.filter_map(header).collect();
         Self { status, headers, stream, unread: Vec::new() }
     }
@@ -99,7 +104,8 @@ impl Response {
             }
             let mut size = String::new();
             self.stream.read_line(&mut size).expect("an event");
-            let mut chunk = vec![0; usize::from_str_radix(size.trim(), 16).expect("the stream ends in order") + 2];
+            let mut chunk =
+                vec![0; usize::from_str_radix(size.trim(), 16).expect("the stream ends in order") + 2];
             self.stream.read_exact(&mut chunk).unwrap();
             if chunk.len() == 2 {
                 return None;

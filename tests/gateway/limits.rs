@@ -15,7 +15,10 @@ fn an_oversized_body_is_refused_whether_or_not_it_says_so() {
     home.configure_with([home.server("demo")], json!({"max_message_size": 50_000}));
     let gateway = Gateway::start(&mut listening::command(&home, &[]));
     let client = gateway.client(Era::Modern);
-    client.prepare_call("demo__echo", json!({"text": "x".repeat(200_000)})).send().refused(413, "max_message_size");
+    client
+        .prepare_call("demo__echo", json!({"text": "x".repeat(200_000)}))
+        .send()
+        .refused(413, "max_message_size");
     // The refusal does not wait for the body.
     let empty = client.http("POST").body("");
     empty.clone().with("content-length", 1_000_000).send().refused(413, "max_message_size");
@@ -32,9 +35,14 @@ fn an_over_nested_body_is_refused() {
     let home = Home::new();
     let gateway = Gateway::serving(&home, [home.server("demo")], &[]);
     let nested = "[".repeat(5000) + &"]".repeat(5000);
-    let body = format!(r#"{{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{{"name":"demo__echo","arguments":{{"a":{nested}}}}}}}"#);
+    let body = format!(
+        r#"{{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{{"name":"demo__echo","arguments":{{"a":{nested}}}}}}}"#
+    );
     for era in ERAS {
-        assert_eq!(gateway.client(era).http("POST").body(&body).send().refused(400, "nested more than"), -32600);
+        assert_eq!(
+            gateway.client(era).http("POST").body(&body).send().refused(400, "nested more than"),
+            -32600
+        );
     }
     assert_eq!(home.ledger("demo").runs("echo"), 0);
 }
@@ -44,7 +52,8 @@ fn connections_beyond_the_limit_are_refused_until_one_closes() {
     let home = Home::new();
     let gateway = Gateway::serving(&home, [], &["--max-connections", "2"]);
     let health = gateway.request("GET", "/healthz");
-    let open = [(); 2].map(|()| wait_for("a connection", || Some(health.send()).filter(|it| it.status == 200)));
+    let open =
+        [(); 2].map(|()| wait_for("a connection", || Some(health.send()).filter(|it| it.status == 200)));
     health.send().refused(503, "--max-connections");
     drop(open);
     wait_until("room", || health.send().status == 200);
@@ -67,7 +76,9 @@ fn an_idle_session_ends_and_one_with_a_stream_does_not() {
     let listening = gateway.client(Era::Legacy);
     let _stream = listening.http("GET").send();
     let idle = Client::connect(gateway.address, "/mcp", Era::Legacy);
-    wait_until("its end", || gateway.request("GET", "/metrics").send().text().contains("hermes_mcp_http_sessions 1\n"));
+    wait_until("its end", || {
+        gateway.request("GET", "/metrics").send().text().contains("hermes_mcp_http_sessions 1\n")
+    });
     idle.prepare("ping", json!({})).send().refused(404, "`initialize` again");
     assert_eq!(listening.result("ping", json!({})), json!({}));
 }

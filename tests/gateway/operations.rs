@@ -15,20 +15,30 @@ fn the_start_is_reported_as_it_happens() {
     let home = Home::new();
     let gate = home.gate("slow");
     let slow = home.server("slow").quirk("tools=a").quirk(format!("hold:initialize={gate}"));
-    home.configure([slow, home.server("quick").quirk("tools=a,b"), home.server("broken").quirk("exit=1"), home.server("off").set("enabled", false)]);
+    home.configure([
+        slow,
+        home.server("quick").quirk("tools=a,b"),
+        home.server("broken").quirk("exit=1"),
+        home.server("off").set("enabled", false),
+    ]);
     let gateway = Gateway::spawn(&mut listening::command(&home, &[]));
     for line in ["quick: ready, 2 tools", "broken: parked", "off: disabled"] {
         gateway.wait_to_say(line);
     }
-    let probe = |path| gateway.request("GET", path).without("authorization").with("host", "pod.test").send().status;
+    let probe =
+        |path| gateway.request("GET", path).without("authorization").with("host", "pod.test").send().status;
     assert_eq!((probe("/healthz"), probe("/readyz")), (200, 503));
     gate.open();
     gateway.wait_to_say("slow: ready, 1 tool");
     assert_eq!(probe("/readyz"), 200);
-    gateway.wait_to_say(&format!(r#"http://{}/mcp --header "Authorization: Bearer $HERMES_MCP_TOKEN""#, gateway.address));
+    gateway.wait_to_say(&format!(
+        r#"http://{}/mcp --header "Authorization: Bearer $HERMES_MCP_TOKEN""#,
+        gateway.address
+    ));
     assert_eq!(cli::status(&home, "slow")["state"], "ready");
 
-    let second = cli::finish(cli::command(&home, &["run", "--no-auth", "--listen"]).arg(gateway.address.to_string()));
+    let second =
+        cli::finish(cli::command(&home, &["run", "--no-auth", "--listen"]).arg(gateway.address.to_string()));
     assert_mentions(&second.exits(2).stderr, &["cannot listen on", "another port"]);
 }
 
@@ -72,7 +82,10 @@ fn json_logs_have_a_line_for_each_call_without_its_arguments() {
     let log = gateway.stderr();
     let lines: Vec<Value> = log.lines().map(|line| line.parse().expect("each line is JSON")).collect();
     let line = lines.iter().find(|line| line["message"] == "call").unwrap();
-    assert_eq!([&line["server"], &line["tool"], &line["outcome"], &line["level"]], ["demo", "demo__echo", "ok", "info"]);
+    assert_eq!(
+        [&line["server"], &line["tool"], &line["outcome"], &line["level"]],
+        ["demo", "demo__echo", "ok", "info"]
+    );
     assert!(line["duration_ms"].is_f64() && line["time"].is_string());
     assert!(!log.contains("confidential") && !log.contains(TOKEN));
 }
@@ -80,10 +93,13 @@ fn json_logs_have_a_line_for_each_call_without_its_arguments() {
 #[test]
 fn sigterm_ends_streams_and_lets_calls_finish() {
     let home = Home::new();
-    let mut gateway = Gateway::serving(&home, [home.server("demo").set("supports_parallel_tool_calls", true)], &[]);
+    let mut gateway =
+        Gateway::serving(&home, [home.server("demo").set("supports_parallel_tool_calls", true)], &[]);
     let (gate, clients) = (home.gate("go"), ERAS.map(|era| gateway.client(era)));
     let [mut standing, mut subscription] = clients.each_ref().map(|client| client.follow(&[]));
-    let calls = clients.map(|client| client.prepare_call("demo__wait", json!({"gate": gate.path(), "text": "done"})).begin());
+    let calls = clients.map(|client| {
+        client.prepare_call("demo__wait", json!({"gate": gate.path(), "text": "done"})).begin()
+    });
     home.ledger("demo").wait_for_runs("wait", 2);
 
     gateway.terminate();

@@ -15,7 +15,8 @@ pub fn continuation(call: &Value, asked: &Value, answer: &Value) -> Value {
     assert_eq!(asked["resultType"], "input_required", "{asked}");
     let mut again = call.clone();
     again["requestState"] = asked["requestState"].clone();
-    again["inputResponses"] = asked["inputRequests"].as_object().unwrap().keys().map(|key| (key, answer.clone())).collect();
+    again["inputResponses"] =
+        asked["inputRequests"].as_object().unwrap().keys().map(|key| (key, answer.clone())).collect();
     again
 }
 
@@ -24,11 +25,15 @@ fn converse(client: &Client, call: &Value, answer: &Value) -> (Value, Value) {
     if client.era == Era::Modern {
         let asked = client.result("tools/call", call.clone());
         let result = client.result("tools/call", continuation(call, &asked, answer));
-        return (asked["inputRequests"].as_object().unwrap().values().next().unwrap()["method"].clone(), result);
+        return (
+            asked["inputRequests"].as_object().unwrap().values().next().unwrap()["method"].clone(),
+            result,
+        );
     }
     let mut stream = client.prepare("tools/call", call.clone()).send();
     let question = stream.event().unwrap();
-    let response = client.http("POST").body(json!({"jsonrpc": "2.0", "id": question["id"], "result": answer})).send();
+    let response =
+        client.http("POST").body(json!({"jsonrpc": "2.0", "id": question["id"], "result": answer})).send();
     assert_eq!(response.status, 202);
     (question["method"].clone(), stream.event().unwrap()["result"].take())
 }
@@ -36,12 +41,22 @@ fn converse(client: &Client, call: &Value, answer: &Value) -> (Value, Value) {
 #[test]
 fn a_client_of_each_era_answers_a_server_of_each_era() {
     let home = Home::new();
-    let gateway = Gateway::serving(&home, [Era::Legacy.server(&home, "old"), Era::Modern.server(&home, "new")], &[]);
+    let gateway =
+        Gateway::serving(&home, [Era::Legacy.server(&home, "old"), Era::Modern.server(&home, "new")], &[]);
     let sample = json!({"role": "assistant", "content": {"type": "text", "text": "Red."}, "model": "m"});
     for (tool, era) in ["old__ask", "new__ask"].into_iter().flat_map(|tool| ERAS.map(|era| (tool, era))) {
-        for (method, answer) in [("elicitation/create", &colour("red")), ("sampling/createMessage", &sample)] {
-            let (asked, result) = converse(&gateway.client(era), &json!({"name": tool, "arguments": {"method": method}}), answer);
-            assert_eq!((asked, text(&result)), (method.into(), json!({"result": answer}).to_string()), "{tool} {era:?}");
+        for (method, answer) in [("elicitation/create", &colour("red")), ("sampling/createMessage", &sample)]
+        {
+            let (asked, result) = converse(
+                &gateway.client(era),
+                &json!({"name": tool, "arguments": {"method": method}}),
+                answer,
+            );
+            assert_eq!(
+                (asked, text(&result)),
+                (method.into(), json!({"result": answer}).to_string()),
+                "{tool} {era:?}"
+            );
         }
     }
     assert_eq!(home.ledger("old").runs("ask"), 4);
@@ -52,7 +67,8 @@ fn state_is_good_only_unchanged_and_for_the_same_request_and_client() {
     for server_era in ERAS {
         let home = Home::new();
         let gateway = Gateway::serving(&home, [server_era.server(&home, "demo")], &[]);
-        let (client, call) = (gateway.client(Era::Modern), json!({"name": "demo__ask", "arguments": {"a": 1, "b": 2}}));
+        let (client, call) =
+            (gateway.client(Era::Modern), json!({"name": "demo__ask", "arguments": {"a": 1, "b": 2}}));
         let again = continuation(&call, &client.result("tools/call", call.clone()), &colour("red"));
         let changed = |key: &str, value: Value| {
             let mut changed = again.clone();
@@ -62,16 +78,24 @@ fn state_is_good_only_unchanged_and_for_the_same_request_and_client() {
         let mut stranger = client.clone();
         stranger.name = "another";
         for (client, params) in [
-            (&client, changed("requestState", format!("A{}", again["requestState"].as_str().unwrap()).into())),
+            (
+                &client,
+                changed("requestState", format!("A{}", again["requestState"].as_str().unwrap()).into()),
+            ),
             (&client, changed("requestState", "asked".into())),
             (&client, changed("name", "demo__echo".into())),
             (&client, changed("arguments", json!({"a": 1, "b": 3}))),
             (&stranger, again.clone()),
         ] {
-            assert_eq!(client.prepare("tools/call", params).send().refused(200, "was changed, or belongs"), -32602);
+            assert_eq!(
+                client.prepare("tools/call", params).send().refused(200, "was changed, or belongs"),
+                -32602
+            );
         }
         assert_eq!(home.ledger("demo").received("tools/call").len(), 1);
-        assert!(text(&client.result("tools/call", changed("arguments", json!({"b": 2, "a": 1})))).contains("red"));
+        assert!(
+            text(&client.result("tools/call", changed("arguments", json!({"b": 2, "a": 1})))).contains("red")
+        );
         if server_era == Era::Legacy {
             client.prepare("tools/call", again).send().refused(200, "has been used");
         }
@@ -85,7 +109,9 @@ fn state_expires() {
     let gateway = Gateway::serving(&home, [server], &[]);
     let (client, call) = (gateway.client(Era::Modern), json!({"name": "demo__ask"}));
     let again = continuation(&call, &client.result("tools/call", call.clone()), &colour("red"));
-    wait_until("its expiry", || client.reply("tools/call", again.clone())["error"]["message"] == "The `requestState` has expired");
+    wait_until("its expiry", || {
+        client.reply("tools/call", again.clone())["error"]["message"] == "The `requestState` has expired"
+    });
 }
 
 #[test]
@@ -101,7 +127,10 @@ fn an_unanswered_stateless_server_keeps_nobody_waiting() {
 #[test]
 fn a_listing_for_another_client_does_not_cost_a_call_its_question() {
     let home = Home::new();
-    let server = home.server("demo").quirk("offers=prompts").quirk(format!("hold:prompts/list={}", home.gate("never")));
+    let server = home
+        .server("demo")
+        .quirk("offers=prompts")
+        .quirk(format!("hold:prompts/list={}", home.gate("never")));
     let gateway = Gateway::serving(&home, [server], &[]);
     let _listing = gateway.client(Era::Modern).prepare("prompts/list", json!({})).begin();
     wait_until("the listing", || !home.ledger("demo").received("prompts/list").is_empty());
@@ -127,7 +156,8 @@ fn a_replica_with_the_same_key_continues_what_needs_no_affinity() {
     let home = Home::new();
     home.configure([Era::Legacy.server(&home, "old"), Era::Modern.server(&home, "new")]);
     let keys = ["the-key-of-two-replicas", "the-key-of-two-replicas", "the-key-of-another-fleet"];
-    let replicas = keys.map(|key| Gateway::start(listening::command(&home, &[]).env("HERMES_MCP_STATE_KEY", key)));
+    let replicas =
+        keys.map(|key| Gateway::start(listening::command(&home, &[]).env("HERMES_MCP_STATE_KEY", key)));
     let [first, second, foreign] = replicas.each_ref().map(|replica| replica.client(Era::Modern));
     let begin = |call: Value| continuation(&call, &first.result("tools/call", call.clone()), &colour("red"));
 

@@ -26,13 +26,24 @@ fn start_nginx(home: &Home, replicas: [SocketAddr; 2]) -> (Running, SocketAddr) 
         .replace("127.0.0.1:8765;", &format!("{};", replicas[0]))
         .replace("127.0.0.1:8766;", &format!("{};", replicas[1]))
         .replace("127.0.0.1:8080;", &format!("{address};"));
-    let folders = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"].map(|kind| format!("{kind}_temp_path {kind};"));
+    let folders =
+        ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"].map(|kind| format!("{kind}_temp_path {kind};"));
     let (file, folders) = (home.scratch().join("nginx.conf"), folders.concat());
-    let config = format!("daemon off; master_process off; pid nginx.pid; events {{}} http {{ access_log off; {folders}\n{example} }}");
+    let config = format!(
+        "daemon off; master_process off; pid nginx.pid; events {{}} http {{ access_log off; {folders}\n{example} }}"
+    );
     fs::write(&file, config).unwrap();
     let mut command = Command::new("nginx");
     command.env("PATH", "/usr/sbin:/usr/bin:/usr/local/bin:/opt/homebrew/bin");
-    let nginx = Running(command.args(["-e", "stderr", "-p"]).arg(home.scratch()).arg("-c").arg(file).spawn().expect("nginx is installed"));
+    let nginx = Running(
+        command
+            .args(["-e", "stderr", "-p"])
+            .arg(home.scratch())
+            .arg("-c")
+            .arg(file)
+            .spawn()
+            .expect("nginx is installed"),
+    );
     wait_until("nginx", || TcpStream::connect(address).is_ok());
     (nginx, address)
 }
@@ -50,7 +61,8 @@ fn stopping_a_replica_under_load_loses_no_call_and_repeats_none() {
         assert_eq!(old.result("ping", json!({})), json!({}), "a session stays with its replica");
     }
 
-    let (begun, last, deadline) = (AtomicUsize::new(0), AtomicUsize::new(MOST_CALLS), Instant::now() + 3 * PATIENCE);
+    let (begun, last, deadline) =
+        (AtomicUsize::new(0), AtomicUsize::new(MOST_CALLS), Instant::now() + 3 * PATIENCE);
     let call_until_last = || {
         let (client, mut answered) = (Client::connect(address, "/mcp", Era::Modern), Vec::new());
         loop {
@@ -58,7 +70,10 @@ fn stopping_a_replica_under_load_loses_no_call_and_repeats_none() {
             if number >= last.load(Ordering::SeqCst) || Instant::now() > deadline {
                 return answered;
             }
-            assert_eq!(client.call("demo__sleep", json!({"text": number.to_string(), "ms": 20})), number.to_string());
+            assert_eq!(
+                client.call("demo__sleep", json!({"text": number.to_string(), "ms": 20})),
+                number.to_string()
+            );
             answered.push(number);
         }
     };
@@ -73,7 +88,10 @@ fn stopping_a_replica_under_load_loses_no_call_and_repeats_none() {
 
     let runs = homes.each_ref().map(|home| {
         let calls = home.ledger("demo").of_kind("call");
-        calls.iter().map(|call| call.detail["arguments"]["text"].as_str().unwrap().parse().unwrap()).collect::<Vec<usize>>()
+        calls
+            .iter()
+            .map(|call| call.detail["arguments"]["text"].as_str().unwrap().parse().unwrap())
+            .collect::<Vec<usize>>()
     });
     assert!(runs.iter().all(|runs| runs.len() > CALLS_AROUND / 4), "both replicas had their share");
     let mut runs = runs.concat();

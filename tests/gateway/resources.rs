@@ -14,7 +14,15 @@ fn library(home: &Home, name: &str, era: Era) -> Entry {
 }
 
 fn two_libraries(home: &Home) -> Gateway {
-    Gateway::serving(home, [library(home, "a", Era::Legacy).quirk("page=1"), home.server("plain"), library(home, "b", Era::Modern)], &[])
+    Gateway::serving(
+        home,
+        [
+            library(home, "a", Era::Legacy).quirk("page=1"),
+            home.server("plain"),
+            library(home, "b", Era::Modern),
+        ],
+        &[],
+    )
 }
 
 fn last_params(home: &Home, server: &str, method: &str) -> Value {
@@ -26,7 +34,9 @@ fn is_subscribed(ledger: &Ledger) -> bool {
     let said = |message: &Value| match message["method"].as_str()? {
         "initialize" | "resources/unsubscribe" => Some(false),
         "resources/subscribe" => Some(true),
-        "subscriptions/listen" => Some(message["params"]["notifications"]["resourceSubscriptions"] == json!([NOTE])),
+        "subscriptions/listen" => {
+            Some(message["params"]["notifications"]["resourceSubscriptions"] == json!([NOTE]))
+        }
         _ => None,
     };
     ledger.messages().iter().rev().find_map(said).unwrap_or(false)
@@ -40,7 +50,12 @@ fn uris_that_clash_stay_reachable() {
         let client = gateway.client(era);
         assert_eq!(
             client.list("resources/list", "resources", "uri"),
-            [NOTE, "memo://files/report.pdf", "hermes-mcp://b/memo://notes/1", "hermes-mcp://b/memo://files/report.pdf"]
+            [
+                NOTE,
+                "memo://files/report.pdf",
+                "hermes-mcp://b/memo://notes/1",
+                "hermes-mcp://b/memo://files/report.pdf"
+            ]
         );
         assert_eq!(
             client.list("resources/templates/list", "resourceTemplates", "uriTemplate"),
@@ -79,7 +94,10 @@ fn an_unlisted_uri_is_sought_at_trusted_servers_and_forwarded_by_a_servers_own_e
     ];
     let gateway = Gateway::serving(&home, servers, &[]);
     let read = json!({"uri": "link://whoami"});
-    assert_eq!(gateway.client(Era::Modern).result("resources/read", read.clone())["contents"][0]["text"], "b");
+    assert_eq!(
+        gateway.client(Era::Modern).result("resources/read", read.clone())["contents"][0]["text"],
+        "b"
+    );
     assert!(home.ledger("wary").received("resources/read").is_empty());
     let own = Client::connect(gateway.address, "/mcp/wary", Era::Legacy);
     assert_eq!(own.result("resources/read", read)["contents"][0]["text"], "wary");
@@ -95,10 +113,16 @@ fn prompts_and_completions_reach_their_server_under_its_own_names() {
         let prompt = client.result("prompts/get", json!({"name": name, "arguments": {"line": "7"}}));
         assert_eq!(prompt["messages"][0]["content"]["text"], r#"Review {"line":"7"}"#);
         assert_eq!(last_params(&home, server, "prompts/get")["name"], "review");
-        assert_eq!(client.list("prompts/list", "prompts", "name"), ["a__review", "a__plain", "b__review", "b__plain"]);
+        assert_eq!(
+            client.list("prompts/list", "prompts", "name"),
+            ["a__review", "a__plain", "b__review", "b__plain"]
+        );
 
         let argument = json!({"name": "line", "value": ""});
-        let completion = client.result("completion/complete", json!({"ref": {"type": "ref/prompt", "name": name}, "argument": argument}));
+        let completion = client.result(
+            "completion/complete",
+            json!({"ref": {"type": "ref/prompt", "name": name}, "argument": argument}),
+        );
         assert_eq!(completion["completion"]["values"], json!([server, "review"]));
         assert_eq!(client.reply("prompts/get", json!({"name": "review"}))["error"]["code"], -32602);
     }
@@ -112,9 +136,11 @@ fn a_subscription_is_shared_survives_a_restart_and_ends_with_its_last_client() {
     for server_era in ERAS {
         let home = Home::new();
         let gateway = Gateway::serving(&home, [library(&home, "demo", server_era)], &[]);
-        let (ledger, old, new) = (home.ledger("demo"), gateway.client(Era::Legacy), gateway.client(Era::Modern));
+        let (ledger, old, new) =
+            (home.ledger("demo"), gateway.client(Era::Legacy), gateway.client(Era::Modern));
         let mut bystander = new.follow(&[]);
-        let mut streams = [old.follow(&[NOTE]), Client::connect(gateway.address, "/mcp/demo", Era::Modern).follow(&[NOTE])];
+        let mut streams =
+            [old.follow(&[NOTE]), Client::connect(gateway.address, "/mcp/demo", Era::Modern).follow(&[NOTE])];
         wait_until("the subscription", || is_subscribed(&ledger));
         new.provoke("demo", UPDATED, json!({"uri": "memo://notes/10"}));
         new.provoke("demo", UPDATED, json!({"uri": NOTE}));
@@ -143,7 +169,9 @@ fn a_subscription_is_shared_survives_a_restart_and_ends_with_its_last_client() {
 fn listing_does_not_wake_a_server_whose_lists_are_known() {
     let home = Home::new();
     home.configure([library(&home, "demo", Era::Legacy).set("lazy", true)]);
-    let lists = |client: &Client| (client.list("prompts/list", "prompts", "name"), client.list("resources/list", "resources", "uri"));
+    let lists = |client: &Client| {
+        (client.list("prompts/list", "prompts", "name"), client.list("resources/list", "resources", "uri"))
+    };
     let mut first = Gateway::start(&mut listening::command(&home, &[]));
     let live = lists(&first.client(Era::Modern));
     first.terminate();
@@ -160,7 +188,13 @@ fn listing_does_not_wake_a_server_whose_lists_are_known() {
 #[test]
 fn a_server_that_fails_to_list_costs_only_its_own_entries() {
     let home = Home::new();
-    let servers = [library(&home, "bad", Era::Legacy).quirk("on:prompts/list=-32603"), library(&home, "good", Era::Legacy)];
+    let servers = [
+        library(&home, "bad", Era::Legacy).quirk("on:prompts/list=-32603"),
+        library(&home, "good", Era::Legacy),
+    ];
     let gateway = Gateway::serving(&home, servers, &[]);
-    assert_eq!(gateway.client(Era::Legacy).list("prompts/list", "prompts", "name"), ["good__review", "good__plain"]);
+    assert_eq!(
+        gateway.client(Era::Legacy).list("prompts/list", "prompts", "name"),
+        ["good__review", "good__plain"]
+    );
 }

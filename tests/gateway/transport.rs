@@ -46,14 +46,20 @@ fn statuses_are_exactly_those_of_the_stateless_era() {
         assert_eq!(client.prepare(method, json!({})).send().refused(404, "not found"), -32601);
     }
     let call = client.prepare_call("demo__echo", json!({}));
-    for (header, other) in [("mcp-protocol-version", LEGACY), ("mcp-method", "tools/list"), ("mcp-name", "demo__pid")] {
+    for (header, other) in
+        [("mcp-protocol-version", LEGACY), ("mcp-method", "tools/list"), ("mcp-name", "demo__pid")]
+    {
         assert_eq!(call.clone().with(header, other).send().refused(400, header), -32020);
         assert_eq!(call.clone().without(header).send().refused(400, header), -32020);
     }
     assert_eq!(home.ledger("demo").runs("echo"), 0);
-    let response = call.with("mcp-name", "=?base64?ZGVtb19fZWNobw==?=").with("mcp-session-id", "ignored").send();
+    let response =
+        call.with("mcp-name", "=?base64?ZGVtb19fZWNobw==?=").with("mcp-session-id", "ignored").send();
     assert_eq!((response.status, response.header("mcp-session-id")), (200, None));
-    assert_eq!(client.prepare_call("demo__reject", json!({"code": -32021, "text": "no"})).send().refused(400, "no"), -32021);
+    assert_eq!(
+        client.prepare_call("demo__reject", json!({"code": -32021, "text": "no"})).send().refused(400, "no"),
+        -32021
+    );
     let bare = client.http("POST").body(json!({"jsonrpc": "2.0", "id": 1, "method": "tools/list"}));
     assert_eq!(bare.send().refused(400, "`_meta` lacks"), -32602);
     assert_eq!(client.result("server/discover", json!({}))["supportedVersions"][0], MODERN);
@@ -62,7 +68,8 @@ fn statuses_are_exactly_those_of_the_stateless_era() {
 #[test]
 fn a_mirrored_parameter_must_match_its_header() {
     let home = Home::new();
-    let schema = json!({"type": "object", "properties": {"text": {"type": "string", "x-mcp-header": "Text"}}});
+    let schema =
+        json!({"type": "object", "properties": {"text": {"type": "string", "x-mcp-header": "Text"}}});
     let tools = json!({"tools": [{"name": "echo", "inputSchema": schema}]});
     let listing = format!("raw:tools/list={{\"jsonrpc\":\"2.0\",\"id\":$ID,\"result\":{tools}}}\n");
     let gateway = Gateway::serving(&home, [home.server("demo").quirk(listing)], &[]);
@@ -78,11 +85,16 @@ fn a_reply_is_plain_json_unless_something_comes_before_it() {
     let gateway = Gateway::serving(&home, [home.server("demo")], &[]);
     for era in ERAS {
         let client = gateway.client(era);
-        assert_eq!(text(&client.prepare_call("demo__progress", json!({})).send().json()["result"]), "finished");
-        let call = client.prepare("tools/call", json!({"name": "demo__progress", "_meta": {"progressToken": "p"}}));
+        assert_eq!(
+            text(&client.prepare_call("demo__progress", json!({})).send().json()["result"]),
+            "finished"
+        );
+        let call =
+            client.prepare("tools/call", json!({"name": "demo__progress", "_meta": {"progressToken": "p"}}));
         let response = call.send();
         assert_eq!(response.header("x-accel-buffering"), Some("no"));
-        let steps: Vec<_> = response.messages().iter().map(|message| message["params"]["progress"].as_u64()).collect();
+        let steps: Vec<_> =
+            response.messages().iter().map(|message| message["params"]["progress"].as_u64()).collect();
         assert_eq!(steps, [Some(1), Some(2), Some(3), None]);
         assert_eq!(text(&call.with("accept", "application/json").send().json()["result"]), "finished");
     }
@@ -102,10 +114,15 @@ fn each_request_of_a_batch_is_answered() {
 #[test]
 fn leaving_cancels_a_stateless_request_and_not_one_in_a_session() {
     let home = Home::new();
-    let gateway = Gateway::serving(&home, [home.server("demo").set("supports_parallel_tool_calls", true)], &[]);
+    let gateway =
+        Gateway::serving(&home, [home.server("demo").set("supports_parallel_tool_calls", true)], &[]);
     let (ledger, old) = (home.ledger("demo"), gateway.client(Era::Legacy));
     let cancelled = || -> Vec<Value> {
-        ledger.received("notifications/cancelled").iter().map(|it| it["params"]["requestId"].clone()).collect()
+        ledger
+            .received("notifications/cancelled")
+            .iter()
+            .map(|it| it["params"]["requestId"].clone())
+            .collect()
     };
     for (index, client) in [old.clone(), gateway.client(Era::Modern)].iter().enumerate() {
         let _connection = client.prepare_call("demo__hang", json!({})).begin();
@@ -145,7 +162,11 @@ fn each_server_has_an_endpoint_that_follows_the_config() {
 #[test]
 fn instructions_come_from_every_server_under_its_name() {
     let home = Home::new();
-    let gateway = Gateway::serving(&home, [home.server("a").quirk("instructions=3"), home.server("b").quirk("instructions=5")], &[]);
+    let gateway = Gateway::serving(
+        &home,
+        [home.server("a").quirk("instructions=3"), home.server("b").quirk("instructions=5")],
+        &[],
+    );
     let all = Response::read(gateway.client(Era::Legacy).initialize().begin()).json();
     assert_eq!(
         all["result"]["instructions"],

@@ -44,8 +44,7 @@ pub fn start(options: &Options, command: &Command) -> WorkerGuard {
     targets = targets.with_target(NEWS, Level::INFO).with_target(CALL_LOG, logs_calls.then_some(Level::INFO));
     let format =
         if options.json && matches!(command, Command::Run(_)) { Format::Json } else { Format::Plain };
-    let (writer, guard) =
-        NonBlockingBuilder::default().buffered_lines_limit(BACKLOG).finish(Stderr);
+    let (writer, guard) = NonBlockingBuilder::default().buffered_lines_limit(BACKLOG).finish(Stderr);
     let lines = tracing_subscriber::fmt::layer().event_format(format).with_writer(writer);
     tracing_subscriber::registry().with(lines).with(targets).init();
     guard
@@ -83,7 +82,7 @@ where
             return writeln!(line, "{}", record.0);
         }
         if target != NEWS {
-            write!(line, "{} ", tone.on_stderr(format!("{level}:")))?;
+            write!(line, "{}: ", tone.on_stderr(level))?;
         }
         context.format_fields(line.by_ref(), event)?;
         writeln!(line)

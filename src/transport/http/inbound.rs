@@ -77,7 +77,7 @@ impl Link {
                             it.get("isError").is_some_and(|flag| flag.to_bool() != Some(false))
                         })
                     };
-                    if let Some(masked) = self.masked(result).filter(has_failed) {
+                    if let Some(masked) = self.without_token(result).filter(has_failed) {
                         *result = masked;
                     }
                 }
@@ -88,7 +88,7 @@ impl Link {
             }
         }
         if let Incoming::Frame(Frame::Notification { params, .. }) = &mut incoming
-            && let Some(masked) = self.masked(&params.clone().into()).and_then(|it| it.to_object())
+            && let Some(masked) = self.without_token(&params.clone().into()).and_then(|it| it.to_object())
         {
             *params = masked;
         }
@@ -114,7 +114,7 @@ impl Link {
     }
 
     /// `None` unless an access token is in it. Only the transport knows those.
-    fn masked(&self, json: &Json) -> Option<Json> {
+    fn without_token(&self, json: &Json) -> Option<Json> {
         match self.dialer.get()?.authorizer.mask(json.as_str()) {
             Cow::Owned(masked) => Json::parse(&masked).ok(),
             Cow::Borrowed(_) => None,

@@ -1,0 +1,74 @@
+//! The rows of the table, in groups that can be run alone.
+
+mod cached;
+mod crowd;
+mod growth;
+mod http;
+mod hub;
+mod idle;
+mod memory;
+mod neighbour;
+mod python;
+mod start;
+mod stdio;
+
+use anyhow::Result;
+use clap::ValueEnum;
+
+use crate::bench::Bench;
+use crate::install::Peer;
+use crate::table::Row;
+
+#[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
+pub enum Group {
+    /// The stdio gateway against a relay that only copies bytes
+    Stdio,
+    /// The HTTP gateway against mcp-proxy
+    Http,
+    /// The library against rmcp
+    Hub,
+    /// From launch to tools listed, with one server
+    Start,
+    /// The same with 200 cached lazy servers
+    Cached,
+    /// With one server, and for each further one
+    Memory,
+    /// From 20 servers to 200
+    Growth,
+    /// A thousand HTTP clients at once
+    Crowd,
+    /// Wake-ups with nothing to do
+    Idle,
+    /// Calls beside a server that floods or returns huge results
+    Neighbour,
+    /// The stdio gateway against FastMCP and Hermes Agent, with no targets
+    Python,
+}
+
+impl Group {
+    pub fn peers(self) -> &'static [Peer] {
+        match self {
+            Self::Http => &[Peer::McpProxy],
+            Self::Hub => &[Peer::Rmcp],
+            Self::Start => &[Peer::Fastmcp],
+            Self::Python => &[Peer::Fastmcp, Peer::HermesAgent],
+            _ => &[],
+        }
+    }
+
+    pub fn measure(self, bench: &Bench) -> Result<Vec<Row>> {
+        match self {
+            Self::Stdio => stdio::measure(bench),
+            Self::Http => http::measure(bench),
+            Self::Hub => hub::measure(bench),
+            Self::Start => start::measure(bench),
+            Self::Cached => cached::measure(bench),
+            Self::Memory => memory::measure(bench),
+            Self::Growth => growth::measure(bench),
+            Self::Crowd => crowd::measure(bench),
+            Self::Idle => idle::measure(bench),
+            Self::Neighbour => neighbour::measure(bench),
+            Self::Python => python::measure(bench),
+        }
+    }
+}

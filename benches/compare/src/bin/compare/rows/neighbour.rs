@@ -1,0 +1,92 @@
+//! Calls to one server while another misbehaves.
+//!
+//! The two have different HTTP clients. On stdio they would share a pipe, where any gateway has to finish one
+//! reply before it begins the next.
+
+use std::thread;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, anyhow, ensure};
+use compare::echo::Echo;
+use compare::timing::Timing;
+use serde_json::json;
+
+use crate::bench::Bench;
+use crate::gateway::Gateway;
+use crate::http::{Client, Listener};
+use crate::table::{Row, Target, Unit};
+
+const TIME: Duration = Duration::from_secs(2);
+const INTERVAL: Duration = Duration::from_millis(1);
+const BULK_BYTES: usize = 50_000_000;
+
+#[derive(Clone, Copy)]
+enum Neighbour {
+    Quiet,
+    /// With the name of the tool that does it.
+    Floods(&'static str),
+    Bulky,
+}
+
+pub fn measure(bench: &Bench) -> Result<Vec<Row>> {
+    let (gateway, time) = (Gateway::with_neighbour(bench)?, bench.time(TIME));
+    let cases = [
+        ("a flood of junk", Neighbour::Floods("s1__junk")),
+        ("a flood of notifications", Neighbour::Floods("s1__notifications")),
+        ("50 MB results", Neighbour::Bulky),
+    ];
+    let (quiet, figures) = bench.compare(Neighbour::Quiet, cases.map(|(_, it)| Some(it)), |&neighbour| {
+        let listener = Listener::ours(&gateway)?;
+        Ok([beside(neighbour, &listener, time)
+            .map_err(|error| listener.process.explain(error))?
+            .percentile(99)])
+    })?;
+    let rows = cases.into_iter().zip(figures.into_iter().flatten()).map(|((what, _), [p99])| {
+        Row::new(format!("p99 beside {what}"), Unit::Seconds, p99, Target::Under(0.010))
+            .against("quiet", quiet[0])
+    });
+    Ok(rows.collect())
+}
+
+fn beside(neighbour: Neighbour, listener: &Listener, time: Duration) -> Result<Timing> {
+    let (mut caller, mut other, echo) = (listener.connect()?, listener.connect()?, Echo::of(100));
+    caller.echo(&echo, 0)?;
+    other.call("s1__bulk", json!({"bytes": 1}))?;
+    thread::scope(|scope| {
+        let disturbance = scope.spawn(|| disturb(neighbour, &mut other, time));
+        let timing = call_steadily(&mut caller, &echo, time);
+        disturbance.join().map_err(|_| anyhow!("the neighbour's client panicked"))?.and(timing)
+    })
+}
+
+fn disturb(neighbour: Neighbour, client: &mut Client, time: Duration) -> Result<()> {
+    match neighbour {
+        Neighbour::Quiet => {}
+        Neighbour::Floods(tool) => {
+            client.call(tool, json!({"ms": time.as_millis()}))?;
+            thread::sleep(time);
+            let bytes: usize = client.call("s1__flooded", json!({}))?.parse()?;
+            ensure!(bytes > 0, "the neighbour wrote nothing");
+        }
+        Neighbour::Bulky => {
+            let end = Instant::now() + time;
+            while Instant::now() < end {
+                let bytes = client.call("s1__bulk", json!({"bytes": BULK_BYTES}))?.len();
+                ensure!(bytes == BULK_BYTES, "a result had {bytes} bytes, not {BULK_BYTES}");
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Calls fall due at a steady rate, and one that has to wait for the one before it is timed from when it was
+/// due. Otherwise a stall of any length would be one slow call in thousands, which p99 does not see.
+fn call_steadily(client: &mut Client, echo: &Echo, time: Duration) -> Result<Timing> {
+    let (began, mut times) = (Instant::now(), Vec::new());
+    for number in 0..time.div_duration_f64(INTERVAL) as u32 {
+        let (due, now) = (began + INTERVAL * number, Instant::now());
+        thread::sleep(due.saturating_duration_since(now));
+        times.push(now.saturating_duration_since(due) + client.echo(echo, number as usize)?);
+    }
+    Ok(Timing::new(times, began.elapsed()))
+}

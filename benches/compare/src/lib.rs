@@ -1,0 +1,5 @@
+//! What the benchmark's three programs share.
+
+pub mod echo;
+pub mod scan;
+pub mod timing;

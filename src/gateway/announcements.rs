@@ -101,7 +101,7 @@ pub async fn watch(service: &Service, uri: &str, revision: Revision) -> Result<W
     for location in service.inventory.locate(uri).await {
         match service.watches.add(location).await {
             Ok(watch) => return Ok(watch),
-            Err(error) => refusal = refusal.or(Some(replies::failure(&error))),
+            Err(error) => refusal = refusal.or(Some(replies::failure(&error, revision))),
         }
     }
     Err(refusal.unwrap_or_else(|| replies::no_such_resource(uri, revision)))

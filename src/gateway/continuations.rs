@@ -8,8 +8,8 @@ use bytestring::ByteString;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::listener::Listener;
 use super::questions::params_for;
-use super::relay::Listener;
 use super::replies::invalid_params;
 use super::seal::{Seal, secret};
 use super::{Reply, lock};

@@ -1,33 +1,25 @@
-//! The private socket through which commands see and steer a running gateway.
+//! How commands see and steer a running gateway.
 //!
-//! Each gateway listens in one owner-only folder of its home, whatever environment it was started in. A
-//! request is one JSON line, and is answered with a line for each config that the gateway serves, then `null`.
+//! A request is one JSON line, and is answered with a line for each config that the gateway serves, then `null`.
 
-use std::fs::{self, DirBuilder, Permissions};
-use std::io;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
+use std::{fs, io};
 
 use futures_util::future::join_all;
-use rustix::process::geteuid;
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
-use tokio::net::{UnixListener, UnixStream};
-use tokio::time::{sleep, timeout};
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
+use tokio::time::timeout;
 
 use super::reload::Reloader;
+use super::socket::{self, Listener, folder, receive, send};
 use crate::host::status::{Changes, ServerStatus};
 use crate::hub::Hub;
-use crate::protocol::off_thread;
 
+const EXTENSION: &str = "sock";
 const PATIENCE: Duration = Duration::from_secs(3);
 const MAX_REQUEST_BYTES: u64 = 64 << 10;
 const MAX_REPLY_BYTES: u64 = 64 << 20;
-
-/// The longest socket path that both Linux and macOS take.
-const MAX_SOCKET_PATH: usize = 103;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Request {
@@ -82,64 +74,12 @@ impl Reply {
     }
 }
 
-pub(super) fn folder(home: &Path) -> PathBuf {
-    home.join("run/hermes-mcp")
-}
+/// A gateway's socket for commands, which is gone when this is dropped.
+pub struct Desk(io::Result<Listener>);
 
-/// Makes a folder that only our user can enter, or fails if it is somebody else's.
-pub(super) fn make_private(folder: &Path) -> io::Result<()> {
-    let attempt = || {
-        DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
-        if folder.symlink_metadata()?.uid() != geteuid().as_raw() {
-            return Err(io::Error::new(io::ErrorKind::PermissionDenied, "it belongs to another user"));
-        }
-        fs::set_permissions(folder, Permissions::from_mode(0o700))
-    };
-    attempt().map_err(|error| io::Error::new(error.kind(), format!("{}: {error}", folder.display())))
-}
-
-/// A gateway's socket, removed when dropped.
-pub struct Listener {
-    listener: UnixListener,
-    path: PathBuf,
-}
-
-impl Listener {
-    pub async fn bind(home: &Path) -> io::Result<Self> {
-        Self::bind_in(folder(home), "sock").await
-    }
-
-    pub(super) async fn bind_in(folder: PathBuf, extension: &str) -> io::Result<Self> {
-        // The random part is for containers, where several gateways may all have the same process id.
-        let path = folder.join(format!("{}-{:04x}.{extension}", std::process::id(), fastrand::u16(..)));
-        off_thread(move || {
-            make_private(&folder)?;
-            // It gets its name only once it listens, or a command could take it for stale.
-            let draft = path.with_extension("new");
-            let listener = UnixListener::bind(ShortPath::to(&draft)?.path.as_path())?;
-            fs::set_permissions(&draft, Permissions::from_mode(0o600))?;
-            fs::rename(&draft, &path)?;
-            Ok(Self { listener, path })
-        })
-        .await
-    }
-
-    pub(super) fn path(&self) -> &Path {
-        &self.path
-    }
-
-    /// The next connection from a process of our own user.
-    pub(super) async fn accept(&self) -> UnixStream {
-        loop {
-            match self.listener.accept().await {
-                Ok((stream, _)) if stream.peer_cred().is_ok_and(|peer| peer.uid() == geteuid().as_raw()) => {
-                    return stream;
-                }
-                Ok(_) => {}
-                // Out of descriptors, most likely.
-                Err(_) => sleep(PATIENCE).await,
-            }
-        }
+impl Desk {
+    pub async fn open(home: &Path) -> Self {
+        Self(Listener::bind(folder(home), EXTENSION).await)
     }
 
     pub async fn serve(&self, reloader: &Reloader) {
@@ -152,10 +92,17 @@ impl Listener {
         .await;
     }
 
-    /// Serves one command at a time, which is all that people need and bounds the rest.
+    /// Serves one command at a time, which is all that people need and bounds the rest. Never returns.
     pub(super) async fn serve_with(&self, answer: impl AsyncFn(Request) -> Vec<Reply>) {
+        let listener = match &self.0 {
+            Ok(listener) => listener,
+            Err(error) => {
+                tracing::warn!("`hermes-mcp status` will not find this gateway: {error}");
+                return std::future::pending().await;
+            }
+        };
         loop {
-            let mut stream = self.accept().await;
+            let mut stream = listener.accept().await;
             let exchange = async {
                 for reply in answer(receive(&mut stream, MAX_REQUEST_BYTES).await?).await {
                     send(&mut stream, &reply).await?;
@@ -164,12 +111,6 @@ impl Listener {
             };
             let _ = timeout(PATIENCE / 2, exchange).await;
         }
-    }
-}
-
-impl Drop for Listener {
-    fn drop(&mut self) {
-        let _ = fs::remove_file(&self.path);
     }
 }
 
@@ -198,8 +139,10 @@ pub(super) async fn report(reloader: &Reloader, changes: Changes) -> Reply {
 /// Asks every gateway of a home, and clears away the sockets of dead ones.
 pub async fn ask_all(home: &Path, request: &Request) -> Vec<io::Result<Reply>> {
     let entries = fs::read_dir(folder(home)).into_iter().flatten().flatten();
-    let mut sockets: Vec<_> =
-        entries.map(|entry| entry.path()).filter(|path| path.extension() == Some("sock".as_ref())).collect();
+    let mut sockets: Vec<_> = entries
+        .map(|entry| entry.path())
+        .filter(|path| path.extension() == Some(EXTENSION.as_ref()))
+        .collect();
     sockets.sort();
     let asked = sockets.iter().map(|socket| async move {
         let reply = timeout(PATIENCE, ask(socket, request))
@@ -219,14 +162,10 @@ pub async fn ask_all(home: &Path, request: &Request) -> Vec<io::Result<Reply>> {
     join_all(asked).await.into_iter().flat_map(spread).collect()
 }
 
-async fn ask(socket: &Path, request: &Request) -> io::Result<Vec<Reply>> {
-    let mut stream = match UnixStream::connect(&ShortPath::to(socket)?.path).await {
-        Ok(stream) => stream,
-        Err(error) if is_stale(&error) => {
-            let _ = fs::remove_file(socket);
-            return Ok(Vec::new());
-        }
-        Err(error) => return Err(error),
+async fn ask(path: &Path, request: &Request) -> io::Result<Vec<Reply>> {
+    let Some(mut stream) = socket::connect(path).await? else {
+        let _ = fs::remove_file(path);
+        return Ok(Vec::new());
     };
     send(&mut stream, request).await?;
     let (mut lines, mut replies) = (BufReader::new(stream.take(MAX_REPLY_BYTES)).lines(), Vec::new());
@@ -237,41 +176,4 @@ async fn ask(socket: &Path, request: &Request) -> io::Result<Vec<Reply>> {
         }
     }
     if replies.is_empty() { Err(io::ErrorKind::UnexpectedEof.into()) } else { Ok(replies) }
-}
-
-/// Whether a failure to connect means that nobody listens there any more.
-pub(super) fn is_stale(error: &io::Error) -> bool {
-    matches!(error.kind(), io::ErrorKind::ConnectionRefused | io::ErrorKind::NotFound)
-}
-
-pub(super) async fn send(stream: &mut UnixStream, message: &impl Serialize) -> io::Result<()> {
-    stream.write_all((serde_json::to_string(message)? + "\n").as_bytes()).await
-}
-
-pub(super) async fn receive<T: DeserializeOwned>(stream: &mut UnixStream, limit: u64) -> io::Result<T> {
-    let mut line = String::new();
-    BufReader::new(stream.take(limit)).read_line(&mut line).await?;
-    Ok(serde_json::from_str(&line)?)
-}
-
-/// A way to a socket that fits a socket address, through a passing symbolic link if need be.
-pub(super) struct ShortPath {
-    pub path: PathBuf,
-    _link: Option<tempfile::TempDir>,
-}
-
-impl ShortPath {
-    pub fn to(socket: &Path) -> io::Result<Self> {
-        let (Some(folder), Some(name), true) =
-            (socket.parent(), socket.file_name(), socket.as_os_str().len() > MAX_SOCKET_PATH)
-        else {
-            return Ok(Self { path: socket.to_owned(), _link: None });
-        };
-        // Not `TMPDIR`, which may be just as long.
-        let private =
-            tempfile::Builder::new().permissions(Permissions::from_mode(0o700)).tempdir_in("/tmp")?;
-        let link = private.path().join("run");
-        std::os::unix::fs::symlink(std::path::absolute(folder)?, &link)?;
-        Ok(Self { path: link.join(name), _link: Some(private) })
-    }
 }

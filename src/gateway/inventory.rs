@@ -3,91 +3,18 @@
 
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
 
-use futures_util::future::join_all;
-use tokio::time::timeout;
-
+use super::lock;
+use super::shelves::{Age, Item, Kind, Shelf, Shelves};
 use super::uris::{self, Location};
-use super::{lock, results};
-use crate::catalog::cache;
 use crate::catalog::names::{Names, Naming, Origin};
 use crate::config::Trust;
-use crate::host::status::ServerState;
 use crate::hub::Hub;
-use crate::messages::registry::{ConnectionId, Member, ServerView};
-use crate::protocol::json::{Json, Object};
-use crate::protocol::{method, off_thread_if_large};
-use crate::render::text::one_line;
-use crate::transport::Endpoint;
-
-/// How long a listing waits for one server, before it makes do with what that server said last.
-const PATIENCE: Duration = Duration::from_secs(10);
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Kind {
-    Prompts,
-    Resources,
-    Templates,
-}
-
-impl Kind {
-    /// The member of a result that holds the list.
-    pub fn key(self) -> &'static str {
-        match self {
-            Self::Prompts => "prompts",
-            Self::Resources => "resources",
-            Self::Templates => "resourceTemplates",
-        }
-    }
-
-    pub fn is_offered_by(self, view: &ServerView) -> bool {
-        let capability = if self == Self::Prompts { "prompts" } else { "resources" };
-        view.listing.as_ref().is_some_and(|listing| listing.greeting.offers(capability))
-    }
-
-    fn method(self) -> &'static str {
-        match self {
-            Self::Prompts => method::LIST_PROMPTS,
-            Self::Resources => method::LIST_RESOURCES,
-            Self::Templates => method::LIST_TEMPLATES,
-        }
-    }
-
-    /// The member of an entry by which it is asked for.
-    fn handle(self) -> &'static str {
-        match self {
-            Self::Prompts => "name",
-            Self::Resources => "uri",
-            Self::Templates => "uriTemplate",
-        }
-    }
-}
-
-#[derive(PartialEq)]
-struct Item {
-    handle: Arc<str>,
-    members: Object,
-}
-
-/// One server's list. That of a server which is down is not shown, but keeps its claim to names and URIs.
-struct Shelf {
-    member: Arc<Member>,
-    is_up: bool,
-    items: Arc<[Item]>,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Age {
-    /// Running servers are asked.
-    Fresh,
-    /// A server is asked only if nothing is known.
-    Any,
-}
+use crate::protocol::json::Json;
 
 pub struct Inventory {
     hub: Hub,
-    known: Mutex<HashMap<(ConnectionId, Kind), Arc<[Item]>>>,
+    shelves: Shelves,
     /// The servers that a listing has been made with, or without for want of an answer.
     shown: Mutex<HashSet<(Arc<str>, Kind)>>,
     prompt_names: Mutex<Option<Names>>,
@@ -95,7 +22,12 @@ pub struct Inventory {
 
 impl Inventory {
     pub fn new(hub: Hub) -> Self {
-        Self { hub, known: Mutex::default(), shown: Mutex::default(), prompt_names: Mutex::default() }
+        Self {
+            shelves: Shelves::new(hub.clone()),
+            hub,
+            shown: Mutex::default(),
+            prompt_names: Mutex::default(),
+        }
     }
 
     /// Whether a client may hold this server's part of a list.
@@ -105,7 +37,7 @@ impl Inventory {
 
     /// The entries under their public names, in config order.
     pub async fn list(&self, kind: Kind) -> Vec<Json> {
-        let shelves = self.gather(kind, Age::Fresh).await;
+        let shelves = self.shelves.gather(kind, Age::Fresh).await;
         let family = if kind == Kind::Templates { Kind::Resources } else { kind };
         lock(&self.shown).extend(shelves.iter().map(|shelf| (shelf.member.server.name.clone(), family)));
         let entries = self.publish(kind, &shelves).into_iter().filter(|(shelf, ..)| shelf.is_up);
@@ -120,7 +52,7 @@ impl Inventory {
             return Some((server, name.into()));
         }
         for age in [Age::Any, Age::Fresh] {
-            let shelves = self.gather(Kind::Prompts, age).await;
+            let shelves = self.shelves.gather(Kind::Prompts, age).await;
             if let Some((shelf, item, _)) =
                 self.publish(Kind::Prompts, &shelves).iter().find(|(.., public)| **public == *name)
             {
@@ -141,8 +73,10 @@ impl Inventory {
         }
         let mut shelves = Vec::new();
         for age in [Age::Any, Age::Fresh] {
-            let (resources, templates) =
-                tokio::join!(self.gather(Kind::Resources, age), self.gather(Kind::Templates, age));
+            let (resources, templates) = tokio::join!(
+                self.shelves.gather(Kind::Resources, age),
+                self.shelves.gather(Kind::Templates, age)
+            );
             if let Some(shelf) = owner(uri, &resources, &templates) {
                 return vec![at(&shelf.member.server.name)];
             }
@@ -201,77 +135,6 @@ impl Inventory {
         };
         entries().map(publish).collect()
     }
-
-    async fn gather(&self, kind: Kind, age: Age) -> Vec<Shelf> {
-        self.hub.ready().await;
-        let statuses = if age == Age::Fresh { self.hub.status().await } else { Vec::new() };
-        let snapshot = self.hub.snapshot();
-        let is_current =
-            |connection| snapshot.servers.iter().any(|view| view.member.connection == connection);
-        lock(&self.known).retain(|(connection, _), _| is_current(*connection));
-        let shelves = snapshot.servers.iter().filter(|view| kind.is_offered_by(view)).map(async |view| {
-            let (member, name) = (&view.member, &view.member.server.name);
-            let is_up = snapshot.unavailable.iter().all(|(down, _)| down != name);
-            let is_running = statuses.iter().any(|it| *it.name == **name && it.state != ServerState::Dormant);
-            let mut items = self.recall(member, kind).await;
-            if is_up && (is_running || items.is_none()) {
-                items = self.fetch(member, kind).await.or(items);
-            }
-            Shelf { member: member.clone(), is_up, items: items.unwrap_or_default() }
-        });
-        join_all(shelves.collect::<Vec<_>>()).await
-    }
-
-    async fn recall(&self, member: &Member, kind: Kind) -> Option<Arc<[Item]>> {
-        let key = (member.connection, kind);
-        if let Some(items) = lock(&self.known).get(&key) {
-            return Some(items.clone());
-        }
-        let items = read(cache::load_list(&self.endpoint(member), kind.key()).await?, kind).await;
-        Some(lock(&self.known).entry(key).or_insert(items).clone())
-    }
-
-    async fn fetch(&self, member: &Member, kind: Kind) -> Option<Arc<[Item]>> {
-        let server = &member.server.name;
-        let entries = match timeout(PATIENCE, self.hub.list(server, kind.method(), kind.key(), Some)).await {
-            Ok(Ok(entries)) => entries,
-            failed => {
-                let why =
-                    failed.ok().and_then(Result::err).map_or("it did not answer".into(), |it| it.to_string());
-                tracing::warn!(
-                    "the {} of server '{server}' may be out of date: {}",
-                    kind.key(),
-                    one_line(&why)
-                );
-                return None;
-            }
-        };
-        let items = read(entries.clone(), kind).await;
-        let before = lock(&self.known).insert((member.connection, kind), items.clone());
-        if before.as_ref() != Some(&items) {
-            cache::store_list(&self.endpoint(member), kind.key(), Json::array(entries)).await;
-        }
-        Some(items)
-    }
-
-    fn endpoint(&self, member: &Member) -> Endpoint {
-        Endpoint::new(&self.hub.config(), &member.server)
-    }
-}
-
-async fn read(entries: Vec<Json>, kind: Kind) -> Arc<[Item]> {
-    // Reading an entry costs some twenty times as much as passing its bytes on.
-    let cost = entries.iter().map(Json::len).sum::<usize>().saturating_mul(20);
-    off_thread_if_large(cost, move || {
-        let mut seen = HashSet::new();
-        let item = |entry: &Json| {
-            let members = entry.to_object()?;
-            let handle: Arc<str> = (*members.text(kind.handle())?).into();
-            seen.insert(handle.clone()).then(|| Item { members: results::entry(members, &handle), handle })
-        };
-        entries.iter().filter_map(item).collect()
-    })
-    .await
 }
 
 /// The first server that lists the URI, or else the first whose template fits it most closely.

@@ -5,11 +5,14 @@
 //! there because axum wants `Send`.
 
 mod announcements;
+mod completion;
 mod continuations;
 pub mod control;
 pub mod daemon;
+mod greeting;
 pub mod http;
 mod inventory;
+mod listener;
 pub mod metrics;
 mod questions;
 mod relay;
@@ -20,7 +23,10 @@ mod results;
 mod seal;
 mod service;
 mod session;
+mod shelves;
+mod socket;
 pub mod stdio;
+mod streams;
 mod uris;
 mod watches;
 

@@ -7,12 +7,12 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use bytestring::ByteString;
 use tokio::sync::oneshot;
 
-use super::{Reply, lock};
+use super::{Reply, lock, replies};
 use crate::host::question::{Answer, Question};
 use crate::protocol::era::{Revision, meta};
 use crate::protocol::frame::{Frame, Id, RpcError};
 use crate::protocol::json::{Json, Object};
-use crate::protocol::method;
+
 use crate::protocol::outbox::Outbox;
 
 /// Our requests to a handshake-era client.
@@ -61,8 +61,7 @@ struct Withdraw<'a> {
 impl Drop for Withdraw<'_> {
     fn drop(&mut self) {
         if lock(&self.asker.waiting).remove(&self.id).is_some() {
-            let params = Object::new().with("requestId", Json::number(self.id));
-            self.outbox.offer(&Frame::notification(method::CANCELLED, params));
+            self.outbox.offer(&replies::cancelled(&Id::Number(self.id)));
         }
     }
 }

@@ -1,36 +1,27 @@
 //! Takes one request to its server, and brings back progress, logs, questions and the result.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use bytestring::ByteString;
 
 use super::continuations::{Held, Resumption, Subject};
+use super::listener::{Ears, Listener};
 use super::metrics::Meter;
 use super::request::Request;
 use super::service::Company;
 use super::session::{Session, Work};
 use super::uris::Location;
-use super::{Reply, lock, replies, results};
+use super::{Reply, replies, results};
 use crate::host::caller::Caller;
 use crate::host::error::{Error, ErrorKind};
 use crate::host::event::LogLevel;
 use crate::host::question::{Origin, Question};
 use crate::hub::{Detour, Exchange, Hub, InputRequired, Outcome};
 use crate::protocol::era::{Revision, meta};
-use crate::protocol::frame::{Frame, Id, RpcError};
+use crate::protocol::frame::{Id, RpcError};
 use crate::protocol::json::{Json, Object};
 use crate::protocol::outbox::Outbox;
 use crate::protocol::{method, off_thread_if_large};
-
-/// Where a call's progress and logs go. When a held call is continued, they go to the new request.
-pub struct Listener(Mutex<Ears>);
-
-#[derive(Clone)]
-struct Ears {
-    outbox: Arc<Outbox>,
-    progress_token: Option<Id>,
-    log_level: Option<LogLevel>,
-}
 
 pub struct Relay {
     session: Arc<Session>,
@@ -74,8 +65,9 @@ pub fn begin(
         Some(Resumption::Anew { server, approval }) => (pinned, relay.approval) = (server, approval),
         None => {}
     }
-    if ears.progress_token.is_some() || ears.log_level.is_some() {
-        caller = relay.listener.insert(Arc::new(Listener(Mutex::new(ears)))).attach(caller);
+    relay.listener = Listener::new(ears);
+    if let Some(listener) = &relay.listener {
+        caller = listener.attach(caller);
     }
     // Tasks are not offered, and such a request is then served as an ordinary one.
     params.retain(|key, value| key != "task" && !value.is_null());
@@ -103,32 +95,6 @@ fn caller(
     };
     let progress_token = meta.get(meta::PROGRESS_TOKEN).and_then(Id::read);
     Ok((caller, Ears { outbox: outbox.clone(), progress_token, log_level }))
-}
-
-impl Listener {
-    /// A client that is behind with its reading misses these notifications, never replies.
-    fn attach(self: &Arc<Self>, mut caller: Caller) -> Caller {
-        let ears = lock(&self.0);
-        if ears.progress_token.is_some() {
-            let this = self.clone();
-            caller = caller.on_progress(move |progress| {
-                if let Ears { outbox, progress_token: Some(token), .. } = &*lock(&this.0) {
-                    let params = progress.params.clone().with(meta::PROGRESS_TOKEN, token);
-                    outbox.offer(&Frame::notification(method::PROGRESS, params));
-                }
-            });
-        }
-        if let Some(level) = ears.log_level {
-            let this = self.clone();
-            caller = caller.on_log(level, move |message| {
-                let ears = lock(&this.0);
-                if ears.log_level.is_some_and(|level| message.level >= level) {
-                    ears.outbox.offer(&replies::log(message));
-                }
-            });
-        }
-        caller
-    }
 }
 
 impl Relay {
@@ -197,7 +163,7 @@ impl Relay {
 
     async fn resume(mut self, Held { input, listener }: Held, params: Object, ears: Ears) -> Reply {
         if let Some(listener) = &listener {
-            *lock(&listener.0) = ears;
+            listener.redirect(ears);
         }
         self.listener = listener;
         let responses = params.object("inputResponses").unwrap_or_default();
@@ -269,9 +235,9 @@ impl Relay {
             (Ending::Failed(error), method::CALL_TOOL) => replies::failed_call(&error, revision),
             (Ending::Failed(error), method::READ_RESOURCE) if is_not_found(&error) => {
                 let missing = replies::no_such_resource(&self.subject.name, revision);
-                Err(RpcError { message: replies::failure(&error).message, ..missing })
+                Err(RpcError { message: replies::failure(&error, revision).message, ..missing })
             }
-            (Ending::Failed(error), _) => Err(replies::failure(&error)),
+            (Ending::Failed(error), _) => Err(replies::failure(&error, revision)),
             (Ending::Complete(raw), method::CALL_TOOL) => {
                 Ok(replies::tool_result(self.hub(), &self.subject.name, raw, revision).await)
             }
@@ -288,32 +254,6 @@ impl Relay {
                 Ok(off_thread_if_large(raw.len(), move || mend(&raw)).await)
             }
         }
-    }
-}
-
-/// Serves a `completion/complete`. A server without the method has nothing to suggest.
-pub async fn complete(session: Arc<Session>, mut params: Object, revision: Revision) -> Reply {
-    let (service, mut reference) = (&session.service, params.object("ref").unwrap_or_default());
-    let (key, found) =
-        match (reference.text("type").as_deref(), reference.text("name"), reference.text("uri")) {
-            (Some("ref/prompt"), Some(name), _) => ("name", service.inventory.find_prompt(&name).await),
-            (Some("ref/resource"), _, Some(uri)) => {
-                ("uri", service.inventory.locate(&uri).await.into_iter().next().map(|it| (it.server, it.uri)))
-            }
-            _ => return Err(replies::invalid_params("`ref` must name a prompt or a resource template")),
-        };
-    let (server, handle) =
-        found.ok_or_else(|| replies::invalid_params("`ref` names no known prompt or template"))?;
-    reference.set(key, Json::string(&handle));
-    params.set("ref", reference);
-    let caller = Caller::new().conversation(session.conversation);
-    let exchange = service.hub.begin_request(&server, method::COMPLETE.into(), params, caller);
-    match async { exchange?.complete().await }.await {
-        Ok(raw) => Ok(results::completion(&raw, revision)),
-        Err(error) if error.rpc().is_some_and(RpcError::is_unknown_method) => {
-            Ok(results::completion(&Json::EMPTY_OBJECT, revision))
-        }
-        Err(error) => Err(replies::failure(&error)),
     }
 }
 

@@ -2,41 +2,46 @@
 
 use serde_json::json;
 
-use crate::catalog::names::Naming;
 use crate::catalog::schema::Provider;
 use crate::catalog::tools::Tools;
 use crate::host::error::{Error, ErrorKind};
 use crate::host::event::{LogLevel, LogMessage};
 use crate::hub::Hub;
-use crate::messages::registry::Snapshot;
-use crate::protocol::era::{IMPLEMENTATION, Revision, meta};
+use crate::protocol::decode::Flaw;
+use crate::protocol::era::{Revision, meta};
 use crate::protocol::frame::{Frame, Id, RpcError};
 use crate::protocol::json::{Json, Object};
 use crate::protocol::{method, off_thread_if_large, result};
-use crate::render::invisible::strip_description;
-use crate::render::text::{one_line, shorten};
 
-pub const PARSE_ERROR: i64 = -32700;
+const PARSE_ERROR: i64 = -32700;
 pub const INVALID_PARAMS: i64 = -32602;
 pub const RESOURCE_NOT_FOUND: i64 = -32002;
 pub const HEADER_MISMATCH: i64 = -32020;
 pub const MISSING_CAPABILITY: i64 = -32021;
 pub const UNSUPPORTED_VERSION: i64 = -32022;
 
-/// Everything, since a reload may bring a server of any kind.
-const CAPABILITIES: Json = Json::literal(concat!(
-    r#"{"tools":{"listChanged":true},"prompts":{"listChanged":true},"#,
-    r#""resources":{"subscribe":true,"listChanged":true},"completions":{},"logging":{}}"#
-));
-
-/// How many characters of one server's instructions are passed on, where there may be several servers.
-const MAX_INSTRUCTIONS: usize = 8000;
-
 /// The key of `_meta` that carries the code of a failure that is ours and not the tool's.
 const CODE: &str = "hermes-mcp/code";
 
 pub fn invalid_params(message: impl Into<String>) -> RpcError {
     RpcError::new(INVALID_PARAMS, message)
+}
+
+pub fn not_a_message() -> RpcError {
+    RpcError::new(PARSE_ERROR, "This is not a JSON-RPC message")
+}
+
+pub fn unreadable(flaw: Flaw) -> RpcError {
+    RpcError::new(RpcError::INVALID_REQUEST, format!("The message is {flaw}"))
+}
+
+/// What a server gets in place of an answer to its question.
+pub fn unreadable_answer(flaw: Flaw) -> RpcError {
+    RpcError::new(RpcError::INVALID_REQUEST, format!("The client's answer is {flaw}"))
+}
+
+pub fn id_in_use() -> RpcError {
+    RpcError::new(RpcError::INVALID_REQUEST, "The id belongs to a request that is still open")
 }
 
 pub fn unsupported_version(requested: &str) -> RpcError {
@@ -57,7 +62,7 @@ pub fn shutting_down() -> RpcError {
     )
 }
 
-fn supported_versions() -> [&'static str; 5] {
+pub fn supported_versions() -> [&'static str; 5] {
     Revision::NEWEST_FIRST.map(Revision::as_str)
 }
 
@@ -71,40 +76,12 @@ pub fn finish(mut result: Object, revision: Revision) -> Json {
 }
 
 /// What we offer can change at any moment, and depends on whose config it is.
-fn uncacheable(result: Object, revision: Revision) -> Object {
+pub fn uncacheable(result: Object, revision: Revision) -> Object {
     if revision.is_stateless() {
         result.with("ttlMs", json!(0)).with("cacheScope", json!("private"))
     } else {
         result
     }
-}
-
-/// The result of `initialize` or `server/discover`.
-pub fn greeting(snapshot: &Snapshot, revision: Revision) -> Json {
-    let mut result = if revision.is_stateless() {
-        Object::new().with("supportedVersions", json!(supported_versions()))
-    } else {
-        Object::new().with("protocolVersion", json!(revision.as_str())).with("serverInfo", IMPLEMENTATION)
-    };
-    result.set("capabilities", CAPABILITIES);
-    let down = snapshot
-        .unavailable
-        .iter()
-        .map(|(_, error)| shorten(&one_line(&error.to_string()), 300).into_owned());
-    let theirs = snapshot.servers.iter().filter_map(|view| {
-        let text = view.listing.as_ref()?.greeting.instructions.as_deref().filter(|text| !text.is_empty())?;
-        let (server, prefix) = (&view.member.server.name, snapshot.naming.prefix(&view.member.server.name));
-        Some(match snapshot.naming {
-            Naming::Own => text.to_owned(),
-            _ => format!("## {server} (names start with `{prefix}`)\n{}", shorten(text, MAX_INSTRUCTIONS)),
-        })
-    });
-    // What is down comes first, since clients cut long instructions.
-    let instructions: Vec<_> = down.chain(theirs).collect();
-    if !instructions.is_empty() {
-        result.set("instructions", Json::string(&strip_description(&instructions.join("\n"))));
-    }
-    finish(uncacheable(result, revision), revision)
 }
 
 pub fn tool_list(tools: &Tools, schemas: Provider, revision: Revision) -> Json {
@@ -137,9 +114,9 @@ fn explain(error: &Error) -> String {
 }
 
 /// The server's own error, or ours with its code.
-pub fn failure(error: &Error) -> RpcError {
+pub fn failure(error: &Error, revision: Revision) -> RpcError {
     match (error.kind(), error.rpc()) {
-        (_, Some(servers_own)) => servers_own.clone(),
+        (_, Some(theirs)) => RpcError { code: code_for(theirs.code, revision), ..theirs.clone() },
         (ErrorKind::UnknownTool | ErrorKind::UnknownServer | ErrorKind::InvalidRequest, _) => {
             invalid_params(explain(error))
         }
@@ -150,11 +127,23 @@ pub fn failure(error: &Error) -> RpcError {
     }
 }
 
+/// The stateless era forbids the codes that it has retired or reserved. Those about headers and versions concern
+/// our link to the server, and would send the client looking for a fault in its own request.
+fn code_for(code: i64, revision: Revision) -> i64 {
+    match code {
+        _ if !revision.is_stateless() => code,
+        RESOURCE_NOT_FOUND => INVALID_PARAMS,
+        MISSING_CAPABILITY => code,
+        -32099..=-32020 => RpcError::INTERNAL,
+        _ => code,
+    }
+}
+
 /// A model reads results and not errors, so a failure that it can act on is made a result.
 pub fn failed_call(error: &Error, revision: Revision) -> Result<Json, RpcError> {
     match error.kind() {
         ErrorKind::Server | ErrorKind::UnknownTool | ErrorKind::UnknownServer | ErrorKind::InvalidRequest => {
-            Err(failure(error))
+            Err(failure(error, revision))
         }
         kind => {
             let result = Object::new()
@@ -172,6 +161,11 @@ pub fn log(message: &LogMessage) -> Frame {
         .with("logger", Json::string(&message.source()))
         .with("data", message.data.clone());
     Frame::notification(method::LOG, params)
+}
+
+/// Takes back a question of ours, or ends a subscription.
+pub fn cancelled(id: &Id) -> Frame {
+    Frame::notification(method::CANCELLED, Object::new().with("requestId", id))
 }
 
 pub fn for_subscription(id: &Id) -> Object {

@@ -8,8 +8,9 @@ use tokio::sync::broadcast;
 use tokio_util::sync::CancellationToken;
 
 use super::continuations::Continuations;
-use super::inventory::{Inventory, Kind};
+use super::inventory::Inventory;
 use super::metrics::Metrics;
+use super::shelves::Kind;
 use super::watches::Watches;
 use crate::host::event::{Event, Events};
 use crate::host::status::ServerState;

@@ -270,14 +270,6 @@ impl Hub {
         snapshots
     }
 
-    /// A scope in which tools have their servers' own names.
-    #[cfg(feature = "cli")]
-    pub(crate) fn unprefixed_scope(&self, config: Config) -> Hub {
-        let mut style = self.0.style.clone();
-        style.naming = crate::catalog::names::Naming::Own;
-        builder::open(self.0.system.clone(), config, style)
-    }
-
     pub(crate) fn knows(&self, tool: &str) -> bool {
         self.0.snapshots.borrow().knows(tool)
     }

@@ -179,6 +179,12 @@ impl Greeting {
         self.capabilities.get(capability).is_some()
     }
 
+    pub fn declares(&self, capability: &str, feature: &str) -> bool {
+        self.capabilities
+            .object(capability)
+            .is_some_and(|it| it.get(feature).and_then(Json::to_bool) == Some(true))
+    }
+
     /// A server that declares nothing at all may simply have left its capabilities out.
     fn may_have_tools(&self) -> bool {
         self.offers("tools") || self.capabilities.is_empty()

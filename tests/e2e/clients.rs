@@ -172,6 +172,16 @@ fn a_subscription_is_acknowledged_and_told_of_changes_until_cancelled() {
 }
 
 #[test]
+fn a_subscription_that_the_gateway_ends_is_answered_and_cancelled() {
+    let home = Home::new();
+    let mut gateway = connect(&home, Era::Modern, "era=legacy");
+    let id = gateway.begin("subscriptions/listen", json!({"notifications": {"toolsListChanged": true}}));
+    gateway.close();
+    assert_eq!(gateway.reply(&id).result()["_meta"][SUBSCRIPTION], id);
+    assert_eq!(gateway.notification("notifications/cancelled")["requestId"], id);
+}
+
+#[test]
 fn bad_requests_get_the_standard_errors_and_cost_nothing_else() {
     for client in [Era::Legacy, Era::Modern] {
         let home = Home::new();

@@ -323,6 +323,49 @@ fn when_the_daemon_dies_open_calls_fail_once_and_its_clients_go_on_with_another(
 }
 
 #[test]
+fn resources_prompts_and_subscriptions_outlast_a_daemon_however_it_ends() {
+    const UPDATED: &str = "notifications/resources/updated";
+    let note = json!({"uri": "memo://notes/1"});
+    let fleet = Fleet::new(|home| vec![home.server("demo").quirk("offers=resources,prompts")]);
+    let (mut old, mut new) = (fleet.client(), Gateway::connect(&mut fleet.command(), Era::Modern));
+    old.request("resources/subscribe", note.clone()).result();
+    new.begin("subscriptions/listen", json!({"notifications": {"resourceSubscriptions": [note["uri"]]}}));
+    new.notification("notifications/subscriptions/acknowledged");
+
+    for signal in [Signal::TERM, Signal::KILL] {
+        let daemon = fleet.daemon();
+        process::signal(daemon, signal);
+        process::wait_until_dead(daemon);
+        for client in [&mut old, &mut new] {
+            assert_eq!(client.notification(UPDATED)["uri"], note["uri"], "it may have changed meanwhile");
+            assert_eq!(
+                client.request("resources/read", note.clone()).result()["contents"][0]["text"],
+                "first"
+            );
+            let prompt = client.request("prompts/get", json!({"name": "demo__review"})).result();
+            assert_eq!(prompt["description"], "A review");
+        }
+    }
+    let update = json!({"jsonrpc": "2.0", "method": UPDATED, "params": {"uri": "memo://notes/1#end"}});
+    old.call_raw(&format!("{update}\n{}", r#"{"jsonrpc":"2.0","id":$ID,"result":{"content":[]}}"#));
+    for client in [&mut old, &mut new] {
+        while client.notification(UPDATED)["uri"] != update["params"]["uri"] {}
+    }
+    assert_eq!(new.heard("notifications/cancelled"), [Value::Null; 0]);
+
+    let is_subscribed = || {
+        let messages = fleet.ledger("demo").messages();
+        let last = messages.iter().rfind(|message| message["params"]["uri"] == note["uri"]);
+        last.is_some_and(|message| message["method"] != "resources/unsubscribe")
+    };
+    new.close();
+    old.sync();
+    assert!(is_subscribed());
+    old.close();
+    wait_until("the subscription's end", || !is_subscribed());
+}
+
+#[test]
 fn an_answer_meant_for_a_dead_daemon_approves_nothing() {
     let fleet = Fleet::new(|home| vec![home.server("demo").set("trust", "untrusted")]);
     let mut client = fleet.client_who_can(json!({"elicitation": {}}));

@@ -13,7 +13,10 @@ fn connect(home: &Home, args: &[&str]) -> Gateway {
 #[test]
 fn one_configured_server_is_served_under_its_own_names() {
     let home = Home::new();
-    home.configure([home.server("demo").quirk("tools=page.get,echo"), home.server("other")]);
+    home.configure([
+        home.server("demo").quirks(&["tools=page.get,echo", "offers=resources,prompts"]),
+        home.server("other"),
+    ]);
     let mut gateway = connect(&home, &["run", "--server", "demo"]);
     assert_eq!(gateway.names(), ["page.get", "echo"]);
     assert_eq!(gateway.call("page.get", json!({})).text(), "demo/page.get");

@@ -1,13 +1,15 @@
 //! What one client can cost the others.
 
 use std::io::{Read, Write};
+use std::process::Command;
 
 use serde_json::json;
 
+use crate::cli::BINARY;
 use crate::client::{Client, ERAS, Era};
 use crate::http::Response;
 use crate::listening::{self, Gateway};
-use crate::support::{Home, wait_for, wait_until};
+use crate::support::{Home, process, wait_for, wait_until};
 
 #[test]
 fn an_oversized_body_is_refused_whether_or_not_it_says_so() {
@@ -57,6 +59,32 @@ fn connections_beyond_the_limit_are_refused_until_one_closes() {
     health.send().refused(503, "--max-connections");
     drop(open);
     wait_until("room", || health.send().status == 200);
+}
+
+#[test]
+fn clients_cannot_take_the_descriptors_that_servers_need() {
+    let home = Home::new();
+    home.configure([home.server("demo")]);
+    let start = |limit: &str| {
+        let (plain, mut limited) = (listening::command(&home, &[]), Command::new("/bin/sh"));
+        limited.args(["-c", &format!(r#"ulimit {limit} && exec "$@""#), "sh", BINARY]).args(plain.get_args());
+        Gateway::start(limited.env_clear().envs(plain.get_envs().filter_map(|(name, it)| Some((name, it?)))))
+    };
+    let connect = |gateway: &Gateway| gateway.request("GET", "/healthz").send();
+
+    let raised = start("-S -n 64");
+    let open: Vec<_> = (0..100).map(|_| connect(&raised)).collect();
+    assert!(open.iter().all(|response| response.status == 200));
+    drop((open, raised));
+
+    let capped = start("-n 160");
+    capped.wait_to_say("only 32 connections");
+    capped.client(Era::Modern).call("demo__echo", json!({}));
+    let _open = [(); 32].map(|()| wait_for("room", || Some(connect(&capped)).filter(|it| it.status == 200)));
+    connect(&capped).refused(503, "--max-connections");
+    let starts = home.ledger("demo").starts();
+    process::kill(*starts.last().unwrap());
+    wait_until("a restart", || home.ledger("demo").starts().len() > starts.len());
 }
 
 #[test]

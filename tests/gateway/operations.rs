@@ -116,12 +116,17 @@ fn sigterm_ends_streams_and_lets_calls_finish() {
 }
 
 #[test]
-fn a_call_that_outlasts_the_drain_is_still_answered() {
-    let home = Home::new();
-    let mut gateway = Gateway::serving(&home, [home.server("demo")], &["--drain-timeout", "100ms"]);
-    let call = gateway.client(Era::Modern).prepare_call("demo__hang", json!({})).begin();
-    home.ledger("demo").wait_for_runs("hang", 1);
-    gateway.terminate();
-    assert_eq!(Response::read(call).json()["result"]["_meta"]["hermes-mcp/code"], "outcome_unknown");
-    assert!(gateway.process.wait().success());
+fn a_call_is_still_answered_when_a_timeout_or_a_second_signal_ends_the_drain() {
+    for (drain, signals) in [("100ms", 1), ("1h", 2)] {
+        let home = Home::new();
+        let mut gateway = Gateway::serving(&home, [home.server("demo")], &["--drain-timeout", drain]);
+        let call = gateway.client(Era::Modern).prepare_call("demo__hang", json!({})).begin();
+        home.ledger("demo").wait_for_runs("hang", 1);
+        for _ in 0..signals {
+            gateway.terminate();
+            gateway.wait_to_say("stopping");
+        }
+        assert_eq!(Response::read(call).json()["result"]["_meta"]["hermes-mcp/code"], "outcome_unknown");
+        assert!(gateway.process.wait().success());
+    }
 }

@@ -73,6 +73,34 @@ fn uris_that_clash_stay_reachable() {
 }
 
 #[test]
+fn only_what_some_server_may_have_is_advertised() {
+    let home = Home::new();
+    let servers = [
+        home.server("plain"),
+        home.server("prompter").quirk("offers=prompts"),
+        home.server("reader").quirk("offers=resources"),
+        home.server("unknown").quirk("exit=1").tune("initial_retries", 0),
+    ];
+    let gateway = Gateway::serving(&home, servers, &[]);
+    let everything = ["completions", "logging", "prompts", "resources", "tools"];
+    for (path, wanted) in [
+        ("/mcp/plain", &["logging", "tools"][..]),
+        ("/mcp/prompter", &["completions", "logging", "prompts", "tools"]),
+        ("/mcp/reader", &["completions", "logging", "resources", "tools"]),
+        ("/mcp/unknown", &everything),
+        ("/mcp", &everything),
+    ] {
+        let client = Client::connect(gateway.address, path, Era::Modern);
+        let tools = client.list("tools/list", "tools", "name");
+        assert_eq!(tools.iter().any(|tool| tool.ends_with("list_prompts")), path == "/mcp", "{path}");
+        let discovery = client.result("server/discover", json!({}));
+        let mut offered: Vec<_> = discovery["capabilities"].as_object().unwrap().keys().collect();
+        offered.sort();
+        assert_eq!(offered, wanted, "{path}");
+    }
+}
+
+#[test]
 fn a_missing_resource_gets_the_code_of_the_clients_era() {
     let home = Home::new();
     let gateway = two_libraries(&home);

@@ -66,6 +66,18 @@ fn statuses_are_exactly_those_of_the_stateless_era() {
 }
 
 #[test]
+fn a_servers_error_keeps_its_code_unless_the_clients_era_forbids_that() {
+    let home = Home::new();
+    let gateway = Gateway::serving(&home, [home.server("demo")], &[]);
+    let clients = ERAS.map(|era| gateway.client(era));
+    for (code, stateless) in [(7, 7), (-32000, -32000), (-32002, -32602), (-32022, -32603), (-32042, -32603)]
+    {
+        let call = |client: &Client| client.prepare_call("demo__reject", json!({"code": code, "text": "no"}));
+        assert_eq!(clients.each_ref().map(|it| call(it).send().refused(200, "no")), [code, stateless]);
+    }
+}
+
+#[test]
 fn a_mirrored_parameter_must_match_its_header() {
     let home = Home::new();
     let schema =
@@ -76,6 +88,9 @@ fn a_mirrored_parameter_must_match_its_header() {
     let call = gateway.client(Era::Modern).prepare_call("demo__echo", json!({"text": "west"}));
     call.send().refused(400, "mcp-param-text");
     call.clone().with("mcp-param-text", "east").send().refused(400, "mcp-param-text");
+    // The first request to an endpoint comes before its tools are known.
+    let own = Client::connect(gateway.address, "/mcp/demo", Era::Modern);
+    own.prepare_call("echo", json!({"text": "west"})).send().refused(400, "mcp-param-text");
     assert_eq!(text(&call.with("mcp-param-text", "west").send().json()["result"]), "west");
 }
 

@@ -55,13 +55,6 @@ impl Subscriptions {
     }
 }
 
-fn declares(greeting: &Greeting, capability: &str, feature: &str) -> bool {
-    greeting
-        .capabilities
-        .object(capability)
-        .is_some_and(|it| it.get(feature).and_then(Json::to_bool) == Some(true))
-}
-
 impl Connection {
     /// Notes a request to subscribe or unsubscribe, and answers it if the server is not to see it. Says
     /// whether it did.
@@ -76,7 +69,7 @@ impl Connection {
             return false;
         };
         let (is_subscribing, revision) = (call.method == method::SUBSCRIBE, listing.greeting.revision);
-        let refusal = if revision.is_stateless() && !declares(&listing.greeting, "resources", "subscribe") {
+        let refusal = if revision.is_stateless() && !listing.greeting.declares("resources", "subscribe") {
             Some(RpcError::method_not_found(&call.method))
         } else {
             let is_full = is_subscribing && subscriptions.resources.len() >= MAX_RESOURCES;
@@ -112,7 +105,7 @@ impl Connection {
         let Some(live) = &mut self.live else { return };
         let lists = ["tools", "prompts", "resources"]
             .into_iter()
-            .filter(|list| declares(greeting, list, "listChanged"));
+            .filter(|list| greeting.declares(list, "listChanged"));
         live.subscriptions.lists = lists.map(|list| (format!("{list}ListChanged"), true.into())).collect();
         self.listen(greeting.revision, SHORTEST_PAUSE, context);
     }

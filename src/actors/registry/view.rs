@@ -7,7 +7,7 @@ use tokio::sync::watch;
 use tokio::time::Instant;
 
 use super::Offer;
-use crate::catalog::names::{Names, Origin};
+use crate::catalog::names::{Names, Naming, Origin};
 use crate::catalog::scan;
 use crate::catalog::schema::Provider;
 use crate::catalog::search;
@@ -103,7 +103,10 @@ impl View {
         self.names.assign(&origins, self.max_name_length);
         // Ours come second, so that a server's own tool wins a name that both want.
         for (member, offer) in &members {
-            origins.extend(utilities(member, offer).map(|it| (member.server.name.clone(), it.name().into())));
+            origins.extend(
+                utilities(member, offer, self.names.naming())
+                    .map(|it| (member.server.name.clone(), it.name().into())),
+            );
         }
         self.names.assign(&origins, self.max_name_length);
 
@@ -173,7 +176,7 @@ impl View {
         routes: &mut HashMap<Arc<str>, Route>,
     ) -> Vec<Tool> {
         let (server, mut tools) = (&member.server.name, Vec::new());
-        for utility in utilities(member, offer) {
+        for utility in utilities(member, offer, self.names.naming()) {
             let wanted = self.names.naming().plain(server, utility.name(), self.max_name_length);
             let is_native = |name: &str| routes.get(name).is_some_and(|it| Arc::ptr_eq(&it.member, member));
             let definition = utility.definition(server);
@@ -260,8 +263,10 @@ fn allowed<'a>(member: &'a Member, offer: &'a Offer) -> impl Iterator<Item = &'a
         .filter(|tool| member.server.filter.allows(&tool.name))
 }
 
-fn utilities(member: &Member, offer: &Offer) -> impl Iterator<Item = Utility> {
-    offer.listing.iter().flat_map(|listing| Utility::offered(&member.server, &listing.greeting))
+/// A server that is offered under its own names is to look like itself, and gets none.
+fn utilities(member: &Member, offer: &Offer, naming: Naming) -> impl Iterator<Item = Utility> {
+    let listing = offer.listing.iter().filter(move |_| naming != Naming::Own);
+    listing.flat_map(|listing| Utility::offered(&member.server, &listing.greeting))
 }
 
 fn origin(member: &Member, tool: &ToolDefinition) -> Origin {

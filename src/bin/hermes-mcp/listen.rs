@@ -1,23 +1,30 @@
 //! `run --listen`: the gateway on HTTP.
 
 use std::collections::HashSet;
-use std::env;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::path::Path;
 use std::time::Duration;
+use std::{env, io};
 
 use clap::Args;
 use hermes_mcp::gateway::http::credentials::{self, MIN_LENGTH};
 use hermes_mcp::gateway::http::{self, Access, Limits};
 use hermes_mcp::{Event, Hub, ServerState, ServerStatus};
-use tokio::net::TcpListener;
+use tokio::net::{TcpListener, TcpSocket};
 
 use crate::exit::{Exit, Status};
 use crate::logging::NEWS;
 use crate::output::counted;
+use crate::{descriptors, signals};
 
 const TOKEN: &str = "HERMES_MCP_TOKEN";
 const STATE_KEY: &str = "HERMES_MCP_STATE_KEY";
+
+/// How many connections may wait to be accepted. With the usual 128, some of a burst are delayed by a second.
+const BACKLOG: u32 = 4096;
+
+/// The fewest descriptors that are kept from clients, for servers and files.
+const RESERVE: usize = 128;
 
 /// Stands for a time limit that is turned off.
 const NEVER: Duration = Duration::from_secs(10 * 365 * 24 * 60 * 60);
@@ -39,7 +46,7 @@ pub struct Arguments {
     #[arg(long, value_name = "ORIGIN", value_parser = origin, requires = "listen")]
     allow_origin: Vec<String>,
     /// How many connections may be open
-    #[arg(long, value_name = "N", default_value = "512", value_parser = count, requires = "listen")]
+    #[arg(long, value_name = "N", default_value = "4096", value_parser = count, requires = "listen")]
     max_connections: usize,
     /// How many handshake-era clients may have a session
     #[arg(long, value_name = "N", default_value = "4096", value_parser = count, requires = "listen")]
@@ -65,7 +72,7 @@ pub struct Door {
 
 impl Arguments {
     /// `None` without `--listen`. Whatever can be refused is, before anything is bound or started.
-    pub async fn open(self, home: &Path) -> Result<Option<Door>, Exit> {
+    pub fn open(self, home: &Path) -> Result<Option<Door>, Exit> {
         let Some(address) = self.listen else { return Ok(None) };
         if self.no_auth && !address.ip().is_loopback() {
             let message = format!(
@@ -78,7 +85,7 @@ impl Arguments {
         if state_key.is_some() && state_key == token {
             return Err(Exit::usage(format!("{STATE_KEY} must differ from the token, which clients know")));
         }
-        let listener = TcpListener::bind(address).await.map_err(|error| {
+        let listener = bind(address).map_err(|error| {
             Exit::new(Status::Usage, "listen", format!("cannot listen on {address}: {error}")).with_hint(
                 Some("choose another port, or see `hermes-mcp status` for a gateway that already runs"),
             )
@@ -86,7 +93,7 @@ impl Arguments {
         let access =
             Access { token, address: address.ip(), hosts: self.allow_host, origins: self.allow_origin };
         let limits = Limits {
-            connections: self.max_connections,
+            connections: affordable(self.max_connections),
             sessions: self.max_sessions,
             idle_session: self.session_timeout,
             stall: self.stall_timeout,
@@ -97,7 +104,7 @@ impl Arguments {
 }
 
 impl Door {
-    pub async fn serve(self, hub: &Hub, stop: impl Future<Output = ()>) -> std::io::Result<()> {
+    pub async fn serve(self, hub: &Hub, stop: impl Future<Output = ()>) -> io::Result<()> {
         let mut address = self.listener.local_addr()?;
         tracing::info!(target: NEWS, "hermes-mcp is listening on http://{address}/mcp");
         if address.ip().is_unspecified() {
@@ -113,10 +120,36 @@ impl Door {
         let stop = async {
             stop.await;
             reporter.abort();
-            tracing::info!(target: NEWS, "stopping, once open requests have finished");
         };
-        http::serve(hub, self.listener, self.options, stop).await
+        let second_signal = async {
+            let signal = signals::stop();
+            tracing::info!(target: NEWS, "stopping once open requests have finished, or at another signal");
+            match signal {
+                Ok(signal) => signal.await,
+                Err(_) => std::future::pending().await,
+            }
+        };
+        http::serve(hub, self.listener, self.options, stop, second_signal).await
     }
+}
+
+fn bind(address: SocketAddr) -> io::Result<TcpListener> {
+    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+    socket.set_reuseaddr(true)?;
+    socket.bind(address)?;
+    socket.listen(BACKLOG)
+}
+
+/// Clients must not take the descriptors that restarting a server needs.
+fn affordable(connections: usize) -> usize {
+    let files = descriptors::allow(connections.saturating_mul(2));
+    let most = files.saturating_sub(RESERVE.max(files / 4)).max(1);
+    if most < connections && connections != usize::MAX {
+        tracing::warn!(
+            "only {most} connections are allowed, as only {files} files may be open (see `ulimit -Hn`)"
+        );
+    }
+    connections.min(most)
 }
 
 /// Says how each server stands, as soon as that is known.

@@ -9,6 +9,7 @@ mod clients;
 mod completions;
 mod configure;
 mod connect;
+mod descriptors;
 mod doctor;
 mod exit;
 mod import;

@@ -8,7 +8,7 @@ use std::time::SystemTime;
 use clap::Args;
 use hermes_mcp::catalog::names::Naming;
 use hermes_mcp::config::Standing;
-use hermes_mcp::gateway::control::Listener;
+use hermes_mcp::gateway::control::Desk;
 use hermes_mcp::gateway::reload::Reloader;
 use hermes_mcp::gateway::stdio;
 use hermes_mcp::{Config, Hub};
@@ -55,7 +55,7 @@ pub struct Arguments {
 pub async fn run(arguments: Arguments, options: &Options) -> Result<(), Exit> {
     let (stop, mut hangup, loaded_at) = (signals::stop()?, signal(SignalKind::hangup())?, SystemTime::now());
     let (config, naming) = configure(&arguments, options)?;
-    let door = arguments.http.open(config.home()).await?;
+    let door = arguments.http.open(config.home())?;
     if door.is_none() && std::io::stdin().is_terminal() {
         output::note(
             "hermes-mcp is waiting for an MCP client on stdin; an agent normally starts it.\n\
@@ -71,19 +71,13 @@ pub async fn run(arguments: Arguments, options: &Options) -> Result<(), Exit> {
     let hub = Hub::builder(config).naming(naming).advertise_later().start_here();
     let reloader = Rc::new(Reloader::new(hub.clone()));
     let steering = actix_rt::spawn(async move {
-        let listener = Listener::bind(&home).await;
-        let commands = async {
-            match &listener {
-                Ok(listener) => listener.serve(&reloader).await,
-                Err(error) => tracing::warn!("`hermes-mcp status` will not find this gateway: {error}"),
-            }
-        };
+        let desk = Desk::open(&home).await;
         let hangups = async {
             while hangup.recv().await.is_some() {
                 let _ = reloader.reload().await;
             }
         };
-        tokio::join!(commands, hangups, reloader.follow(loaded_at));
+        tokio::join!(desk.serve(&reloader), hangups, reloader.follow(loaded_at));
     });
     let served = match door {
         Some(door) => door.serve(&hub, stop).await,

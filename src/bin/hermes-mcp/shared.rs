@@ -15,7 +15,7 @@ use hermes_mcp::protocol::off_thread;
 use hermes_mcp::render::text::one_line;
 use hermes_mcp::transport::stdio::log;
 use hermes_mcp::{Config, Loader};
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit, setsid};
+use rustix::process::setsid;
 use tokio::net::UnixStream;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tracing::level_filters::LevelFilter;
@@ -25,7 +25,7 @@ use tracing_subscriber::prelude::*;
 
 use crate::cli::{Cli, Command, Options};
 use crate::exit::{Exit, Status};
-use crate::{logging, run, signals};
+use crate::{descriptors, logging, run, signals};
 
 /// A daemon may be on its way out just as a client finds it.
 const MAX_STARTS: usize = 3;
@@ -37,9 +37,6 @@ const READY: &str = "ready";
 /// All that the daemon has of the environment of the client that starts it.
 const KEPT_VARIABLES: [&str; 6] =
     ["HOME", "TMPDIR", "TZ", "XDG_RUNTIME_DIR", "SSL_CERT_FILE", "SSL_CERT_DIR"];
-
-/// Each server takes three descriptors, and macOS allows 256 unless asked for more.
-const DESCRIPTORS: u64 = 10_240;
 
 #[derive(Args)]
 pub struct Arguments {
@@ -130,7 +127,7 @@ pub async fn run(Arguments { home, linger_ms, detach }: Arguments, options: &Opt
     let (empty, door) = (Config::loader().home(&home).empty()?, claim(&home).await);
     let _ = writeln!(io::stdout(), "{}", door.as_ref().map_or_else(ToString::to_string, |_| READY.into()));
     if let Some(door) = door? {
-        allow_more_descriptors();
+        descriptors::allow(descriptors::PLENTY);
         tracing::info!("daemon {} has started", process::id());
         daemon::serve(door, empty, linger, resolve, stop).await;
         tracing::info!("daemon {} has ended", process::id());
@@ -152,12 +149,6 @@ fn resolve(hello: &Hello, loader: Loader) -> Result<(Config, Naming), String> {
         }
         _ => Err("it does not understand this client's command line".into()),
     }
-}
-
-fn allow_more_descriptors() {
-    let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
-    let wanted = maximum.map_or(DESCRIPTORS, |maximum| maximum.min(DESCRIPTORS));
-    let _ = setrlimit(Resource::Nofile, Rlimit { current: current.map(|it| it.max(wanted)), maximum });
 }
 
 fn log_file(home: &Path) -> PathBuf {

@@ -10,12 +10,11 @@ use std::os::unix::fs::{MetadataExt, symlink};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use rustix::process::geteuid;
 use tokio::net::UnixStream;
 use tokio::time::{sleep, timeout};
 
 use super::wire::{self, Hello, Opening, PATIENCE};
-use crate::gateway::control::{self, Listener, ShortPath};
+use crate::gateway::socket::{self, Listener};
 use crate::protocol::off_thread;
 
 const LINK_PREFIX: &str = "daemon-";
@@ -33,7 +32,7 @@ pub struct Address {
 impl Address {
     /// The address of the daemon that `executable`, as it is on disk now, would be.
     pub fn new(home: &Path, executable: &Path) -> io::Result<Self> {
-        let (file, folder) = (executable.metadata()?, control::folder(home));
+        let (file, folder) = (executable.metadata()?, socket::folder(home));
         let build = format!("{:x}-{:x}-{:x}", file.len(), file.mtime(), file.mtime_nsec());
         Ok(Self { link: folder.join(format!("{LINK_PREFIX}{build}")), folder })
     }
@@ -53,7 +52,7 @@ impl Address {
         }
         let elders = self.supersede_others().await?;
         let folder = runtime_folder.map_or(self.folder.clone(), |folder| folder.join("hermes-mcp"));
-        let listener = Listener::bind_in(folder, "daemon").await?;
+        let listener = Listener::bind(folder, "daemon").await?;
         let (socket, link) = (listener.path().to_owned(), self.link.clone());
         off_thread(move || symlink(socket, link)).await?;
         Ok(Some(Door { listener, link: self.link.clone(), elders }))
@@ -63,7 +62,7 @@ impl Address {
     async fn lock(&self) -> io::Result<File> {
         let folder = self.folder.clone();
         let file = off_thread(move || {
-            control::make_private(&folder)?;
+            socket::make_private(&folder)?;
             File::create(folder.join("daemon.lock"))
         })
         .await?;
@@ -84,8 +83,8 @@ impl Address {
             match connect(&link).await {
                 Ok(Some(mut stream)) => {
                     let notice = async {
-                        control::send(&mut stream, &Opening::Superseded).await?;
-                        control::receive::<usize>(&mut stream, 64).await
+                        socket::send(&mut stream, &Opening::Superseded).await?;
+                        socket::receive::<usize>(&mut stream, 64).await
                     };
                     let clients = timeout(NOTICE_WAIT, notice).await;
                     living += usize::from(!matches!(clients, Ok(Ok(0))));
@@ -120,14 +119,9 @@ impl Drop for Door {
     }
 }
 
-/// A client hands over its whole environment, so it must know who listens.
 async fn connect(link: &Path) -> io::Result<Option<UnixStream>> {
-    match UnixStream::connect(&ShortPath::to(link)?.path).await {
-        Ok(stream) if stream.peer_cred()?.uid() == geteuid().as_raw() => Ok(Some(stream)),
-        Ok(_) => Err(io::Error::other(format!("{} is served by another user", link.display()))),
-        Err(error) if control::is_stale(&error) => Ok(None),
-        Err(error) => Err(io::Error::new(error.kind(), format!("{}: {error}", link.display()))),
-    }
+    let about_link = |error: io::Error| io::Error::new(error.kind(), format!("{}: {error}", link.display()));
+    socket::connect(link).await.map_err(about_link)
 }
 
 fn links_in(folder: &Path) -> io::Result<Vec<PathBuf>> {

@@ -13,17 +13,14 @@ use crate::protocol::json::{Json, Object};
 use crate::protocol::method;
 use crate::protocol::outbox::{Outbox, Receipt};
 
-const SUBSCRIBE: &str = "resources/subscribe";
-const UNSUBSCRIBE: &str = "resources/unsubscribe";
-
 /// More than a daemon keeps for one client.
 const MAX_STANDING: usize = 32_768;
 
 /// Each list, the filter that asks for its changes, and the notification of one.
 const LISTS: [(&str, &str, &str); 3] = [
     (method::LIST_TOOLS, "toolsListChanged", method::TOOLS_CHANGED),
-    (method::LIST_PROMPTS, "promptsListChanged", "notifications/prompts/list_changed"),
-    (method::LIST_RESOURCES, "resourcesListChanged", "notifications/resources/list_changed"),
+    (method::LIST_PROMPTS, "promptsListChanged", method::PROMPTS_CHANGED),
+    (method::LIST_RESOURCES, "resourcesListChanged", method::RESOURCES_CHANGED),
 ];
 
 struct Open {
@@ -44,16 +41,19 @@ pub struct Journal {
     standing: IndexMap<(String, String), Object>,
     open: HashMap<Id, Open>,
     /// Our repetitions of standing requests, with the notification that the client is due after each.
-    replayed: HashMap<Id, Option<&'static str>>,
+    replayed: HashMap<Id, Option<Frame>>,
     /// The daemon's id of each open question, by the id that the client sees. Each daemon counts from one, and
     /// a late answer to a dead one's question must not pass for the answer to another.
     questions: HashMap<u64, Id>,
     last_id: u64,
+    /// The client has closed its input.
+    pub is_leaving: bool,
 }
 
 impl Journal {
-    pub fn is_idle(&self) -> bool {
-        self.open.is_empty()
+    /// Whether the client has no more use for a daemon.
+    pub fn is_finished(&self) -> bool {
+        self.is_leaving && self.open.is_empty()
     }
 
     pub fn handshake(&self) -> Option<Frame> {
@@ -68,8 +68,7 @@ impl Journal {
     pub fn hear_client(&mut self, frame: Frame, daemon: &Outbox, client: &Outbox) {
         match frame {
             Frame::Request { id, .. } if self.open.contains_key(&id) => {
-                let why = "The id belongs to a request that is still open";
-                client.push(&Frame::response(id, Err(RpcError::new(RpcError::INVALID_REQUEST, why))));
+                client.push(&Frame::response(id, Err(replies::id_in_use())));
             }
             Frame::Request { id, method, params } => {
                 let receipt = daemon.push(&request(&id, &method, &params));
@@ -92,9 +91,12 @@ impl Journal {
     }
 
     pub fn hear_daemon(&mut self, frame: Frame, client: &Outbox) {
+        if self.ends_wanted_subscription(&frame) {
+            return;
+        }
         let frame = match frame {
             Frame::Response { id: Some(ref id), ref outcome } => match self.replayed.remove(id) {
-                Some(Some(change)) => Frame::notification(change, Object::new()),
+                Some(Some(change)) => change,
                 Some(None) => return,
                 None => {
                     if let Some(open) = self.open.remove(id).filter(|_| outcome.is_ok()) {
@@ -114,7 +116,7 @@ impl Journal {
                 }
                 let withdrawn = cancelled_id(method, params)
                     .and_then(|id| self.questions.extract_if(|_, theirs| *theirs == id).next());
-                withdrawn.map_or(frame, |(ours, _)| withdrawal(ours))
+                withdrawn.map_or(frame, |(ours, _)| replies::cancelled(&Id::Number(ours)))
             }
             Frame::Response { id: None, .. } => frame,
         };
@@ -133,8 +135,7 @@ impl Journal {
             self.last_id += 1;
             let id = Id::Other(Json::string(&format!("hermes-mcp/replay/{}", self.last_id)));
             successor.push(&request(&id, &method.as_str().into(), params));
-            self.replayed
-                .insert(id, LISTS.iter().find(|(list, ..)| list == method).map(|(.., change)| *change));
+            self.replayed.insert(id, change_after(method, params));
         }
 
         let mut open: Vec<_> = self.open.drain().collect();
@@ -164,8 +165,8 @@ impl Journal {
         match &*method {
             method::INITIALIZE => self.handshake = Some(params),
             _ if self.handshake.is_none() => {}
-            UNSUBSCRIBE => drop(self.standing.shift_remove(&(SUBSCRIBE.to_owned(), uri()))),
-            SUBSCRIBE | method::SET_LOG_LEVEL if self.standing.len() < MAX_STANDING => {
+            method::UNSUBSCRIBE => drop(self.standing.shift_remove(&(method::SUBSCRIBE.to_owned(), uri()))),
+            method::SUBSCRIBE | method::SET_LOG_LEVEL if self.standing.len() < MAX_STANDING => {
                 self.standing.insert((method.to_string(), uri()), params);
             }
             // A daemon announces changes only to a list that it has given out.
@@ -173,6 +174,19 @@ impl Journal {
                 self.standing.insert((method.to_string(), String::new()), Object::new());
             }
             _ => {}
+        }
+    }
+
+    /// A daemon that is told to stop ends its subscriptions, but they go on with its successor.
+    fn ends_wanted_subscription(&self, frame: &Frame) -> bool {
+        let is_wanted =
+            |id: &Id| !self.is_leaving && self.open.get(id).is_some_and(|open| open.is_acknowledged);
+        match frame {
+            Frame::Response { id, .. } => id.as_ref().is_some_and(is_wanted),
+            Frame::Notification { method, params } => {
+                cancelled_id(method, params).is_some_and(|id| is_wanted(&id))
+            }
+            Frame::Request { .. } => false,
         }
     }
 
@@ -184,7 +198,7 @@ impl Journal {
 
     fn withdraw_questions(&mut self, client: &Outbox) {
         for (id, _) in self.questions.drain() {
-            client.push(&withdrawal(id));
+            client.push(&replies::cancelled(&Id::Number(id)));
         }
     }
 
@@ -215,15 +229,27 @@ fn request(id: &Id, method: &ByteString, params: &Object) -> Frame {
 /// Whether the request does nothing that a second time could make worse.
 fn is_harmless(method: &str) -> bool {
     let others = [method::INITIALIZE, method::DISCOVER, method::PING, method::SET_LOG_LEVEL];
-    method.ends_with("/list") || others.contains(&method) || [SUBSCRIBE, UNSUBSCRIBE].contains(&method)
+    method.ends_with("/list")
+        || others.contains(&method)
+        || [method::SUBSCRIBE, method::UNSUBSCRIBE].contains(&method)
 }
 
 fn cancelled_id(method: &str, params: &Object) -> Option<Id> {
     Id::read(params.get("requestId").filter(|_| method == method::CANCELLED)?)
 }
 
-fn withdrawal(id: u64) -> Frame {
-    Frame::notification(method::CANCELLED, Object::new().with("requestId", Json::number(id)))
+/// What may have changed while a standing request was not in force.
+fn change_after(method: &str, params: &Object) -> Option<Frame> {
+    if method == method::SUBSCRIBE {
+        return Some(Frame::notification(
+            method::RESOURCE_UPDATED,
+            Object::new().with("uri", params.get("uri")?.clone()),
+        ));
+    }
+    LISTS
+        .iter()
+        .find(|(list, ..)| *list == method)
+        .map(|(.., change)| Frame::notification(change, Object::new()))
 }
 
 /// A renewed subscription may have missed changes.
@@ -234,5 +260,8 @@ fn announce_changes(acknowledgement: &Object, client: &Outbox) {
         if granted.get(filter).and_then(Json::to_bool) == Some(true) {
             client.push(&Frame::notification(change, subscription.clone()));
         }
+    }
+    for uri in granted.get("resourceSubscriptions").and_then(Json::to_array).unwrap_or_default() {
+        client.push(&Frame::notification(method::RESOURCE_UPDATED, subscription.clone().with("uri", uri)));
     }
 }

@@ -1,6 +1,6 @@
 //! Passes messages between this process's standard streams and the daemon, and outlives the daemon.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::io;
 use std::rc::Rc;
 use std::time::Duration;
@@ -14,10 +14,10 @@ use tokio_util::codec::FramedRead;
 use tokio_util::sync::CancellationToken;
 
 use super::journal::Journal;
-use crate::gateway::{replies, stdio};
+use crate::gateway::{replies, streams};
 use crate::protocol::codec::{Line, Lines};
-use crate::protocol::decode::{Flaw, Incoming, Unreadable};
-use crate::protocol::frame::{Frame, RpcError};
+use crate::protocol::decode::{Incoming, Unreadable};
+use crate::protocol::frame::Frame;
 use crate::protocol::outbox::Outbox;
 
 /// How long the daemon may take over the last replies, once the input has ended.
@@ -40,7 +40,7 @@ pub async fn relay(
     max_message_size: usize,
     stop: impl Future<Output = ()>,
 ) -> io::Result<()> {
-    stdio::with_streams(async |input, mut output| {
+    streams::with_streams(async |input, mut output| {
         let (relay, mut outcome) = (Relay::default(), Ok(()));
         let work = async {
             outcome = tokio::select! {
@@ -69,7 +69,6 @@ struct Relay {
     client: Outbox,
     /// Leads to the daemon, or to the one that is yet to be found.
     link: RefCell<Rc<Link>>,
-    has_input_ended: Cell<bool>,
 }
 
 #[derive(Default)]
@@ -93,7 +92,7 @@ impl Relay {
             }
             self.client.room().await;
         }
-        self.has_input_ended.set(true);
+        self.journal.borrow_mut().is_leaving = true;
         self.link().outbox.close();
         sleep(LAST_REPLIES).await;
     }
@@ -105,15 +104,14 @@ impl Relay {
             Incoming::Unreadable(Unreadable { id: Some(id), is_request: false, flaw })
                 if journal.awaits_answer(&id) =>
             {
-                let refusal = Frame::response(id, Err(invalid("The client's answer", flaw)));
+                let refusal = Frame::response(id, Err(replies::unreadable_answer(flaw)));
                 journal.hear_client(refusal, &link.outbox, &self.client);
             }
             Incoming::Unreadable(Unreadable { id, flaw, .. }) => {
-                self.client.push(&Frame::Response { id, outcome: Err(invalid("The message", flaw)) });
+                self.client.push(&Frame::Response { id, outcome: Err(replies::unreadable(flaw)) });
             }
             Incoming::Junk(_) => {
-                let outcome = Err(RpcError::new(replies::PARSE_ERROR, "The line is not a JSON-RPC message"));
-                self.client.push(&Frame::Response { id: None, outcome });
+                self.client.push(&Frame::Response { id: None, outcome: Err(replies::not_a_message()) });
             }
         }
     }
@@ -135,7 +133,7 @@ impl Relay {
                 }
                 Err(error) => error,
             };
-            if self.has_input_ended.get() && self.journal.borrow().is_idle() {
+            if self.journal.borrow().is_finished() {
                 return Ok(());
             }
             if losses == MAX_LOSSES {
@@ -184,7 +182,7 @@ impl Relay {
         let frame = match incoming {
             Incoming::Frame(frame) => frame,
             Incoming::Unreadable(Unreadable { id: Some(id), is_request, flaw }) => {
-                let refusal = Frame::response(id, Err(invalid("The message", flaw)));
+                let refusal = Frame::response(id, Err(replies::unreadable(flaw)));
                 if is_request {
                     link.outbox.push(&refusal);
                     return;
@@ -200,7 +198,7 @@ impl Relay {
         let (old, new) = (self.link.take(), self.link());
         old.lost.cancel();
         self.journal.borrow_mut().recover(old.outbox.written(), &new.outbox, &self.client);
-        if self.has_input_ended.get() {
+        if self.journal.borrow().is_leaving {
             new.outbox.close();
         }
     }
@@ -211,8 +209,4 @@ async fn next(input: &mut BufReader<OwnedReadHalf>) -> Option<Line> {
     let mut line = Vec::new();
     input.read_until(b'\n', &mut line).await.ok()?;
     (line.pop() == Some(b'\n')).then(|| Line::Whole(line.into()))
-}
-
-fn invalid(subject: &str, flaw: Flaw) -> RpcError {
-    RpcError::new(RpcError::INVALID_REQUEST, format!("{subject} is {flaw}"))
 }

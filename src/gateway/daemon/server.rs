@@ -19,8 +19,8 @@ use super::wire::{MAX_LINE_BYTES, Opening, PATIENCE, Verdict};
 use super::{Door, Hello, steering};
 use crate::catalog::names::Naming;
 use crate::config::{Config, Loader, Tenant};
-use crate::gateway::control::{self, Listener};
-use crate::gateway::{Company, stdio};
+use crate::gateway::control::Desk;
+use crate::gateway::{Company, socket, stdio};
 use crate::hub::Hub;
 use crate::protocol::off_thread;
 
@@ -52,7 +52,7 @@ pub async fn serve(
     resolve: Resolve,
     stop: impl Future<Output = ()>,
 ) {
-    let commands = Listener::bind(empty.home()).await;
+    let desk = Desk::open(empty.home()).await;
     let capabilities = Company::capabilities().to_object().unwrap_or_default();
     let remark =
         "a daemon of another build of hermes-mcp keeps its own servers until its clients are restarted";
@@ -68,23 +68,13 @@ pub async fn serve(
         visitors: watch::Sender::new(0),
         stopping: CancellationToken::new(),
     });
-    let steer = async {
-        match &commands {
-            Ok(listener) => {
-                listener.serve_with(async |request| steering::answer(&daemon.tenants, request).await).await
-            }
-            Err(error) => tracing::warn!("`hermes-mcp status` will not find this daemon: {error}"),
-        }
-        std::future::pending().await
-    };
-
     let mut visits = JoinSet::new();
     tokio::select! {
         () = daemon.receive(&door, &mut visits) => {}
         () = stop => {}
-        () = steer => {}
+        () = desk.serve_with(async |request| steering::answer(&daemon.tenants, request).await) => {}
     }
-    drop((door, commands));
+    drop((door, desk));
     daemon.stopping.cancel();
     while visits.join_next().await.is_some() {}
     daemon.root.shutdown().await;
@@ -143,19 +133,19 @@ impl Daemon {
 
     /// `None` if the visitor is not to be a client.
     async fn greet(&self, stream: &mut UnixStream, number: u64) -> io::Result<Option<Lease<'_>>> {
-        let Opening::Attach(hello) = control::receive(stream, MAX_LINE_BYTES).await? else {
+        let Opening::Attach(hello) = socket::receive(stream, MAX_LINE_BYTES).await? else {
             self.stop_lingering();
-            return control::send(stream, &self.tenants.attached().len()).await.map(|()| None);
+            return socket::send(stream, &self.tenants.attached().len()).await.map(|()| None);
         };
         let directory = PathBuf::from(&hello.directory);
         match self.load(hello, Tenant { number, directory: directory.clone() }).await {
             Ok((config, naming)) => {
                 let open = |config| self.root.scope_with_naming(config, naming);
                 let lease = self.tenants.admit(config, directory, open).await;
-                control::send(stream, &Verdict::Welcome { remarks: self.remarks.clone() }).await?;
+                socket::send(stream, &Verdict::Welcome { remarks: self.remarks.clone() }).await?;
                 Ok(Some(lease))
             }
-            Err(reason) => control::send(stream, &Verdict::Refused { reason }).await.map(|()| None),
+            Err(reason) => socket::send(stream, &Verdict::Refused { reason }).await.map(|()| None),
         }
     }
 

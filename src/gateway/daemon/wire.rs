@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use tokio::net::UnixStream;
 use tokio::time::timeout;
 
-use crate::gateway::control::{receive, send};
+use crate::gateway::socket::{receive, send};
 
 /// How long either side waits for the other's line.
 pub const PATIENCE: Duration = Duration::from_secs(30);

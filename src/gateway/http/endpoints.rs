@@ -8,6 +8,7 @@ use axum::http::StatusCode;
 use futures_util::future::join_all;
 
 use super::responses::Refusal;
+use crate::catalog::names::Naming;
 use crate::gateway::continuations::Continuations;
 use crate::gateway::lock;
 use crate::gateway::metrics::Metrics;
@@ -50,8 +51,11 @@ impl Endpoints {
             .config()
             .only(name)
             .map_err(|error| Refusal::new(StatusCode::NOT_FOUND, error.to_string()))?;
-        let service =
-            start(hub.unprefixed_scope(config), self.seal.narrowed(&format!("/mcp/{name}")), &self.metrics);
+        let service = start(
+            hub.scope_with_naming(config, Naming::Own),
+            self.seal.narrowed(&format!("/mcp/{name}")),
+            &self.metrics,
+        );
         Ok(named.entry(name.to_owned()).or_insert(service).clone())
     }
 

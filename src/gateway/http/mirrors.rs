@@ -38,7 +38,7 @@ pub fn is_stateless(headers: &HeaderMap, request: &Request) -> Result<bool, RpcE
 }
 
 /// Checks the other headers of a stateless request.
-pub fn check(headers: &HeaderMap, request: &Request, hub: &Hub) -> Result<(), RpcError> {
+pub async fn check(headers: &HeaderMap, request: &Request, hub: &Hub) -> Result<(), RpcError> {
     if headers.get(METHOD).is_none_or(|method| method != &*request.method) {
         return Err(mismatch(&METHOD));
     }
@@ -50,10 +50,15 @@ pub fn check(headers: &HeaderMap, request: &Request, hub: &Hub) -> Result<(), Rp
     if headers.get(NAME).and_then(decode).as_deref() != Some(&name) {
         return Err(mismatch(&NAME));
     }
-    let snapshot = hub.snapshot();
-    let Some(route) = snapshot.routes.get(&*name).filter(|_| request.method == method::CALL_TOOL) else {
+    if request.method != method::CALL_TOOL {
         return Ok(());
-    };
+    }
+    // Only its schema says which headers a tool has.
+    if !hub.knows(&name) {
+        hub.await_route(&name).await;
+    }
+    let snapshot = hub.snapshot();
+    let Some(route) = snapshot.routes.get(&*name) else { return Ok(()) };
     for mirror in Mirror::all_of(&route.definition).unwrap_or_default() {
         let agrees = match (headers.get(&mirror.header).map(decode), mirror.value_in(&request.params)) {
             (Some(Some(said)), Some(value)) if value.is_number() => {

@@ -65,12 +65,14 @@ struct Gateway {
     metrics: Arc<Metrics>,
 }
 
-/// Serves until `stop`, lets open requests finish, and shuts the hub down.
+/// Serves until `stop`, lets open requests finish, and shuts the hub down. `hurry` is first polled when that
+/// drain begins, and cuts it short.
 pub async fn serve(
     hub: &Hub,
     listener: TcpListener,
     options: Options,
     stop: impl Future<Output = ()>,
+    hurry: impl Future<Output = ()>,
 ) -> io::Result<()> {
     let Options { access, limits, state_key } = options;
     // The token is what makes one caller differ from another.
@@ -105,8 +107,10 @@ pub async fn serve(
     gateway.connections.accept(listener, router, stop).await?;
     follower.abort();
     gateway.endpoints.end_subscriptions();
-    if timeout(limits.drain, gateway.connections.closed()).await.is_err() {
-        tracing::warn!("requests that are still open are being given up");
+    tokio::select! {
+        biased;
+        _ = timeout(limits.drain, hurry) => tracing::warn!("requests that are still open are being given up"),
+        () = gateway.connections.closed() => {}
     }
     gateway.endpoints.shut_down().await;
     let _ = timeout(LAST_WORDS, gateway.connections.closed()).await;

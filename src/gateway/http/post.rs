@@ -49,7 +49,7 @@ impl Gateway {
             let (id, request) = (id.clone(), Request::new(method.clone(), std::mem::take(params)));
             let refuse = |error| Refusal::bad_request(Some(id.clone()), error);
             if mirrors::is_stateless(headers, &request).map_err(refuse)? {
-                mirrors::check(headers, &request, &service.hub).map_err(refuse)?;
+                mirrors::check(headers, &request, &service.hub).await.map_err(refuse)?;
                 return Ok(serve_stateless(service, id, request, outlet).await);
             }
             if request.method == method::INITIALIZE {
@@ -166,15 +166,12 @@ async fn serve_in_session(visit: Visit, messages: Vec<Incoming>, outlet: Outlet)
 }
 
 fn unreadable(messages: &[Incoming]) -> Option<Refusal> {
-    let not_json = || {
-        Refusal::bad_request(None, RpcError::new(replies::PARSE_ERROR, "The body is not a JSON-RPC message"))
-    };
+    let not_json = || Refusal::bad_request(None, replies::not_a_message());
     let refusal = |message: &Incoming| match message {
         Incoming::Frame(_) => None,
         Incoming::Junk(_) => Some(not_json()),
         Incoming::Unreadable(Unreadable { id, is_request, flaw }) => {
-            let error = RpcError::new(RpcError::INVALID_REQUEST, format!("The message is {flaw}"));
-            Some(Refusal::bad_request(id.clone().filter(|_| *is_request), error))
+            Some(Refusal::bad_request(id.clone().filter(|_| *is_request), replies::unreadable(*flaw)))
         }
     };
     messages.iter().find_map(refusal).or_else(|| messages.is_empty().then(not_json))

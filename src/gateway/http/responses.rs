@@ -12,7 +12,7 @@ use bytes::Bytes;
 use futures_util::StreamExt;
 use futures_util::future::BoxFuture;
 use futures_util::stream::{iter, unfold};
-use tokio::time::sleep;
+use tokio::time::timeout;
 
 use crate::gateway::replies::{HEADER_MISMATCH, MISSING_CAPABILITY, UNSUPPORTED_VERSION};
 use crate::protocol::frame::{Frame, Id, RpcError};
@@ -79,6 +79,11 @@ impl Outlet {
         Self(Arc::new(Outbox::of_events()))
     }
 
+    /// What is queued next, or a comment if that takes long. `None` once closed and empty.
+    async fn next(&self) -> Option<Bytes> {
+        timeout(HEARTBEAT, self.0.take()).await.unwrap_or(Some(Bytes::from_static(b":\n\n")))
+    }
+
     /// Plain JSON if the reply is the first thing to say, and a stream from the moment that anything else is.
     /// Without a reply, the stream just ends.
     pub async fn respond(
@@ -88,7 +93,7 @@ impl Outlet {
     ) -> Response {
         let first = tokio::select! {
             biased;
-            Some(first) = self.0.take() => first,
+            Some(first) = self.next() => first,
             frame = &mut reply => match frame {
                 Some(frame) if self.0.is_empty() => return json(status(&frame), &frame),
                 frame => return self.stream(None, Box::pin(async { frame })),
@@ -103,13 +108,13 @@ impl Outlet {
             while let Some(pending) = &mut last {
                 tokio::select! {
                     biased;
-                    Some(chunk) = outlet.0.take() => return Some((chunk, (outlet, last))),
+                    Some(chunk) = outlet.next() => return Some((chunk, (outlet, last))),
                     frame = pending => {
                         frame.inspect(|frame| _ = outlet.0.push(frame));
                         outlet.0.close();
                         last = None;
                     }
-                    () = sleep(HEARTBEAT) => return Some((Bytes::from_static(b":\n\n"), (outlet, last))),
+
                 }
             }
             Some((outlet.0.take().await?, (outlet, last)))
@@ -126,5 +131,33 @@ impl Outlet {
 impl Drop for Outlet {
     fn drop(&mut self) {
         self.0.close();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::protocol::json::Json;
+
+    async fn body_of_slow_reply(outlet: Outlet) -> Bytes {
+        let reply = async {
+            tokio::time::sleep(HEARTBEAT * 5 / 2).await;
+            Some(Frame::response(Id::Number(1), Ok(Json::EMPTY_OBJECT)))
+        };
+        let response = outlet.respond(Box::pin(reply), stateless_status).await;
+        axum::body::to_bytes(response.into_body(), usize::MAX).await.unwrap()
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_slow_reply_is_preceded_by_heartbeats_if_the_client_takes_a_stream() {
+        let reply = r#"{"jsonrpc":"2.0","id":1,"result":{}}"#;
+        assert_eq!(
+            body_of_slow_reply(Outlet::new()).await,
+            format!(":\n\n:\n\nevent: message\ndata: {reply}\n\n")
+        );
+
+        let json_only = Outlet::new();
+        json_only.0.close();
+        assert_eq!(body_of_slow_reply(json_only).await, reply);
     }
 }

@@ -1,0 +1,69 @@
+//! How the gateway introduces itself and its servers.
+
+use serde_json::{Value, json};
+
+use super::replies::{finish, supported_versions, uncacheable};
+use crate::catalog::names::Naming;
+use crate::messages::registry::{ServerView, Snapshot};
+use crate::protocol::era::{IMPLEMENTATION, Revision};
+use crate::protocol::handshake::Greeting;
+use crate::protocol::json::{Json, Object};
+use crate::render::invisible::strip_description;
+use crate::render::text::{one_line, shorten};
+
+/// How many characters of one server's instructions are passed on, where there may be several servers.
+const MAX_INSTRUCTIONS: usize = 8000;
+
+/// The result of `initialize` or `server/discover`.
+pub fn result(snapshot: &Snapshot, revision: Revision) -> Json {
+    let mut result = if revision.is_stateless() {
+        Object::new().with("supportedVersions", json!(supported_versions()))
+    } else {
+        Object::new().with("protocolVersion", json!(revision.as_str())).with("serverInfo", IMPLEMENTATION)
+    };
+    result.set("capabilities", capabilities(snapshot));
+    let instructions = instructions(snapshot);
+    if !instructions.is_empty() {
+        result.set("instructions", Json::string(&instructions));
+    }
+    finish(uncacheable(result, revision), revision)
+}
+
+/// Clients spend requests, and even tools, on each capability. So one is left out if no server has it, unless
+/// the servers are not all known yet: a handshake cannot be corrected.
+fn capabilities(snapshot: &Snapshot) -> Value {
+    let some_may = |does: fn(&Greeting) -> bool| {
+        let may = |view: &ServerView| view.listing.as_ref().is_none_or(|listing| does(&listing.greeting));
+        snapshot.servers.is_empty() || snapshot.servers.iter().any(may)
+    };
+    let mut capabilities = json!({"tools": {"listChanged": true}, "logging": {}});
+    if some_may(|server| server.offers("prompts")) {
+        capabilities["prompts"] = json!({"listChanged": true});
+    }
+    if some_may(|server| server.offers("resources")) {
+        let subscribe = some_may(|server| server.declares("resources", "subscribe"));
+        capabilities["resources"] = json!({"listChanged": true, "subscribe": subscribe});
+    }
+    // The first revision had the method without the capability.
+    if some_may(|server| server.offers("prompts") || server.offers("resources")) {
+        capabilities["completions"] = json!({});
+    }
+    capabilities
+}
+
+fn instructions(snapshot: &Snapshot) -> String {
+    let down = snapshot
+        .unavailable
+        .iter()
+        .map(|(_, error)| shorten(&one_line(&error.to_string()), 300).into_owned());
+    let theirs = snapshot.servers.iter().filter_map(|view| {
+        let text = view.listing.as_ref()?.greeting.instructions.as_deref().filter(|text| !text.is_empty())?;
+        let (server, prefix) = (&view.member.server.name, snapshot.naming.prefix(&view.member.server.name));
+        Some(match snapshot.naming {
+            Naming::Own => text.to_owned(),
+            _ => format!("## {server} (names start with `{prefix}`)\n{}", shorten(text, MAX_INSTRUCTIONS)),
+        })
+    });
+    // What is down comes first, since clients cut long instructions.
+    strip_description(&down.chain(theirs).collect::<Vec<_>>().join("\n")).to_string()
+}

@@ -1,0 +1,54 @@
+//! For a client with a scope of its own: its roots go to the servers, and their logs come to it.
+
+use std::time::Duration;
+
+use tokio::time::sleep;
+
+use super::Session;
+use crate::gateway::service::Company;
+use crate::gateway::{lock, replies};
+use crate::host::event::Event;
+use crate::protocol::json::Object;
+use crate::protocol::method;
+use crate::protocol::outbox::Outbox;
+
+/// How long servers wait to hear what the client can do, before they are told that it may answer anything.
+const INTRODUCTION_WAIT: Duration = Duration::from_secs(3);
+
+impl Session {
+    /// Never returns.
+    pub async fn host(&self, outbox: &Outbox) {
+        if self.service.company == Company::Shared {
+            return self.follow_roots(outbox).await;
+        }
+        let silence = async {
+            sleep(INTRODUCTION_WAIT).await;
+            self.service.hub.advertise(Company::capabilities());
+        };
+        tokio::join!(self.follow_roots(outbox), self.pass_on_logs(outbox), silence);
+    }
+
+    async fn follow_roots(&self, outbox: &Outbox) {
+        let roots = self.service.hub.roots();
+        loop {
+            self.roots_changed.notified().await;
+            let (capabilities, _) = self.preferences();
+            if capabilities.and_then(|all| all.to_object()).is_some_and(|all| all.has_key("roots")) {
+                let answer = self.asker.request(outbox, method::LIST_ROOTS.into(), Object::new()).await;
+                roots.set(answer.unwrap_or_else(|_| roots.now()));
+            }
+        }
+    }
+
+    async fn pass_on_logs(&self, outbox: &Outbox) {
+        let mut events = self.service.hub.events();
+        while let Some(event) = events.next().await {
+            let state = lock(&self.state);
+            if let (Event::Log(message), Some(_)) = (event, state.revision)
+                && state.log_level.is_none_or(|level| message.level >= level)
+            {
+                outbox.offer(&replies::log(&message));
+            }
+        }
+    }
+}

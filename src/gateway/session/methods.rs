@@ -1,0 +1,160 @@
+//! What each of a client's requests leads to.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytestring::ByteString;
+use futures_util::future::BoxFuture;
+use tokio::time::timeout;
+
+use super::Session;
+use crate::catalog::schema::Provider;
+use crate::gateway::announcements::{self, MAX_WATCHES};
+use crate::gateway::questions::relayable;
+use crate::gateway::relay::{self, Relay};
+use crate::gateway::request::Request;
+use crate::gateway::service::Company;
+use crate::gateway::shelves::Kind;
+use crate::gateway::{Reply, completion, greeting, lock, replies};
+use crate::host::error::Error;
+use crate::hub::Exchange;
+use crate::protocol::era::{Revision, meta};
+use crate::protocol::frame::{Id, RpcError};
+use crate::protocol::json::Json;
+use crate::protocol::outbox::Outbox;
+use crate::protocol::{method, off_thread};
+
+/// How long a greeting waits for the first listing, so that it can say what is offered and what is down.
+const GREETING_WAIT: Duration = Duration::from_millis(500);
+
+/// A request that has been accepted. Dropping it cancels the request.
+#[expect(clippy::large_enum_variant, reason = "a plain call is not to cost an allocation")]
+pub enum Work {
+    Done(Json),
+    Call(Relay, Result<Exchange, Error>),
+    Later(BoxFuture<'static, Reply>),
+}
+
+impl Work {
+    pub fn later(work: impl Future<Output = Reply> + Send + 'static) -> Self {
+        Self::Later(Box::pin(work))
+    }
+
+    pub async fn reply(self) -> Reply {
+        match self {
+            Self::Done(result) => Ok(result),
+            Self::Call(relay, exchange) => relay.finish(exchange).await,
+            Self::Later(work) => work.await,
+        }
+    }
+}
+
+impl Session {
+    /// Accepts a request, for a transport that waits for the reply itself.
+    pub fn begin(
+        self: &Arc<Self>,
+        id: &Id,
+        request: Request,
+        outbox: &Arc<Outbox>,
+    ) -> Result<Work, RpcError> {
+        let stateless = request.stateless_revision()?;
+        let agreed = self.introduce(&request);
+        let revision = stateless.or(agreed).unwrap_or(Revision::HANDSHAKE);
+        let (this, done) = (|| self.clone(), Work::Done(Json::EMPTY_OBJECT));
+        Ok(match (&*request.method, stateless) {
+            (method::CALL_TOOL | method::GET_PROMPT | method::READ_RESOURCE, _) => {
+                relay::begin(self, request, revision, outbox)?
+            }
+            (method::LIST_TOOLS, _) => {
+                request.require_first_page()?;
+                Work::later(this().list_tools(revision))
+            }
+            (method::LIST_PROMPTS, _) => self.list(Kind::Prompts, &request, revision)?,
+            (method::LIST_RESOURCES, _) => self.list(Kind::Resources, &request, revision)?,
+            (method::LIST_TEMPLATES, _) => self.list(Kind::Templates, &request, revision)?,
+            (method::COMPLETE, _) => Work::later(completion::complete(this(), request.params, revision)),
+            (method::INITIALIZE, _) => {
+                let wanted =
+                    request.params.text("protocolVersion").and_then(|version| Revision::parse(&version));
+                Work::later(
+                    this().greet(wanted.filter(|it| !it.is_stateless()).unwrap_or(Revision::HANDSHAKE)),
+                )
+            }
+            (method::DISCOVER, _) => Work::later(this().greet(revision)),
+            (method::LISTEN, Some(_)) => {
+                let filter = request.params.object("notifications").unwrap_or_default();
+                Work::later(announcements::listen(self.service.clone(), id.clone(), filter, outbox.clone()))
+            }
+            (method::SUBSCRIBE, None) => Work::later(this().subscribe(request.text("uri")?, revision)),
+            (method::UNSUBSCRIBE, None) => {
+                lock(&self.state).interests.watches.remove(&*request.text("uri")?);
+                done
+            }
+            (method::PING, None) => done,
+            (method::SET_LOG_LEVEL, None) => {
+                let level = replies::log_level(request.params.get("level").unwrap_or(&Json::EMPTY_OBJECT))?;
+                lock(&self.state).log_level = Some(level);
+                done
+            }
+            (method, _) => return Err(RpcError::method_not_found(method)),
+        })
+    }
+
+    /// The client's first request tells the servers what it can do. Returns the revision agreed on so far.
+    fn introduce(&self, Request { method, params, meta }: &Request) -> Option<Revision> {
+        let mut state = lock(&self.state);
+        let is_first = method != method::PING && !std::mem::replace(&mut state.is_introduced, true);
+        if method == method::INITIALIZE {
+            let capabilities = state.capabilities.insert(relayable(params.get("capabilities")).into());
+            self.service.hub.advertise(capabilities.clone());
+        } else if is_first && self.service.company == Company::Alone {
+            // A stateless client can be asked only during a call, and roots are wanted at any time.
+            let mut capabilities = relayable(meta.get(meta::CAPABILITIES));
+            capabilities.remove("roots");
+            self.service.hub.advertise(capabilities.into());
+        }
+        state.revision
+    }
+
+    async fn greet(self: Arc<Self>, revision: Revision) -> Reply {
+        let _ = timeout(GREETING_WAIT, self.service.hub.ready()).await;
+        if !revision.is_stateless() {
+            lock(&self.state).revision = Some(revision);
+        }
+        Ok(greeting::result(&self.service.hub.snapshot(), revision))
+    }
+
+    async fn list_tools(self: Arc<Self>, revision: Revision) -> Reply {
+        self.service.hub.ready().await;
+        let snapshot = self.service.hub.snapshot();
+        lock(&self.state).interests.tools = Some(snapshot.tools.generation());
+        let schemas = snapshot.schemas;
+        let list = move || replies::tool_list(&snapshot.tools, schemas, revision);
+        Ok(if schemas == Provider::Mcp { list() } else { off_thread(list).await })
+    }
+
+    fn list(&self, kind: Kind, request: &Request, revision: Revision) -> Result<Work, RpcError> {
+        request.require_first_page()?;
+        let (interests, service) = (&mut lock(&self.state).interests, self.service.clone());
+        match kind {
+            Kind::Prompts => interests.prompts = true,
+            Kind::Resources | Kind::Templates => interests.resources = true,
+        }
+        Ok(Work::later(
+            async move { Ok(replies::list(kind.key(), service.inventory.list(kind).await, revision)) },
+        ))
+    }
+
+    async fn subscribe(self: Arc<Self>, uri: ByteString, revision: Revision) -> Reply {
+        let watch = announcements::watch(&self.service, &uri, revision).await?;
+        let watches = &mut lock(&self.state).interests.watches;
+        if watches.len() >= MAX_WATCHES {
+            return Err(RpcError::new(
+                RpcError::INTERNAL,
+                format!("More than {MAX_WATCHES} resources are subscribed to"),
+            ));
+        }
+        watches.insert(uri.into(), watch);
+        Ok(Json::EMPTY_OBJECT)
+    }
+}

@@ -1,0 +1,181 @@
+//! One client of the gateway, in whichever era it speaks and over whichever transport.
+//!
+//! Each request comes with the outbox for what relates to it: the one stream of stdio, or its own on HTTP.
+
+mod hosting;
+mod methods;
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+
+use tokio::sync::Notify;
+use tokio::task::AbortHandle;
+
+pub use self::methods::Work;
+use super::announcements::{self, Interests};
+use super::questions::Asker;
+use super::request::Request;
+use super::service::{Change, Service, new_conversation};
+use super::{lock, replies};
+use crate::host::event::LogLevel;
+use crate::protocol::decode::{Incoming, Unreadable};
+use crate::protocol::era::Revision;
+use crate::protocol::frame::{Frame, Id, RpcError};
+use crate::protocol::json::{Json, Object};
+use crate::protocol::method;
+use crate::protocol::outbox::Outbox;
+
+const MAX_OPEN_REQUESTS: usize = 16_384;
+
+pub struct Session {
+    pub service: Arc<Service>,
+    pub conversation: u64,
+    pub asker: Asker,
+    /// Calls that wait for the first listing. Later ones wait behind them, to keep their order.
+    pub early_calls: Arc<tokio::sync::Mutex<()>>,
+    state: Mutex<State>,
+    roots_changed: Notify,
+    became_idle: Notify,
+}
+
+#[derive(Default)]
+struct State {
+    /// What `initialize` agreed on. A stateless request names its own.
+    revision: Option<Revision>,
+    /// The questions that a handshake-era client answers.
+    capabilities: Option<Json>,
+    is_introduced: bool,
+    log_level: Option<LogLevel>,
+    /// A handshake-era client's. One that has never listed something has nothing to correct.
+    interests: Interests,
+    open: HashMap<Id, AbortHandle>,
+}
+
+impl Session {
+    pub fn new(service: Arc<Service>) -> Arc<Self> {
+        Arc::new(Self {
+            service,
+            conversation: new_conversation(),
+            asker: Asker::default(),
+            early_calls: Arc::default(),
+            state: Mutex::default(),
+            roots_changed: Notify::new(),
+            became_idle: Notify::new(),
+        })
+    }
+
+    /// Takes one message. `deliver` is given the reply, unless there is to be none.
+    pub fn hear(
+        self: &Arc<Self>,
+        incoming: Incoming,
+        outbox: &Arc<Outbox>,
+        deliver: impl FnOnce(Frame) + 'static,
+    ) {
+        match incoming {
+            Incoming::Frame(Frame::Request { id, method, params }) => {
+                let subscriber = (method == method::LISTEN).then(|| outbox.clone());
+                match self.admit(&id).and_then(|()| self.begin(&id, Request::new(method, params), outbox)) {
+                    Err(error) => deliver(Frame::response(id, Err(error))),
+                    Ok(Work::Done(result)) => deliver(Frame::response(id, Ok(result))),
+                    Ok(work) => {
+                        let (this, key) = (self.clone(), id.clone());
+                        let task = actix_rt::spawn(async move {
+                            let reply = work.reply().await;
+                            this.forget(&key);
+                            // A subscription that we end is both answered and cancelled, as the specification asks.
+                            let farewell = subscriber
+                                .filter(|_| reply.is_ok())
+                                .map(|outbox| (outbox, replies::cancelled(&key)));
+                            deliver(Frame::response(key, reply));
+                            farewell.inspect(|(outbox, notice)| _ = outbox.push(notice));
+                        });
+                        lock(&self.state).open.insert(id, task.abort_handle());
+                    }
+                }
+            }
+            Incoming::Frame(Frame::Notification { method, params }) => match &*method {
+                method::CANCELLED => {
+                    params
+                        .get("requestId")
+                        .and_then(Id::read)
+                        .and_then(|id| self.forget(&id))
+                        .inspect(AbortHandle::abort);
+                }
+                method::INITIALIZED | method::ROOTS_CHANGED => self.roots_changed.notify_one(),
+                _ => {}
+            },
+            Incoming::Frame(Frame::Response { id, outcome }) => self.asker.hear(id.as_ref(), outcome),
+            Incoming::Unreadable(Unreadable { id: Some(id), is_request: false, flaw })
+                if self.asker.awaits(&id) =>
+            {
+                self.asker.hear(Some(&id), Err(replies::unreadable_answer(flaw)));
+            }
+            Incoming::Unreadable(Unreadable { id, flaw, .. }) => {
+                deliver(Frame::Response { id, outcome: Err(replies::unreadable(flaw)) })
+            }
+            Incoming::Junk(_) => {
+                deliver(Frame::Response { id: None, outcome: Err(replies::not_a_message()) })
+            }
+        }
+    }
+
+    /// What a handshake-era client can answer, and the log level that it has set.
+    pub fn preferences(&self) -> (Option<Json>, Option<LogLevel>) {
+        let state = lock(&self.state);
+        (state.capabilities.clone(), state.log_level)
+    }
+
+    /// Tells a handshake-era client of changes from this call on, and of any to the tools that it has missed.
+    pub fn announce(self: &Arc<Self>, outbox: Arc<Outbox>) -> impl Future<Output = ()> + Send + use<> {
+        let (this, changes) = (self.clone(), self.service.changes());
+        let missed = Change::Tools { generation: self.service.hub.tools().generation() };
+        async move {
+            let notices = |change: &Change| {
+                let state = lock(&this.state);
+                state.revision.map(|_| state.interests.notices(change, &Object::new())).unwrap_or_default()
+            };
+            for notice in notices(&missed) {
+                outbox.push(&notice);
+            }
+            announcements::pass_on(&this.service, changes, &outbox, notices).await;
+        }
+    }
+
+    /// Waits until every request has been answered.
+    pub async fn idle(&self) {
+        while !lock(&self.state).open.is_empty() {
+            self.became_idle.notified().await;
+        }
+    }
+
+    /// Ends the client's subscriptions and whatever is still open. Returns the requests that have no reply.
+    pub fn close(&self) -> Vec<Id> {
+        let mut state = lock(&self.state);
+        state.interests = Interests::default();
+        state.open.values().for_each(AbortHandle::abort);
+        state.open.drain().map(|(id, _)| id).collect()
+    }
+
+    fn admit(&self, id: &Id) -> Result<(), RpcError> {
+        let open = &lock(&self.state).open;
+        if open.contains_key(id) {
+            return Err(replies::id_in_use());
+        }
+        if open.len() >= MAX_OPEN_REQUESTS {
+            return Err(RpcError::new(
+                RpcError::INTERNAL,
+                format!("More than {MAX_OPEN_REQUESTS} requests are open"),
+            ));
+        }
+        Ok(())
+    }
+
+    fn forget(&self, id: &Id) -> Option<AbortHandle> {
+        let open = &mut lock(&self.state).open;
+        let task = open.remove(id);
+        if open.is_empty() {
+            self.became_idle.notify_waiters();
+        }
+        task
+    }
+}

@@ -1,6 +1,7 @@
 //! What one client can cost the others.
 
-use std::io::{Read, Write};
+use std::io::{BufRead, BufReader, Read, Write};
+
 use std::process::Command;
 
 use serde_json::json;
@@ -56,6 +57,10 @@ fn connections_beyond_the_limit_are_refused_until_one_closes() {
     let health = gateway.request("GET", "/healthz");
     let open =
         [(); 2].map(|()| wait_for("a connection", || Some(health.send()).filter(|it| it.status == 200)));
+    // More than are kept open to be told.
+    for refused in &[(); 100].map(|()| health.begin()) {
+        assert!(BufReader::new(refused).lines().next().unwrap().unwrap().contains("503"));
+    }
     health.send().refused(503, "--max-connections");
     drop(open);
     wait_until("room", || health.send().status == 200);

@@ -22,6 +22,10 @@ fn statuses_are_exactly_those_of_the_handshake_era() {
     ping.clone().with("mcp-protocol-version", "1999-01-01").send().refused(400, "Unsupported");
     ping.clone().with("content-type", "text/plain").send().refused(415, "application/json");
     assert_eq!(ping.clone().body("not JSON").send().refused(400, "not a JSON-RPC message"), -32700);
+    ping.clone()
+        .body(json!({"jsonrpc": "2.0", "id": null, "method": "tools/list"}))
+        .send()
+        .refused(400, "`id`");
     // A 404 would tell this client that its session has ended.
     assert_eq!(client.prepare("no/such", json!({})).send().refused(200, "not found"), -32601);
     assert_eq!(client.http("PUT").send().status, 405);

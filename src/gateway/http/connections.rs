@@ -1,6 +1,6 @@
 //! Accepts connections, keeps them within bounds, and closes them without losing a request.
 
-use std::io::{self, IoSlice};
+use std::io::{self, IoSlice, Read, Write};
 use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
@@ -35,7 +35,7 @@ const LAST_CALL: Duration = Duration::from_secs(1);
 /// connection, and cost the client our response.
 const LINGER: Duration = Duration::from_secs(1);
 
-/// How many connections beyond the limit are being told so at once. Any more are just closed.
+/// How many connections beyond the limit are kept open until they have been told so.
 const MAX_REFUSALS: usize = 64;
 
 pub struct Connections {
@@ -116,6 +116,8 @@ impl Connections {
         } else if let Ok(permit) = self.refusals.clone().try_acquire_owned() {
             let refusal = refuse(stream, self.limits.connections);
             actix_rt::spawn(async move { drop((timeout(LINGER, refusal).await, permit)) });
+        } else {
+            let _ = refuse_at_once(stream, self.limits.connections);
         }
     }
 }
@@ -155,14 +157,25 @@ async fn serve(mut stream: TcpStream, router: Router, drain: CancellationToken, 
 }
 
 async fn refuse(mut stream: TcpStream, limit: usize) -> io::Result<()> {
+    // A client may take a response that comes before its request for a fault.
+    stream.readable().await?;
+    stream.write_all(refusal(limit).as_bytes()).await?;
+    part(stream).await
+}
+
+/// It holds no descriptor, and reaches most clients.
+fn refuse_at_once(stream: TcpStream, limit: usize) -> io::Result<()> {
+    let mut stream = stream.into_std()?;
+    let _ = stream.read(&mut [0; 16 << 10]);
+    stream.write_all(refusal(limit).as_bytes())
+}
+
+fn refusal(limit: usize) -> String {
     let message = format!("The gateway has its limit of {limit} connections (--max-connections)");
     let body =
         json!({"jsonrpc": "2.0", "error": {"code": RpcError::INTERNAL, "message": message}}).to_string();
     let head = "HTTP/1.1 503 Service Unavailable\r\nconnection: close\r\nretry-after: 1\r\ncontent-type: application/json";
-    // A client may take a response that comes before its request for a fault.
-    stream.readable().await?;
-    stream.write_all(format!("{head}\r\ncontent-length: {}\r\n\r\n{body}", body.len()).as_bytes()).await?;
-    part(stream).await
+    format!("{head}\r\ncontent-length: {}\r\n\r\n{body}", body.len())
 }
 
 async fn part(mut stream: TcpStream) -> io::Result<()> {

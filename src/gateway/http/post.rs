@@ -168,6 +168,9 @@ async fn serve_in_session(visit: Visit, messages: Vec<Incoming>, outlet: Outlet)
 fn unreadable(messages: &[Incoming]) -> Option<Refusal> {
     let not_json = || Refusal::bad_request(None, replies::not_a_message());
     let refusal = |message: &Incoming| match message {
+        Incoming::Frame(Frame::Notification { method, .. }) if method::only_clients_send(method) => {
+            Some(Refusal::new(StatusCode::BAD_REQUEST, "A request needs an `id`, which must not be null"))
+        }
         Incoming::Frame(_) => None,
         Incoming::Junk(_) => Some(not_json()),
         Incoming::Unreadable(Unreadable { id, is_request, flaw }) => {

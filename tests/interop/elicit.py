@@ -21,7 +21,9 @@ async def check(revision: str, url: str) -> None:
     mode = "auto" if revision == "2026-07-28" else "legacy"
     async with (
         httpx2.AsyncClient(headers=headers, timeout=60, trust_env=False) as http,
-        Client(streamable_http_client(url, http_client=http), mode=mode, elicitation_callback=answer) as client,
+        Client(
+            streamable_http_client(url, http_client=http), mode=mode, elicitation_callback=answer
+        ) as client,
     ):
         assert client.protocol_version == revision, client.protocol_version
         block = (await client.call_tool("test_elicitation", {"message": "Who?"})).content[0]

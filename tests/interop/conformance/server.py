@@ -237,6 +237,8 @@ TOOLS: dict[str, Callable[[Request], Json]] = {
     ),
     "test_input_required_result_multi_round": multi_round,
     "test_input_required_result_capabilities": within_capabilities,
+    "json_schema_2020_12_tool": lambda r: say(r.argument("name")),
+    "test_mirrored_argument": lambda r: say(r.argument("region")),
     "test_missing_capability": needs_sampling,
     "test_trigger_tool_change": lambda _: grow("tools", TOOLS, TOOLS["test_simple_text"]),
     "test_trigger_prompt_change": lambda _: grow("prompts", PROMPTS, PROMPTS["test_simple_prompt"]),
@@ -264,8 +266,25 @@ ARGUMENTS = {
     "test_prompt_with_embedded_resource": ["resourceUri"],
 }
 
+SCHEMAS: dict[str, Json] = {
+    "json_schema_2020_12_tool": {
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        "$defs": {"address": {"$anchor": "addressDef", "type": "object", "properties": {"city": STRING}}},
+        "properties": {"name": STRING, "address": {"$ref": "#/$defs/address"}, "phone": STRING},
+        "allOf": [{"anyOf": [{"required": ["phone"]}, {"required": ["address"]}]}],
+        "if": {"required": ["address"]},
+        "then": {"required": ["name"]},
+        "else": {"required": ["phone"]},
+        "additionalProperties": False,
+    },
+    "test_mirrored_argument": {"properties": {"region": STRING | {"x-mcp-header": "Region"}}},
+}
+
 RESOURCES = {
-    "test://static-text": {"mimeType": "text/plain", "text": "This is the content of the static text resource."},
+    "test://static-text": {
+        "mimeType": "text/plain",
+        "text": "This is the content of the static text resource.",
+    },
     "test://static-binary": {"mimeType": "image/png", "blob": PNG},
     "test://watched-resource": {"mimeType": "text/plain", "text": "Watched."},
 }
@@ -286,7 +305,9 @@ def describe(name: str, **more: Any) -> Json:
 
 
 def schema_of(tool: str) -> Json:
-    return {"type": "object", "properties": dict.fromkeys(ARGUMENTS.get(tool, []), STRING)}
+    return {"type": "object", "properties": dict.fromkeys(ARGUMENTS.get(tool, []), STRING)} | SCHEMAS.get(
+        tool, {}
+    )
 
 
 def arguments_of(prompt: str) -> list[Json]:

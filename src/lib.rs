@@ -32,6 +32,7 @@ pub mod auth;
 pub mod catalog;
 #[doc(hidden)]
 pub mod config;
+mod disk;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod gateway;

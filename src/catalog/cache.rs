@@ -1,9 +1,6 @@
 //! Listings on disk, so that tools are on offer before their servers run.
 
-use std::fs::DirBuilder;
-use std::io::{self, Write};
-use std::os::unix::fs::DirBuilderExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use futures_util::FutureExt;
@@ -11,6 +8,7 @@ use futures_util::future::LocalBoxFuture;
 
 use super::names::{digest, file_stem};
 use super::pins::Pins;
+use crate::disk;
 use crate::protocol::era::Revision;
 use crate::protocol::handshake::{Greeting, Listing};
 use crate::protocol::json::{Json, Object};
@@ -100,7 +98,7 @@ impl ListingCache for DiskCache {
         off_thread(move || {
             let text = encode(&listing);
             let outcome = if server.redactor.mask_known(text.as_str()) == text.as_str() {
-                replace(&path, text.as_str())
+                disk::refresh(&path, text.as_str())
             } else {
                 tracing::info!(
                     "the tools of '{}' are not cached, as they quote one of its secrets",
@@ -131,7 +129,8 @@ pub async fn store_list(endpoint: &Endpoint, key: &str, list: Json) {
     let (path, server) = (list_path(endpoint, key), endpoint.server.clone());
     off_thread(move || {
         let is_clean = server.redactor.mask_known(list.as_str()) == list.as_str();
-        if let Err(error) = if is_clean { replace(&path, list.as_str()) } else { std::fs::remove_file(&path) }
+        if let Err(error) =
+            if is_clean { disk::refresh(&path, list.as_str()) } else { std::fs::remove_file(&path) }
         {
             tracing::debug!("cannot update {}: {error}", path.display());
         }
@@ -174,19 +173,6 @@ fn decode(text: &str) -> Option<Listing> {
     let tools =
         tools.iter().map(|tool| ToolDefinition::read(tool).ok().map(Arc::new)).collect::<Option<_>>()?;
     Some(Listing { greeting, tools, notes: file.get("notes")?.deserialize().ok()?, held: Default::default() })
-}
-
-/// Readers in other processes see the old file or the new, never a part.
-pub(crate) fn replace(path: &Path, text: &str) -> io::Result<()> {
-    if std::fs::read_to_string(path).is_ok_and(|old| old == text) {
-        return Ok(());
-    }
-    let folder = path.parent().ok_or(io::ErrorKind::InvalidInput)?;
-    DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
-    let mut draft = tempfile::NamedTempFile::new_in(folder)?;
-    draft.write_all(text.as_bytes())?;
-    draft.persist(path)?;
-    Ok(())
 }
 
 #[cfg(test)]

@@ -25,6 +25,16 @@ impl ToolFilter {
         self.patterns.iter().any(|pattern| pattern.matches(name)) == self.matches_are_allowed
     }
 
+    /// `{"include": […]}` or `{"exclude": […]}`, and null if there is no filter.
+    pub fn to_json(&self) -> serde_json::Value {
+        let entries: Vec<_> = self.patterns.iter().map(|pattern| &pattern.text).collect();
+        match self.matches_are_allowed {
+            true => serde_json::json!({"include": entries}),
+            false if entries.is_empty() => serde_json::Value::Null,
+            false => serde_json::json!({"exclude": entries}),
+        }
+    }
+
     /// The entries that match none of `names`, and so are probably misspelt.
     pub fn unmatched(&self, names: &[&str]) -> Vec<&str> {
         self.patterns

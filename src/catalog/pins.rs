@@ -2,9 +2,8 @@
 //!
 //! Pins are the user's data. A file that cannot be read holds every tool, and is never overwritten.
 
-use std::fs::{DirBuilder, File};
-use std::io::{self, Write};
-use std::os::unix::fs::DirBuilderExt;
+use std::fs::File;
+use std::io;
 use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
@@ -13,6 +12,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::names::file_stem;
+use crate::disk;
 use crate::protocol::era::Revision;
 use crate::protocol::handshake::Listing;
 use crate::protocol::json::Json;
@@ -133,7 +133,7 @@ impl Pins {
     /// Other processes are kept out between the read and the write, and readers never see a part.
     fn update(&self, change: impl FnOnce(Option<PinFile>) -> Option<PinFile>) -> io::Result<Option<PinFile>> {
         let folder = self.path.parent().ok_or(io::ErrorKind::InvalidInput)?;
-        DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+        disk::create_folder(folder)?;
         let lock = File::open(folder)?;
         // Some network file systems have no locks.
         let _ = lock.lock();
@@ -142,10 +142,7 @@ impl Pins {
         let new = change(old);
         let text = serde_json::to_string_pretty(&new)?;
         if new.is_some() && text != old_text {
-            let mut draft = tempfile::NamedTempFile::new_in(folder)?;
-            writeln!(draft, "{text}")?;
-            draft.as_file().sync_all()?;
-            draft.persist(&self.path)?;
+            disk::store(&self.path, (text + "\n").as_bytes())?;
         }
         Ok(new)
     }

@@ -17,16 +17,22 @@ impl Dotenv {
         let bytes = file::read(path)?;
         let text =
             file::decode(&bytes).unwrap_or_else(|_latin1| bytes.iter().copied().map(char::from).collect());
+        let text = text.replace("\r\n", "\n").replace('\r', "\n");
         let (mut values, mut problems) = (HashMap::new(), Vec::new());
-        for (line, number) in text.lines().map(str::trim).zip(1..) {
+        let mut lines = text.lines().zip(1..);
+        while let Some((line, number)) = lines.next() {
+            let line = line.trim();
             if line.is_empty() || line.starts_with('#') {
                 continue;
             }
-            match line.strip_prefix("export ").unwrap_or(line).split_once('=') {
-                Some((name, value)) => _ = values.insert(name.trim().to_owned(), unquote(value).to_owned()),
-                None => problems
-                    .push(Problem::new(Some(path), "is not NAME=value; skipped").on_line(Some(number))),
-            }
+            let Some((name, value)) = line.strip_prefix("export ").unwrap_or(line).split_once('=') else {
+                problems.push(Problem::new(Some(path), "is not NAME=value; skipped").on_line(Some(number)));
+                continue;
+            };
+            let more = further_lines(value, lines.clone().map(|(line, _)| line)).unwrap_or(0);
+            let value =
+                lines.by_ref().take(more).fold(value.to_owned(), |value, (line, _)| value + "\n" + line);
+            values.insert(name.trim().to_owned(), unquote(value.trim_end()).to_owned());
         }
         Ok((Self(values), problems))
     }
@@ -47,9 +53,21 @@ impl Dotenv {
     }
 }
 
+/// How many of the `following` lines belong to a value that opens a quote, as a private key's does.
+fn further_lines<'a>(value: &str, following: impl Iterator<Item = &'a str>) -> Option<usize> {
+    let is_open = |quote: &char| matches!(quote, '"' | '\'') && value.matches(*quote).count() == 1;
+    let quote = value.trim_start().chars().next().filter(is_open)?;
+    let (rest, count) =
+        following.zip(1..).find_map(|(line, count)| Some((line.split_once(quote)?.1, count)))?;
+    (rest.trim().is_empty() || is_comment(rest)).then_some(count)
+}
+
+fn is_comment(rest: &str) -> bool {
+    rest.starts_with([' ', '\t']) && rest.trim_start().starts_with('#')
+}
+
 /// Removes matching outer quotes, and a comment that is set off by whitespace.
 pub(super) fn unquote(value: &str) -> &str {
-    let is_comment = |rest: &str| rest.starts_with([' ', '\t']) && rest.trim_start().starts_with('#');
     for quote in ['"', '\''] {
         let Some(opened) = value.trim_start().strip_prefix(quote) else { continue };
         for (at, _) in opened.match_indices(quote) {

@@ -52,6 +52,10 @@ impl Home {
         Ok(Self { path, profile })
     }
 
+    pub fn dotenv_file(&self) -> PathBuf {
+        self.path.join(".env")
+    }
+
     fn of_profile(root: &Path, name: &str) -> Result<Self, ConfigError> {
         if name == DEFAULT_PROFILE {
             return Ok(Self { path: root.into(), profile: name.into() });

@@ -51,7 +51,7 @@ impl Loader {
         Self { profile: Some(name.into()), ..self }
     }
 
-    /// Reads this file in place of the home's `config.yaml`. The home still supplies `.env`.
+    /// Reads this file in place of the home's own. The home still supplies `.env`.
     pub fn file(self, path: impl Into<PathBuf>) -> Self {
         Self { file: Some(path.into()), ..self }
     }

@@ -31,11 +31,10 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use indexmap::{IndexMap, IndexSet};
-
 use document::Node;
 use error::Problem;
 pub use error::{ConfigError, Warning};
+use indexmap::{IndexMap, IndexSet};
 pub use launch::{
     ClientCert, Flow, Launch, OAuth, RemoteLaunch, RemoteTransport, StdioLaunch, Verification,
     basic_credentials,
@@ -230,6 +229,12 @@ impl Config {
         config.entries.retain(|entry| wanted(&entry.name));
         config.warnings.retain(|warning| warning.server().is_none_or(&wanted));
         config
+    }
+
+    /// The home's `.env`.
+    #[doc(hidden)]
+    pub fn dotenv_file(&self) -> PathBuf {
+        self.source.site.home.dotenv_file()
     }
 
     /// From `.env`, or else the environment.

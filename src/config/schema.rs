@@ -54,8 +54,8 @@ const HELP: &[(&str, Type, &str)] = &[
     ("url", Text, "The address of a remote server."),
     ("headers", Variables, "Sent with every request."),
     ("transport", OneOf(&["http", "sse", "stdio", "streamable-http", "streamable_http", "streamableHttp"]), "With a url, the transport to use."),
-    ("skip_preflight", Flag, "Do not check that the url is an MCP endpoint."),
-    ("strict_redirect_headers", Flag, "Keep headers from other origins when redirected."),
+    ("skip_preflight", Flag, "Retry when the url answers with a web page, in place of parking the server at once."),
+    ("strict_redirect_headers", Flag, "Never fall back to SSE. Headers stay with their origin either way."),
     ("identity_header", Section, "A header that tells the server who is calling."),
     ("ssl_verify", FlagOrPath, "Whether to verify the server's certificate, or the CA bundle to do it with."),
     ("client_cert", Texts, "A PEM file, or [cert, key], or [cert, key, passphrase]."),
@@ -230,6 +230,17 @@ fn the_committed_schema_is_up_to_date() {
     }
     let is_current = std::fs::read_to_string(file).unwrap() == generated;
     assert!(is_current, "run `UPDATE_SCHEMA=1 cargo test --lib config::schema`, and commit the result");
+}
+
+#[test]
+fn the_manual_names_every_key() {
+    let manual =
+        std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/configuration.md")).unwrap();
+    for (path, ..) in HELP {
+        let key = path.rsplit('.').next().unwrap();
+        let spellings = [format!("`{path}`"), format!("`{key}`"), format!("  {key}: ")];
+        assert!(spellings.iter().any(|spelling| manual.contains(spelling)), "{path} is missing");
+    }
 }
 
 #[test]

@@ -68,7 +68,7 @@ impl Source {
         content: Content<'_>,
         warnings: &mut Vec<Warning>,
     ) -> Result<Self, ConfigError> {
-        let mut dotenv = read_dotenv(&site.home.path.join(".env"), warnings);
+        let mut dotenv = read_dotenv(&site.home.dotenv_file(), warnings);
         let from_environment = site.environment.get(OsStr::new(SAFE_MODE)).and_then(|value| value.to_str());
         let safe_mode =
             from_environment.into_iter().chain(dotenv.get(SAFE_MODE)).any(|value| truth(value) == Some(true));

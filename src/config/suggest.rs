@@ -19,6 +19,7 @@ pub fn suggest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) ->
         .map(|(_, candidate)| candidate)
 }
 
-fn fold(word: &str) -> String {
-    word.to_lowercase().replace(['-', '_'], "")
+/// A key or a word, without regard to letter case and separators.
+pub(super) fn fold(word: &str) -> String {
+    word.to_lowercase().replace(['-', '_', ' '], "")
 }

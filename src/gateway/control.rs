@@ -2,6 +2,7 @@
 //!
 //! A request is one JSON line, and is answered with a line for each config that the gateway serves, then `null`.
 
+use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{fs, io};
@@ -50,6 +51,8 @@ pub struct Reply {
     pub changes: Changes,
     pub servers: Vec<ServerStatus>,
     pub sharing: Option<Sharing>,
+    /// Where it serves HTTP.
+    pub address: Option<SocketAddr>,
 }
 
 /// Whom the shared daemon serves with a config.
@@ -70,7 +73,7 @@ impl Request {
 impl Reply {
     pub(super) fn bare() -> Self {
         let (pid, changes, servers) = (std::process::id(), Changes::default(), Vec::new());
-        Self { pid, config: None, config_error: None, changes, servers, sharing: None }
+        Self { pid, config: None, config_error: None, changes, servers, sharing: None, address: None }
     }
 }
 
@@ -82,12 +85,12 @@ impl Desk {
         Self(Listener::bind(folder(home), EXTENSION).await)
     }
 
-    pub async fn serve(&self, reloader: &Reloader) {
+    pub async fn serve(&self, reloader: &Reloader, address: Option<SocketAddr>) {
         self.serve_with(async |request| {
             if !request.means(reloader.hub()) {
                 return Vec::new();
             }
-            vec![report(reloader, act(&request.action, reloader).await).await]
+            vec![Reply { address, ..report(reloader, act(&request.action, reloader).await).await }]
         })
         .await;
     }

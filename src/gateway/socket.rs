@@ -1,8 +1,8 @@
 //! Local sockets that only our own user can reach, and JSON lines on them.
 
-use std::fs::{self, DirBuilder, Permissions};
+use std::fs::{self, Permissions};
 use std::io;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -13,6 +13,7 @@ use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{UnixListener, UnixStream};
 use tokio::time::sleep;
 
+use crate::disk;
 use crate::protocol::off_thread;
 
 const ACCEPT_RETRY: Duration = Duration::from_secs(1);
@@ -28,7 +29,7 @@ pub fn folder(home: &Path) -> PathBuf {
 /// Makes a folder that only our user can enter, or fails if it is somebody else's.
 pub fn make_private(folder: &Path) -> io::Result<()> {
     let attempt = || {
-        DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+        disk::create_folder(folder)?;
         if folder.symlink_metadata()?.uid() != geteuid().as_raw() {
             return Err(io::Error::new(io::ErrorKind::PermissionDenied, "it belongs to another user"));
         }

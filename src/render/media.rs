@@ -1,9 +1,9 @@
 //! Saves the images, sounds and documents of a result. All of it blocks on the disk.
 
 use std::collections::BTreeMap;
-use std::fs::{self, DirBuilder, File};
+use std::fs::{self, File};
 use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -12,6 +12,7 @@ use base64::engine::general_purpose::STANDARD_NO_PAD;
 
 use super::block::{Binary, Block, Kind};
 use super::file_name;
+use crate::disk;
 
 const MAX_BYTES: usize = 50 << 20;
 
@@ -123,7 +124,7 @@ pub fn decode(data: &str) -> Result<Vec<u8>, NotSaved> {
 }
 
 fn create(folder: &Path, name: &str) -> io::Result<File> {
-    DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+    disk::create_folder(folder)?;
     File::options().write(true).create_new(true).mode(0o600).open(folder.join(name))
 }
 

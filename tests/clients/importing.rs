@@ -1,8 +1,12 @@
 use std::fs;
+use std::io::{BufRead as _, BufReader};
 use std::os::unix::fs::PermissionsExt as _;
+use std::process::Stdio;
 
 use serde_json::{Value, json};
 
+use crate::cli::Running;
+use crate::support::wait_until;
 use crate::user::*;
 
 const CONFIG: &str = ".hermes/config.yaml";
@@ -17,7 +21,7 @@ fn nothing_is_written_without_leave() {
     assert_has(&user.run("import", 1), &["found no servers"]);
     user.write(".cursor/mcp.json", sample("cursor.json"));
     assert_has(&user.run("import --no-test", 2), &["browser", "pass --yes"]);
-    assert_has(&user.run("import --dry-run --json", 0), &["\"saved\": false", "MCP_SEARCH_API_KEY"]);
+    assert_has(&user.run("import --dry-run --json", 0), &["\"changed\": false", "MCP_SEARCH_API_KEY"]);
     assert!(!user.path(".hermes").exists());
 }
 
@@ -52,7 +56,7 @@ fn no_entry_is_replaced_even_in_safe_mode_and_a_doubtful_value_is_named() {
     user.write(CONFIG, "mcp_servers:\n  db: {command: mine}\n");
     give(&user, ".cursor/mcp.json", json!({"db": {"command": "theirs", "timeout": "n/a"}}));
     user.variables.push(("HERMES_SAFE_MODE", "1".into()));
-    assert_has(&user.run("import --yes --no-test", 2), &["has another `db`"]);
+    assert_has(&user.run("import --yes --no-test", 2), &["HERMES_SAFE_MODE hides its servers"]);
     user.variables.pop();
     assert_has(&user.run("import --yes --no-test", 0), &["db-cursor.timeout: must be a number"]);
     assert_eq!(user.content(CONFIG)["mcp_servers"]["db"], json!({"command": "mine"}));
@@ -93,6 +97,40 @@ fn neither_the_gateway_nor_a_suspicious_entry_is_imported() {
     let shown = user.run("import --yes --no-test", 0);
     assert_has(&shown, &["plain: is the gateway itself", "wrapped: is the gateway", "odd: is suspicious"]);
     assert!(user.content(CONFIG)["mcp_servers"].as_object().unwrap().keys().eq(["supervised"]));
+}
+
+#[test]
+fn the_gateway_on_http_is_known_by_its_port_or_its_token() {
+    let user = User::new();
+    let token = "a-token-that-the-gateway-made";
+    user.write(".hermes/mcp-gateway-token", format!("{token}\n"));
+    user.write(CONFIG, format!("mcp_servers:\n  demo: {{command: '{BINARY}', args: [sample]}}\n"));
+    let mut gateway = user.command(BINARY);
+    gateway.args(["run", "--listen", "127.0.0.1:0", "--no-auth"]).stderr(Stdio::piped());
+    let mut gateway = Running(gateway.spawn().unwrap());
+    let mut said = BufReader::new(gateway.0.stderr.take().unwrap()).lines().map(Result::unwrap);
+    let url = said.find_map(|line| Some(line.split_once("listening on ")?.1.to_owned())).unwrap();
+    wait_until("the gateway can be asked", || {
+        user.command(BINARY).arg("status").output().unwrap().status.success()
+    });
+    assert_has(&user.run("status", 0), &[&format!(" at {url}")]);
+
+    let bearer = |token: &str| json!({"Authorization": format!("Bearer {token}")});
+    let servers = json!({
+        "running": {"url": url.replace("127.0.0.1", "localhost") + "/demo"},
+        "bridged": {"command": "mcp-remote", "args": [url]},
+        "stopped": {"url": "http://127.0.0.1:1/mcp", "headers": bearer(token)},
+        "chosen": {"url": "http://127.0.0.1:1/mcp", "headers": bearer("${env:HERMES_MCP_TOKEN}")},
+        "neighbour": {"url": "http://127.0.0.1:1/mcp"},
+        "afar": {"url": "https://gateway.invalid/mcp", "headers": bearer("${env:HERMES_MCP_TOKEN}")},
+    });
+    give(&user, ".cursor/mcp.json", servers);
+    assert_eq!(user.run("import --yes --no-test", 0).matches("is the gateway itself").count(), 4);
+    assert!(user.content(CONFIG)["mcp_servers"].as_object().unwrap().keys().eq([
+        "demo",
+        "neighbour",
+        "afar"
+    ]));
 }
 
 #[test]

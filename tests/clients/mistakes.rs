@@ -231,3 +231,29 @@ fn pasted_text_may_be_any_part_of_a_file() {
     }
     assert!(convert_snippet(r#"{"a": 1}"#, "s").is_err());
 }
+
+#[test]
+fn only_what_the_dialect_takes_for_a_reference_is_one() {
+    let mut user = User::new();
+    user.variables.push(("A", "x".into()));
+    let written = ["$A/$A", "${A}{}", "{env:A}", "{\"k\": \"$A\"}", "$1 $ é$", "${}", "${A"];
+    for (file, meant) in [
+        (".gemini/settings.json", ["x/x", "x{}", "{env:A}", "{\"k\": \"x\"}", "$1 $ é$", "${}", "${A"]),
+        (".cursor/mcp.json", ["$A/$A", "x{}", "{env:A}", "{\"k\": \"$A\"}", "$1 $ é$", "${}", "${A"]),
+        ("opencode.json", ["$A/$A", "x{}", "x", "{\"k\": \"$A\"}", "$1 $ é$", "${}", "${A"]),
+    ] {
+        user.write(file, json!({"mcpServers": {"s": {"command": "c", "args": written}}}).to_string());
+        assert_eq!(stdio(&user.load(file), "s").args, meant, "{file}");
+    }
+}
+
+#[test]
+fn half_a_character_does_not_disturb_whole_ones() {
+    let user = User::new();
+    let args = r#"["\ud83d\ude42", "\\ud83d", "\u00e9"]"#;
+    let text = format!(
+        r#"{{"history": "\ud83d é \uDE42\\", "mcpServers": {{"s": {{"command": "c", "args": {args}}}}}}}"#
+    );
+    user.write(".claude.json", text);
+    assert_eq!(stdio(&user.load(".claude.json"), "s").args, ["🙂", r"\ud83d", "é"]);
+}

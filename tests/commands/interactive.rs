@@ -55,3 +55,36 @@ fn the_checklist_starts_from_the_filter_and_keeps_the_other_keys() {
     terminal.exits(0);
     assert_eq!(session.read("home/config.yaml"), format!("{DEMO}    tools:\n      prompts: false\n"));
 }
+
+#[test]
+fn a_servers_question_is_put_to_the_terminal() {
+    let session = Session::with_config("mcp_servers: {s: {command: fixture}}");
+    let mut terminal = Terminal::start(session.command("call s.ask"), 80);
+    terminal.answer("Answer it? [Y/n]", "\n");
+    terminal.answer("colour (string; optional):", "blue\n");
+    assert_mentions(&terminal.exits(0), &["'s' asks: Which colour?", r#"{"colour":"blue"}"#]);
+}
+
+#[test]
+fn an_untrusted_call_runs_only_after_a_yes() {
+    let session = Session::with_config("mcp_servers: {s: {command: fixture, trust: untrusted}}");
+    for (answer, code, outcome) in [("\n", 1, "was not run"), ("y\n", 0, "\nhi")] {
+        let mut terminal = Terminal::start(session.command("call s.echo text=hi"), 80);
+        terminal.answer("Go ahead? [y/N]", answer);
+        let screen = terminal.exits(code);
+        assert_mentions(&screen, &[r#"Arguments: {"text":"hi"}"#, outcome]);
+        assert!(!screen.contains("hint"), "{screen}");
+    }
+}
+
+#[test]
+fn ctrl_c_ends_an_import_that_waits_for_a_server() {
+    let session = Session::new();
+    let entry = r#"{"mcpServers": {"s": {"command": "fixture", "args": ["on:initialize=ignore"]}}}"#;
+    session.write(".cursor/mcp.json", entry, 0o600);
+    let mut terminal = Terminal::start(session.command("import"), 80);
+    terminal.answer("[Y/n]", "\n");
+    terminal.answer("Connecting to s", "");
+    terminal.interrupt();
+    terminal.exits(130);
+}

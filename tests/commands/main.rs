@@ -13,6 +13,8 @@ mod terminal;
 mod add;
 mod doctor;
 mod entries;
+mod extremes;
 mod interactive;
 mod locked;
+mod pins;
 mod polish;

@@ -11,6 +11,7 @@ use std::thread::{self, JoinHandle};
 
 use rustix::fs::OFlags;
 use rustix::io::{FdFlags, fcntl_setfd};
+use rustix::process::{Pid, Signal, kill_process};
 use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
 use rustix::termios::{Winsize, tcsetwinsize};
 
@@ -53,6 +54,11 @@ impl Terminal {
     pub fn answer(&mut self, question: &str, keys: &str) {
         wait_until(question, || String::from_utf8_lossy(&self.screen.lock().unwrap()).contains(question));
         self.keyboard.write_all(keys.as_bytes()).unwrap();
+    }
+
+    /// What Ctrl-C would do, if this were the command's controlling terminal.
+    pub fn interrupt(&self) {
+        kill_process(Pid::from_child(&self.child.0), Signal::INT).unwrap();
     }
 
     /// All that was written to the terminal.

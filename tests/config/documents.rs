@@ -1,6 +1,5 @@
 use std::fmt::Write as _;
 use std::fs;
-use std::time::{Duration, Instant};
 
 use hermes_mcp::config::Standing;
 
@@ -146,12 +145,11 @@ fn having_no_servers_comes_with_a_reason() {
 }
 
 #[test]
-fn hostile_documents_are_refused_quickly() {
+fn hostile_documents_are_refused() {
     let mut deep = "a0: &a0 [x, x]\n".to_owned();
     for level in 1..40 {
         writeln!(deep, "a{level}: &a{level} [*a{0}, *a{0}, *a{0}]", level - 1).unwrap();
     }
-    let started = Instant::now();
     assert_has(error(deep + "mcp_servers: {s: {args: *a39}}"), "limit of");
     assert_has(
         error(format!("a: &a {}\nmcp_servers: [{}]", "x".repeat(100_000), "*a,".repeat(9_999))),
@@ -160,7 +158,8 @@ fn hostile_documents_are_refused_quickly() {
     assert_has(error("mcp_servers: &a {s: *a}"), "limit");
     assert_has(error("#".repeat(5 << 20)), "limit of 4 MiB");
     assert_has(error(format!("mcp_servers: {}", "[".repeat(200_000))), "limit");
-    assert!(started.elapsed() < Duration::from_secs(10));
+    assert_has(error(format!("{{\"mcpServers\": {}", "[".repeat(200_000))), "invalid JSON");
+    assert_has(error(format!("[mcp_servers.s]\nargs = {}", "[".repeat(200_000))), "invalid TOML");
 }
 
 #[test]

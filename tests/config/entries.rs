@@ -151,15 +151,6 @@ fn unknown_keys_warn_with_a_suggestion() {
 }
 
 #[test]
-fn keys_without_an_effect_are_accepted() {
-    let config = parse(
-        "hermes_mcp: {schemas: openai, tool_search: true, malware_check: false, linger: 5m}\n\
-         mcp_servers: {s: {command: c, pin_tools: true, share: all, sampling: {expose_client_tools: true}}}",
-    );
-    assert_warns(&config, &[]);
-}
-
-#[test]
 fn any_doubt_about_trust_means_untrusted() {
     for trust in ["trusted", "true", "[full]", "''"] {
         let config = local(&format!("trust: {trust}"));

@@ -75,6 +75,18 @@ fn dotenv_beats_the_environment_and_is_taken_literally() {
 }
 
 #[test]
+fn a_quoted_value_may_span_lines_with_any_endings() {
+    let text = "A=\"one\ntwo==\nthree\" # note\nB='open\nC='shut'\n";
+    for ending in ["\n", "\r\n", "\r"] {
+        let user = User::new();
+        user.write(".hermes/.env", text.replace('\n', ending));
+        let config = user.load("mcp_servers: {s: {command: c, args: ['${A}', '${B}', '${C}']}}");
+        assert_eq!(stdio(&config).args, ["one\ntwo==\nthree", "'open", "shut"]);
+        assert_warns(&config, &[]);
+    }
+}
+
+#[test]
 fn an_env_file_comes_first_for_its_own_entry() {
     let user = User::new();
     user.write(".hermes/.env", "\u{feff}A=home\nB=home");

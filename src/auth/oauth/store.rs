@@ -1,8 +1,8 @@
 //! One server's files in `<home>/mcp-tokens/`, which Hermes Agent shares. All but [`Store::lock`] blocks.
 
-use std::fs::{self, DirBuilder, File, TryLockError};
-use std::io::{self, Read as _, Write as _};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
+use std::fs::{self, File, TryLockError};
+use std::io::{self, Read as _};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
@@ -11,6 +11,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::records::{Binding, Client, Metadata, Tokens, unix_seconds};
+use crate::disk;
 use crate::protocol::off_thread;
 
 const TOKENS: &str = "json";
@@ -67,7 +68,7 @@ impl Store {
     }
 
     pub fn create_folder(&self) -> io::Result<()> {
-        DirBuilder::new().recursive(true).mode(0o700).create(&self.folder)
+        disk::create_folder(&self.folder)
     }
 
     /// Tries again and again, since a thread that blocks on a lock cannot be told to give up.
@@ -216,14 +217,8 @@ impl Store {
         if let Value::Object(fields) = &mut value {
             fields.retain(|_, field| !field.is_null());
         }
-        // A temporary file is made with mode 0600.
-        let mut draft = tempfile::NamedTempFile::new_in(&self.folder)?;
-        draft.write_all(format!("{value:#}\n").as_bytes())?;
-        draft.as_file().sync_all()?;
-        draft.persist(self.path(extension))?;
-        // So that a power cut does not bring back a refresh token that is spent. Not every file system can.
-        let _ = File::open(&self.folder).and_then(|folder| folder.sync_all());
-        Ok(())
+        // A power cut must not bring back a refresh token that is spent.
+        disk::store(&self.path(extension), format!("{value:#}\n").as_bytes())
     }
 
     fn remove(&self, extensions: &[&str]) -> io::Result<()> {

@@ -2,16 +2,16 @@
 
 use clap::Args;
 use hermes_mcp::config::edit::diff;
-use hermes_mcp::config::{Standing, suggest};
+use hermes_mcp::config::suggest;
 use hermes_mcp::gateway::control::Action;
 use hermes_mcp::hub::one_attempt;
 use hermes_mcp::{HeldTool, Hub, Json};
 use serde_json::{Value, json};
 
 use crate::cli::Options;
-use crate::exit::{Exit, Status};
-use crate::run::require_usable;
-use crate::{output, prompt, signals, steer};
+use crate::exit::{Exit, require_usable};
+use crate::support::{gateways, signals};
+use crate::terminal::{output, prompt};
 
 #[derive(Args)]
 #[command(
@@ -22,13 +22,15 @@ pub struct Arguments {
     name: String,
     /// Only these tools [default: all that are held]
     tools: Vec<String>,
+    /// Only show what is held
+    #[arg(long)]
+    dry_run: bool,
 }
 
-pub async fn run(Arguments { name, tools }: Arguments, options: &Options) -> Result<(), Exit> {
+pub async fn run(Arguments { name, tools, dry_run }: Arguments, options: &Options) -> Result<(), Exit> {
     let config = options.load(Some(&name))?;
     require_usable(&config)?;
-    let pins = |standing: &Standing| matches!(standing, Standing::Enabled(server) if server.tuning.pin_tools);
-    if !config.entries().iter().any(|entry| pins(&entry.standing)) {
+    if !config.servers().any(|server| server.tuning.pin_tools) {
         return Err(Exit::usage(format!("the tools of server '{name}' are not pinned"))
             .with_hint(Some("set `pin_tools: true` in its entry")));
     }
@@ -39,18 +41,25 @@ pub async fn run(Arguments { name, tools }: Arguments, options: &Options) -> Res
         if let (true, Some((_, error))) = (held.is_empty(), hub.snapshot().unavailable.first()) {
             return Err(error.clone().into());
         }
-        show(&held, options)?;
-        if held.is_empty() {
-            output::note(&format!("server '{name}' has no tool that is held"));
-            return Ok(());
+        held.iter().try_for_each(|tool| show(tool, options))?;
+        let is_approving = !held.is_empty() && !dry_run;
+        if is_approving {
+            let count = output::counted(held.len(), "tool");
+            if !prompt::confirm(options, &format!("Approve {count} of {name}?"), false).await? {
+                return Err(Exit::declined());
+            }
+            hub.approve(&held).await?;
+            gateways::ask(Action::Discover, options).await?;
+            output::say(options, &format!("Approved {count} of {name}"))?;
+        } else if held.is_empty() {
+            output::say(options, &format!("No tool of {name} is held"))?;
         }
-        let count = output::counted(held.len(), "tool");
-        if !prompt::confirm(options, &format!("Approve {count} of '{name}'?"), false).await? {
-            return Err(Exit::quietly(Status::SaidNo));
+        if options.json {
+            let row =
+                |tool: &HeldTool| json!({"name": tool.name, "pinned": tool.pinned, "current": tool.current});
+            let tools: Vec<_> = held.iter().map(row).collect();
+            output::json(&json!({"name": name, "changed": is_approving, "tools": tools}))?;
         }
-        hub.approve(&held).await?;
-        steer::ask(Action::Discover, options).await?;
-        output::note(&format!("approved {count}"));
         Ok(())
     })
     .await
@@ -66,20 +75,10 @@ fn choose(mut held: Vec<HeldTool>, wanted: &[String]) -> Result<Vec<HeldTool>, E
     Ok(held)
 }
 
-fn show(held: &[HeldTool], options: &Options) -> std::io::Result<()> {
-    if options.json {
-        let row =
-            |tool: &HeldTool| json!({"name": tool.name, "pinned": tool.pinned, "current": tool.current});
-        return output::json(&held.iter().map(row).collect::<Vec<_>>());
-    }
-    held.iter().try_for_each(|HeldTool { name, pinned, current, .. }| {
-        output::line(&format!(
-            "{} {}",
-            revealed(name),
-            if pinned.is_some() { "has changed:" } else { "is new:" }
-        ))?;
-        output::line(&diff(&pinned.as_ref().map(spread).unwrap_or_default(), &spread(current)))
-    })
+fn show(HeldTool { name, pinned, current, .. }: &HeldTool, options: &Options) -> std::io::Result<()> {
+    let news = if pinned.is_some() { "has changed" } else { "is new" };
+    let lines = diff(&pinned.as_ref().map(spread).unwrap_or_default(), &spread(current));
+    output::say(options, &format!("{} {news}:\n{}", revealed(name), lines.trim_end()))
 }
 
 /// One member on each line, in a fixed order.

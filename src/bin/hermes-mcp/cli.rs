@@ -9,8 +9,8 @@ use hermes_mcp::{Config, ConfigError, Loader};
 
 use crate::exit::Exit;
 use crate::{
-    add, call, completions, configure, connect, doctor, import, list, login, logs, remove, run, status,
-    switch, test, tools,
+    add, approve, call, completions, configure, connect, doctor, import, list, login, logs, remove, run,
+    shared, status, switch, test, tools,
 };
 
 /// Keeps an AI agent's MCP servers working.
@@ -75,6 +75,7 @@ pub enum Command {
     /// Connect to servers once, and report how it went
     Test(test::Arguments),
     /// Log in to a remote server with OAuth
+    #[command(alias = "reauth")]
     Login(login::Arguments),
     /// Delete the stored login to a server
     #[command(after_help = "Example:\n  hermes-mcp logout notion")]
@@ -96,7 +97,7 @@ pub enum Command {
     #[command(after_help = "Example:\n  hermes-mcp reload")]
     Reload,
     /// Show how pinned tools have changed, and approve them
-    Approve(crate::approve::Arguments),
+    Approve(approve::Arguments),
     /// Take the servers of other MCP clients into the config
     Import(import::Arguments),
     /// Put the gateway into an MCP client's config
@@ -106,7 +107,7 @@ pub enum Command {
     Sample,
     /// Be the daemon that `run --shared` starts
     #[command(hide = true)]
-    Daemon(crate::shared::Arguments),
+    Daemon(shared::Arguments),
     /// Print a script that completes commands in your shell
     Completions(completions::Arguments),
 }
@@ -114,7 +115,7 @@ pub enum Command {
 #[derive(Args, Clone)]
 #[command(next_help_heading = "Global options")]
 pub struct Options {
-    /// The config file [default: config.yaml in $HERMES_HOME or ~/.hermes]
+    /// The config file [default: mcp-servers.yaml or else config.yaml, in $HERMES_HOME or ~/.hermes]
     #[arg(long, global = true, value_name = "FILE")]
     pub config: Option<PathBuf>,
     /// The Hermes profile [default: the active one]
@@ -141,7 +142,10 @@ impl Options {
             return Ok(self.without_file()?.with_server(&name_of(url), serde_json::json!({"url": url})));
         }
         let config = self.load_all()?;
-        Ok(server.map_or(Ok(config.clone()), |server| config.only(server))?)
+        match server {
+            Some(server) => Ok(config.only(server)?),
+            None => Ok(config),
+        }
     }
 
     pub fn load_all(&self) -> Result<Config, ConfigError> {

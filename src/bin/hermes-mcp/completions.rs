@@ -5,7 +5,7 @@ use clap_complete::Shell;
 
 use crate::cli::Cli;
 use crate::exit::Exit;
-use crate::output;
+use crate::terminal::output;
 
 #[derive(Args)]
 #[command(after_help = "Examples:

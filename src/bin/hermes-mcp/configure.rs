@@ -2,16 +2,15 @@
 
 use clap::Args;
 use hermes_mcp::catalog::filter::ToolFilter;
-use hermes_mcp::config::Standing;
 use hermes_mcp::config::edit::Servers;
 use hermes_mcp::{Config, Tool};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::cli::Options;
-use crate::exit::Exit;
-use crate::run::require_usable;
+use crate::exit::{Exit, require_usable};
+use crate::support::{trial, written};
+use crate::terminal::{output, prompt};
 use crate::tools::summary;
-use crate::{output, prompt, trial};
 
 #[derive(Args)]
 #[command(after_help = "Without a flag, it connects and shows a checklist.
@@ -68,12 +67,12 @@ pub async fn run(
 
     let preview = servers.preview(&[])?.only(&name)?;
     preview.warnings().iter().for_each(|warning| output::warn(&warning.to_string()));
-    let tools = servers.get(&name, &["tools"]);
+    let filter = written::filter(servers.get(&name, &["tools"]));
     if options.json {
-        output::json(&json!({"name": name, "changed": servers.is_changed(), "tools": tools}))?;
+        output::json(&json!({"name": name, "changed": servers.is_changed(), "filter": filter.to_json()}))?;
     } else {
         let verb = if servers.is_changed() { "now" } else { "as before" };
-        output::line(&format!("Tools of {name}, {verb}: {}", describe(tools)))?;
+        output::line(&format!("Tools of {name}, {verb}: {filter}"))?;
     }
     Ok(())
 }
@@ -105,25 +104,6 @@ pub async fn choose(
     Ok(ticked.len())
 }
 
-/// `all`, `2 selected` or `1 excluded`, for the value of `tools`.
-pub fn describe(tools: Option<&Value>) -> String {
-    let count = |names: &Value| names.as_array().map(Vec::len).or(names.as_str().map(|_| 1));
-    let (include, exclude) = match tools {
-        Some(Value::String(names)) => {
-            (Some(names.split(',').filter(|it| !it.trim().is_empty()).count()), None)
-        }
-        Some(Value::Object(keys)) => {
-            (keys.get("include").and_then(count), keys.get("exclude").and_then(count))
-        }
-        list => (list.and_then(count), None),
-    };
-    match (include, exclude) {
-        (Some(count), _) => format!("{count} selected"),
-        (None, Some(count @ 1..)) => format!("{count} excluded"),
-        _ => "all".into(),
-    }
-}
-
 /// Leaves the other keys under `tools` alone.
 fn write(servers: &mut Servers, name: &str, filter: Filter) -> Result<(), Exit> {
     if servers.get(name, &["tools"]).is_some_and(|shorthand| !shorthand.is_object()) {
@@ -151,8 +131,7 @@ fn write(servers: &mut Servers, name: &str, filter: Filter) -> Result<(), Exit> 
 }
 
 fn is_filtered(config: &Config) -> bool {
-    (config.entries().iter())
-        .any(|entry| matches!(&entry.standing, Standing::Enabled(it) if it.filter != ToolFilter::default()))
+    config.servers().any(|server| server.filter != ToolFilter::default())
 }
 
 /// A glob that matches only this name.

@@ -3,11 +3,12 @@
 use std::io;
 use std::process::ExitCode;
 
+use hermes_mcp::config::Standing;
 use hermes_mcp::config::edit::EditError;
 use hermes_mcp::{Config, ConfigError, Error, ErrorKind};
 use serde_json::json;
 
-use crate::output;
+use crate::terminal::output;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Status {
@@ -88,6 +89,20 @@ impl Exit {
         }
         ExitCode::from(self.status as u8)
     }
+}
+
+/// A command that is about one server has nothing to do if that one cannot be started.
+pub fn require_usable(config: &Config) -> Result<(), Exit> {
+    config.entries().iter().try_for_each(|entry| {
+        let why = match &entry.standing {
+            Standing::Enabled(_) => return Ok(()),
+            Standing::Disabled => "disabled in the config".to_owned(),
+            Standing::Blocked(reason) => format!("blocked: {reason}"),
+        };
+        let hint = (entry.standing == Standing::Disabled)
+            .then(|| format!("`hermes-mcp enable {}` turns it on", output::word(&entry.name)));
+        Err(Exit::new(Status::Usage, "config", format!("server '{}' is {why}", entry.name)).with_hint(hint))
+    })
 }
 
 impl From<Error> for Exit {

@@ -2,13 +2,15 @@
 
 use clap::Args;
 use hermes_mcp::Config;
+use hermes_mcp::catalog::filter::ToolFilter;
 use hermes_mcp::config::{Entry, Standing, edit};
 use serde_json::{Value, json};
 
 use crate::cli::Options;
 use crate::exit::Exit;
-use crate::table::Table;
-use crate::{configure, output, written};
+use crate::support::written;
+use crate::terminal::output;
+use crate::terminal::table::Table;
 
 #[derive(Args)]
 #[command(after_help = "Examples:\n  hermes-mcp get github\n  hermes-mcp get github --json")]
@@ -29,9 +31,10 @@ pub fn list(options: &Options) -> Result<(), Exit> {
         output::json(&rows.iter().map(Row::to_json).collect::<Vec<_>>())?;
     } else if !rows.is_empty() {
         let mut table = Table::default();
-        table.add(["NAME", "STATE", "TOOLS", "TRANSPORT", "SERVER"]);
+        table.add(["NAME", "STATE", "TOOLS", "TRANSPORT", "TARGET"]);
         for row in &rows {
-            table.add([&row.entry.name, row.state(), &row.tools(), &row.entry.transport, &row.target()]);
+            let tools = row.filter().to_string();
+            table.add([&row.entry.name, row.state(), &tools, &row.entry.transport, &row.target()]);
         }
         table.print()?;
     }
@@ -86,10 +89,10 @@ impl Row<'_> {
     }
 
     /// The filter in force, which may come from `defaults`; for a server that is off, the one in its entry.
-    fn tools(&self) -> String {
+    fn filter(&self) -> ToolFilter {
         match &self.entry.standing {
-            Standing::Enabled(server) => server.filter.to_string(),
-            _ => configure::describe(self.written.get("tools")),
+            Standing::Enabled(server) => server.filter.clone(),
+            _ => written::filter(self.written.get("tools")),
         }
     }
 
@@ -109,8 +112,8 @@ impl Row<'_> {
             "enabled": self.entry.standing != Standing::Disabled,
             "state": self.state(),
             "transport": self.entry.transport,
-            "server": self.target(),
-            "tools": self.tools(),
+            "target": self.target(),
+            "filter": self.filter().to_json(),
             "error": if let Standing::Blocked(reason) = &self.entry.standing { Some(reason) } else { None },
         })
     }

@@ -13,11 +13,11 @@ use hermes_mcp::{Event, Hub, ServerState, ServerStatus};
 use tokio::net::{TcpListener, TcpSocket};
 
 use crate::exit::{Exit, Status};
-use crate::logging::NEWS;
-use crate::output::counted;
-use crate::{descriptors, signals};
+use crate::support::{descriptors, signals};
+use crate::terminal::logging::NEWS;
+use crate::terminal::output::counted;
 
-const TOKEN: &str = "HERMES_MCP_TOKEN";
+pub const TOKEN: &str = "HERMES_MCP_TOKEN";
 const STATE_KEY: &str = "HERMES_MCP_STATE_KEY";
 
 /// How many connections may wait to be accepted. With the usual 128, some of a burst are delayed by a second.
@@ -104,6 +104,10 @@ impl Arguments {
 }
 
 impl Door {
+    pub fn address(&self) -> Option<SocketAddr> {
+        self.listener.local_addr().ok()
+    }
+
     pub async fn serve(self, hub: &Hub, stop: impl Future<Output = ()>) -> io::Result<()> {
         let mut address = self.listener.local_addr()?;
         tracing::info!(target: NEWS, "hermes-mcp is listening on http://{address}/mcp");

@@ -12,9 +12,9 @@ use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio_util::sync::CancellationToken;
 
 use crate::cli::{Options, name_of};
-use crate::exit::{Exit, Status};
-use crate::run::require_usable;
-use crate::{output, signals};
+use crate::exit::{Exit, Status, require_usable};
+use crate::support::signals;
+use crate::terminal::output;
 
 const WAYS_TO_CANCEL: &[&str] = &["skip", "cancel", "s", "n", "no", "q", "quit"];
 

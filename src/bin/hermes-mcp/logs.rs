@@ -11,7 +11,7 @@ use serde_json::json;
 
 use crate::cli::Options;
 use crate::exit::Exit;
-use crate::output;
+use crate::terminal::output;
 
 const FOLLOW_INTERVAL: Duration = Duration::from_millis(200);
 

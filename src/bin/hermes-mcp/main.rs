@@ -2,43 +2,35 @@
 
 mod add;
 mod approve;
-mod arguments;
 mod call;
 mod cli;
-mod clients;
 mod completions;
 mod configure;
 mod connect;
-mod descriptors;
 mod doctor;
 mod exit;
 mod import;
 mod list;
 mod listen;
-mod logging;
 mod login;
 mod logs;
-mod output;
-mod prompt;
-mod questions;
 mod remove;
 mod run;
 mod sample;
 mod shared;
-mod signals;
 mod status;
 mod steer;
+mod support;
 mod switch;
-mod table;
+mod terminal;
 mod test;
 mod tools;
-mod trial;
-mod written;
 
 use std::process::ExitCode;
 
 use crate::cli::{Cli, Command, Options};
 use crate::exit::Exit;
+use crate::terminal::logging;
 
 fn main() -> ExitCode {
     let Cli { options, command } = Cli::read();

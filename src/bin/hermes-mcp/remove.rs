@@ -7,7 +7,7 @@ use serde_json::json;
 
 use crate::cli::Options;
 use crate::exit::Exit;
-use crate::{output, prompt};
+use crate::terminal::{output, prompt};
 
 #[derive(Args)]
 #[command(after_help = "Examples:\n  hermes-mcp remove github\n  hermes-mcp remove github --yes")]

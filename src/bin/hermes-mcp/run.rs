@@ -7,7 +7,6 @@ use std::time::SystemTime;
 
 use clap::Args;
 use hermes_mcp::catalog::names::Naming;
-use hermes_mcp::config::Standing;
 use hermes_mcp::gateway::control::Desk;
 use hermes_mcp::gateway::reload::Reloader;
 use hermes_mcp::gateway::stdio;
@@ -16,8 +15,10 @@ use serde_json::{Map, json};
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::cli::{Options, is_url};
-use crate::exit::{Exit, Status};
-use crate::{listen, output, shared, signals};
+use crate::exit::{Exit, Status, require_usable};
+use crate::support::signals;
+use crate::terminal::output;
+use crate::{listen, shared};
 
 #[derive(Args)]
 #[command(after_help = "Examples:
@@ -67,7 +68,7 @@ pub async fn run(arguments: Arguments, options: &Options) -> Result<(), Exit> {
         return shared::attach(&config, options, stop, hangup).await;
     }
 
-    let home = config.home().to_owned();
+    let (home, address) = (config.home().to_owned(), door.as_ref().and_then(listen::Door::address));
     let hub = Hub::builder(config).naming(naming).advertise_later().start_here();
     let reloader = Rc::new(Reloader::new(hub.clone()));
     let steering = actix_rt::spawn(async move {
@@ -77,7 +78,7 @@ pub async fn run(arguments: Arguments, options: &Options) -> Result<(), Exit> {
                 let _ = reloader.reload().await;
             }
         };
-        tokio::join!(desk.serve(&reloader), hangups, reloader.follow(loaded_at));
+        tokio::join!(desk.serve(&reloader, address), hangups, reloader.follow(loaded_at));
     });
     let served = match door {
         Some(door) => door.serve(&hub, stop).await,
@@ -136,18 +137,4 @@ fn refuse_recursion(config: &Config) -> Result<(), Exit> {
                 .with_hint(Some("remove that entry, or give it another file with `--config`")))
         }
     }
-}
-
-/// A command that is about one server has nothing to do if that one cannot be started.
-pub fn require_usable(config: &Config) -> Result<(), Exit> {
-    config.entries().iter().try_for_each(|entry| {
-        let why = match &entry.standing {
-            Standing::Enabled(_) => return Ok(()),
-            Standing::Disabled => "disabled in the config".to_owned(),
-            Standing::Blocked(reason) => format!("blocked: {reason}"),
-        };
-        let hint = (entry.standing == Standing::Disabled)
-            .then(|| format!("`hermes-mcp enable {}` turns it on", crate::output::word(&entry.name)));
-        Err(Exit::new(Status::Usage, "config", format!("server '{}' is {why}", entry.name)).with_hint(hint))
-    })
 }

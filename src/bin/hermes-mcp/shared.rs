@@ -25,7 +25,9 @@ use tracing_subscriber::prelude::*;
 
 use crate::cli::{Cli, Command, Options};
 use crate::exit::{Exit, Status};
-use crate::{descriptors, logging, run, signals};
+use crate::run;
+use crate::support::{descriptors, signals};
+use crate::terminal::logging;
 
 /// A daemon may be on its way out just as a client finds it.
 const MAX_STARTS: usize = 3;

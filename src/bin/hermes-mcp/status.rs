@@ -11,9 +11,9 @@ use serde::Serialize;
 
 use crate::cli::Options;
 use crate::exit::{Exit, Status};
-use crate::output;
-use crate::steer::{self, NO_GATEWAY, NO_GATEWAY_HINT};
-use crate::table::Table;
+use crate::support::gateways::{self, NO_GATEWAY, NO_GATEWAY_HINT};
+use crate::terminal::output;
+use crate::terminal::table::Table;
 
 const REFRESH: Duration = Duration::from_secs(1);
 
@@ -36,12 +36,13 @@ struct Row<'a> {
 
 pub async fn run(Arguments { watch }: Arguments, options: &Options) -> Result<(), Exit> {
     loop {
-        let replies = steer::ask(Action::Status, options).await?;
+        let replies = gateways::ask(Action::Status, options).await?;
         if options.json {
             let rows = replies.iter().flat_map(|it| {
                 it.servers.iter().map(|server| Row { server, gateway: it.pid, sharing: it.sharing.as_ref() })
             });
-            output::json(&rows.collect::<Vec<_>>())?;
+            let rows: Vec<_> = rows.collect();
+            if watch { output::json_line(&rows) } else { output::json(&rows) }?;
         } else {
             let sections: Vec<_> = replies.iter().map(describe).collect();
             // One write, so that a live table does not flicker.
@@ -49,7 +50,7 @@ pub async fn run(Arguments { watch }: Arguments, options: &Options) -> Result<()
             io::stdout().write_all(format!("{clear}{}", printable(&sections.join("\n"))).as_bytes())?;
             io::stdout().flush()?;
         }
-        replies.iter().for_each(steer::report_config_error);
+        replies.iter().for_each(gateways::report_config_error);
         match (watch, replies.is_empty()) {
             (false, false) => return Ok(()),
             (false, true) => {
@@ -63,19 +64,9 @@ pub async fn run(Arguments { watch }: Arguments, options: &Options) -> Result<()
     }
 }
 
-fn describe(Reply { pid, config, servers, sharing, .. }: &Reply) -> String {
+fn describe(Reply { pid, config, servers, sharing, address, .. }: &Reply) -> String {
     let mut table = Table::default();
-    table.add([
-        "SERVER",
-        "STATE",
-        "TOOLS",
-        "UPTIME",
-        "RESTARTS",
-        "BREAKER",
-        "CALLS",
-        "NEXT ATTEMPT",
-        "LAST ERROR",
-    ]);
+    table.add(["SERVER", "STATE", "TOOLS", "UPTIME", "RESTARTS", "BREAKER", "CALLS", "NEXT ATTEMPT"]);
     for server in servers {
         let breaker = match server.breaker {
             BreakerState::Closed => "closed",
@@ -91,10 +82,10 @@ fn describe(Reply { pid, config, servers, sharing, .. }: &Reply) -> String {
             breaker.into(),
             server.calls.to_string(),
             server.next_attempt_seconds.map_or("-".into(), |seconds| format!("in {}", span(seconds.ceil()))),
-            server.last_error.clone().unwrap_or("-".into()),
         ]);
     }
     let config = config.as_ref().map(|file| format!(", serving {}", file.display())).unwrap_or_default();
+    let address = address.map(|address| format!(" at http://{address}/mcp")).unwrap_or_default();
     let sharing = match sharing {
         None => String::new(),
         Some(Sharing { directory, clients: 0 }) => format!(", kept warm for {directory}"),
@@ -102,10 +93,16 @@ fn describe(Reply { pid, config, servers, sharing, .. }: &Reply) -> String {
             format!(", shared by {} in {directory}", output::counted(*clients, "client"))
         }
     };
+    // Below the table, where an error is not cut to fit.
     let remarks = servers.iter().flat_map(|server| {
-        server.hint.iter().chain(&server.notes).map(|remark| format!("{}: {remark}", server.name))
+        let error = server.last_error.iter().map(|error| ("last error: ", error));
+        let others = server.hint.iter().chain(&server.notes).map(|remark| ("", remark));
+        error
+            .chain(others)
+            .map(|(label, remark)| format!("{}: {label}{}", server.name, remark.replace('\n', "\n  ")))
     });
-    let lines = [format!("gateway {pid}{config}{sharing}")].into_iter().chain(table.lines()).chain(remarks);
+    let lines =
+        [format!("gateway {pid}{config}{address}{sharing}")].into_iter().chain(table.lines()).chain(remarks);
     lines.map(|line| line + "\n").collect()
 }
 

@@ -1,29 +1,13 @@
-//! `restart` and `reload`, and how commands reach the running gateways.
+//! `restart` and `reload`.
 
 use hermes_mcp::config::suggest;
-use hermes_mcp::gateway::control::{self, Action, Reply, Request};
+use hermes_mcp::gateway::control::{Action, Reply};
 use serde_json::json;
 
 use crate::cli::Options;
 use crate::exit::{Exit, Status};
-use crate::output;
-
-/// The replies of this home's gateways; with `--config`, of those that serve that file.
-pub async fn ask(action: Action, options: &Options) -> Result<Vec<Reply>, Exit> {
-    let config = options.config.as_deref().map(std::path::absolute).transpose()?;
-    let replies = control::ask_all(options.without_file()?.home(), &Request { config, action }).await;
-    let warn = |error: &std::io::Error| output::warn(&error.to_string());
-    Ok(replies.into_iter().filter_map(|reply| reply.inspect_err(warn).ok()).collect())
-}
-
-pub const NO_GATEWAY: &str = "no gateway is running";
-pub const NO_GATEWAY_HINT: &str =
-    "an agent starts one with `hermes-mcp run`; `hermes-mcp test` tries the servers without one";
-
-async fn ask_running(action: Action, options: &Options) -> Result<Vec<Reply>, Exit> {
-    let none = || Exit::new(Status::Unavailable, "no_gateway", NO_GATEWAY).with_hint(Some(NO_GATEWAY_HINT));
-    Some(ask(action, options).await?).filter(|replies| !replies.is_empty()).ok_or_else(none)
-}
+use crate::support::gateways::{ask_running, report_config_error};
+use crate::terminal::output;
 
 pub async fn restart(name: Option<String>, options: &Options) -> Result<(), Exit> {
     let mut replies = ask_running(Action::Restart { server: name.clone() }, options).await?;
@@ -57,12 +41,6 @@ pub async fn reload(options: &Options) -> Result<(), Exit> {
     print_changes(&reloaded, options)?;
     broken.iter().for_each(report_config_error);
     if broken.is_empty() { Ok(()) } else { Err(Exit::quietly(Status::Usage)) }
-}
-
-pub fn report_config_error(reply: &Reply) {
-    if let Some(error) = &reply.config_error {
-        output::complain(&format!("gateway {} keeps the config that it had: {error}", reply.pid), None);
-    }
 }
 
 fn print_changes(replies: &[Reply], options: &Options) -> Result<(), Exit> {

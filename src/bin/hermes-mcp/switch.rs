@@ -8,7 +8,7 @@ use serde_json::json;
 
 use crate::cli::Options;
 use crate::exit::Exit;
-use crate::output;
+use crate::terminal::output;
 
 #[derive(Args)]
 #[command(after_help = "Examples:\n  hermes-mcp disable github slack\n  hermes-mcp enable github")]

@@ -6,12 +6,11 @@ use hermes_mcp::{ProbeReport, Provider, Tool};
 use serde_json::{Value, json};
 
 use crate::cli::Options;
-use crate::exit::Exit;
-use crate::output::{self, Tone};
-use crate::run::require_usable;
-use crate::table::Table;
+use crate::exit::{Exit, require_usable};
+use crate::support::trial;
+use crate::terminal::output::{self, Tone};
+use crate::terminal::table::Table;
 use crate::tools::summary;
-use crate::trial;
 
 #[derive(Args)]
 #[command(after_help = "Examples:\n  hermes-mcp test\n  hermes-mcp test github")]
@@ -78,25 +77,12 @@ fn losses(tool: &Tool) -> Value {
 }
 
 fn to_json(report: &ProbeReport) -> Value {
-    let mut row = json!({
-        "name": report.server,
-        "ok": report.tools.is_ok(),
-        "transport": report.transport,
-        "elapsed_ms": report.elapsed.as_millis(),
-        "notes": report.notes,
-    });
-    match &report.tools {
-        Ok(tools) => {
-            row["protocol_version"] = json!(report.protocol_version);
-            row["tools"] = tools
-                .iter()
-                .map(|tool| json!({"name": tool.name(), "description": tool.description(), "schemas": losses(tool)}))
-                .collect();
-        }
-        Err(error) => {
-            (row["error"], row["code"], row["hint"]) =
-                (json!(error.to_string()), json!(error.kind().code()), json!(error.hint()));
-        }
-    }
+    let mut row = trial::verdict(&report.server, report.tools.as_ref().err());
+    let tool = |tool: &Tool| json!({"name": tool.name(), "description": tool.description(), "schemas": losses(tool)});
+    row["transport"] = json!(report.transport);
+    row["elapsed_ms"] = json!(report.elapsed.as_millis());
+    row["protocol_version"] = json!(report.protocol_version);
+    row["tools"] = report.tools.iter().flatten().map(tool).collect();
+    row["notes"] = json!(report.notes);
     row
 }

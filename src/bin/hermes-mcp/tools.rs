@@ -7,13 +7,11 @@ use hermes_mcp::{Hub, Json, Provider, Tool};
 use serde::Serialize;
 
 use crate::cli::Options;
-use crate::exit::Exit;
-use crate::run::require_usable;
-use crate::table::Table;
-use crate::{output, signals};
-
-/// The fewest tools in one request that a provider is reported to accept.
-const MANY_TOOLS: usize = 128;
+use crate::exit::{Exit, require_usable};
+use crate::support::signals;
+use crate::support::trial::MANY_TOOLS;
+use crate::terminal::output;
+use crate::terminal::table::Table;
 
 #[derive(Args)]
 #[command(
@@ -21,6 +19,7 @@ const MANY_TOOLS: usize = 128;
 )]
 pub struct Arguments {
     /// List only the tools of this server, or of the one at this URL
+    #[arg(value_name = "NAME")]
     server: Option<String>,
     /// Print a JSON array of this API's tool definitions
     #[arg(long, value_name = "API")]

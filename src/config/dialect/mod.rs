@@ -19,6 +19,7 @@ use std::path::Path;
 use super::document::{Document, Field, Node};
 use super::dotenv::Dotenv;
 use super::error::Problem;
+use super::suggest::fold;
 use super::{Warning, read};
 pub use convert::{Conversion, Converted, convert_file, convert_snippet};
 pub use detect::Dialect;
@@ -82,11 +83,6 @@ pub(super) fn adopt(
     root.push(Field { key: key.clone(), offset, value });
     document.root = Node::Map(root);
     Some(key)
-}
-
-/// A key or a word, without regard to letter case and separators.
-fn fold(word: &str) -> String {
-    word.to_lowercase().replace(['-', '_', ' '], "")
 }
 
 /// The field whose key folds to that of `key`.

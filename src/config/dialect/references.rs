@@ -1,19 +1,14 @@
 //! Each client's variables, as our `${…}`.
 
 use std::path::Path;
-use std::sync::LazyLock;
-
-use regex::{Captures, Regex};
 
 use super::{Context, Dialect, variable_name};
 use crate::config::document::Node;
 use crate::config::file;
 use crate::config::home::expand_tilde;
 
-/// `${…}`, then opencode's `{env:…}` and `{file:…}`, then Gemini's `$NAME`.
-static REFERENCE: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"\$\{([^}]+)\}|\{((?:env|file):[^}]+)\}|\$([A-Za-z_][A-Za-z0-9_]*)").expect("it is valid")
-});
+/// How a reference in braces starts. The last two are opencode's.
+const OPENINGS: [&str; 3] = ["${", "{env:", "{file:"];
 
 /// Expands to a `$`, and what is put in is never scanned again.
 const DOLLAR: &str = "${:-$}";
@@ -36,7 +31,7 @@ impl References<'_> {
     pub fn rewrite(&mut self, node: &mut Node) {
         match node {
             Node::Scalar(_, text) if text.contains(['$', '{']) => {
-                *text = REFERENCE.replace_all(text, |found: &Captures<'_>| self.one(found)).into_owned();
+                *text = text.split_inclusive('}').map(|piece| self.piece(piece)).collect();
             }
             Node::List(items) => items.iter_mut().for_each(|item| self.rewrite(item)),
             Node::Map(fields) => fields.iter_mut().for_each(|field| self.rewrite(&mut field.value)),
@@ -44,16 +39,23 @@ impl References<'_> {
         }
     }
 
-    fn one(&mut self, found: &Captures<'_>) -> String {
-        let group = |number| found.get(number).map(|group| group.as_str());
-        let rewritten = match (group(1), group(2), group(3)) {
-            (Some(name), ..) if !self.dialect.has_variables() => self.literal(name),
-            (Some(inside), ..) => self.braced(inside),
-            (_, Some(inside), _) if self.dialect == Dialect::Opencode => self.braced(inside),
-            (.., Some(name)) if self.dialect == Dialect::Gemini => Some(format!("${{{name}}}")),
+    /// Text with at most one reference in braces, which is at its end.
+    fn piece(&mut self, text: &str) -> String {
+        let start = OPENINGS.iter().filter_map(|opening| text.find(opening)).min();
+        let (plain, reference) = text.split_at(start.filter(|_| text.ends_with('}')).unwrap_or(text.len()));
+        let plain = if self.dialect == Dialect::Gemini { with_braces(plain) } else { plain.into() };
+        plain + self.reference(reference).as_deref().unwrap_or(reference)
+    }
+
+    /// `None` leaves it as it is.
+    fn reference(&mut self, written: &str) -> Option<String> {
+        match written.strip_suffix('}')?.split_once('{')? {
+            (_, "") => None,
+            ("$", name) if !self.dialect.has_variables() => self.literal(name),
+            ("$", inside) => self.braced(inside),
+            (_, inside) if self.dialect == Dialect::Opencode => self.braced(inside),
             _ => None,
-        };
-        rewritten.unwrap_or_else(|| found.get_match().as_str().into())
+        }
     }
 
     /// Servers such as mcp-remote expand a reference to their own environment themselves.
@@ -111,4 +113,17 @@ impl References<'_> {
         }
         Some(format!("${{{name}}}"))
     }
+}
+
+/// Gemini's `$NAME`, as `${NAME}`.
+fn with_braces(text: &str) -> String {
+    let mut parts = text.split('$');
+    let start = parts.next().unwrap_or_default().to_owned();
+    parts.fold(start, |text, part| {
+        let rest = part.trim_start_matches(|it: char| it.is_ascii_alphanumeric() || it == '_');
+        match part.strip_suffix(rest).filter(|name| name.starts_with(|first: char| !first.is_ascii_digit())) {
+            Some(name) => text + "${" + name + "}" + rest,
+            None => text + "$" + part,
+        }
+    })
 }

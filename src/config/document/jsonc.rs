@@ -1,12 +1,10 @@
 //! JSON with comments and trailing commas, as editors keep their settings.
 
 use std::borrow::Cow;
-use std::sync::LazyLock;
 
 use jsonc_parser::ast::Value;
 use jsonc_parser::common::Ranged as _;
 use jsonc_parser::{CollectOptions, ParseOptions, parse_to_ast};
-use regex::{Captures, Regex};
 
 use super::{Field, Kind, Node};
 use crate::config::error::Problem;
@@ -41,17 +39,23 @@ pub fn parse(text: &str) -> Result<Node, Problem> {
 /// JavaScript can cut a string in the middle of a character, and Claude Code saves such strings. The parser
 /// would refuse the whole file for one, so its `\u` becomes [`HIDDEN_ESCAPE`].
 pub fn hide_half_characters(text: &str) -> Cow<'_, str> {
-    static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"\\\\|\\u[dD][89abAB][[:xdigit:]]{2}\\u[dD][c-fC-F]|\\u([dD][89a-fA-F])")
-            .expect("it is valid")
-    });
-    if !text.contains(r"\u") || text.contains(HIDDEN_ESCAPE) {
+    if !(text.contains(r"\ud") || text.contains(r"\uD")) || text.contains(HIDDEN_ESCAPE) {
         return text.into();
     }
-    ESCAPE.replace_all(text, |found: &Captures<'_>| match found.get(1) {
-        Some(half) => [HIDDEN_ESCAPE, half.as_str()].concat(),
-        None => found.get_match().as_str().into(),
-    })
+    let unit = |text: &str| u16::from_str_radix(text.strip_prefix(r"\u")?.get(..4)?, 16).ok();
+    let (mut hidden, mut rest) = (String::with_capacity(text.len()), text);
+    while let Some((before, escape)) = rest.find('\\').map(|at| rest.split_at(at)) {
+        let (length, replacement) = match (unit(escape), escape.get(6..).and_then(unit)) {
+            (Some(0xD800..=0xDBFF), Some(0xDC00..=0xDFFF)) => (12, None),
+            (Some(0xD800..=0xDFFF), _) => (2, Some(HIDDEN_ESCAPE)),
+            _ if escape.starts_with(r"\\") => (2, None),
+            _ => (1, None),
+        };
+        let (written, after) = escape.split_at(length);
+        hidden.extend([before, replacement.unwrap_or(written)]);
+        rest = after;
+    }
+    (hidden + rest).into()
 }
 
 fn node(value: Value<'_>) -> Node {

@@ -3,17 +3,8 @@
 use std::path::Path;
 
 use super::encoding::Encoding;
-use super::{Access, EditError, line_ending, read, rewrite};
-use crate::config::dotenv::{Dotenv, unquote};
-
-/// The value that the file gives to `name`, unless it is empty.
-pub fn variable(file: &Path, name: &str) -> Result<Option<String>, EditError> {
-    if read(file)?.is_none() {
-        return Ok(None);
-    }
-    let (dotenv, _) = Dotenv::read(file).map_err(|cause| EditError::Io { file: file.into(), cause })?;
-    Ok(dotenv.get(name).filter(|value| !value.is_empty()).map(Into::into))
-}
+use super::{Access, EditError, line_ending, rewrite};
+use crate::config::dotenv::unquote;
 
 /// Sets variables, each on its old line if it has one, and makes the file its owner's alone.
 pub fn set_variables(file: &Path, variables: &[(impl AsRef<str>, impl AsRef<str>)]) -> Result<(), EditError> {
@@ -49,7 +40,7 @@ fn set(text: &str, name: &str, value: &str) -> Option<String> {
         return None;
     }
 
-    let mut lines: Vec<String> = text.split_inclusive('\n').map(Into::into).collect();
+    let mut lines: Vec<String> = text.split_inclusive(['\n', '\r']).map(Into::into).collect();
     // The last line of a name is the one that counts.
     let assigns = |head: &str| head.trim().strip_prefix("export ").unwrap_or(head).trim() == name;
     match lines.iter_mut().rfind(|line| line.split_once('=').is_some_and(|(head, _)| assigns(head))) {

@@ -1,5 +1,7 @@
 //! A file goes back in the encoding that it came in.
 
+use crate::config::file;
+
 const MARK: char = '\u{feff}';
 
 #[derive(Clone, Copy)]
@@ -13,17 +15,13 @@ pub enum Encoding {
 impl Encoding {
     /// The text comes without its byte order mark.
     pub fn decode(bytes: &[u8]) -> Option<(Self, String)> {
-        let utf8 = |bytes: &[u8]| String::from_utf8(bytes.into()).ok().filter(|text| !text.contains('\0'));
-        let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| match bytes.as_chunks() {
-            (pairs, []) => char::decode_utf16(pairs.iter().copied().map(unit)).map(Result::ok).collect(),
-            _ => None,
+        let encoding = match bytes {
+            [0xef, 0xbb, 0xbf, ..] => Self::MarkedUtf8,
+            [0xff, 0xfe, ..] => Self::Utf16Le,
+            [0xfe, 0xff, ..] => Self::Utf16Be,
+            _ => Self::Utf8,
         };
-        Some(match bytes {
-            [0xef, 0xbb, 0xbf, rest @ ..] => (Self::MarkedUtf8, utf8(rest)?),
-            [0xff, 0xfe, rest @ ..] => (Self::Utf16Le, utf16(rest, u16::from_le_bytes)?),
-            [0xfe, 0xff, rest @ ..] => (Self::Utf16Be, utf16(rest, u16::from_be_bytes)?),
-            _ => (Self::Utf8, utf8(bytes)?),
-        })
+        Some((encoding, file::decode(bytes).ok()?.into_owned()))
     }
 
     pub fn encode(self, text: &str) -> Vec<u8> {

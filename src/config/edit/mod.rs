@@ -5,8 +5,10 @@
 //! is the locked, atomic write under both. All of it blocks.
 
 mod dotenv;
+mod draft;
 mod emit;
 mod encoding;
+mod error;
 mod json;
 mod outline;
 mod servers;
@@ -16,197 +18,13 @@ mod tests;
 mod toml;
 mod yaml;
 
-use std::io;
-use std::path::{Path, PathBuf};
-
 use serde_json::{Map, Value};
 
-pub use dotenv::{set_variables, variable};
-use encoding::Encoding;
+pub use dotenv::set_variables;
+pub use draft::Draft;
+pub use error::EditError;
 pub use servers::Servers;
 pub use store::{Access, read, rewrite};
-
-/// Why a file was left as it was. No message quotes a value.
-#[derive(Debug, thiserror::Error)]
-pub enum EditError {
-    #[error("cannot change {}: {cause}", file.display())]
-    Io { file: PathBuf, cause: io::Error },
-    #[error("{} was left as it is, because it does not parse: {reason}", file.display())]
-    Broken { file: PathBuf, reason: String },
-    #[error("{} was left as it is: `{key}` {reason}", file.display())]
-    Refused { file: PathBuf, key: String, reason: &'static str },
-    #[error("{} was left as it is: something else changed `{key}` in the meantime", file.display())]
-    Conflict { file: PathBuf, key: String },
-    #[error("{} was left as it is: it belongs to another MCP client, whose keys differ", file.display())]
-    Foreign { file: PathBuf },
-    #[error("{} was left as it is: HERMES_SAFE_MODE hides its servers", file.display())]
-    SafeMode { file: PathBuf },
-}
-
-impl EditError {
-    pub fn hint(&self) -> &'static str {
-        match self {
-            Self::Io { .. } => "check that the file and its directory can be written",
-            Self::Broken { .. } => "mend the file in an editor, and try again",
-            Self::Refused { .. } => "make this change in an editor",
-            Self::Conflict { .. } => "try again",
-            Self::Foreign { .. } => {
-                "change it with that client, or take its servers over with `hermes-mcp import`"
-            }
-            Self::SafeMode { .. } => "unset that variable, and try again",
-        }
-    }
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Syntax {
-    Yaml,
-    Json,
-    Toml,
-}
-
-impl Syntax {
-    fn of(file: &Path, text: &str) -> Self {
-        if file.extension().is_some_and(|it| it == "toml") {
-            return Self::Toml;
-        }
-        let is_named_json = file.extension().is_some_and(|it| it == "json" || it == "jsonc");
-        let start = text.trim_start();
-        let looks_json = start.starts_with('/') || start.starts_with('{') && json::parse(text).is_ok();
-        if is_named_json || looks_json { Self::Json } else { Self::Yaml }
-    }
-
-    /// A text with nothing in it is an empty mapping.
-    fn parse(self, text: &str) -> Result<Value, String> {
-        let parse = match self {
-            Self::Yaml => yaml::parse,
-            Self::Json => json::parse,
-            Self::Toml => toml::parse,
-        };
-        match parse(text)? {
-            Value::Null => Ok(Map::new().into()),
-            mapping @ Value::Object(_) => Ok(mapping),
-            _ => Err("it is not a mapping".into()),
-        }
-    }
-}
-
-/// A file with changes that are not yet saved. It holds no lock, so a person may think it over.
-pub struct Draft {
-    file: PathBuf,
-    syntax: Syntax,
-    encoding: Encoding,
-    before: String,
-    after: String,
-    /// What `after` means, with aliases and merges applied.
-    content: Value,
-    changes: Vec<Change>,
-}
-
-/// `None` is an absent key.
-struct Change {
-    path: Vec<String>,
-    depth: usize,
-    old: Option<Value>,
-    new: Option<Value>,
-}
-
-impl Draft {
-    /// A missing file counts as empty, and its extension chooses the syntax.
-    pub fn open(file: &Path) -> Result<Self, EditError> {
-        Self::of(file, read(file)?.as_deref())
-    }
-
-    fn of(file: &Path, bytes: Option<&[u8]>) -> Result<Self, EditError> {
-        let broken = |reason| EditError::Broken { file: file.into(), reason };
-        let (encoding, text) = Encoding::decode(bytes.unwrap_or_default())
-            .ok_or_else(|| broken("the text is neither UTF-8 nor UTF-16".into()))?;
-        let syntax = Syntax::of(file, &text);
-        let content = syntax.parse(&text).map_err(broken)?;
-        let (file, changes) = (file.into(), Vec::new());
-        Ok(Self { file, syntax, encoding, before: text.clone(), after: text, content, changes })
-    }
-
-    pub fn file(&self) -> &Path {
-        &self.file
-    }
-
-    /// The value at `path` with the changes so far, and with `${…}` as written. The empty path is the root.
-    pub fn get(&self, path: &[&str]) -> Option<&Value> {
-        path.iter().try_fold(&self.content, |value, key| value.get(key))
-    }
-
-    /// Makes the mappings on the way. A new key goes last, and an old one keeps its place.
-    pub fn set(&mut self, path: &[&str], value: impl Into<Value>) -> Result<(), EditError> {
-        self.change(path, Some(value.into()))
-    }
-
-    /// Does nothing if the key is absent.
-    pub fn remove(&mut self, path: &[&str]) -> Result<(), EditError> {
-        self.change(path, None)
-    }
-
-    pub fn before(&self) -> &str {
-        &self.before
-    }
-
-    pub fn after(&self) -> &str {
-        &self.after
-    }
-
-    pub fn is_changed(&self) -> bool {
-        self.before != self.after
-    }
-
-    /// Writes the changes. If the file has changed since it was opened, they are made again in the new text,
-    /// unless the same keys were changed. A file that is created is its owner's alone.
-    pub fn save(&self) -> Result<(), EditError> {
-        if !self.is_changed() {
-            return Ok(());
-        }
-        rewrite(&self.file, Access::Keep, |bytes| {
-            let mut fresh = Self::of(&self.file, bytes)?;
-            for Change { path, depth, old, new } in &self.changes {
-                let path: Vec<&str> = path.iter().map(String::as_str).collect();
-                let found = fresh.get(&path);
-                // A key must not bring back, half empty, an entry that has just been removed.
-                let is_orphan = fresh.depth(&path) < *depth;
-                if found != new.as_ref() && (found != old.as_ref() || is_orphan) {
-                    return Err(EditError::Conflict { file: self.file.clone(), key: path.join(".") });
-                }
-                fresh.change(&path, new.clone())?;
-            }
-            Ok(fresh.encoding.encode(&fresh.after))
-        })
-    }
-
-    fn change(&mut self, path: &[&str], new: Option<Value>) -> Result<(), EditError> {
-        let old = self.get(path).cloned();
-        if old == new {
-            return Ok(());
-        }
-        let refuse = |reason| EditError::Refused { file: self.file.clone(), key: path.join("."), reason };
-        let meant = changed(self.content.clone(), path, new.clone())
-            .ok_or_else(|| refuse("lies under something that is not a mapping"))?;
-        let text = match self.syntax {
-            Syntax::Yaml => yaml::change(&self.after, path, new.as_ref()),
-            Syntax::Json => json::change(&self.after, path, new.as_ref()),
-            Syntax::Toml => toml::change(&self.after, path, new.as_ref()),
-        };
-        self.after = text.filter(|text| self.syntax.parse(text).as_ref() == Ok(&meant)).ok_or_else(|| {
-            refuse("cannot be changed by itself; it may be shared through an anchor, or be given twice")
-        })?;
-        let depth = self.depth(path);
-        self.changes.push(Change { path: path.iter().map(|&key| key.into()).collect(), depth, old, new });
-        self.content = meant;
-        Ok(())
-    }
-
-    /// How many of the keys of `path` exist.
-    fn depth(&self, path: &[&str]) -> usize {
-        path.iter().scan(&self.content, |value, key| value.get(key).map(|inner| *value = inner)).count()
-    }
-}
 
 /// The lines that differ, as the hunks of a unified diff. They may hold secrets: redact them before showing.
 pub fn diff(before: &str, after: &str) -> String {
@@ -217,24 +35,6 @@ pub fn diff(before: &str, after: &str) -> String {
 /// `key: value` as YAML, laid out as it would be in a file.
 pub fn to_yaml(key: &str, value: &Value) -> String {
     emit::entry(key, value, 0, yaml::USUAL_STEP)
-}
-
-fn changed(mut content: Value, path: &[&str], new: Option<Value>) -> Option<Value> {
-    fn mapping(value: &mut Value) -> Option<&mut Map<String, Value>> {
-        if value.is_null() {
-            *value = Map::new().into();
-        }
-        value.as_object_mut()
-    }
-    let (last, above) = path.split_last()?;
-    let parent = above
-        .iter()
-        .try_fold(mapping(&mut content)?, |outer, &key| mapping(outer.entry(key).or_insert(Value::Null)))?;
-    match new {
-        Some(value) => parent.insert((*last).into(), value),
-        None => parent.shift_remove(*last),
-    };
-    Some(content)
 }
 
 /// `value` under the keys of `path`.

@@ -1,9 +1,12 @@
 use std::fs::{self, Permissions};
 use std::os::unix::fs::{PermissionsExt as _, symlink};
+use std::path::Path;
 
 use serde_json::json;
 
+use super::encoding::Encoding;
 use super::*;
+use crate::config::dotenv::Dotenv;
 
 fn draft(name: &str, text: &str) -> Draft {
     Draft::of(Path::new(name), Some(text.as_bytes())).unwrap()
@@ -14,7 +17,7 @@ fn after(text: &str, path: &str, value: Option<Value>) -> String {
     draft
         .change(&path.split('.').collect::<Vec<_>>(), value)
         .unwrap_or_else(|error| panic!("{text}\n{error}"));
-    draft.after
+    draft.after().into()
 }
 
 fn mode(file: &Path) -> u32 {
@@ -205,7 +208,11 @@ fn variables_keep_their_lines_and_become_private() {
         fs::read_to_string(&file).unwrap(),
         "# keys\r\nexport A=1 # first\r\n# B=0\r\nC=3\r\nB=\"it's $2 # two\"\r\n"
     );
-    assert_eq!(variable(&file, "B").unwrap().unwrap(), "it's $2 # two");
+    assert_eq!(Dotenv::read(&file).unwrap().0.get("B").unwrap(), "it's $2 # two");
     assert_eq!(mode(&file), 0o600);
     assert!(matches!(set_variables(&file, &[("A", "1\nB=2")]), Err(EditError::Refused { .. })));
+
+    fs::write(&file, "A=\rB=2\r").unwrap();
+    set_variables(&file, &[("A", "1")]).unwrap();
+    assert_eq!(fs::read_to_string(&file).unwrap(), "A=1\rB=2\r");
 }

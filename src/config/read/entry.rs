@@ -8,6 +8,7 @@ use super::{defaults, limits, remote, stdio, tools};
 use crate::config::document::Node;
 use crate::config::dotenv::Dotenv;
 use crate::config::error::Problem;
+use crate::config::suggest::fold;
 use crate::config::{Circle, Entry, EraChoice, Launch, RemoteTransport, Server, Share, Standing, suspicious};
 
 #[rustfmt::skip]
@@ -163,7 +164,7 @@ impl Transport {
         }
         let http = |word: &str| Self { word: word.into(), remote: Some(RemoteTransport::StreamableHttp) };
         let Some((item, word)) = declared else { return http("http") };
-        match word.trim().to_lowercase().replace(['-', '_', ' '], "").as_str() {
+        match fold(word.trim()).as_str() {
             "sse" if word == "sse" => Self { word, remote: Some(RemoteTransport::Sse) },
             "http" | "streamablehttp" | "streamable" | "remote" => http("http"),
             _ => {

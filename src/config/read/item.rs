@@ -76,11 +76,11 @@ impl<'a> Item<'a> {
 
     /// Nothing, unless this is a mapping.
     pub fn fields(&self) -> impl Iterator<Item = (&'a str, Self)> {
-        self.raw_fields().iter().map(|field| (field.key.as_str(), self.child(field)))
+        self.node.fields().iter().map(|field| (field.key.as_str(), self.child(field)))
     }
 
     pub fn field(&self, key: &str) -> Option<Self> {
-        self.raw_fields().iter().find(|field| field.key == key).map(|field| self.child(field))
+        self.node.fields().iter().find(|field| field.key == key).map(|field| self.child(field))
     }
 
     /// Follows several keys to a value that is not null.
@@ -98,8 +98,7 @@ impl<'a> Item<'a> {
 
     /// Nothing, unless this is a list.
     pub fn elements(&self) -> impl Iterator<Item = Self> {
-        let nodes = if let Node::List(nodes) = self.node { nodes.as_slice() } else { &[] };
-        nodes.iter().enumerate().map(|(index, node)| Self {
+        self.node.items().iter().enumerate().map(|(index, node)| Self {
             node,
             path: format!("{}[{index}]", self.path),
             ..*self
@@ -132,7 +131,7 @@ impl<'a> Item<'a> {
         let (text, unresolved) = self.expand().ok_or_else(|| self.problem("must be a string"))?;
         match unresolved.first() {
             Some(name) => {
-                let dotenv = self.reader.source.site.home.path.join(".env");
+                let dotenv = self.reader.source.site.home.dotenv_file();
                 Err(self.problem(format!(
                     "{}; set it in the environment or in {}",
                     not_set(name),
@@ -181,10 +180,6 @@ impl<'a> Item<'a> {
             self.warn("starts or ends with whitespace, which is easy to paste by accident");
         }
         Some((text, unresolved))
-    }
-
-    fn raw_fields(&self) -> &'a [Field] {
-        if let Node::Map(fields) = self.node { fields } else { &[] }
     }
 
     fn child(&self, field: &'a Field) -> Self {

@@ -5,6 +5,7 @@ mod item;
 mod limits;
 mod remote;
 mod section;
+mod settings;
 mod stdio;
 mod tools;
 mod values;
@@ -18,12 +19,13 @@ use super::document::Node;
 use super::error::Problem;
 use super::source::Source;
 use super::{Entry, Settings, Standing, Warning, suggest};
-use crate::catalog::schema::Provider;
+
 pub(super) use entry::KEYS;
 use item::{Item, Reader};
 pub(super) use remote::OAUTH_KEYS;
 pub(super) use section::ALIASES;
-use section::Section;
+#[cfg(test)]
+pub(super) use settings::SETTINGS_KEYS;
 pub(super) use values::truth;
 
 /// The top-level keys that concern us. The file is shared with Hermes Agent, which has many more.
@@ -31,12 +33,6 @@ pub(super) const SECTIONS: &[&str] =
     &["mcp_servers", "mcpServers", "servers", "hermes_mcp", "mcp", "mcp_discovery_timeout", "timeouts"];
 
 pub(super) const SERVER_SECTIONS: &[&str] = &["mcp_servers", "mcpServers", "servers"];
-
-#[rustfmt::skip]
-pub(super) const SETTINGS_KEYS: &[&str] = &[
-    "startup_wait", "discovery_lock_wait", "max_message_size", "max_name_length", "defaults",
-    "schemas", "tool_search", "malware_check", "max_result_chars", "linger",
-];
 
 /// The mappings in an entry, each with its keys.
 #[cfg(test)]
@@ -48,9 +44,6 @@ pub(super) const NESTED_KEYS: &[(&str, &[&str])] = &[
     ("identity_header", remote::IDENTITY_KEYS),
     ("oauth", OAUTH_KEYS),
 ];
-
-/// A shortened name ends in a hash, and needs room for something before it.
-const SHORTEST_NAME_LIMIT: usize = 16;
 
 /// Reads the settings and the entries. With `is_reload`, what a half-saved file looks like is an error.
 pub(super) fn document(
@@ -69,7 +62,7 @@ pub(super) fn document(
     // Skipping a flaw here could drop a `trust` or a filter that was meant for every server.
     root.field("hermes_mcp").map_or(Ok(()), |ours| ours.check_sound())?;
 
-    let settings = settings(&root);
+    let settings = settings::read(&root);
     let mut listed = IndexMap::new();
     for section in server_sections(&root) {
         match section.node {
@@ -150,44 +143,6 @@ fn warn_of_near_misses(root: &Item<'_>) {
     if server_sections(root).is_empty() {
         root.warn("there is no `mcp_servers` section, so no servers are configured");
     }
-}
-
-fn settings(root: &Item<'_>) -> Settings {
-    let default = Settings::default();
-    let top = Section::new([root.clone()]);
-    let ours = top.section("hermes_mcp");
-    ours.check_keys(SETTINGS_KEYS);
-    ours.section("defaults").check_keys(entry::KEYS);
-    let follows_file = root.at(&["mcp", "auto_reload_on_config_change"]).and_then(|item| item.flag());
-    let name_limit = ours.read("max_name_length", Item::count).map(values::unlimited_if_zero);
-    Settings {
-        startup_wait: ours
-            .read("startup_wait", Item::duration)
-            .or_else(|| top.read("mcp_discovery_timeout", Item::duration))
-            .unwrap_or(default.startup_wait),
-        discovery_lock_wait: ours
-            .read("discovery_lock_wait", Item::duration)
-            .unwrap_or(default.discovery_lock_wait),
-        max_message_size: ours
-            .read("max_message_size", Item::size)
-            .map_or(default.max_message_size, values::unlimited_if_zero),
-        max_name_length: name_limit.unwrap_or(default.max_name_length).max(SHORTEST_NAME_LIMIT),
-        max_result_chars: ours
-            .read("max_result_chars", Item::count)
-            .map_or(default.max_result_chars, values::unlimited_if_zero),
-        tool_search: ours.read("tool_search", Item::flag).unwrap_or(default.tool_search),
-        malware_check: ours.read("malware_check", Item::flag).unwrap_or(default.malware_check),
-        schemas: ours.read("schemas", schema_form).unwrap_or(default.schemas),
-        linger: ours.read("linger", Item::duration).unwrap_or(default.linger),
-        auto_reload: follows_file.unwrap_or(default.auto_reload),
-    }
-}
-
-fn schema_form(item: &Item<'_>) -> Option<Provider> {
-    let (word, mut forms) = (item.word(), Provider::DERIVED.into_iter().chain([Provider::Mcp]));
-    forms
-        .find(|form| word.as_deref() == Some(form.form_name()))
-        .or_else(|| item.reject("`original`, `portable`, `openai`, `anthropic` or `gemini`"))
 }
 
 /// `hermes_mcp.defaults`.

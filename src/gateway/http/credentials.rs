@@ -1,10 +1,10 @@
 //! The bearer token that the gateway makes for itself.
 
-use std::fs::{self, DirBuilder};
-use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
+use crate::disk;
 use crate::gateway::seal::secret;
 
 /// A shorter secret could be guessed.
@@ -23,9 +23,7 @@ pub fn is_fit(secret: &str) -> bool {
 pub fn stored_token(home: &Path) -> io::Result<String> {
     let file = token_file(home);
     if !file.try_exists()? {
-        DirBuilder::new().recursive(true).mode(0o700).create(home)?;
-        let mut draft = tempfile::NamedTempFile::new_in(home)?;
-        writeln!(draft, "{}", secret())?;
+        let draft = disk::stage(&file, (secret() + "\n").as_bytes())?;
         // Of two gateways that start together, both use the token of the first.
         match draft.persist_noclobber(&file) {
             Err(lost) if lost.error.kind() != io::ErrorKind::AlreadyExists => return Err(lost.error),

@@ -2,9 +2,6 @@
 
 mod syntax;
 
-use std::env;
-use std::path::PathBuf;
-
 use hermes_mcp::config::Standing;
 use hermes_mcp::config::dialect::Converted;
 use hermes_mcp::config::edit::{self, Servers};
@@ -15,12 +12,16 @@ pub use self::syntax::Arguments;
 use self::syntax::{Auth, put};
 use crate::cli::Options;
 use crate::exit::{Exit, Status};
-use crate::{configure, login, output, prompt, trial};
+use crate::support::scope::PROJECT_FILE;
+use crate::support::trial;
+use crate::terminal::{output, prompt};
+use crate::{configure, login};
 
 pub async fn run(arguments: Arguments, options: &Options) -> Result<(), Exit> {
     if arguments.scope.as_deref().is_some_and(|scope| scope != "user") && options.config.is_none() {
-        return Err(Exit::usage("servers in the default config are there for every project")
-            .with_hint(Some("leave --scope out, or name the project's own file with --config")));
+        return Err(Exit::usage("servers in the default config are there for every project").with_hint(
+            Some(format!("leave --scope out, or give the project its own with `--config {PROJECT_FILE}`")),
+        ));
     }
     let config = options.load_or_start()?;
     let mut change =
@@ -31,10 +32,10 @@ pub async fn run(arguments: Arguments, options: &Options) -> Result<(), Exit> {
     }
 
     // The variables come first, since a running gateway starts the server as soon as it sees the entry.
-    edit::set_variables(&change.dotenv(), &change.variables)?;
+    edit::set_variables(&config.dotenv_file(), &change.variables)?;
     change.servers.save()?;
     for (name, _) in &change.variables {
-        output::note(&format!("Keeping a secret as {name} in {}", change.dotenv().display()));
+        output::note(&format!("Keeping a secret as {name} in {}", config.dotenv_file().display()));
     }
     if options.json {
         let rows = added.iter().map(|(name, outcome)| outcome.to_json(name, &config));
@@ -78,7 +79,7 @@ impl Change<'_> {
         }
         server.notes.iter().for_each(|note| output::warn(&format!("{name}: {note}")));
         if arguments.auth == Some(Auth::Header) && !self.use_token(&mut server, "API token:").await? {
-            let hint = format!("set {} in {}", token_variable(&name), self.dotenv().display());
+            let hint = format!("set {} in {}", token_variable(&name), self.config.dotenv_file().display());
             return Err(Exit::usage("--auth header needs a token").with_hint(Some(hint)));
         }
         let mut preview = self.stage(&mut server)?;
@@ -185,12 +186,7 @@ impl Change<'_> {
     fn variable(&self, name: &str) -> Option<String> {
         let pending =
             self.variables.iter().find(|(pending, _)| pending == name).map(|(_, value)| value.clone());
-        let saved = || edit::variable(&self.dotenv(), name).ok().flatten();
-        pending.or_else(saved).or_else(|| env::var(name).ok().filter(|value| !value.is_empty()))
-    }
-
-    fn dotenv(&self) -> PathBuf {
-        self.config.home().join(".env")
+        pending.or_else(|| self.config.variable(name)).filter(|value| !value.is_empty())
     }
 }
 

@@ -9,7 +9,7 @@ use serde_json::{Map, Value, json};
 
 use crate::cli::is_url;
 use crate::exit::Exit;
-use crate::output;
+use crate::terminal::output;
 
 const MAX_SNIPPET_BYTES: u64 = 4 << 20;
 
@@ -62,7 +62,7 @@ pub struct Arguments {
     #[arg(long, value_name = "PORT")]
     callback_port: Option<u16>,
     /// How long the server may take to start
-    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    #[arg(long, value_name = "TIME", value_parser = time)]
     connect_timeout: Option<Value>,
     #[arg(short, long, hide = true, value_parser = ["user", "local", "project"])]
     pub scope: Option<String>,
@@ -95,7 +95,7 @@ impl Arguments {
     /// `KEY=VALUE`. So this puts a flag before the first such word in `line`, to be parsed again.
     pub fn clarify(&self, line: &mut Vec<OsString>) -> bool {
         let start = line.len().saturating_sub(self.words.len());
-        let is_escaped = start.checked_sub(1).and_then(|at| line.get(at)).is_some_and(|word| word == "--");
+        let is_escaped = line.iter().take(start).any(|word| word == "--");
         let is_variable = |word: &str| !self.env.is_empty() && variable(word).is_some();
         let flag = |word: &str| match word {
             _ if is_snippet(word) => Some("--snippet"),
@@ -269,7 +269,8 @@ fn variable(pair: &str) -> Option<(&str, &str)> {
     })
 }
 
-fn seconds(text: &str) -> Result<Value, &'static str> {
+fn time(text: &str) -> Result<Value, &'static str> {
     let number = text.parse::<Value>().ok().filter(|it| it.as_f64().is_some_and(|seconds| seconds >= 0.0));
-    number.ok_or("it must be a number of seconds")
+    let words = || humantime_serde::re::humantime::parse_duration(text).ok().map(|_| text.into());
+    number.or_else(words).ok_or("it must be a number of seconds, or a time such as `2m`")
 }

@@ -7,8 +7,8 @@ use hermes_mcp::render::redact::Redactor;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::clients::Scope;
 use crate::exit::Exit;
+use crate::support::scope::Scope;
 
 pub struct Change {
     /// Its name in the client.

@@ -4,10 +4,9 @@ use std::path::{Path, PathBuf};
 use std::{env, io};
 
 use hermes_mcp::Config;
-use hermes_mcp::config::Standing;
 use serde_json::{Map, Value, json};
 
-use crate::clients::Client;
+use crate::support::clients::Client;
 
 /// What a client's limit on a call must allow, in seconds, if one of our servers has no limit.
 const A_DAY: u64 = 24 * 3600;
@@ -93,12 +92,10 @@ impl Gateway<'_> {
     }
 
     fn longest_call(&self) -> u64 {
-        let limits = self.config.entries().iter().filter_map(|entry| match &entry.standing {
-            Standing::Enabled(server) => {
-                Some(server.policy.max_call_time.map_or(A_DAY, |it| it.as_secs() + 10))
-            }
-            _ => None,
-        });
+        let limits = self
+            .config
+            .servers()
+            .map(|server| server.policy.max_call_time.map_or(A_DAY, |it| it.as_secs() + 10));
         limits.max().unwrap_or(A_DAY)
     }
 }

@@ -8,8 +8,8 @@ use hermes_mcp::config::edit::Draft;
 use serde_json::{Map, Value};
 
 use super::change::{Change, Step};
-use crate::clients::Scope;
 use crate::exit::Exit;
+use crate::support::scope::Scope;
 
 const SERVERS: &str = "mcp_servers";
 const SETTINGS: &str = "hermes_mcp";

@@ -15,9 +15,10 @@ use serde_json::json;
 use super::change::{Change, Edit, Step};
 use super::hermes;
 use crate::cli::Options;
-use crate::clients::{Client, Scope, say};
 use crate::exit::{Exit, Status};
-use crate::output;
+use crate::support::clients::Client;
+use crate::support::scope::Scope;
+use crate::terminal::output::{self, say};
 
 const RECORD: &str = "undo.json";
 
@@ -129,7 +130,7 @@ impl Journal {
         say(options, &format!("Restart {title} to finish."))?;
         if options.json {
             let files: Vec<_> = edited.iter().map(|one| one.file.to_string_lossy()).collect();
-            output::json(&json!({"client": self.client.id(), "restored": files}))?;
+            output::json(&json!({"client": self.client.id(), "changed": true, "files": files}))?;
         }
         Ok(())
     }

@@ -1,10 +1,10 @@
 //! `connect`: puts the gateway into a client's config.
 
 mod change;
+mod desktop;
 mod gateway;
 mod hermes;
 mod journal;
-mod trial;
 
 use std::path::PathBuf;
 
@@ -15,13 +15,15 @@ use hermes_mcp::config::dialect::Converted;
 use serde_json::json;
 
 use crate::cli::Options;
-use crate::clients::{Client, Scope, say};
 use crate::exit::{Exit, Status};
-use crate::{output, prompt};
+use crate::support::clients::Client;
+use crate::support::scope::Scope;
+use crate::terminal::output::{self, say};
+use crate::terminal::prompt;
 use change::Change;
+use desktop::Trial;
 use gateway::Gateway;
 use journal::Journal;
-use trial::Trial;
 
 pub const CLIENTS: [Client; 6] = [
     Client::ClaudeCode,
@@ -79,7 +81,7 @@ pub async fn run(arguments: Arguments, options: &Options) -> Result<(), Exit> {
     if arguments.undo {
         return journal.undo(&scope, options);
     }
-    let change = plan(&arguments, &scope, options).await?;
+    let (change, trial) = plan(&arguments, &scope, options).await?;
     let title = client.title();
     let mut backup = None;
     if change.is_empty() {
@@ -89,7 +91,7 @@ pub async fn run(arguments: Arguments, options: &Options) -> Result<(), Exit> {
     }
     if !change.is_empty() && !arguments.dry_run {
         if !prompt::confirm(options, "Make this change?", true).await? {
-            return Err(Exit::quietly(Status::SaidNo));
+            return Err(Exit::declined());
         }
         let folder = backup.insert(journal.apply(&change)?);
         say(options, &format!("Connected. Restart {title} to use the gateway."))?;
@@ -113,13 +115,14 @@ pub async fn run(arguments: Arguments, options: &Options) -> Result<(), Exit> {
             "changed": backup.is_some(),
             "files": change.files().map(|file| file.to_string_lossy()).collect::<Vec<_>>(),
             "removed": change.removed(),
+            "tests": trial.verdicts,
             "backup": backup.as_deref().map(|folder| folder.to_string_lossy()),
         }))?;
     }
     Ok(())
 }
 
-async fn plan(arguments: &Arguments, scope: &Scope, options: &Options) -> Result<Change, Exit> {
+async fn plan(arguments: &Arguments, scope: &Scope, options: &Options) -> Result<(Change, Trial), Exit> {
     let (client, config) = (arguments.client, scope.load(options)?);
     let files = scope.files(client);
     let Some(main) = files.first() else {
@@ -132,7 +135,9 @@ async fn plan(arguments: &Arguments, scope: &Scope, options: &Options) -> Result
     }
     if config.entries().is_empty() {
         let message = format!("there are no servers in {}", scope.show(&scope.file));
-        return Err(Exit::new(Status::Usage, "config", message).with_hint(Some(import)));
+        return Err(
+            Exit::new(Status::Usage, "config", message).with_hint(Some(import + ", or `hermes-mcp add`"))
+        );
     }
 
     let usual_name = if scope.is_project { "hermes-project" } else { "hermes" };
@@ -180,7 +185,7 @@ async fn plan(arguments: &Arguments, scope: &Scope, options: &Options) -> Result
             .collect(),
     };
     change.add_gateway(main, gateway.section(), gateway.entry()?, is_connected)?;
-    Ok(change)
+    Ok((change, trial))
 }
 
 /// Only a server that worked through the gateway leaves the client.

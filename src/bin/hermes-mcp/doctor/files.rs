@@ -9,7 +9,8 @@ use hermes_mcp::auth::Store;
 use hermes_mcp::config::Standing;
 
 use super::{Finding, Level};
-use crate::{output, written};
+use crate::support::written;
+use crate::terminal::output;
 
 const OTHERS_READ: u32 = 0o044;
 const OTHERS_WRITE: u32 = 0o022;
@@ -50,7 +51,7 @@ fn fault(config: &Config, level: Level, message: &str) -> Finding {
     let advice = message.rsplit_once("; ").filter(|(_, advice)| !advice.starts_with("ignored"));
     match (unset, advice) {
         (Some((name, _)), _) => {
-            let fix = format!("add a line {name}=… to {}", config.home().join(".env").display());
+            let fix = format!("add a line {name}=… to {}", config.dotenv_file().display());
             Finding::new(Level::Error, "variables", advice.map_or(message, |(what, _)| what), fix)
         }
         (None, Some((what, advice))) if let Some(near) = advice.strip_prefix("did you mean ") => {
@@ -64,7 +65,7 @@ pub fn permissions(config: &Config) -> Vec<Finding> {
     let tokens = Store::new(config.home(), "").folder().to_owned();
     let private = OTHERS_READ | OTHERS_WRITE;
     let mut findings = vec![
-        exposed(&config.home().join(".env"), private, "holds secrets, and is open to other users", "go-rwx"),
+        exposed(&config.dotenv_file(), private, "holds secrets, and is open to other users", "go-rwx"),
         exposed(&tokens, private, "holds logins, and is open to other users", "-R go-rwx"),
     ];
     let mut logins: Vec<_> =

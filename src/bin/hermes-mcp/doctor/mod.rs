@@ -9,8 +9,8 @@ use serde_json::json;
 
 use crate::cli::Options;
 use crate::exit::{Exit, Status};
-use crate::output::{self, Tone};
-use crate::trial;
+use crate::support::trial;
+use crate::terminal::output::{self, Tone};
 
 #[derive(Args)]
 #[command(after_help = "It starts each enabled server once. The exit code is 1 if it finds an error.

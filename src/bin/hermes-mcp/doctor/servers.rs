@@ -3,16 +3,14 @@
 use std::cmp::Reverse;
 
 use hermes_mcp::auth::Store;
+use hermes_mcp::catalog::pins::Pins;
 use hermes_mcp::catalog::schema::{derive, summary};
-use hermes_mcp::config::Standing;
 use hermes_mcp::{Config, Error, ErrorKind, ProbeReport, Provider, Tool};
 
 use super::{Finding, Level};
-use crate::output::{self, counted};
-use crate::trial;
+use crate::support::trial::{self, MANY_TOOLS};
+use crate::terminal::output::{self, counted};
 
-/// The fewest tools in one request that a provider is reported to accept.
-const MANY_TOOLS: usize = 128;
 /// A tenth of a usual context window.
 const MANY_TOKENS: usize = 20_000;
 const BYTES_PER_TOKEN: usize = 4;
@@ -26,12 +24,7 @@ const GEMINI_REFUSES: &[&str] = &[
 ];
 
 pub fn check(config: &Config, reports: &[ProbeReport]) -> Vec<Finding> {
-    let is_enabled = |report: &&ProbeReport| {
-        config
-            .entries()
-            .iter()
-            .any(|it| *it.name == report.server && matches!(it.standing, Standing::Enabled(_)))
-    };
+    let is_enabled = |report: &&ProbeReport| config.servers().any(|it| *it.name == report.server);
     let (mut findings, mut offered) = (Vec::new(), Vec::new());
     for report in reports.iter().filter(is_enabled) {
         let own = match &report.tools {
@@ -44,8 +37,24 @@ pub fn check(config: &Config, reports: &[ProbeReport]) -> Vec<Finding> {
         };
         findings.extend(own.into_iter().map(|finding| finding.about(&*report.server)));
     }
+    findings
+        .extend(config.servers().filter(|it| it.tuning.pin_tools).filter_map(|it| held(config, &it.name)));
     findings.extend(size(config, &offered));
     findings
+}
+
+/// As they were when a gateway or a command last listed them.
+fn held(config: &Config, server: &str) -> Option<Finding> {
+    let finding = match Pins::of(config.home(), server).held() {
+        Ok(held) if held.is_empty() => return None,
+        Ok(held) => {
+            let message = format!("{server}: {} held, as new or changed", counted(held.len(), "tool"));
+            let fix = format!("review the change with `hermes-mcp approve {}`", output::word(server));
+            Finding::new(Level::Warning, "tools", message, fix)
+        }
+        Err(error) => Finding::new(Level::Error, "tools", error, "until then, all its tools are held"),
+    };
+    Some(finding.about(server))
 }
 
 fn failed(name: &str, error: &Error) -> Finding {

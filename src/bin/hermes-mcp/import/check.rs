@@ -4,46 +4,35 @@ use std::env;
 use std::process::Command;
 
 use hermes_mcp::config::dialect::Converted;
-use hermes_mcp::hub::warm;
-use hermes_mcp::{Config, Error, ErrorKind, ProbeReport};
+use hermes_mcp::{Config, Error, ErrorKind};
 use serde_json::{Value, json};
 
 use super::plan::Planned;
 use crate::cli::Options;
-use crate::clients::{Scope, say};
 use crate::exit::Exit;
-use crate::output::counted;
-use crate::prompt;
+use crate::support::scope::Scope;
+use crate::support::trial;
+use crate::terminal::output::say;
+use crate::terminal::prompt;
 
 /// Returns a row for `--json` for each server.
 pub async fn servers(planned: &[Planned], scope: &Scope, options: &Options) -> Result<Vec<Value>, Exit> {
     let find = |name: &str| planned.iter().map(|planned| &planned.server).find(|server| server.name == name);
     let config = scope.load(options)?.among(|name| find(name).is_some());
     let mut rows = Vec::new();
-    for ProbeReport { server: name, tools, .. } in warm(&config).await {
-        let wanted =
-            find(&name).map(|server| relied_on(server, tools.as_ref().err(), &config)).unwrap_or_default();
-        let needs_login = tools.as_ref().is_err_and(|error| error.kind() == ErrorKind::LoginNeeded);
-        match &tools {
-            Ok(tools) => say(options, &format!("  ok     {name}: {}", counted(tools.len(), "tool")))?,
-            Err(error) => {
-                say(options, &format!("  {}  {error}", if needs_login { "login" } else { "FAIL " }))?;
-                error.hint().iter().try_for_each(|hint| say(options, &format!("         {hint}")))?;
-            }
-        }
+    for report in trial::warm_up(&config).await? {
+        let (name, error) = (&report.server, report.tools.as_ref().err());
+        let wanted = find(name).map(|server| relied_on(server, error, &config)).unwrap_or_default();
+        trial::announce(&report, options)?;
         if !wanted.is_empty() {
             let advice = format!("add `env_passthrough: [{}]` to {name}", wanted.join(", "));
             say(options, &format!("         it may have relied on this shell's variables: {advice}"))?;
         }
-        let is_logged_in = needs_login && offer_login(&name, scope, options).await?;
-        let error = tools.as_ref().err().filter(|_| !is_logged_in);
-        rows.push(json!({
-            "name": name,
-            "ok": error.is_none(),
-            "error": error.map(Error::to_string),
-            "code": error.map(|error| error.kind().code()),
-            "env_passthrough": wanted,
-        }));
+        let needs_login = error.is_some_and(|error| error.kind() == ErrorKind::LoginNeeded);
+        let is_logged_in = needs_login && offer_login(name, scope, options).await?;
+        let mut row = trial::verdict(name, error.filter(|_| !is_logged_in));
+        row["env_passthrough"] = json!(wanted);
+        rows.push(row);
     }
     Ok(rows)
 }

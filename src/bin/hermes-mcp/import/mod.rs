@@ -1,23 +1,27 @@
 //! `import`: takes the servers of other clients into our config.
 
 mod check;
+mod listeners;
 mod plan;
 
 use std::io;
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum as _};
-use hermes_mcp::config::dialect::Dialect;
-use hermes_mcp::config::edit::{self, Draft};
+use hermes_mcp::Config;
+use hermes_mcp::config::edit::{self, EditError, Servers};
 use hermes_mcp::render::redact::Redactor;
 use serde_json::{Value, json};
 
 use crate::cli::Options;
-use crate::clients::{Client, Scope, say};
+use crate::connect;
 use crate::exit::{Exit, Status};
-use crate::output::{self, counted};
-use crate::table::Table;
-use crate::{connect, prompt};
+use crate::support::clients::Client;
+use crate::support::scope::Scope;
+use crate::terminal::output::{self, counted, say};
+use crate::terminal::prompt;
+use crate::terminal::table::Table;
+use listeners::Listeners;
 use plan::{Plan, Planned};
 
 #[derive(Args)]
@@ -46,7 +50,14 @@ pub struct Arguments {
 
 pub async fn run(arguments: Arguments, options: &Options) -> Result<(), Exit> {
     let scope = Scope::new(arguments.project, options)?;
-    let plan = make_plan(&arguments, &scope, options)?;
+    let config = scope.load(options)?;
+    let mut servers = Servers::open(&config).map_err(|error| match error {
+        EditError::Foreign { .. } => {
+            Exit::from(error).with_hint(Some("`--config` is where servers go; read a file with `--from`"))
+        }
+        other => other.into(),
+    })?;
+    let plan = make_plan(&arguments, config, &scope).await?;
     preview(&plan, &scope, options)?;
     if plan.new.is_empty() && plan.present.is_empty() {
         let hint = "name a file with `--from FILE`, or add a server with `hermes-mcp add`";
@@ -58,18 +69,20 @@ pub async fn run(arguments: Arguments, options: &Options) -> Result<(), Exit> {
     let is_saving = !plan.new.is_empty() && !arguments.dry_run;
     let mut tests = Vec::new();
     if is_saving {
-        let draft = draft(&plan, &scope)?;
+        for Planned { server, .. } in &plan.new {
+            servers.set(&server.name, &[], server.entry.clone())?;
+        }
         if !prompt::confirm(options, &format!("Import {}?", counted(plan.new.len(), "server")), true).await? {
-            return Err(Exit::quietly(Status::SaidNo));
+            return Err(Exit::declined());
         }
         // First, so that a running gateway never sees a reference without its value.
-        edit::set_variables(&scope.home.join(".env"), &plan.variables)?;
-        draft.save()?;
+        edit::set_variables(&scope.dotenv_file, &plan.variables)?;
+        servers.save()?;
         say(options, &format!("Imported {}.", counted(plan.new.len(), "server")))?;
         if arguments.no_test {
             let imported =
                 scope.load(options)?.among(|name| plan.new.iter().any(|it| it.server.name == name));
-            imported.warnings().iter().for_each(|warning| output::note(&format!("warning: {warning}")));
+            imported.warnings().iter().for_each(|warning| output::warn(&warning.to_string()));
         } else {
             tests = check::servers(&plan.new, &scope, options).await?;
         }
@@ -85,16 +98,9 @@ pub async fn run(arguments: Arguments, options: &Options) -> Result<(), Exit> {
     Ok(())
 }
 
-fn make_plan(arguments: &Arguments, scope: &Scope, options: &Options) -> Result<Plan, Exit> {
-    let ours = scope.read(&scope.file)?;
-    if !matches!(ours.dialect, Dialect::Hermes | Dialect::Common) {
-        let message =
-            format!("{} is another client's file, so nothing is written to it", scope.show(&scope.file));
-        return Err(
-            Exit::usage(message).with_hint(Some("`--config` is where servers go; read a file with `--from`"))
-        );
-    }
-    let mut plan = Plan::new(scope.load(options)?, ours.servers);
+async fn make_plan(arguments: &Arguments, config: Config, scope: &Scope) -> Result<Plan, Exit> {
+    let listeners = Listeners::of(&config).await;
+    let mut plan = Plan::new(config, scope.read(&scope.file)?.servers, listeners);
     for file in &arguments.from {
         let file =
             file.canonicalize().map_err(|error| Exit::usage(format!("{}: {error}", file.display())))?;
@@ -124,21 +130,6 @@ fn make_plan(arguments: &Arguments, scope: &Scope, options: &Options) -> Result<
     Ok(plan)
 }
 
-fn draft(plan: &Plan, scope: &Scope) -> Result<Draft, Exit> {
-    let mut draft = Draft::open(&scope.file)?;
-    let keys = ["mcp_servers", "mcpServers", "servers"];
-    let has_servers = |key: &&str| draft.get(&[key]).is_some_and(Value::is_object);
-    let section = keys.into_iter().find(has_servers).unwrap_or("mcp_servers");
-    for Planned { server, .. } in &plan.new {
-        // In safe mode the config shows no servers, and so the plan knows of none.
-        if draft.get(&[section, &server.name]).is_some() {
-            return Err(Exit::usage(format!("{} has another `{}`", scope.show(&scope.file), server.name)));
-        }
-        draft.set(&[section, &server.name], server.entry.clone())?;
-    }
-    Ok(draft)
-}
-
 fn preview(plan: &Plan, scope: &Scope, options: &Options) -> io::Result<()> {
     let list = |title: &str, lines: &[String]| {
         if lines.is_empty() {
@@ -163,18 +154,21 @@ fn preview(plan: &Plan, scope: &Scope, options: &Options) -> io::Result<()> {
     });
     list(&format!("To add to {}:", scope.show(&scope.file)), &rows.collect::<Vec<_>>())?;
     let names: Vec<_> = plan.variables.iter().map(|(name, _)| name.clone()).collect();
-    list(&format!("Secrets to keep in {}:", scope.show(&scope.home.join(".env"))), &names)?;
+    list(&format!("Secrets to keep in {}:", scope.show(&scope.dotenv_file)), &names)?;
     list("Already there:", &plan.present)?;
     list("Not imported:", &plan.skipped)
 }
 
 fn to_json(plan: &Plan, scope: &Scope, is_saved: bool, tests: &[Value]) -> Value {
-    let server = |Planned { server, sources, .. }: &Planned| json!({"name": server.name, "from": sources, "enabled": !server.is_disabled(), "notes": server.notes});
+    let server = |Planned { server, sources, .. }: &Planned| {
+        let is_enabled = !server.is_disabled();
+        json!({"name": server.name, "from": sources, "enabled": is_enabled, "notes": server.notes})
+    };
     json!({
         "file": scope.file.to_string_lossy(),
-        "saved": is_saved,
+        "changed": is_saved,
         "servers": plan.new.iter().map(server).collect::<Vec<_>>(),
-        "secrets": plan.variables.iter().map(|(name, _)| name).collect::<Vec<_>>(),
+        "variables": plan.variables.iter().map(|(name, _)| name).collect::<Vec<_>>(),
         "present": plan.present,
         "skipped": plan.skipped,
         "tests": tests,

@@ -6,7 +6,9 @@ use hermes_mcp::Config;
 use hermes_mcp::config::dialect::{Conversion, Converted};
 use serde_json::Value;
 
-use crate::clients::{Client, Scope};
+use super::listeners::Listeners;
+use crate::support::clients::Client;
+use crate::support::scope::Scope;
 
 pub struct Plan {
     pub new: Vec<Planned>,
@@ -20,6 +22,7 @@ pub struct Plan {
     pub clients: Vec<Client>,
     config: Config,
     ours: Vec<Planned>,
+    listeners: Listeners,
 }
 
 pub struct Planned {
@@ -29,7 +32,7 @@ pub struct Planned {
 }
 
 impl Plan {
-    pub fn new(config: Config, ours: Vec<Converted>) -> Self {
+    pub fn new(config: Config, ours: Vec<Converted>, listeners: Listeners) -> Self {
         let known =
             |server: Converted| Planned { identity: server.identity(&config), server, sources: vec![] };
         let ours = ours.into_iter().map(known).collect();
@@ -41,6 +44,7 @@ impl Plan {
             clients: vec![],
             config,
             ours,
+            listeners,
         }
     }
 
@@ -67,7 +71,7 @@ impl Plan {
         }
         let names: Vec<_> = servers.iter().map(|server| server.name.clone()).collect();
         for server in servers {
-            if server.is_gateway() {
+            if server.is_gateway() || self.listeners.are_reached_by(&server, &self.config) {
                 self.skipped.push(format!("{place}: {}: is the gateway itself", server.name));
             } else {
                 self.clients.extend(client);

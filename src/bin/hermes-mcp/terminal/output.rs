@@ -7,10 +7,11 @@ use std::time::Duration;
 
 use console::Style;
 use hermes_mcp::Config;
-use hermes_mcp::config::Standing;
 use hermes_mcp::render::text::{one_line, printable, printable_json};
 use indicatif::{MultiProgress, ProgressBar, ProgressFinish};
 use serde::Serialize;
+
+use crate::cli::Options;
 
 pub const GET_STARTED: &str =
     "`hermes-mcp import` takes over another client's servers, and `hermes-mcp add` adds one";
@@ -66,6 +67,15 @@ pub fn note(text: &str) {
     let _ = writeln!(Stderr, "{}", printable(text));
 }
 
+/// The account of what is happening. It makes way on stdout for `--json`.
+pub fn say(options: &Options, text: &str) -> io::Result<()> {
+    if options.json {
+        note(text);
+        return Ok(());
+    }
+    line(text)
+}
+
 /// Says why a command has nothing to show, and with no servers at all, how to get some.
 pub fn nothing(config: &Config, why: &str) {
     note(why);
@@ -96,8 +106,7 @@ pub async fn connecting<T>(config: &Config, work: impl Future<Output = T>) -> T 
 }
 
 fn spinner(config: &Config) -> ProgressBar {
-    let enabled = config.entries().iter().filter(|entry| matches!(entry.standing, Standing::Enabled(_)));
-    let what = match enabled.collect::<Vec<_>>()[..] {
+    let what = match config.servers().collect::<Vec<_>>()[..] {
         [] => return ProgressBar::hidden(),
         [only] => one_line(&only.name),
         ref several => counted(several.len(), "server"),

@@ -5,7 +5,7 @@ use std::io;
 use hermes_mcp::render::text::one_line;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
-use crate::output;
+use crate::terminal::output;
 
 const GAP: usize = 2;
 

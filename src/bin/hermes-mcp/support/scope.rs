@@ -1,63 +1,18 @@
-//! The other MCP clients, and where each keeps its servers.
+//! Where each client keeps its servers, for the user and for a project.
 
 use std::path::{Path, PathBuf};
 use std::{env, io};
 
-use clap::ValueEnum;
 use hermes_mcp::config::dialect::{Context, Conversion, convert_file};
 use hermes_mcp::{Config, ConfigError};
 
+use super::clients::Client;
 use crate::cli::Options;
 use crate::exit::Exit;
-use crate::output;
+use crate::terminal::output::word;
 
 /// Where a project's own servers go, in its folder.
-const PROJECT_FILE: &str = ".hermes-mcp.yaml";
-
-#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
-pub enum Client {
-    #[value(alias = "claude")]
-    ClaudeCode,
-    ClaudeDesktop,
-    Cursor,
-    Codex,
-    #[value(name = "vscode", alias = "vs-code")]
-    VsCode,
-    #[value(alias = "hermes")]
-    HermesAgent,
-    Gemini,
-    Windsurf,
-    Zed,
-    Opencode,
-    Cline,
-    Roo,
-    Copilot,
-}
-
-impl Client {
-    /// As on the command line.
-    pub fn id(self) -> String {
-        self.to_possible_value().map(|value| value.get_name().to_owned()).unwrap_or_default()
-    }
-
-    pub fn title(self) -> &'static str {
-        match self {
-            Self::ClaudeCode => "Claude Code",
-            Self::ClaudeDesktop => "Claude Desktop",
-            Self::Cursor => "Cursor",
-            Self::Codex => "Codex",
-            Self::VsCode => "VS Code",
-            Self::HermesAgent => "Hermes Agent",
-            Self::Gemini => "Gemini CLI",
-            Self::Windsurf => "Windsurf",
-            Self::Zed => "Zed",
-            Self::Opencode => "opencode",
-            Self::Cline => "Cline",
-            Self::Roo => "Roo Code",
-            Self::Copilot => "Copilot CLI",
-        }
-    }
-}
+pub const PROJECT_FILE: &str = ".hermes-mcp.yaml";
 
 /// Whose servers a command is about: the user's, or those of the project in the current folder.
 pub struct Scope {
@@ -65,6 +20,7 @@ pub struct Scope {
     /// Our config for this scope. Its file need not exist yet.
     pub file: PathBuf,
     pub home: PathBuf,
+    pub dotenv_file: PathBuf,
     pub user_home: PathBuf,
     pub workspace: PathBuf,
 }
@@ -87,15 +43,18 @@ impl Scope {
             None => hermes_mcp::config::default_file(config.home()),
         };
         let file = file.components().collect();
-        Ok(Self { is_project, file, home: config.home().into(), user_home, workspace })
+        Ok(Self {
+            is_project,
+            file,
+            home: config.home().into(),
+            dotenv_file: config.dotenv_file(),
+            user_home,
+            workspace,
+        })
     }
 
     pub fn load(&self, options: &Options) -> Result<Config, Exit> {
-        if self.file.exists() {
-            Ok(options.loader().file(&self.file).load()?)
-        } else {
-            options.without_file()
-        }
+        Ok(options.loader().file(&self.file).load_or_start()?)
     }
 
     /// The client's files that may hold this scope's servers. The first is the one to write to.
@@ -131,7 +90,8 @@ impl Scope {
     /// What a later command needs on its line to mean the same scope.
     pub fn flags(&self, options: &Options) -> String {
         let project = self.is_project.then(|| " --project".to_owned());
-        let config = options.config.as_ref().map(|_| format!(" --config {}", self.show(&self.file)));
+        let config =
+            options.config.as_ref().map(|_| format!(" --config {}", word(&self.file.to_string_lossy())));
         let profile = options.profile.as_ref().map(|name| format!(" --profile {name}"));
         [project, config, profile].into_iter().flatten().collect()
     }
@@ -186,13 +146,4 @@ impl Scope {
         let chosen = env::var_os(variable).map(PathBuf::from).filter(|path| path.is_absolute());
         chosen.unwrap_or_else(|| self.user_home.join(usual))
     }
-}
-
-/// The account of what is happening. It makes way on stdout for `--json`.
-pub fn say(options: &Options, text: &str) -> io::Result<()> {
-    if options.json {
-        output::note(text);
-        return Ok(());
-    }
-    output::line(text)
 }

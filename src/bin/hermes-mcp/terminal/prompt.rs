@@ -8,7 +8,8 @@ use rustix::termios::{self, LocalModes, OptionalActions, Termios};
 
 use crate::cli::Options;
 use crate::exit::{Exit, Status};
-use crate::{output, signals};
+use crate::support::signals;
+use crate::terminal::output;
 
 pub fn can_ask(options: &Options) -> bool {
     !options.yes && io::stdin().is_terminal() && io::stderr().is_terminal()

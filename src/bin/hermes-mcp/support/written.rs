@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::env;
 
 use hermes_mcp::Config;
-use hermes_mcp::config::Standing;
+use hermes_mcp::catalog::filter::ToolFilter;
 use hermes_mcp::config::dialect::{Context, Converted, convert_file};
 use hermes_mcp::render::redact::Redactor;
 use serde_json::Value;
@@ -25,15 +25,32 @@ pub fn entries(config: &Config) -> HashMap<String, Written> {
     conversion.servers.into_iter().map(|server| (server.name.clone(), masked(server, config))).collect()
 }
 
+/// The filter that an entry's `tools` key asks for, whether or not its server can be used.
+pub fn filter(tools: Option<&Value>) -> ToolFilter {
+    let name = |name: &Value| name.as_str().map_or_else(|| name.to_string(), Into::into);
+    let names = |value: &Value| match value {
+        Value::Array(list) => Some(list.iter().map(name).collect()),
+        one => one.as_str().map(|one| vec![one.to_owned()]),
+    };
+    let filter = match tools {
+        Some(Value::String(list)) => {
+            Some(ToolFilter::include(list.split(',').map(str::trim).filter(|it| !it.is_empty())))
+        }
+        Some(Value::Object(keys)) => match keys.get("include").and_then(names) {
+            Some(include) => Some(ToolFilter::include(include)),
+            None => keys.get("exclude").and_then(names).map(ToolFilter::exclude),
+        },
+        list => list.and_then(names).map(ToolFilter::include),
+    };
+    filter.unwrap_or_default()
+}
+
 fn masked(server: Converted, config: &Config) -> Written {
     let mut literal = literal_secrets(server.clone());
     let has_secret = literal.iter().any(|secret| !secret.trim().is_empty());
     literal.extend(literal_headers(&server));
     // The server's own redactor knows which part of a value is secret, but only an enabled server has one.
-    let own = config.entries().iter().find_map(|entry| match &entry.standing {
-        Standing::Enabled(enabled) if *entry.name == server.name => Some(enabled.redactor.clone()),
-        _ => None,
-    });
+    let own = config.servers().find(|it| *it.name == server.name).map(|it| it.redactor.clone());
     let (own, literal) = (own.unwrap_or_default(), Redactor::new(literal));
     let mut entry = Value::Object(server.entry);
     each_string(&mut entry, &|text| {

@@ -3,19 +3,18 @@
 
 use std::env;
 use std::ffi::OsString;
-use std::sync::Arc;
 
-use hermes_mcp::config::{Launch, Standing};
-use hermes_mcp::hub::probe;
-use hermes_mcp::{Config, Json, ProbeReport};
+use hermes_mcp::Config;
+use hermes_mcp::config::Launch;
 use indexmap::IndexSet;
-use serde_json::json;
-use tokio::sync::SetOnce;
+use serde_json::{Value, json};
 
 use crate::cli::Options;
-use crate::clients::{Client, Scope, say};
 use crate::exit::Exit;
-use crate::output::counted;
+use crate::support::clients::Client;
+use crate::support::scope::Scope;
+use crate::support::trial;
+use crate::terminal::output::say;
 
 const BARE_PATH: &str = "/usr/bin:/bin:/usr/sbin:/sbin";
 
@@ -23,6 +22,8 @@ pub struct Trial {
     pub working: Vec<String>,
     /// The `PATH` that the gateway must be given, if the bare one will not do.
     pub path: Option<String>,
+    /// For `--json`.
+    pub verdicts: Vec<Value>,
 }
 
 impl Trial {
@@ -38,6 +39,7 @@ impl Trial {
         Self {
             working: launches(config).map(|(name, _)| name.into()).collect(),
             path: launches(config).any(|(_, launch)| is_hidden(launch)).then(shell_path),
+            verdicts: Vec::new(),
         }
     }
 
@@ -59,59 +61,51 @@ impl Trial {
         let same_path = load(&env::var("PATH").unwrap_or_default())?;
         let needs_shell = |name: &str| launch_of(&in_shell, name) != launch_of(&same_path, name);
 
-        let mut reports = attempt(&bare).await;
+        let mut reports = trial::reports(&bare).await?;
         let may_need_path = |name: &str| {
             matches!(launch_of(&bare, name), Some(Launch::Stdio(_)))
                 && reports.iter().any(|report| report.server == name && report.tools.is_err())
         };
-        let mut path = None;
-        for retried in attempt(&with_path.among(may_need_path)).await {
+        let mut rescued = Vec::new();
+        for retried in trial::reports(&with_path.among(may_need_path)).await? {
             if let Some(report) = reports.iter_mut().find(|report| report.server == retried.server) {
-                if retried.tools.is_ok() {
-                    let name = &retried.server;
-                    say(
-                        options,
-                        &format!(
-                            "{name} does not start with a desktop's PATH; the gateway gets this shell's."
-                        ),
-                    )?;
-                    path = Some(shell_path.clone());
-                }
+                rescued.extend(retried.tools.is_ok().then(|| retried.server.clone()));
                 *report = retried;
             }
         }
 
-        let mut working = Vec::new();
-        for ProbeReport { server, tools, .. } in reports {
-            match tools {
-                _ if needs_shell(&server) => {
-                    let (client, file) = (client.title(), scope.show(&scope.home.join(".env")));
-                    let why = format!("takes variables from this shell, which {client} may not pass on");
-                    say(options, &format!("  FAIL   {server} {why}; set them in {file}"))?;
-                }
-                Ok(tools) => {
-                    say(options, &format!("  ok     {server}: {}", counted(tools.len(), "tool")))?;
-                    working.push(server);
-                }
-                Err(error) => {
-                    say(options, &format!("  FAIL   {error}"))?;
-                    error.hint().iter().try_for_each(|hint| say(options, &format!("         {hint}")))?;
-                }
+        if !rescued.is_empty() {
+            let names = rescued.join(", ");
+            say(
+                options,
+                &format!("The gateway gets this shell's PATH, as a desktop's PATH will not do for: {names}"),
+            )?;
+        }
+
+        let (mut working, mut verdicts) = (Vec::new(), Vec::new());
+        for report in reports {
+            let name = &report.server;
+            if needs_shell(name) {
+                let error = format!(
+                    "{name} takes variables from this shell, which {} may not pass on",
+                    client.title()
+                );
+                let hint = format!("set them in {}", scope.show(&scope.dotenv_file));
+                say(options, &format!("  FAIL   {error}\n         {hint}"))?;
+                verdicts
+                    .push(json!({"name": name, "ok": false, "error": error, "code": "config", "hint": hint}));
+            } else {
+                trial::announce(&report, options)?;
+                verdicts.push(trial::verdict(name, report.tools.as_ref().err()));
+                working.extend(report.tools.is_ok().then_some(report.server));
             }
         }
-        Ok(Self { working, path })
+        Ok(Self { working, verdicts, path: (!rescued.is_empty()).then_some(shell_path) })
     }
 }
 
-async fn attempt(config: &Config) -> Vec<ProbeReport> {
-    probe(config, Arc::new(SetOnce::from(Json::from(json!({}))))).await
-}
-
 fn launches(config: &Config) -> impl Iterator<Item = (&str, &Launch)> {
-    config.entries().iter().filter_map(|entry| match &entry.standing {
-        Standing::Enabled(server) => Some((&*entry.name, &server.launch)),
-        _ => None,
-    })
+    config.servers().map(|server| (&*server.name, &server.launch))
 }
 
 /// Without the folders that mean nothing from elsewhere.

@@ -15,7 +15,7 @@ use tracing_subscriber::prelude::*;
 use tracing_subscriber::registry::LookupSpan;
 
 use crate::cli::{Command, Options};
-use crate::output::{Stderr, Tone};
+use crate::terminal::output::{Stderr, Tone};
 
 /// The target of what a gateway says whatever the verbosity.
 pub const NEWS: &str = "hermes_mcp::news";
@@ -32,8 +32,8 @@ pub fn start(options: &Options, command: &Command) -> WorkerGuard {
         // These commands report a server's failure themselves, and in full.
         targets = targets.with_target("hermes_mcp::actors::connection", LevelFilter::ERROR);
     }
-    if matches!(command, Command::Test(_)) {
-        // Its report has the notes on each server's tools.
+    if matches!(command, Command::Test(_) | Command::Approve(_)) {
+        // What they show has the notes on each server's tools.
         targets = targets.with_target("hermes_mcp::actors::registry", LevelFilter::ERROR);
     }
     if matches!(command, Command::Add(_) | Command::Configure(_) | Command::Doctor(_)) && verbosity == 0 {

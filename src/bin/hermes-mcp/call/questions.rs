@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 
 use crate::cli::Options;
 use crate::exit::Exit;
-use crate::{output, prompt};
+use crate::terminal::{output, prompt};
 
 /// With `--yes` a call is approved, and a form gets a plain yes. With no terminal either, nothing is asked.
 pub fn equip(builder: HubBuilder, options: &Options) -> HubBuilder {

@@ -8,7 +8,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use crate::exit::Exit;
-use crate::output;
+use crate::terminal::output;
 
 /// How many references and unions are followed to find a property's types.
 const MAX_HOPS: usize = 4;

@@ -1,0 +1,48 @@
+//! The other MCP clients.
+
+use clap::ValueEnum;
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Client {
+    #[value(alias = "claude")]
+    ClaudeCode,
+    ClaudeDesktop,
+    Cursor,
+    Codex,
+    #[value(name = "vscode", alias = "vs-code")]
+    VsCode,
+    #[value(alias = "hermes")]
+    HermesAgent,
+    Gemini,
+    Windsurf,
+    Zed,
+    Opencode,
+    Cline,
+    Roo,
+    Copilot,
+}
+
+impl Client {
+    /// As on the command line.
+    pub fn id(self) -> String {
+        self.to_possible_value().map(|value| value.get_name().to_owned()).unwrap_or_default()
+    }
+
+    pub fn title(self) -> &'static str {
+        match self {
+            Self::ClaudeCode => "Claude Code",
+            Self::ClaudeDesktop => "Claude Desktop",
+            Self::Cursor => "Cursor",
+            Self::Codex => "Codex",
+            Self::VsCode => "VS Code",
+            Self::HermesAgent => "Hermes Agent",
+            Self::Gemini => "Gemini CLI",
+            Self::Windsurf => "Windsurf",
+            Self::Zed => "Zed",
+            Self::Opencode => "opencode",
+            Self::Cline => "Cline",
+            Self::Roo => "Roo Code",
+            Self::Copilot => "Copilot CLI",
+        }
+    }
+}

@@ -1,0 +1,54 @@
+//! The settings that concern all servers.
+
+use super::item::Item;
+use super::section::Section;
+use super::{entry, values};
+use crate::catalog::schema::Provider;
+use crate::config::Settings;
+
+#[rustfmt::skip]
+pub const SETTINGS_KEYS: &[&str] = &[
+    "startup_wait", "discovery_lock_wait", "max_message_size", "max_name_length", "defaults",
+    "schemas", "tool_search", "malware_check", "max_result_chars", "linger",
+];
+
+/// A shortened name ends in a hash, and needs room for something before it.
+const SHORTEST_NAME_LIMIT: usize = 16;
+
+pub fn read(root: &Item<'_>) -> Settings {
+    let default = Settings::default();
+    let top = Section::new([root.clone()]);
+    let ours = top.section("hermes_mcp");
+    ours.check_keys(SETTINGS_KEYS);
+    ours.section("defaults").check_keys(entry::KEYS);
+    let follows_file = root.at(&["mcp", "auto_reload_on_config_change"]).and_then(|item| item.flag());
+    let name_limit = ours.read("max_name_length", Item::count).map(values::unlimited_if_zero);
+    Settings {
+        startup_wait: ours
+            .read("startup_wait", Item::duration)
+            .or_else(|| top.read("mcp_discovery_timeout", Item::duration))
+            .unwrap_or(default.startup_wait),
+        discovery_lock_wait: ours
+            .read("discovery_lock_wait", Item::duration)
+            .unwrap_or(default.discovery_lock_wait),
+        max_message_size: ours
+            .read("max_message_size", Item::size)
+            .map_or(default.max_message_size, values::unlimited_if_zero),
+        max_name_length: name_limit.unwrap_or(default.max_name_length).max(SHORTEST_NAME_LIMIT),
+        max_result_chars: ours
+            .read("max_result_chars", Item::count)
+            .map_or(default.max_result_chars, values::unlimited_if_zero),
+        tool_search: ours.read("tool_search", Item::flag).unwrap_or(default.tool_search),
+        malware_check: ours.read("malware_check", Item::flag).unwrap_or(default.malware_check),
+        schemas: ours.read("schemas", schema_form).unwrap_or(default.schemas),
+        linger: ours.read("linger", Item::duration).unwrap_or(default.linger),
+        auto_reload: follows_file.unwrap_or(default.auto_reload),
+    }
+}
+
+fn schema_form(item: &Item<'_>) -> Option<Provider> {
+    let (word, mut forms) = (item.word(), Provider::DERIVED.into_iter().chain([Provider::Mcp]));
+    forms
+        .find(|form| word.as_deref() == Some(form.form_name()))
+        .or_else(|| item.reject("`original`, `portable`, `openai`, `anthropic` or `gemini`"))
+}

@@ -3,6 +3,9 @@
 use std::iter::Peekable;
 use std::str::Chars;
 
+use reqwest::Response;
+use reqwest::header::WWW_AUTHENTICATE;
+
 /// A response with status 401 or 403.
 #[derive(Clone)]
 pub struct Challenge {
@@ -21,6 +24,13 @@ pub struct Bearer {
 }
 
 impl Challenge {
+    pub fn of(response: &Response, rejected: Option<String>) -> Self {
+        let headers = response.headers().get_all(WWW_AUTHENTICATE).iter();
+        let www_authenticate =
+            headers.map(|value| String::from_utf8_lossy(value.as_bytes()).into()).collect();
+        Self { status: response.status().as_u16(), www_authenticate, rejected }
+    }
+
     pub fn bearer(&self) -> Option<Bearer> {
         self.www_authenticate.iter().find_map(|header| Bearer::parse(header))
     }

@@ -138,6 +138,18 @@ pub async fn store_list(endpoint: &Endpoint, key: &str, list: Json) {
     .await;
 }
 
+/// Removes all that is kept of a server, since another account may be offered other things.
+pub fn forget(home: &Path, server: &str) {
+    let prefix = format!("{}-", file_stem(server));
+    let is_key = |key: &str| key.len() == 16 && key.bytes().all(|byte| byte.is_ascii_hexdigit());
+    for file in std::fs::read_dir(home.join("cache/hermes-mcp")).into_iter().flatten().flatten() {
+        let name = file.file_name();
+        if name.to_str().and_then(|name| name.strip_prefix(&prefix)?.split('.').next()).is_some_and(is_key) {
+            let _ = std::fs::remove_file(file.path());
+        }
+    }
+}
+
 fn list_path(endpoint: &Endpoint, key: &str) -> PathBuf {
     path(endpoint, &Json::EMPTY_OBJECT).with_extension(format!("{key}.json"))
 }

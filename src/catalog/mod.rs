@@ -4,6 +4,7 @@ pub mod cache;
 pub mod conversation;
 pub mod filter;
 pub mod names;
+pub mod own;
 pub mod pins;
 mod rank;
 pub mod scan;

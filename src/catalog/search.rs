@@ -4,9 +4,9 @@ use bytestring::ByteString;
 use serde_json::{Value, json};
 
 use super::names::Naming;
+use super::own::{define, inner_arguments, open_object, report, required, without_blanks};
 use super::rank::rank;
 use super::tools::Tool;
-use super::utility::{define, inner_arguments, open_object, report, required, without_blanks};
 use crate::protocol::json::{Json, Object};
 use crate::render::text::{one_line, shorten};
 

@@ -4,17 +4,17 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
+use super::own::{define, inner_arguments, open_object, report, required, without_blanks};
 use crate::config::Server;
 use crate::host::prompt::{PromptArgument, PromptMessage, PromptOutput, PromptTemplate};
 use crate::host::resource::{Resource, items};
 use crate::protocol::handshake::Greeting;
 use crate::protocol::json::{Json, Object};
 use crate::protocol::method;
-use crate::protocol::result::text_block;
+
 use crate::protocol::tool::ToolDefinition;
 use crate::render::envelope::placeholder;
 use crate::render::invisible::{strip, strip_description};
-use crate::render::json::reveal;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Utility {
@@ -116,55 +116,10 @@ impl Utility {
     }
 }
 
-/// A tool of the hub's own.
-pub(super) fn define(
-    name: &str,
-    description: &str,
-    properties: Value,
-    required: &[&str],
-    is_read_only: bool,
-) -> Arc<ToolDefinition> {
-    let tool = json!({
-        "name": name,
-        "description": description,
-        "inputSchema": without_blanks(json!({"type": "object", "properties": properties, "required": required})),
-        "annotations": {"readOnlyHint": is_read_only},
-    });
-    Arc::new(ToolDefinition::read(&tool.into()).expect("it has a name and is shallow"))
-}
-
-pub(super) fn open_object(description: &str) -> Value {
-    json!({"type": "object", "description": description, "properties": {}, "additionalProperties": true})
-}
-
-pub(super) fn required(arguments: &Object, key: &str) -> Result<String, String> {
-    let text = arguments.text(key).filter(|text| !text.is_empty());
-    text.map(Into::into).ok_or_else(|| format!("Missing required parameter '{key}'"))
-}
-
-/// The `arguments` parameter. Where a provider has no open objects, models write one as a string.
-pub(super) fn inner_arguments(arguments: &Object) -> Result<Object, String> {
-    let given = arguments.get("arguments").map(Json::to_prose).filter(|given| !given.trim().is_empty());
-    let Some(given) = given else { return Ok(Object::new()) };
-    let object = Json::parse(&given).ok().and_then(|given| given.to_object());
-    object.ok_or_else(|| "Parameter 'arguments' must be a JSON object".into())
-}
-
 /// A prompt's arguments are all strings, and servers refuse a number.
 pub fn as_strings(arguments: &Object) -> Object {
     let given = arguments.iter().filter(|(_, value)| !value.is_null());
     given.map(|(key, value)| (key.into(), Json::string(&value.to_prose()))).collect()
-}
-
-/// A tool result that says `value`, with any blocks that JSON text cannot hold after it.
-pub(super) fn report(value: impl Into<Json>, attachments: impl IntoIterator<Item = Json>) -> Json {
-    let blocks = [text_block(&reveal(&value.into()))].into_iter().chain(attachments);
-    Object::new().with("content", Json::array(blocks)).into()
-}
-
-/// A tool result that tells the model of its mistake.
-pub fn refusal(message: &str) -> Json {
-    Object::new().with("content", Json::array([text_block(message)])).with("isError", json!(true)).into()
 }
 
 fn resource(Resource { uri, name, description, mime_type, .. }: Resource) -> Value {
@@ -200,11 +155,4 @@ fn conversation(PromptOutput { description, messages }: PromptOutput) -> Json {
 
 fn prose(text: Option<String>) -> Option<String> {
     text.map(|text| strip_description(&text).into_owned())
-}
-
-pub(super) fn without_blanks(mut object: Value) -> Value {
-    if let Some(members) = object.as_object_mut() {
-        members.retain(|_, value| !value.is_null() && !value.as_array().is_some_and(Vec::is_empty));
-    }
-    object
 }

@@ -1,6 +1,6 @@
 //! The folders that a scope works in, which its servers may ask for at any time.
 
-use std::path::Path;
+use std::path::{Component, Path};
 use std::time::Duration;
 
 use serde_json::json;
@@ -21,7 +21,9 @@ pub struct Roots(watch::Sender<Option<Json>>);
 impl Roots {
     pub fn result_for(folders: impl IntoIterator<Item = impl AsRef<Path>>) -> Json {
         let root = |folder: &Path| {
-            let uri = Url::from_file_path(std::path::absolute(folder).ok()?).ok()?;
+            let climbs = folder.components().any(|part| part == Component::ParentDir);
+            let folder = if climbs { folder.canonicalize() } else { std::path::absolute(folder) }.ok()?;
+            let uri = Url::from_file_path(&folder).ok()?;
             Some(
                 json!({"uri": uri.as_str(), "name": folder.file_name().unwrap_or_default().to_string_lossy()}),
             )

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use super::sequel::Sequel;
 use super::{Exchange, Hub, no_server};
-use crate::catalog::utility::{Utility, as_strings, refusal};
+use crate::catalog::own::refusal;
+use crate::catalog::utility::{Utility, as_strings};
 use crate::host::caller::Caller;
 use crate::host::error::{Error, ErrorKind};
 use crate::host::prompt::{PromptOutput, PromptTemplate};

@@ -1,8 +1,8 @@
 //! Serves the tools of tool search.
 
 use super::{Hub, no_route};
+use crate::catalog::own::refusal;
 use crate::catalog::search::{self, Query, SearchTool, Wish};
-use crate::catalog::utility::refusal;
 use crate::host::error::Error;
 use crate::messages::registry::Snapshot;
 use crate::protocol::json::{Json, Object};

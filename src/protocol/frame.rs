@@ -126,6 +126,7 @@ pub struct RpcError {
 impl RpcError {
     pub(crate) const INVALID_REQUEST: i64 = -32600;
     pub(crate) const METHOD_NOT_FOUND: i64 = -32601;
+    pub(crate) const INVALID_PARAMS: i64 = -32602;
     pub(crate) const INTERNAL: i64 = -32603;
     /// What a client answers when it will not do what a server asks.
     pub(crate) const REFUSED: i64 = -1;

@@ -1,5 +1,7 @@
 //! The names of MCP's methods.
 
+use super::json::Object;
+
 pub const INITIALIZE: &str = "initialize";
 pub const DISCOVER: &str = "server/discover";
 pub const PING: &str = "ping";
@@ -37,6 +39,22 @@ pub fn capability_for(method: &str) -> Option<&'static str> {
         ELICIT => Some("elicitation"),
         SAMPLE => Some("sampling"),
         LIST_ROOTS => Some("roots"),
+        _ => None,
+    }
+}
+
+/// The part of its capability that a question needs, if the client's `offer` lacks it.
+pub fn undeclared(offer: &Object, method: &str, params: &Object) -> Option<&'static str> {
+    let lacks = |part| offer.get(part).is_none();
+    match (method, params.text("mode").as_deref()) {
+        // An offer that names no mode is one of forms.
+        (ELICIT, None | Some("form")) => (lacks("form") && !lacks("url")).then_some("elicitation.form"),
+        (ELICIT, Some("url")) => lacks("url").then_some("elicitation.url"),
+        (ELICIT, Some(_)) => Some("that mode of elicitation"),
+        (SAMPLE, _) => {
+            let wants_tools = params.get("tools").or(params.get("toolChoice")).is_some();
+            (wants_tools && lacks("tools")).then_some("sampling.tools")
+        }
         _ => None,
     }
 }

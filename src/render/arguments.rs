@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 
 use super::json::reveal;
-use super::redact::Redactor;
+use super::redact::{MASK, Redactor};
 use super::text::{printable_json, shorten};
 use crate::protocol::json::Json;
 
@@ -88,7 +88,7 @@ impl Summary<'_> {
         let Some(name) = name else { return self.value(value, room, depth + 1) };
         let label = self.string(name, room / 2);
         if value.is_string() && names_a_secret(name) {
-            return format!(r#"{label}:"[REDACTED]""#);
+            return format!(r#"{label}:"{MASK}""#);
         }
         let room = room.saturating_sub(label.chars().count() + 1);
         format!("{label}:{}", self.value(value, room, depth + 1))

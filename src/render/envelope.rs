@@ -154,11 +154,12 @@ fn is_repeated(structured: &Json, blocks: &[Block]) -> bool {
         && structured.deserialize::<Value>().is_ok_and(|structured| values.any(|value| value == structured))
 }
 
-/// Whether a key of `_meta` belongs to the protocol.
+/// Whether a key of `_meta` belongs to the protocol. Its prefix names it second since 2025-11-25, and anywhere
+/// but last before that.
 fn is_reserved(key: &str) -> bool {
+    let is_protocols = |label: &str| matches!(label, "mcp" | "modelcontextprotocol");
     key.split_once('/').is_some_and(|(prefix, _)| {
-        prefix == "io.modelcontextprotocol"
-            || prefix.rsplit('.').skip(1).any(|label| matches!(label, "mcp" | "modelcontextprotocol"))
+        prefix.split('.').nth(1).is_some_and(is_protocols) || prefix.rsplit('.').skip(1).any(is_protocols)
     })
 }
 
@@ -167,6 +168,16 @@ mod tests {
     use super::*;
     use crate::host::failure::Failure;
     use crate::lifecycle::state::Fault;
+
+    #[test]
+    fn a_key_is_reserved_by_the_rule_of_either_revision() {
+        assert!(
+            ["io.modelcontextprotocol/x", "dev.mcp/x", "mcp.dev/x", "a.b.mcp.c/x"]
+                .into_iter()
+                .all(is_reserved)
+        );
+        assert!(!["trace", "mcp/x", "com.example.mcp/x"].into_iter().any(is_reserved));
+    }
 
     #[test]
     fn a_missing_login_is_flagged_and_left_to_the_user() {

@@ -63,7 +63,7 @@ fn is_tag(character: char) -> bool {
     matches!(character, '\u{e0000}'..=CANCEL_TAG)
 }
 
-fn reorders(character: char) -> bool {
+pub fn reorders(character: char) -> bool {
     matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 

@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use super::invisible::reorders;
+
 /// At most `limit` characters, with a mark where the rest was cut.
 pub fn shorten(text: &str, limit: usize) -> Cow<'_, str> {
     match text.char_indices().nth(limit) {
@@ -42,8 +44,7 @@ pub fn printable_json(json: &str) -> String {
 }
 
 fn steers(character: char) -> bool {
-    character.is_control() && !matches!(character, '\n' | '\t')
-        || matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+    character.is_control() && !matches!(character, '\n' | '\t') || reorders(character)
 }
 
 #[cfg(test)]

@@ -72,7 +72,9 @@ impl Connection {
                 }
                 method::RESOURCE_UPDATED => self.hear_update(&params),
                 method::CANCELLED => {
-                    self.forget_question(params.get("requestId").and_then(Id::read), context)
+                    let id = params.get("requestId").and_then(Id::read);
+                    self.end_stream(id.as_ref());
+                    self.forget_question(id, context);
                 }
                 _ => {}
             },

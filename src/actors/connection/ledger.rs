@@ -1,6 +1,7 @@
 //! The calls that a connection has accepted and not yet answered. It survives restarts.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
 use tokio::time::Instant;
 
@@ -10,6 +11,9 @@ use crate::lifecycle::deadline::{Deadline, Limit};
 use crate::messages::connection::{Call, CallId};
 use crate::protocol::json::Json;
 use crate::protocol::outbox::Receipt;
+
+/// The host's hooks time a question themselves, so that the server hears `cancel` and the call goes on.
+const BACKSTOP: Duration = Duration::from_secs(5);
 
 /// How many times a call that never ran is sent again.
 const MAX_BOUNCES: u8 = 2;
@@ -70,7 +74,9 @@ impl Entry {
     }
 
     pub fn due(&self) -> Option<(Instant, Limit)> {
-        self.deadline.due(&self.call.policy)
+        let (when, limit) = self.deadline.due(&self.call.policy)?;
+        let hooks_go_first = matches!(limit, Limit::Question(_)) && self.call.caller.hooks.is_some();
+        Some((if hooks_go_first { when + BACKSTOP } else { when }, limit))
     }
 }
 

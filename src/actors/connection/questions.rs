@@ -15,7 +15,7 @@ use crate::protocol::decode::Flaw;
 use crate::protocol::frame::{Frame, Id, RpcError};
 use crate::protocol::handshake::Peer;
 use crate::protocol::json::{Json, Object};
-use crate::protocol::method;
+use crate::protocol::method::{self, undeclared};
 
 const MAX_OPEN_QUESTIONS: usize = 64;
 const MAX_ROUNDS: u32 = 64;
@@ -77,12 +77,8 @@ impl Connection {
     fn may_ask(&self, entry: &Entry, method: &str, params: &Object) -> bool {
         let capabilities =
             self.permitted(entry.call.caller.capabilities.as_ref()).to_object().unwrap_or_default();
-        let Some(offer) = method::capability_for(method).and_then(|name| capabilities.object(name)) else {
-            return false;
-        };
-        // The hub's own hooks decline a URL themselves, which also counts it.
-        let wants_url = params.text("mode").is_some_and(|mode| mode == "url");
-        !wants_url || offer.get("url").is_some() || entry.call.caller.hooks.is_some()
+        let offer = method::capability_for(method).and_then(|name| capabilities.object(name));
+        offer.is_some_and(|offer| undeclared(&offer, method, params).is_none())
     }
 
     // The stateless era: the request ends with its questions, and is sent again with the answers.
@@ -171,9 +167,10 @@ impl Connection {
         let asker = owner.and_then(|call| self.ledger.get(call));
         let asker = asker.filter(|entry| self.may_ask(entry, method, &params));
         let asker = asker.map(|entry| (entry.call.id, entry.call.caller.conversation));
-        let is_advertised =
-            |capability| self.capabilities().to_object().is_some_and(|all| all.get(capability).is_some());
-        let is_advertised = method::capability_for(method).is_some_and(is_advertised);
+        let offer =
+            method::capability_for(method).and_then(|name| self.capabilities().to_object()?.object(name));
+        let is_advertised = offer.is_some();
+        let beyond_offer = offer.and_then(|offer| undeclared(&offer, method, &params));
         let Some(live) = &mut self.live else { return };
         match asker {
             _ if method == method::PING => live.link.respond(id, Ok(Json::EMPTY_OBJECT)),
@@ -188,6 +185,10 @@ impl Connection {
                 let question = Question { key, method: method.into(), params: params.into(), origin };
                 self.ask(call, vec![question], None, context);
                 self.set_clocks(context);
+            }
+            _ if let Some(feature) = beyond_offer => {
+                let why = format!("The client has not declared {feature}");
+                live.link.respond(id, Err(RpcError::new(RpcError::INVALID_PARAMS, why)));
             }
             _ if is_advertised => {
                 let why =

@@ -13,7 +13,7 @@ use crate::host::error::Error;
 use crate::host::event::Event;
 use crate::messages::connection::CallId;
 use crate::protocol::era::Revision;
-use crate::protocol::frame::RpcError;
+use crate::protocol::frame::{Id, RpcError};
 use crate::protocol::handshake::Greeting;
 use crate::protocol::json::{Json, Object};
 use crate::protocol::method;
@@ -108,6 +108,15 @@ impl Connection {
             .filter(|list| greeting.declares(list, "listChanged"));
         live.subscriptions.lists = lists.map(|list| (format!("{list}ListChanged"), true.into())).collect();
         self.listen(greeting.revision, SHORTEST_PAUSE, context);
+    }
+
+    /// A stateless server may end the stream by cancelling its request, and send no reply.
+    pub(super) fn end_stream(&self, cancelled: Option<&Id>) {
+        if let (Some(live), Some(id)) = (&self.live, cancelled.and_then(Id::as_ours))
+            && live.subscriptions.stream == Some(id)
+        {
+            live.link.deliver(id, Ok(Json::EMPTY_OBJECT));
+        }
     }
 
     /// Opens the stream, in place of any earlier one.

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use reqwest::header::{ACCEPT, LOCATION};
+use bytes::Bytes;
+use reqwest::header::ACCEPT;
 use reqwest::{RequestBuilder, Response, StatusCode};
 use serde::de::DeserializeOwned;
 use url::{Host, Url};
@@ -16,7 +17,7 @@ use crate::protocol::off_thread;
 use crate::render::text::{one_line, shorten};
 use crate::transport::Endpoint;
 use crate::transport::http::client::causes;
-use crate::transport::http::retry_after;
+use crate::transport::http::response::{body_within, location, retry_after};
 
 const METADATA_TIMEOUT: Duration = Duration::from_secs(10);
 pub const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
@@ -81,7 +82,7 @@ impl Account {
         for _ in 0..MAX_REDIRECTS {
             let request = self.http.get(url.clone()).header(ACCEPT, "application/json");
             let response = self.send(request.timeout(METADATA_TIMEOUT)).await?;
-            match redirect(&response) {
+            match location(&response) {
                 Some(next) => url = self.checked(next.as_str())?,
                 None => {
                     let (status, body) = self.read(response).await?;
@@ -99,7 +100,7 @@ impl Account {
         loop {
             let again = request.try_clone();
             let response = self.http.execute(request).await.map_err(|error| self.unreachable(error))?;
-            let next = redirect(&response).filter(|next| next.origin() == response.url().origin());
+            let next = location(&response).filter(|next| next.origin() == response.url().origin());
             let (Some(next), Some(again), Some(_)) = (next, again, hops.next()) else { return Ok(response) };
             request = again;
             *request.url_mut() = next;
@@ -107,20 +108,14 @@ impl Account {
     }
 
     /// A status that says "not now" is a transient failure.
-    pub async fn read(&self, mut response: Response) -> Result<(StatusCode, Vec<u8>), Failure> {
+    pub async fn read(&self, response: Response) -> Result<(StatusCode, Bytes), Failure> {
         let (status, host) = (response.status(), response.url().host_str().unwrap_or_default().to_owned());
         if status.is_server_error() || matches!(status.as_u16(), 408 | 429) {
             let fault = Fault::Transient { retry_after: retry_after(&response) };
             return Err(Failure::new(fault, format!("its login service at {host} answered HTTP {status}")));
         }
-        let mut body = Vec::new();
-        while let Some(chunk) = response.chunk().await.map_err(|error| self.unreachable(error))? {
-            body.extend_from_slice(&chunk);
-            if body.len() > MAX_BODY {
-                return Ok((status, Vec::new()));
-            }
-        }
-        Ok((status, body))
+        let body = body_within(response, MAX_BODY).await.map_err(|error| self.unreachable(error))?;
+        Ok((status, body.unwrap_or_default()))
     }
 
     fn unreachable(&self, error: reqwest::Error) -> Failure {
@@ -144,9 +139,4 @@ pub fn is_loopback(url: &Url) -> bool {
         Some(Host::Ipv6(address)) => address.is_loopback(),
         None => false,
     }
-}
-
-fn redirect(response: &Response) -> Option<Url> {
-    let location = response.headers().get(LOCATION).filter(|_| response.status().is_redirection())?;
-    response.url().join(location.to_str().ok()?).ok()
 }

@@ -1,16 +1,15 @@
-//! Proves a client with its private key (RFC 7523), and makes the random values of a login.
+//! Proves a client with its private key (RFC 7523).
 
 use std::path::Path;
 use std::time::SystemTime;
 
-use base64::Engine;
-use base64::engine::general_purpose::URL_SAFE_NO_PAD;
-use ring::rand::{SecureRandom, SystemRandom};
+use ring::rand::SystemRandom;
 use ring::signature::{self, EcdsaKeyPair, Ed25519KeyPair, RsaKeyPair};
 use rustls::pki_types::PrivateKeyDer;
 use rustls::pki_types::pem::PemObject;
 use serde_json::json;
 
+use super::random::{base64url, random};
 use super::records::unix_seconds;
 use crate::host::failure::Failure;
 use crate::protocol::off_thread;
@@ -40,19 +39,6 @@ pub async fn sign(key_file: &Path, client_id: &str, issuer: &str) -> Result<Stri
         Failure::permanent("`oauth.private_key` cannot be read as a key")
             .with_hint("give an unencrypted PKCS#8 PEM file with a P-256, P-384, Ed25519 or RSA key")
     })
-}
-
-/// 256 bits that nobody can guess.
-pub fn random() -> Result<String, Failure> {
-    let mut bytes = [0; 32];
-    SystemRandom::new()
-        .fill(&mut bytes)
-        .map_err(|_| Failure::transient("the system gave no random numbers"))?;
-    Ok(base64url(bytes))
-}
-
-pub fn base64url(bytes: impl AsRef<[u8]>) -> String {
-    URL_SAFE_NO_PAD.encode(bytes)
 }
 
 impl Key {

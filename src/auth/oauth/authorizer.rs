@@ -17,6 +17,7 @@ use crate::config::{Flow, RemoteLaunch};
 use crate::host::failure::Failure;
 use crate::lifecycle::state::Fault;
 use crate::protocol::off_thread;
+use crate::render::redact::MASK;
 use crate::transport::Endpoint;
 
 /// How many of the latest tokens are masked.
@@ -116,7 +117,7 @@ impl Authorizer {
 
     pub fn mask<'a>(&self, text: &'a str) -> Cow<'a, str> {
         self.memory().handed_out.iter().fold(text.into(), |text: Cow<'a, str>, token| {
-            if text.contains(token) { text.replace(token, "[REDACTED]").into() } else { text }
+            if text.contains(token) { text.replace(token, MASK).into() } else { text }
         })
     }
 

@@ -2,6 +2,7 @@
 
 use reqwest::header::{ACCEPT, CONTENT_TYPE};
 use serde_json::{Map, Value, json};
+use url::Url;
 
 use super::account::{Account, REQUEST_TIMEOUT, is_loopback};
 use super::grant::{DEVICE_CODE, Refusal};
@@ -15,7 +16,7 @@ const HOW_TO_PREREGISTER: &str =
 
 pub const NONE: &str = "none";
 pub const SECRET_BASIC: &str = "client_secret_basic";
-pub const SECRET_POST: &str = "client_secret_post";
+const SECRET_POST: &str = "client_secret_post";
 
 /// The client that the entry names, if any.
 pub fn configured(account: &Account, metadata: &Metadata) -> Option<Client> {
@@ -64,7 +65,7 @@ pub async fn for_login(
     let takes_documents =
         metadata.client_id_metadata_document_supported == Some(true) && oauth.cimd != Some(false);
     let by_document = oauth.client_metadata_url.clone().filter(|_| takes_documents);
-    let by_document = by_document.map(|client_id| Client { client_id, ..Client::default() });
+    let by_document = by_document.map(published).transpose()?;
     let wish = description(account, metadata, redirect_uri, scope);
 
     let mut client = match configured_for(account, metadata, stored)?.or(by_document) {
@@ -83,6 +84,14 @@ pub async fn for_login(
         client.other.entry(key).or_insert_with(|| wish.get(key).cloned().unwrap_or_default());
     }
     Ok(client)
+}
+
+/// The client whose id is the address of its metadata document.
+fn published(client_id: String) -> Result<Client, Failure> {
+    if !Url::parse(&client_id).is_ok_and(|url| url.scheme() == "https" && url.path() != "/") {
+        return Err(Failure::permanent("`oauth.client_metadata_url` must be an HTTPS URL with a path"));
+    }
+    Ok(Client { client_id, ..Client::default() })
 }
 
 /// How the client proves itself at the token endpoint.
@@ -111,7 +120,7 @@ fn description(
     let may_be_public = supported.is_none() || lists(supported, NONE);
     let method = if may_be_public { NONE } else { secret_method(metadata) };
     let is_web = redirect_uri
-        .and_then(|uri| url::Url::parse(uri).ok())
+        .and_then(|uri| Url::parse(uri).ok())
         .is_some_and(|uri| uri.scheme() == "https" && !is_loopback(&uri));
     let grant = if redirect_uri.is_some() { "authorization_code" } else { DEVICE_CODE };
     let fields = [

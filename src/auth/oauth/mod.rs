@@ -10,6 +10,7 @@ mod client;
 mod discovery;
 mod grant;
 mod login;
+mod random;
 mod records;
 mod renewal;
 mod store;

@@ -6,7 +6,8 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Map, Value};
-use sha2::{Digest, Sha256};
+
+use crate::catalog::names::digest;
 
 /// A token is renewed this many seconds early, or in the last quarter of its life if that is shorter.
 const RENEWAL_MARGIN: f64 = 60.0;
@@ -109,7 +110,7 @@ pub struct Demand {
 
 /// Tells tokens apart without giving them away.
 pub fn fingerprint(token: &str) -> String {
-    Sha256::digest(token).iter().take(16).map(|byte| format!("{byte:02x}")).collect()
+    format!("{:.32}", digest(token))
 }
 
 pub fn lists(list: &Option<Vec<String>>, wanted: &str) -> bool {

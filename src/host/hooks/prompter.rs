@@ -1,7 +1,6 @@
 //! Asking the user: a server's form, or approval of a call.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
@@ -13,9 +12,6 @@ use crate::host::question::{Origin, Question};
 use crate::protocol::json::Json;
 use crate::render::invisible;
 use crate::render::text::{one_line, printable, shorten};
-
-/// A prompt ends this much before the connection would give up, so that the server hears `cancel`.
-const HEAD_START: Duration = Duration::from_millis(100);
 
 /// Puts questions to the user. A closure that takes a [`Prompt`] and returns a future is one.
 pub trait Prompter: Send + Sync + 'static {
@@ -100,11 +96,8 @@ impl Hooks {
             }
         };
         count(|counters| counters.requests += 1);
-        let ending = match read_prompt(server, conversation, is_approval, &question.params) {
-            Some(prompt) => self.put(prompter, server, prompt).await,
-            None => Ending::Refused { action: "decline" },
-        };
-        match ending {
+        let prompt = read_prompt(server, conversation, is_approval, &question.params);
+        match self.put(prompter, server, prompt).await {
             Ending::Accepted(content) => {
                 count(|counters| counters.accepted += 1);
                 json!({"action": "accept", "content": content}).into()
@@ -132,7 +125,7 @@ impl Hooks {
             shorten(&one_line(&server.redactor.redact(&prompt.message)), 200)
         );
         let (fields, limit) = (prompt.fields.clone(), server.policy.question_timeout);
-        match self.within(limit.map(|limit| limit.saturating_sub(HEAD_START)), prompter(prompt)).await {
+        match self.within(limit, prompter(prompt)).await {
             Some(Ok(Decision::Submit(values))) => form::complete(&fields, values)
                 .map_or_else(|why| Ending::Failed { action: "decline", why }, Ending::Accepted),
             Some(Ok(Decision::Agree)) => {
@@ -146,20 +139,19 @@ impl Hooks {
     }
 }
 
-/// `None` for a request to open a URL, which is never put to the user.
-fn read_prompt(server: &Server, conversation: u64, is_approval: bool, params: &Json) -> Option<Prompt> {
-    let params = params.to_object().filter(|params| params.text("mode").is_none_or(|mode| mode == "form"))?;
+fn read_prompt(server: &Server, conversation: u64, is_approval: bool, params: &Json) -> Prompt {
+    let params = params.to_object().unwrap_or_default();
     let schema = params.get("requestedSchema").cloned().unwrap_or(Json::EMPTY_OBJECT);
     let message =
         params.text("message").map(|message| showable(&message)).filter(|message| !message.trim().is_empty());
-    Some(Prompt {
+    Prompt {
         server: server.name.clone(),
         conversation,
         is_approval,
         message: message.unwrap_or_else(|| format!("MCP server '{}' asks for your input.", server.name)),
         fields: form::fields(&schema),
         schema,
-    })
+    }
 }
 
 pub(super) fn showable(text: &str) -> String {

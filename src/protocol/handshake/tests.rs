@@ -130,3 +130,11 @@ fn endless_pages_are_cut_and_duplicates_dropped() {
 fn a_server_without_the_tools_capability_is_not_asked() {
     assert_eq!(listed(Revision::HANDSHAKE, json!({"prompts": {}}), |_| json!({})), (vec![], 0));
 }
+
+#[test]
+fn a_page_that_is_not_complete_is_invalid_and_not_empty() {
+    let peer = Scripted(|_: &str, _: Value| Ok(json!({"resultType": "task"})), RefCell::default());
+    let greeting = Greeting::read(Revision::STATELESS, &Object::new(), None);
+    let listing = list(&peer, greeting, &Json::EMPTY_OBJECT).now_or_never().unwrap();
+    assert_eq!(listing, Err(HandshakeError::Invalid("tools/list")));
+}

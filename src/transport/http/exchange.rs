@@ -11,8 +11,9 @@ use super::Link;
 use super::headers::{SESSION, VERSION};
 use super::inbound::Asked;
 use super::request::{Reply, Request};
+use super::response::content_type;
 use super::streams::EVENT_STREAM;
-use super::verdict::{Consequence, Trouble, content_type};
+use super::verdict::{Consequence, Trouble};
 use crate::lifecycle::state::Fault;
 use crate::protocol::codec::Line;
 use crate::protocol::decode::{Flaw, Incoming, Unreadable};
@@ -47,7 +48,10 @@ impl Link {
             method::CALL_TOOL => self.call_tool(asked, &frame, params).await,
             _ => self.ask(asked, &frame).await,
         };
-        if let Err(trouble) = outcome {
+        if let Err(mut trouble) = outcome {
+            if !is_subscription && self.has_changed_era(&trouble) {
+                (trouble.consequence, trouble.rpc) = (Consequence::LinkLost, None);
+            }
             self.settle(id, trouble, !self.has_listed() && !is_subscription).await;
         }
         self.forget(id);
@@ -58,7 +62,7 @@ impl Link {
         let mirrored = || self.mirrors.borrow().describe(method::CALL_TOOL, params);
         let sent = mirrored();
         let mismatch = match self.ask(asked, frame).await {
-            Err(trouble) if trouble.is_header_mismatch() => trouble,
+            Err(trouble) if trouble.is_header_mismatch() && !self.has_changed_era(&trouble) => trouble,
             outcome => return outcome,
         };
         if mirrored() == sent {

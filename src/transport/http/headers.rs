@@ -1,4 +1,4 @@
-//! The headers of a request: those that the entry configures, and those that mirror a stateless body.
+//! The protocol's own headers, most of which mirror a part of a stateless request's body.
 
 use std::borrow::Cow;
 use std::collections::HashMap;
@@ -6,12 +6,9 @@ use std::sync::Arc;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
-use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue};
+use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use serde_json::Value;
-use url::Url;
 
-use crate::config::{RemoteLaunch, basic_credentials};
-use crate::host::failure::Failure;
 use crate::protocol::era::meta;
 use crate::protocol::handshake::Listing;
 use crate::protocol::json::{Json, Object};
@@ -22,32 +19,6 @@ pub const SESSION: HeaderName = HeaderName::from_static("mcp-session-id");
 pub const VERSION: HeaderName = HeaderName::from_static("mcp-protocol-version");
 
 const ANNOTATION: &str = "x-mcp-header";
-
-/// Moves any user name and password out of `url`, so that they follow the same rules as the other headers.
-pub fn configured(launch: &RemoteLaunch, url: &mut Url) -> Result<HeaderMap, Failure> {
-    let mut headers = HeaderMap::new();
-    let basic = basic_credentials(url).map(|pair| (AUTHORIZATION.to_string(), format!("Basic {pair}")));
-    let _ = (url.set_username(""), url.set_password(None));
-    let extra = basic.iter().chain(&launch.identity_header).map(|(name, value)| (name, value));
-    for (name, value) in extra.chain(&launch.headers) {
-        let invalid = || {
-            Failure::permanent(format!("its header `{name}` is not valid HTTP")).with_hint("mend `headers`")
-        };
-        let mut value = HeaderValue::from_bytes(value.trim().as_bytes()).map_err(|_| invalid())?;
-        value.set_sensitive(true);
-        headers
-            .try_insert(HeaderName::try_from(name).map_err(|_| invalid())?, value)
-            .map_err(|_| invalid())?;
-    }
-    Ok(headers)
-}
-
-/// What the protocol needs wins over what is configured.
-pub fn lay_over(headers: &mut HeaderMap, configured: &HeaderMap) {
-    for (name, value) in configured {
-        headers.entry(name).or_insert_with(|| value.clone());
-    }
-}
 
 /// For each tool, the parameters that it wants repeated in headers.
 #[derive(Default)]
@@ -102,15 +73,15 @@ impl Mirrors {
         headers
             .extend([(VERSION, encode(&version)), (HeaderName::from_static("mcp-method"), encode(method))]);
         let name = match method {
-            method::CALL_TOOL | "prompts/get" => params.text("name"),
-            "resources/read" => params.text("uri"),
+            method::CALL_TOOL | method::GET_PROMPT => params.text("name"),
+            method::READ_RESOURCE => params.text("uri"),
             _ => None,
         };
         let Some(name) = name else { return headers };
         headers.insert("mcp-name", encode(&name));
         for mirror in self.0.get(&*name).filter(|_| method == method::CALL_TOOL).into_iter().flatten() {
             if let Some(value) = mirror.value_in(params) {
-                headers.insert(&mirror.header, encode(&value.to_prose()));
+                headers.insert(&mirror.header, encode(&spelled(&value)));
             }
         }
         headers
@@ -159,6 +130,15 @@ fn collect(schema: &Value, path: Option<&[String]>, found: &mut Vec<Mirror>) -> 
     })
 }
 
+/// An integer is written in plain decimal, even where the arguments say `42.0` or `1e3`.
+fn spelled(value: &Json) -> String {
+    const SAFE: f64 = (1u64 << 53) as f64;
+    match value.as_str().parse::<f64>() {
+        Ok(number) if number.fract() == 0.0 && number.abs() < SAFE => (number as i64).to_string(),
+        _ => value.to_prose().into(),
+    }
+}
+
 /// Plain if it can be, and in the protocol's Base64 wrapping if not.
 fn encode(text: &str) -> HeaderValue {
     let is_plain = text.bytes().all(|byte| (b' '..=b'~').contains(&byte))
@@ -193,6 +173,14 @@ mod tests {
         ] {
             assert_eq!(encode(text), header);
             assert_eq!(decode(&encode(text)).unwrap(), text);
+        }
+    }
+
+    #[test]
+    fn an_integer_is_plain_decimal_and_a_string_is_itself() {
+        let large = "18446744073709551617";
+        for (json, header) in [("42.0", "42"), ("-1e3", "-1000"), (large, large), (r#""1e3""#, "1e3")] {
+            assert_eq!(spelled(&Json::parse(json).unwrap()), header);
         }
     }
 

@@ -2,10 +2,11 @@
 
 use std::borrow::Cow;
 
-use bytes::{Bytes, BytesMut};
+use bytes::Bytes;
 use reqwest::Response;
 
 use super::Link;
+use super::response::body_within;
 use super::verdict::{Consequence, Trouble};
 use crate::host::failure::Failure;
 use crate::protocol::codec::Line;
@@ -27,17 +28,11 @@ pub struct Asked {
 
 impl Link {
     /// `None` if it is larger than the limit.
-    pub(super) async fn read_body(&self, mut response: Response) -> Result<Option<Bytes>, Trouble> {
-        let (mut body, url) = (BytesMut::new(), response.url().clone());
+    pub(super) async fn read_body(&self, response: Response) -> Result<Option<Bytes>, Trouble> {
+        let url = response.url().clone();
         let broken =
             |error| Trouble { consequence: Consequence::Unknown, ..Trouble::of_network(&error, &url) };
-        while let Some(chunk) = response.chunk().await.map_err(broken)? {
-            if body.len() + chunk.len() > self.endpoint.max_message_size {
-                return Ok(None);
-            }
-            body.extend_from_slice(&chunk);
-        }
-        Ok(Some(body.freeze()))
+        body_within(response, self.endpoint.max_message_size).await.map_err(broken)
     }
 
     /// Passes on the messages in a body or an event, and says whether the reply to `asked` was among them.

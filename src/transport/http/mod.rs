@@ -4,17 +4,21 @@
 //! the whole link is gone; then the other requests get a moment to finish before the link is reported closed.
 
 pub mod client;
+mod dialer;
 mod events;
 mod exchange;
 pub mod headers;
 mod inbound;
 mod opening;
 mod proxy;
+mod quoting;
 mod request;
+pub mod response;
 mod sse;
 mod streams;
 mod tls;
 mod verdict;
+mod verifier;
 
 use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::{HashMap, HashSet};
@@ -28,9 +32,10 @@ use tokio::time::{sleep, timeout};
 use tokio_util::sync::{CancellationToken, DropGuard};
 use url::{Origin, Url};
 
+use self::dialer::Dialer;
+pub use self::dialer::configured_headers;
 use self::headers::Mirrors;
-use self::request::Dialer;
-pub use self::verdict::retry_after;
+
 use super::{Delivery, Endpoint, Teardown, Transport, TransportEvent};
 use crate::config::{RemoteLaunch, RemoteTransport};
 use crate::host::failure::Failure;
@@ -39,7 +44,6 @@ use crate::protocol::frame::{Frame, Id};
 use crate::protocol::handshake::Listing;
 use crate::protocol::method;
 use crate::protocol::outbox::Receipt;
-use crate::render::text::{printable, shorten};
 
 /// How long other requests may go on once the link is known to be lost.
 const LAST_REPLIES: Duration = Duration::from_secs(5);
@@ -250,7 +254,7 @@ impl Link {
         let is_greeting =
             matches!(&frame, Frame::Notification { method, .. } if *method == method::INITIALIZED);
         let greeted = is_greeting.then(|| self.greeted.borrow_mut().insert(CancellationToken::new()).clone());
-        self.unacknowledged.set(self.unacknowledged.get() + 1);
+        self.unacknowledged.update(|count| count + 1);
         self.clone().spawn(async move {
             self.post(&frame).await;
             if let Some(greeted) = greeted {
@@ -266,11 +270,11 @@ impl Link {
 
     /// Holds calls back for as long as the server asked.
     fn pause(self: &Rc<Self>, wait: Duration) {
-        self.pauses.set(self.pauses.get() + 1);
+        self.pauses.update(|count| count + 1);
         let link = self.clone();
         self.spawn(async move {
             sleep(wait).await;
-            link.pauses.set(link.pauses.get() - 1);
+            link.pauses.update(|count| count - 1);
             link.report(TransportEvent::Room).await;
         });
     }
@@ -301,16 +305,5 @@ impl Link {
 
     async fn report(&self, event: TransportEvent) {
         let _ = self.events.send(event).await;
-    }
-
-    fn mask(&self, text: &str) -> String {
-        let text = printable(text);
-        let text = self.dialer.get().map_or(text.clone(), |dialer| dialer.authorizer.mask(&text));
-        self.endpoint.server.redactor.redact(&text).into_owned()
-    }
-
-    fn masked(&self, failure: Failure) -> Failure {
-        let mask = |text: String| shorten(&self.mask(&text), 2000).into_owned();
-        Failure { message: mask(failure.message), hint: failure.hint.map(mask), ..failure }
     }
 }

@@ -1,16 +1,21 @@
-//! The first requests on a link, which find out what the server speaks.
+//! Finding out what a server speaks: with the first requests on a link, and when that no longer holds.
 
 use std::rc::Rc;
 
+use reqwest::StatusCode;
+
 use super::Link;
 use super::inbound::Asked;
-use super::verdict::{Consequence, STATELESS_ERRORS, Trouble};
+use super::verdict::{Consequence, STATELESS_ERRORS, Trouble, UNSUPPORTED_VERSION};
 use crate::config::EraChoice;
 use crate::lifecycle::state::Fault;
 use crate::protocol::frame::{Frame, RpcError};
 
 /// The statuses with which a legacy SSE server, or a web site, turns down a POST to its address.
 const NOT_STREAMABLE: [u16; 6] = [400, 404, 405, 406, 411, 501];
+
+/// How servers of the handshake era turn down a request that no handshake came before.
+const WANTS_HANDSHAKE: [&str; 4] = ["session id", "session-id", "not initialized", "protocol version"];
 
 impl Link {
     /// Sends `initialize` or `server/discover`. The handshake tries the other if it hears a JSON-RPC error,
@@ -39,6 +44,24 @@ impl Link {
             && !trouble.is_busy()
             && trouble.consequence != Consequence::LinkLost
             && (!asked.is_initialize || trouble.failure.fault == Fault::TRANSIENT)
+    }
+
+    /// Whether a request was turned down for its revision, as after an upgrade or a rollback. A stateless link
+    /// has no session to lose, so nothing else would ever make it ask again.
+    pub(super) fn has_changed_era(&self, trouble: &Trouble) -> bool {
+        let code = trouble.rpc.as_ref().map(|rpc| rpc.code);
+        let wants_handshake = || {
+            let said = trouble.failure.message.to_lowercase();
+            WANTS_HANDSHAKE.iter().any(|phrase| said.contains(phrase))
+        };
+        self.has_listed()
+            && trouble.status == Some(StatusCode::BAD_REQUEST)
+            && match code {
+                Some(UNSUPPORTED_VERSION) => true,
+                Some(RpcError::INVALID_PARAMS) => false,
+                Some(code) if STATELESS_ERRORS.contains(&code) => self.revision.get().is_some(),
+                _ => self.revision.get().is_none() && wants_handshake(),
+            }
     }
 
     fn may_be_sse(&self, trouble: &Trouble) -> bool {

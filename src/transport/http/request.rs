@@ -1,40 +1,20 @@
 //! One HTTP request, with its credentials, its redirects and its one retry after a 401.
 
 use bytes::Bytes;
-use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderValue, LOCATION, WWW_AUTHENTICATE};
-use reqwest::{Client, Method, Response, StatusCode};
+use reqwest::header::HeaderMap;
+use reqwest::{Method, Response, StatusCode};
 use url::Url;
 
-use super::headers::{self, SESSION};
-use super::verdict::{Consequence, Trouble, adopt_hint, shown};
-use super::{Link, client};
-use crate::auth::{Authorizer, Challenge};
-use crate::config::RemoteLaunch;
+use super::Link;
+use super::dialer::Dialer;
+use super::headers::SESSION;
+use super::quoting::shown;
+use super::response::location;
+use super::verdict::{Consequence, Trouble, adopt_hint};
+use crate::auth::Challenge;
 use crate::host::failure::Failure;
-use crate::protocol::off_thread;
-use crate::transport::Endpoint;
 
 const MAX_REDIRECTS: usize = 5;
-
-pub struct Dialer {
-    client: Client,
-    /// Without any user name or password, which are among the `headers`.
-    pub url: Url,
-    /// What the entry configures. Only the origin of `url` ever sees it.
-    headers: HeaderMap,
-    pub authorizer: Authorizer,
-}
-
-impl Dialer {
-    pub async fn new(endpoint: &Endpoint, launch: &RemoteLaunch) -> Result<Self, Failure> {
-        let mut url = Url::parse(&launch.url)
-            .map_err(|error| Failure::permanent(format!("its URL is invalid: {error}")))?;
-        let headers = headers::configured(launch, &mut url)?;
-        let (settings, surroundings) = (launch.clone(), endpoint.surroundings.clone());
-        let client = off_thread(move || client::build(&settings, &surroundings)).await?;
-        Ok(Self { authorizer: Authorizer::new(endpoint, launch, client.clone()), client, url, headers })
-    }
-}
 
 pub struct Request {
     pub method: Method,
@@ -69,10 +49,7 @@ impl Link {
             if status != StatusCode::UNAUTHORIZED && status != StatusCode::FORBIDDEN {
                 return Ok(reply);
             }
-            let challenges = reply.response.headers().get_all(WWW_AUTHENTICATE).iter();
-            let www_authenticate =
-                challenges.map(|value| String::from_utf8_lossy(value.as_bytes()).into_owned()).collect();
-            let challenge = Challenge { status: status.as_u16(), www_authenticate, rejected: token };
+            let challenge = Challenge::of(&reply.response, token);
             let failure = if reply.has_strayed {
                 Failure::permanent(format!(
                     "it redirects to {}, where its credentials are not sent",
@@ -110,13 +87,7 @@ impl Link {
             // For good, or another origin could choose where on ours the credentials are spent.
             has_strayed |= url.origin() != dialer.url.origin();
             if !has_strayed {
-                headers::lay_over(&mut headers, &dialer.headers);
-                if let Some(Ok(mut bearer)) =
-                    token.map(|token| HeaderValue::try_from(format!("Bearer {token}")))
-                {
-                    bearer.set_sensitive(true);
-                    headers.insert(AUTHORIZATION, bearer);
-                }
+                dialer.add_credentials(&mut headers, token);
             }
             let session = self.session.borrow().clone().filter(|(origin, _)| *origin == url.origin());
             let session = session.filter(|_| !has_strayed || url.origin() != dialer.url.origin());
@@ -158,6 +129,5 @@ impl Link {
 fn redirection(response: &Response, method: &Method) -> Option<Url> {
     let status = response.status().as_u16();
     let is_followed = matches!(status, 301 | 302 | 307 | 308) || status == 303 && method == Method::GET;
-    let location = response.headers().get(LOCATION).filter(|_| is_followed)?;
-    response.url().join(location.to_str().ok()?).ok()
+    location(response).filter(|_| is_followed)
 }

@@ -12,7 +12,8 @@ use super::Link;
 use super::events::{Bookmark, EventStream};
 use super::inbound::Asked;
 use super::request::{Reply, Request};
-use super::verdict::{Consequence, Trouble, content_type};
+use super::response::content_type;
+use super::verdict::{Consequence, Trouble};
 use crate::protocol::codec::Line;
 
 pub const EVENT_STREAM: &str = "text/event-stream";

@@ -1,22 +1,20 @@
-//! `ssl_verify` and `client_cert`.
+//! An entry's TLS settings, from the files that `ssl_verify` and `client_cert` name.
 
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
-use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
-use rustls::client::{WebPkiServerVerifier, verify_server_name};
-use rustls::crypto::{CryptoProvider, verify_tls12_signature, verify_tls13_signature};
+use rustls::client::WebPkiServerVerifier;
+use rustls::crypto::CryptoProvider;
 use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer, PrivatePkcs8KeyDer, ServerName, UnixTime};
-use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme};
+use rustls::pki_types::{CertificateDer, PrivateKeyDer, PrivatePkcs8KeyDer};
+use rustls::{ClientConfig, RootCertStore};
 
+use super::verifier::{Roots, Verifier};
 use crate::config::{ClientCert, RemoteLaunch, Verification};
 use crate::host::failure::Failure;
 
 pub fn config(launch: &RemoteLaunch) -> Result<ClientConfig, Failure> {
-    // Given to this client alone: a library must not install a provider for the whole process.
-    #[expect(deprecated, reason = "ring has no post-quantum key exchange, but builds in seconds")]
-    let provider = Arc::new(rustls::crypto::ring::default_provider());
+    let provider = provider();
     let roots = match &launch.verification {
         Verification::Off => Roots::Anything,
         Verification::DefaultRoots => Roots::System(OnceLock::new()),
@@ -42,6 +40,13 @@ pub fn config(launch: &RemoteLaunch) -> Result<ClientConfig, Failure> {
     };
     config.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
     Ok(config)
+}
+
+/// The host's, if it has installed one. A library must not install its own for the whole process.
+fn provider() -> Arc<CryptoProvider> {
+    #[expect(deprecated, reason = "it lacks post-quantum key exchange; docs/remote.md says why it stays")]
+    let built_in = || Arc::new(rustls::crypto::ring::default_provider());
+    CryptoProvider::get_default().cloned().unwrap_or_else(built_in)
 }
 
 fn unusable(key: &str, path: &Path, why: impl std::fmt::Display) -> Failure {
@@ -93,80 +98,16 @@ fn bundle(path: &Path, provider: &Arc<CryptoProvider>) -> Result<Roots, Failure>
     Ok(Roots::Bundle(verifier.map_err(|error| unusable("ssl_verify", path, error))?, certificates))
 }
 
-#[derive(Debug)]
-enum Roots {
-    System(OnceLock<Result<rustls_platform_verifier::Verifier, Error>>),
-    Bundle(Arc<WebPkiServerVerifier>, Vec<CertificateDer<'static>>),
-    Anything,
-}
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-#[derive(Debug)]
-struct Verifier {
-    roots: Roots,
-    provider: Arc<CryptoProvider>,
-}
-
-impl Verifier {
-    fn system_roots(&self) -> Option<&Result<rustls_platform_verifier::Verifier, Error>> {
-        let Roots::System(system) = &self.roots else { return None };
-        Some(system.get_or_init(|| rustls_platform_verifier::Verifier::new(self.provider.clone())))
-    }
-}
-
-impl ServerCertVerifier for Verifier {
-    fn verify_server_cert(
-        &self,
-        leaf: &CertificateDer<'_>,
-        chain: &[CertificateDer<'_>],
-        name: &ServerName<'_>,
-        ocsp: &[u8],
-        now: UnixTime,
-    ) -> Result<ServerCertVerified, Error> {
-        if let Some(system) = self.system_roots() {
-            return system.as_ref().map_err(Error::clone)?.verify_server_cert(leaf, chain, name, ocsp, now);
-        }
-        let Roots::Bundle(verifier, trusted) = &self.roots else {
-            return Ok(ServerCertVerified::assertion());
-        };
-        match verifier.verify_server_cert(leaf, chain, name, ocsp, now) {
-            // `openssl req -x509` marks a self-signed certificate as an authority, which webpki refuses as a
-            // server's own, after checking its dates. The user has named this very certificate.
-            Err(Error::InvalidCertificate(CertificateError::Other(_))) if trusted.contains(leaf) => {
-                verify_server_name(&leaf.try_into()?, name).map(|()| ServerCertVerified::assertion())
-            }
-            verdict => verdict,
-        }
-    }
-
-    fn verify_tls12_signature(
-        &self,
-        message: &[u8],
-        certificate: &CertificateDer<'_>,
-        signature: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, Error> {
-        verify_tls12_signature(
-            message,
-            certificate,
-            signature,
-            &self.provider.signature_verification_algorithms,
-        )
-    }
-
-    fn verify_tls13_signature(
-        &self,
-        message: &[u8],
-        certificate: &CertificateDer<'_>,
-        signature: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, Error> {
-        verify_tls13_signature(
-            message,
-            certificate,
-            signature,
-            &self.provider.signature_verification_algorithms,
-        )
-    }
-
-    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        self.provider.signature_verification_algorithms.supported_schemes()
+    #[test]
+    fn no_provider_is_installed_and_the_hosts_is_used() {
+        let used = || config(&RemoteLaunch::default()).unwrap().crypto_provider().clone();
+        let mut hosts = CryptoProvider::clone(&used());
+        hosts.kx_groups.truncate(1);
+        hosts.install_default().expect("none is installed yet");
+        assert_eq!(used().kx_groups.len(), 1);
     }
 }

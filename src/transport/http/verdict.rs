@@ -1,31 +1,24 @@
 //! What a failed HTTP request means for its call and for the link.
 
 use std::ops::RangeInclusive;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
-use bytes::{Bytes, BytesMut};
-use reqwest::header::{CONTENT_TYPE, RETRY_AFTER};
 use reqwest::{Response, StatusCode};
 use url::Url;
 
 use super::inbound::error_in;
+use super::quoting::shown;
+use super::response::{is_busy, retry_after, start_of_body};
 use super::{Link, client};
 use crate::host::failure::Failure;
 use crate::lifecycle::state::Fault;
 use crate::protocol::frame::RpcError;
-use crate::render::text::{one_line, shorten};
 
 const HEADER_MISMATCH: i64 = -32020;
+pub const UNSUPPORTED_VERSION: i64 = -32022;
 
 /// The codes that only a server of the stateless era sends.
-pub const STATELESS_ERRORS: RangeInclusive<i64> = -32022..=HEADER_MISMATCH;
-
-const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(3600);
-
-/// How much of an error's body is read, and for how long.
-const ERROR_BODY_BYTES: usize = 64 << 10;
-const ERROR_BODY_PATIENCE: Duration = Duration::from_secs(2);
-const QUOTED_CHARACTERS: usize = 300;
+pub const STATELESS_ERRORS: RangeInclusive<i64> = UNSUPPORTED_VERSION..=HEADER_MISMATCH;
 
 const CERTIFICATE_ALERTS: [&str; 4] =
     ["CertificateRequired", "BadCertificate", "UnknownCA", "CertificateExpired"];
@@ -112,7 +105,7 @@ impl Link {
         let (url, body) = (shown(response.url()), start_of_body(response).await);
         let rpc = error_in(&body);
         // A tool may have a parameter that is called a session, too.
-        let mentions_session = rpc.as_ref().is_none_or(|rpc| rpc.code != -32602)
+        let mentions_session = rpc.as_ref().is_none_or(|rpc| rpc.code != RpcError::INVALID_PARAMS)
             && String::from_utf8_lossy(&body).to_lowercase().contains("session");
         let lacks_method = rpc.as_ref().is_some_and(|rpc| rpc.code == RpcError::METHOD_NOT_FOUND);
         let has_expired = match status {
@@ -141,70 +134,9 @@ impl Link {
             rpc: rpc.filter(|_| !has_expired && !is_busy(status)),
         }
     }
-
-    pub(super) async fn describe(&self, response: Response) -> String {
-        self.summarise(response.status(), &start_of_body(response).await)
-    }
-
-    /// The status, and the start of the body; of a web page, its title or its words.
-    fn summarise(&self, status: StatusCode, body: &[u8]) -> String {
-        let body = self.mask(&String::from_utf8_lossy(body));
-        let words = if body.trim_start().starts_with('<') { words_of_page(&body) } else { body };
-        match one_line(&words) {
-            words if words.is_empty() => format!("HTTP {status}"),
-            words => format!("HTTP {status}: {}", shorten(&words, QUOTED_CHARACTERS)),
-        }
-    }
-}
-
-fn words_of_page(html: &str) -> String {
-    let title = html.split_once("<title>").and_then(|(_, rest)| rest.split_once("</title>"));
-    let is_code = |tag: &str| tag.starts_with("script") || tag.starts_with("style");
-    let pieces = html.split('<').filter_map(|piece| piece.split_once('>')).filter(|(tag, _)| !is_code(tag));
-    let outside_tags = || pieces.map(|(_, words)| words).collect::<Vec<_>>().join(" ");
-    title.map_or_else(outside_tags, |(title, _)| title.to_owned())
-}
-
-async fn start_of_body(mut response: Response) -> Bytes {
-    let mut body = BytesMut::new();
-    let read = async {
-        while body.len() < ERROR_BODY_BYTES
-            && let Ok(Some(chunk)) = response.chunk().await
-        {
-            body.extend_from_slice(&chunk);
-        }
-    };
-    let _ = tokio::time::timeout(ERROR_BODY_PATIENCE, read).await;
-    body.freeze()
-}
-
-fn is_busy(status: StatusCode) -> bool {
-    matches!(status, StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE)
 }
 
 /// For a failure at another origin, to which a redirect has led.
 pub fn adopt_hint(target: &str) -> String {
     format!("no credentials follow a redirect; if you trust that address, make it the `url`: {target}")
-}
-
-pub fn retry_after(response: &Response) -> Option<Duration> {
-    let value =
-        response.headers().get(RETRY_AFTER).filter(|_| is_busy(response.status()))?.to_str().ok()?.trim();
-    let until = || httpdate::parse_http_date(value).ok()?.duration_since(SystemTime::now()).ok();
-    value.parse().ok().map(Duration::from_secs).or_else(until).map(|wait| wait.min(LONGEST_RETRY_AFTER))
-}
-
-/// In lower case and without parameters. Empty if there is none.
-pub fn content_type(response: &Response) -> String {
-    let value =
-        response.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok()).unwrap_or_default();
-    value.split(';').next().unwrap_or_default().trim().to_ascii_lowercase()
-}
-
-/// A URL without its credentials, its query, and the keys that some services put in the path.
-pub fn shown(url: &Url) -> String {
-    let is_key = |segment: &str| segment.len() >= 20 && segment.contains(|it: char| it.is_ascii_digit());
-    let path: Vec<_> =
-        url.path().split('/').map(|segment| if is_key(segment) { "[REDACTED]" } else { segment }).collect();
-    format!("{}{}", url.origin().ascii_serialization(), path.join("/"))
 }

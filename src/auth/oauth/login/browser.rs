@@ -7,10 +7,10 @@ use super::callback::Callback;
 use super::prompt::{Inbox, LoginPrompt, Redirect};
 use super::{Attempt, OFFLINE_ACCESS};
 use crate::auth::oauth::account::Account;
-use crate::auth::oauth::assertion::{base64url, random};
 use crate::auth::oauth::client;
 use crate::auth::oauth::discovery::Discovery;
 use crate::auth::oauth::grant::Applicant;
+use crate::auth::oauth::random::{base64url, random};
 use crate::auth::oauth::records::{Client, Metadata, Tokens, lists};
 use crate::host::failure::Failure;
 

@@ -51,6 +51,11 @@ impl Callback {
         })?;
         let host = oauth.redirect_host.as_deref().unwrap_or("127.0.0.1");
         let redirect_uri = given.cloned().unwrap_or_else(|| format!("http://{host}:{port}/callback"));
+        if !Url::parse(&redirect_uri).is_ok_and(|uri| uri.scheme() == "https" || is_loopback(&uri)) {
+            return Err(Failure::permanent("its redirect URI is neither HTTPS nor on loopback").with_hint(
+                "mend `oauth.redirect_uri` or `oauth.redirect_host`; a browser on another machine needs neither",
+            ));
+        }
         Ok(Self { listener, redirect_uri })
     }
 

@@ -8,7 +8,7 @@ mod prompt;
 use std::io;
 use std::path::Path;
 
-use reqwest::header::{ACCEPT, CONTENT_TYPE, WWW_AUTHENTICATE};
+use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderValue};
 use tokio::sync::oneshot;
 
 pub use self::prompt::LoginPrompt;
@@ -20,6 +20,7 @@ use super::renewal::client_credentials;
 use super::store::{Store, Stored};
 use crate::auth::challenge::{Bearer, Challenge};
 use crate::auth::has_own_header;
+use crate::catalog::cache;
 use crate::config::{Flow, RemoteLaunch, RemoteTransport};
 use crate::host::failure::Failure;
 use crate::protocol::off_thread;
@@ -47,6 +48,7 @@ pub async fn login(
         )
         .with_hint("remove that from `headers` first"));
     }
+    let home = endpoint.surroundings.home.clone();
     let account = off_thread(move || {
         http::client::build(&launch, &endpoint.surroundings)
             .map(|http| Account::new(&endpoint, &launch, http))
@@ -74,7 +76,12 @@ pub async fn login(
 
     let lock = account.store.lock().await.map_err(|error| account.disk_failure(&error))?;
     let (store, stored) = (account.store.clone(), granted.into_stored(&account));
-    off_thread(move || store.save(&lock, &stored)).await.map_err(|error| account.disk_failure(&error))
+    let name = account.server.name.clone();
+    let saved = off_thread(move || {
+        cache::forget(&home, &name);
+        store.save(&lock, &stored)
+    });
+    saved.await.map_err(|error| account.disk_failure(&error))
 }
 
 /// Forgets a login, and says whether there was one.
@@ -85,7 +92,12 @@ pub async fn logout(home: &Path, server: &str) -> io::Result<bool> {
         return Ok(false);
     }
     let lock = store.lock().await?;
-    off_thread(move || store.clear(&lock)).await
+    let (home, server) = (home.to_owned(), server.to_owned());
+    off_thread(move || {
+        cache::forget(&home, &server);
+        store.clear(&lock)
+    })
+    .await
 }
 
 async fn with_user(
@@ -126,25 +138,16 @@ fn servers_scope(found: &Discovery, asked: Option<String>) -> Option<String> {
 /// Makes a harmless request with no token, to hear the server's challenge.
 async fn provoke(account: &Account) -> Result<Option<Bearer>, Failure> {
     let launch = &account.launch;
-    let mut request = match launch.transport {
+    let mut headers = http::configured_headers(launch)?;
+    headers.insert(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
+    let request = match launch.transport {
         RemoteTransport::Sse => account.http.get(&launch.url),
-        RemoteTransport::StreamableHttp => account
-            .http
-            .post(&launch.url)
-            .header(CONTENT_TYPE, "application/json")
-            .body(r#"{"jsonrpc":"2.0","id":0,"method":"tools/list"}"#),
-    };
-    for (name, value) in
-        launch.headers.iter().chain(launch.identity_header.iter().map(|(name, value)| (name, value)))
-    {
-        if name != CONTENT_TYPE.as_str() && name != ACCEPT.as_str() {
-            request = request.header(name, value);
+        RemoteTransport::StreamableHttp => {
+            headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+            account.http.post(&launch.url).body(r#"{"jsonrpc":"2.0","id":0,"method":"tools/list"}"#)
         }
-    }
-    let request = request.header(ACCEPT, "application/json, text/event-stream").timeout(REQUEST_TIMEOUT);
-    let response = account.send(request).await?;
-    let headers = response.headers().get_all(WWW_AUTHENTICATE).iter();
-    let www_authenticate = headers.map(|value| String::from_utf8_lossy(value.as_bytes()).into()).collect();
-    let challenge = Challenge { status: response.status().as_u16(), www_authenticate, rejected: None };
+    };
+    let response = account.send(request.headers(headers).timeout(REQUEST_TIMEOUT)).await?;
+    let challenge = Challenge::of(&response, None);
     Ok(challenge.bearer().or_else(|| (challenge.status == 401).then(Bearer::default)))
 }

@@ -35,14 +35,17 @@ impl Terminal {
     ) -> Result<Decision, Exit> {
         output::note(&if is_approval { message } else { format!("MCP server '{server}' asks: {message}") });
         let question = if fields.is_empty() { "Go ahead?" } else { "Answer it?" };
-        if !prompt::offer(&self.0, question, !fields.is_empty()).await? {
-            return Ok(Decision::Decline);
+        while prompt::offer(&self.0, question, !fields.is_empty()).await? {
+            let mut values = Map::new();
+            for field in &fields {
+                values.extend(self.fill_in(field).await?.map(|value| (field.name.clone(), value)));
+            }
+            // The answers are still on the screen, and a no goes back to the start.
+            if fields.is_empty() || prompt::offer(&self.0, "Send that?", true).await? {
+                return Ok(Decision::Submit(values));
+            }
         }
-        let mut values = Map::new();
-        for field in &fields {
-            values.extend(self.fill_in(field).await?.map(|value| (field.name.clone(), value)));
-        }
-        Ok(Decision::Submit(values))
+        Ok(Decision::Decline)
     }
 
     /// `None` leaves the field to its default, or out.

@@ -1,0 +1,91 @@
+//! A server's tools, read page by page.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use super::{Greeting, HandshakeError, Peer};
+use crate::protocol::json::{Json, Object};
+use crate::protocol::tool::ToolDefinition;
+use crate::protocol::{method, off_thread_if_large};
+
+pub const MAX_PAGES: usize = 50;
+
+/// Everything that a server offers.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Listing {
+    pub greeting: Greeting,
+    pub tools: Vec<Arc<ToolDefinition>>,
+    /// What had to be left out, for the log and for `test`.
+    pub notes: Vec<String>,
+    /// The names of those `tools` that differ from their pins.
+    pub held: HashSet<Arc<str>>,
+}
+
+/// Reads every page of the server's tools.
+pub async fn list(
+    peer: &impl Peer,
+    greeting: Greeting,
+    capabilities: &Json,
+) -> Result<Listing, HandshakeError> {
+    const METHOD: &str = method::LIST_TOOLS;
+    let mut listing = Listing { greeting, tools: Vec::new(), notes: Vec::new(), held: HashSet::new() };
+    if !may_have_tools(&listing.greeting) {
+        return Ok(listing);
+    }
+    let (revision, declared) = (listing.greeting.revision, listing.greeting.offers("tools"));
+    let (mut params, mut cursors, mut names) = (Object::new(), HashSet::new(), HashSet::new());
+    let mut nameless = 0;
+    for number in 1.. {
+        let page = match peer.request(METHOD, revision.params(params.clone(), capabilities)).await {
+            Ok(page) => page,
+            Err(error) if number == 1 && (!declared || error.is_unknown_method()) => break,
+            // An empty cursor may have been this server's way to say "no more".
+            Err(_) if params.text("cursor").is_some_and(|cursor| cursor.is_empty()) => break,
+            Err(error) => return Err(HandshakeError::Refused { method: METHOD, error }),
+        };
+        // Reading a definition costs some twenty times as much as passing its bytes on.
+        let page = off_thread_if_large(page.len().saturating_mul(20), move || Page::read(&page));
+        let page = page.await.ok_or(HandshakeError::Invalid(METHOD))?;
+        for tool in page.tools {
+            match tool {
+                Ok(tool) if names.insert(tool.name.clone()) => listing.tools.push(Arc::new(tool)),
+                Ok(_duplicate) => {}
+                Err(Some(note)) => listing.notes.push(note),
+                Err(None) => nameless += 1,
+            }
+        }
+        let cursor = page.cursor.filter(|cursor| revision.is_stateless() || cursor.as_str() != r#""""#);
+        let Some(cursor) = cursor.filter(|cursor| cursors.insert(cursor.clone())) else { break };
+        if number == MAX_PAGES {
+            listing.notes.push(format!("the tool list was cut after {MAX_PAGES} pages"));
+            break;
+        }
+        params.set("cursor", cursor);
+    }
+    if nameless > 0 {
+        listing.notes.push(format!("{nameless} of the listed tools had no name and had to be left out"));
+    }
+    Ok(listing)
+}
+
+/// A server that declares nothing at all may simply have left its capabilities out.
+fn may_have_tools(greeting: &Greeting) -> bool {
+    greeting.offers("tools") || greeting.capabilities.is_empty()
+}
+
+struct Page {
+    tools: Vec<Result<ToolDefinition, Option<String>>>,
+    cursor: Option<Json>,
+}
+
+impl Page {
+    fn read(result: &Json) -> Option<Self> {
+        let is_complete = |result: &Object| result.text("resultType").is_none_or(|kind| kind == "complete");
+        let result = result.to_object().filter(is_complete)?;
+        let tools = result.get("tools").map_or(Some(Vec::new()), Json::to_array)?;
+        Some(Self {
+            tools: tools.iter().map(ToolDefinition::read).collect(),
+            cursor: result.get("nextCursor").filter(|cursor| cursor.is_string()).cloned(),
+        })
+    }
+}

@@ -1,0 +1,55 @@
+//! What a server said and where it is, made fit for a message: short, printable and without secrets.
+
+use reqwest::{Response, StatusCode};
+use url::Url;
+
+use super::Link;
+use super::response::start_of_body;
+use crate::host::failure::Failure;
+use crate::render::redact::MASK;
+use crate::render::text::{one_line, printable, shorten};
+
+const QUOTED_CHARACTERS: usize = 300;
+
+impl Link {
+    pub(super) async fn describe(&self, response: Response) -> String {
+        self.summarise(response.status(), &start_of_body(response).await)
+    }
+
+    /// The status, and the start of the body; of a web page, its title or its words.
+    pub(super) fn summarise(&self, status: StatusCode, body: &[u8]) -> String {
+        let body = self.mask(&String::from_utf8_lossy(body));
+        let words = if body.trim_start().starts_with('<') { words_of_page(&body) } else { body };
+        match one_line(&words) {
+            words if words.is_empty() => format!("HTTP {status}"),
+            words => format!("HTTP {status}: {}", shorten(&words, QUOTED_CHARACTERS)),
+        }
+    }
+
+    pub(super) fn mask(&self, text: &str) -> String {
+        let text = printable(text);
+        let text = self.dialer.get().map_or(text.clone(), |dialer| dialer.authorizer.mask(&text));
+        self.endpoint.server.redactor.redact(&text).into_owned()
+    }
+
+    pub(super) fn masked(&self, failure: Failure) -> Failure {
+        let mask = |text: String| shorten(&self.mask(&text), 2000).into_owned();
+        Failure { message: mask(failure.message), hint: failure.hint.map(mask), ..failure }
+    }
+}
+
+fn words_of_page(html: &str) -> String {
+    let title = html.split_once("<title>").and_then(|(_, rest)| rest.split_once("</title>"));
+    let is_code = |tag: &str| tag.starts_with("script") || tag.starts_with("style");
+    let pieces = html.split('<').filter_map(|piece| piece.split_once('>')).filter(|(tag, _)| !is_code(tag));
+    let outside_tags = || pieces.map(|(_, words)| words).collect::<Vec<_>>().join(" ");
+    title.map_or_else(outside_tags, |(title, _)| title.to_owned())
+}
+
+/// A URL without its credentials, its query, and the keys that some services put in the path.
+pub fn shown(url: &Url) -> String {
+    let is_key = |segment: &str| segment.len() >= 20 && segment.contains(|it: char| it.is_ascii_digit());
+    let path: Vec<_> =
+        url.path().split('/').map(|segment| if is_key(segment) { MASK } else { segment }).collect();
+    format!("{}{}", url.origin().ascii_serialization(), path.join("/"))
+}

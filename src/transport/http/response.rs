@@ -1,0 +1,64 @@
+//! Reading the headers and the body of an HTTP response, within bounds.
+
+use std::time::{Duration, SystemTime};
+
+use bytes::{Bytes, BytesMut};
+use reqwest::header::{CONTENT_TYPE, LOCATION, RETRY_AFTER};
+use reqwest::{Response, StatusCode};
+use url::Url;
+
+const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(3600);
+
+/// How much of an error's body is read, and for how long.
+const ERROR_BODY_BYTES: usize = 64 << 10;
+const ERROR_BODY_PATIENCE: Duration = Duration::from_secs(2);
+
+/// `None` if it is larger than `limit`.
+pub async fn body_within(mut response: Response, limit: usize) -> reqwest::Result<Option<Bytes>> {
+    let mut body = BytesMut::new();
+    while let Some(chunk) = response.chunk().await? {
+        if body.len() + chunk.len() > limit {
+            return Ok(None);
+        }
+        body.extend_from_slice(&chunk);
+    }
+    Ok(Some(body.freeze()))
+}
+
+/// As much of an error's body as it takes to explain it.
+pub async fn start_of_body(mut response: Response) -> Bytes {
+    let mut body = BytesMut::new();
+    let read = async {
+        while body.len() < ERROR_BODY_BYTES
+            && let Ok(Some(chunk)) = response.chunk().await
+        {
+            body.extend_from_slice(&chunk);
+        }
+    };
+    let _ = tokio::time::timeout(ERROR_BODY_PATIENCE, read).await;
+    body.freeze()
+}
+
+/// Where a redirect leads.
+pub fn location(response: &Response) -> Option<Url> {
+    let location = response.headers().get(LOCATION).filter(|_| response.status().is_redirection())?;
+    response.url().join(location.to_str().ok()?).ok()
+}
+
+pub fn is_busy(status: StatusCode) -> bool {
+    matches!(status, StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE)
+}
+
+pub fn retry_after(response: &Response) -> Option<Duration> {
+    let value =
+        response.headers().get(RETRY_AFTER).filter(|_| is_busy(response.status()))?.to_str().ok()?.trim();
+    let until = || httpdate::parse_http_date(value).ok()?.duration_since(SystemTime::now()).ok();
+    value.parse().ok().map(Duration::from_secs).or_else(until).map(|wait| wait.min(LONGEST_RETRY_AFTER))
+}
+
+/// In lower case and without parameters. Empty if there is none.
+pub fn content_type(response: &Response) -> String {
+    let value =
+        response.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok()).unwrap_or_default();
+    value.split(';').next().unwrap_or_default().trim().to_ascii_lowercase()
+}

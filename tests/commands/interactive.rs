@@ -57,11 +57,12 @@ fn the_checklist_starts_from_the_filter_and_keeps_the_other_keys() {
 }
 
 #[test]
-fn a_servers_question_is_put_to_the_terminal() {
+fn a_servers_question_is_put_to_the_terminal_and_its_answer_can_be_corrected() {
     let session = Session::with_config("mcp_servers: {s: {command: fixture}}");
     let mut terminal = Terminal::start(session.command("call s.ask"), 80);
     terminal.answer("Answer it? [Y/n]", "\n");
-    terminal.answer("colour (string; optional):", "blue\n");
+    terminal.answer("colour (string; optional):", "red\n");
+    terminal.answer("Send that? [Y/n]", "n\ny\nblue\ny\n");
     assert_mentions(&terminal.exits(0), &["'s' asks: Which colour?", r#"{"colour":"blue"}"#]);
 }
 

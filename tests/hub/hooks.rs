@@ -179,3 +179,57 @@ async fn roots_are_given_in_both_eras_and_their_changes_announced() {
         hub.shutdown().await;
     }
 }
+
+#[tokio::test]
+async fn a_root_does_not_climb() {
+    let home = Home::new();
+    let roots = [home.path().join("../ledgers"), home.path().join("missing/../..")];
+    let hub = equipped(&home, home.server("demo"), |hub| hub.roots(roots)).await;
+    let uri = format!("file://{}/ledgers", home.scratch().canonicalize().unwrap().display());
+    assert_eq!(ask(&hub, "roots/list").await["result"], json!({"roots": [{"uri": uri, "name": "ledgers"}]}));
+    hub.shutdown().await;
+}
+
+#[tokio::test]
+async fn a_prompt_that_nobody_answers_is_cancelled_and_the_call_goes_on() {
+    let case = async |era| {
+        let home = Home::new();
+        let entry = home.server("demo").quirk(era).set("elicitation", json!({"timeout": 1}));
+        let hub = equipped(&home, entry, |hub| hub.prompter(|_| std::future::pending())).await;
+        assert_eq!(ask(&hub, "elicitation/create").await["result"], json!({"action": "cancel"}));
+        let counters = json!(status(&hub, "demo").await.elicitation);
+        assert_eq!(counters, json!({"requests": 1, "accepted": 0, "declined": 0, "errors": 1}));
+        hub.shutdown().await;
+    };
+    futures_util::future::join_all(ERAS.map(case)).await;
+}
+
+#[tokio::test]
+async fn a_question_beyond_what_was_declared_reaches_no_hook() {
+    let with_tools = json!({"method": SAMPLE, "params": {"tools": [{"name": "f"}]}});
+    for era in ERAS {
+        let home = Home::new();
+        let equip = |hub: HubBuilder| hub.sampler(model).prompter(async |_| Ok(Decision::Agree));
+        let hub = equipped(&home, home.server("demo").quirk(era), equip).await;
+        for question in [
+            json!({"params": {"mode": "url", "url": "https://example.com"}}),
+            json!({"method": SAMPLE, "params": {"toolChoice": {"mode": "none"}}}),
+            with_tools.clone(),
+        ] {
+            match soon(hub.call("mcp__demo__ask", question)).await {
+                Ok(told) => {
+                    assert_eq!(told.text().parse::<Value>().unwrap()["error"]["code"], -32602, "{era}")
+                }
+                Err(error) => assert_eq!((era, error.kind()), ("era=modern", ErrorKind::Unanswered)),
+            }
+        }
+        hub.shutdown().await;
+
+        let entry = home.server("demo").quirk(era).set("sampling", json!({"expose_client_tools": true}));
+        let hub = equipped(&home, entry, equip).await;
+        assert!(
+            soon(hub.call("mcp__demo__ask", with_tools.clone())).await.unwrap().text().contains("endTurn")
+        );
+        hub.shutdown().await;
+    }
+}

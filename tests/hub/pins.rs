@@ -59,7 +59,8 @@ async fn stored_pins_hold_what_changed_and_not_what_was_reordered() {
     for _ in 0..2 {
         let hub = start(&home, [listing(&home, tools.clone()).set("lazy", true)]).await;
         assert_eq!(offered(&hub), ["kept"]);
-        let held = hub.held_tools("demo").await.unwrap();
+        let mut held = hub.held_tools("demo").await.unwrap();
+        assert_eq!(held.remove(0).name, "hidden");
         assert_eq!(held[0].pinned.as_ref().unwrap().deserialize::<Value>().unwrap()["description"], "Adds.");
         assert_eq!(held[0].current.deserialize::<Value>().unwrap(), tools[1]);
         hub.shutdown().await;

@@ -17,8 +17,12 @@ fn contents(folder: &Path) -> String {
 }
 
 #[tokio::test]
-async fn a_secret_stays_out_of_errors_status_events_logs_and_the_cache() {
+async fn a_secret_stays_out_of_errors_status_events_logs_tracing_and_the_cache() {
     let home = Home::new();
+    // For the whole process, since the hub works on several threads. The other tests' lines do no harm.
+    let traced = home.scratch().join("traced");
+    let subscriber = tracing_subscriber::fmt().with_max_level(tracing::Level::TRACE);
+    subscriber.with_writer(fs::File::create(&traced).unwrap()).log_internal_errors(false).init();
     fs::write(home.path().join(".env"), format!("WORD={SECRET}\n")).unwrap();
     let leaky = |name| home.server(name).quirk("stderr=using ${WORD}%0A").set("env", json!({"W": "${WORD}"}));
     let servers = [
@@ -44,6 +48,7 @@ async fn a_secret_stays_out_of_errors_status_events_logs_and_the_cache() {
         heard.push(event);
     }
     seen.extend([("events", format!("{heard:?}")), ("logs", contents(&home.path().join("logs")))]);
+    seen.push(("tracing", String::from_utf8_lossy(&fs::read(traced).unwrap()).into()));
     for (place, text) in seen {
         assert!(text.contains("[REDACTED]") && !text.contains(SECRET), "{place}: {text}");
     }

@@ -65,3 +65,19 @@ async fn a_bare_url_is_logged_in_to_as_it_is_or_as_the_hint_says() {
         assert_mentions(&cli::run(&rig.home, &["logout", server]).stdout, &["Logged out"]);
     }
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn the_log_of_a_refresh_and_of_a_refusal_shows_no_token() {
+    let rig = Rig::logged_in().await;
+    for (refuses_every_token, code) in [(false, 0), (true, 4)] {
+        rig.expire();
+        rig.provider.books().refuses_every_token = refuses_every_token;
+        let shown = cli::run(&rig.home, &["call", "my.api.read", "-vv"]).exits(code).shown();
+        let books = rig.provider.books();
+        assert!(
+            books.presented.iter().chain(books.refresh.keys()).all(|token| !shown.contains(token)),
+            "{shown}"
+        );
+        assert_mentions(&shown, &["debug:"]);
+    }
+}

@@ -213,3 +213,54 @@ async fn an_entry_with_its_own_header_is_no_oauth_server() {
     assert_mentions(rig.log_in().await.unwrap_err().hint().unwrap(), &["`headers`"]);
     assert!(rig.provider.books().presented.iter().all(|token| token == "from-the-entry"));
 }
+
+#[tokio::test]
+async fn a_code_is_redeemed_only_if_the_redirect_names_its_issuer_exactly() {
+    let rig = Rig::new().await;
+    let (hub, issuer) = (rig.hub().await, &rig.provider.origin);
+    for (is_promised, more, is_taken) in [
+        (true, String::new(), false),
+        (false, format!("&iss={issuer}/"), false),
+        (false, "&iss=https://example.com&error=unheard".into(), false),
+        (true, format!("&iss={issuer}"), true),
+    ] {
+        rig.provider.books().metadata =
+            json!({"authorization_response_iss_parameter_supported": is_promised});
+        let login = hub.login(SERVER, |prompt| async move {
+            assert!(prompt.deliver(&(redirect_from(prompt.url()).await + &more)));
+        });
+        let said = login.await.err().map(|error| error.to_string());
+        assert!(
+            said.iter().all(|said| said.contains("as its issuer") && !said.contains("unheard")),
+            "{said:?}"
+        );
+        assert_eq!(rig.provider.books().token_requests.len(), usize::from(is_taken));
+    }
+}
+
+#[tokio::test]
+async fn a_metadata_document_stands_in_for_registration() {
+    const DOCUMENT: &str = "https://example.com/client.json";
+    let rig = Rig::new().await;
+    rig.provider.books().metadata = json!({"client_id_metadata_document_supported": true});
+    rig.provider.books().clients.insert(DOCUMENT.into());
+    for unfit in ["http://example.com/client.json", "https://example.com"] {
+        rig.configure(json!({"oauth": {"client_metadata_url": unfit}}));
+        assert_mentions(&rig.log_in().await.unwrap_err().to_string(), &["HTTPS URL with a path"]);
+    }
+    rig.configure(json!({"oauth": {"client_metadata_url": DOCUMENT}}));
+    assert!(rig.log_in().await.unwrap().connected);
+    assert!(rig.provider.books().registrations.is_empty());
+}
+
+#[tokio::test]
+async fn a_code_is_never_sent_over_plain_http_to_another_machine() {
+    let rig = Rig::new().await;
+    for oauth in [json!({"redirect_uri": "http://example.com/back"}), json!({"redirect_host": "example.com"})]
+    {
+        rig.configure(json!({"oauth": oauth}));
+        let error =
+            rig.hub().await.login(SERVER, |_| async { panic!("the user was asked") }).await.unwrap_err();
+        assert_mentions(&error.to_string(), &["neither HTTPS nor on loopback"]);
+    }
+}

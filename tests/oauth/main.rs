@@ -3,6 +3,8 @@
 #[path = "../e2e/cli.rs"]
 #[allow(dead_code, reason = "shared with the end-to-end tests")]
 mod cli;
+#[path = "../support/rsa.rs"]
+mod rsa;
 #[path = "../support/mod.rs"]
 mod support;
 

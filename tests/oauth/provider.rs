@@ -4,11 +4,11 @@ use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
-use axum::extract::{Form, Query, State};
+use axum::extract::{Form, Query, Request, State};
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Redirect, Response};
 use axum::routing::{get, post};
-use axum::{Json, Router};
+use axum::{Json, Router, middleware};
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use serde_json::{Value, json};
@@ -69,6 +69,7 @@ impl Provider {
             .route("/authorize", get(authorize))
             .route("/device", post(device))
             .route("/token", post(token));
+        let routes = routes.layer(middleware::map_request(firewall));
         tokio::spawn(axum::serve(listener, routes.with_state(provider.clone())).into_future());
         provider
     }
@@ -84,6 +85,12 @@ impl Provider {
     pub fn refreshes(&self) -> Vec<Fields> {
         self.books().token_requests.iter().filter(|it| it["grant_type"] == "refresh_token").cloned().collect()
     }
+}
+
+/// Only the tests' own browser may come without a `User-Agent`.
+async fn firewall(request: Request) -> Result<Request, StatusCode> {
+    let is_let_in = request.headers().contains_key("user-agent") || request.uri().path() == "/authorize";
+    is_let_in.then_some(request).ok_or(StatusCode::FORBIDDEN)
 }
 
 async fn mcp(State(provider): State<Provider>, headers: HeaderMap, Json(request): Json<Value>) -> Response {

@@ -1,13 +1,14 @@
-//! The files that are shared with Hermes Agent.
+//! A login's files, most of which are shared with Hermes Agent.
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
+use hermes_mcp::auth;
 use serde_json::json;
 
 use crate::cli;
 use crate::provider::Provider;
-use crate::rig::{Rig, assert_needs_login};
+use crate::rig::{Rig, SERVER, assert_needs_login};
 
 /// A home as Hermes Agent left it, with a token that has expired.
 async fn inherited() -> Rig {
@@ -81,4 +82,41 @@ async fn a_corrupt_file_counts_as_absent_and_is_not_shown() {
     cli::assert_mentions(&outcome.stderr, &["my_api.json", "corrupt"]);
     assert!(!outcome.stderr.contains("half-a-secret"));
     assert!(rig.log_in().await.unwrap().connected);
+}
+
+#[tokio::test]
+async fn the_files_of_the_first_release_still_open() {
+    let rig = Rig::new().await;
+    for (extension, sample) in [
+        ("json", include_str!("stored/my_api.json")),
+        ("client.json", include_str!("stored/my_api.client.json")),
+        ("meta.json", include_str!("stored/my_api.meta.json")),
+        ("binding", include_str!("stored/my_api.binding")),
+    ] {
+        rig.write(extension, &sample.replace("https://example.com", &rig.provider.origin));
+    }
+    rig.provider.books().clients.insert("stored-client".into());
+    rig.provider.books().refresh.insert("stored-refresh".into(), "read".into());
+    assert_eq!(rig.call_once().await.unwrap(), "done");
+    assert_eq!(rig.provider.refreshes()[0]["resource"], format!("{}/", rig.provider.origin));
+    rig.log_in().await.unwrap();
+    assert_eq!(rig.provider.books().authorizations[0]["scope"], "read write");
+}
+
+#[tokio::test]
+async fn what_one_account_was_offered_is_not_kept_for_the_next() {
+    let rig = Rig::logged_in().await;
+    let cache = rig.home.path().join("cache/hermes-mcp");
+    let [prompts, anothers] = ["my.api-0123456789abcdef.prompts.json", "my.api-2-0123456789abcdef.json"];
+    for name in [prompts, anothers] {
+        fs::write(cache.join(name), "[]").unwrap();
+    }
+    rig.log_in().await.unwrap();
+    assert!(!cache.join(prompts).exists());
+
+    rig.call_once().await.unwrap();
+    let count = || fs::read_dir(&cache).unwrap().count();
+    assert_eq!(count(), 2);
+    assert!(auth::logout(rig.home.path(), SERVER).await.unwrap());
+    assert!(count() == 1 && cache.join(anothers).exists());
 }

@@ -12,6 +12,7 @@ use serde_json::{Value, json};
 use crate::cli::assert_mentions;
 use crate::provider::overlaid;
 use crate::rig::{Rig, call};
+use crate::rsa::{rsa_key, traditional_rsa_pem};
 
 async fn rig_with(proof: Value) -> Rig {
     let rig = Rig::new().await;
@@ -45,15 +46,18 @@ async fn a_secret_gets_tokens_at_first_on_expiry_and_for_more_scope() {
 
 #[tokio::test]
 async fn a_private_key_signs_an_assertion() {
-    let kinds: [(_, _, &dyn VerificationAlgorithm); 3] = [
-        ("ES256", &rcgen::PKCS_ECDSA_P256_SHA256, &signature::ECDSA_P256_SHA256_FIXED),
-        ("ES384", &rcgen::PKCS_ECDSA_P384_SHA384, &signature::ECDSA_P384_SHA384_FIXED),
-        ("EdDSA", &rcgen::PKCS_ED25519, &signature::ED25519),
+    let fresh = |kind| KeyPair::generate_for(kind).unwrap();
+    let kinds: [(_, _, _, &dyn VerificationAlgorithm); 5] = [
+        ("ES256", fresh(&rcgen::PKCS_ECDSA_P256_SHA256), None, &signature::ECDSA_P256_SHA256_FIXED),
+        ("ES384", fresh(&rcgen::PKCS_ECDSA_P384_SHA384), None, &signature::ECDSA_P384_SHA384_FIXED),
+        ("EdDSA", fresh(&rcgen::PKCS_ED25519), None, &signature::ED25519),
+        ("RS256", rsa_key(), None, &signature::RSA_PKCS1_2048_8192_SHA256),
+        ("RS256", rsa_key(), Some(traditional_rsa_pem()), &signature::RSA_PKCS1_2048_8192_SHA256),
     ];
-    for (name, kind, verification) in kinds {
-        let (rig, key) = (rig_with(json!({})).await, KeyPair::generate_for(kind).unwrap());
+    for (name, key, pem, verification) in kinds {
+        let rig = rig_with(json!({})).await;
         let file = rig.home.scratch().join("key.pem");
-        fs::write(&file, key.serialize_pem()).unwrap();
+        fs::write(&file, pem.unwrap_or_else(|| key.serialize_pem())).unwrap();
         configure(&rig, json!({"private_key": file}));
         rig.call_once().await.unwrap();
 

@@ -1,14 +1,14 @@
 //! A hub with one remote server, named `demo`.
 
-use std::sync::mpsc;
-use std::thread;
+use std::thread::{self, JoinHandle};
 
 use hermes_mcp::{BlockingHub, Caller, Config, Error, ErrorKind, Hub, ServerStatus};
 use serde_json::{Value, json};
 
 use crate::cli::assert_mentions;
+use crate::clock::Clock;
 use crate::server::Server;
-use crate::support::{Entry, Home, PATIENCE, wait_until};
+use crate::support::{Entry, Home, wait_until};
 
 pub fn entry(url: &str) -> Entry {
     let lifecycle = json!({"backoff_initial": "10ms", "backoff_max": "50ms"});
@@ -17,6 +17,7 @@ pub fn entry(url: &str) -> Entry {
 
 pub struct Client {
     pub hub: BlockingHub,
+    pub clock: Clock,
     /// A home that is the client's own.
     _home: Option<Home>,
 }
@@ -34,11 +35,13 @@ impl Client {
     pub fn with(entry: Entry, settings: Value, environment: &[(&str, &str)]) -> Self {
         let home = Home::new();
         home.configure_with([entry], settings);
-        Self { hub: open(&home, environment), _home: Some(home) }
+        let (clock, hub) = open(&home, environment);
+        Self { hub, clock, _home: Some(home) }
     }
 
     pub fn at(home: &Home) -> Self {
-        Self { hub: open(home, &[]), _home: None }
+        let (clock, hub) = open(home, &[]);
+        Self { hub, clock, _home: None }
     }
 
     pub fn status(&self) -> ServerStatus {
@@ -46,10 +49,8 @@ impl Client {
     }
 
     pub fn begin(&self, caller: Caller, tool: &str, arguments: Value) -> Pending {
-        let (hub, tool, (sender, outcome)) =
-            (self.hub.clone(), format!("mcp__demo__{tool}"), mpsc::channel());
-        thread::spawn(move || sender.send(hub.call_as(caller, &tool, arguments).map(|output| output.text())));
-        Pending(outcome)
+        let (hub, tool) = (self.hub.clone(), format!("mcp__demo__{tool}"));
+        Pending(thread::spawn(move || hub.call_as(caller, &tool, arguments).map(|output| output.text())))
     }
 
     pub fn echo(&self, text: &str) -> Pending {
@@ -87,11 +88,12 @@ impl Client {
     }
 }
 
-fn open(home: &Home, environment: &[(&str, &str)]) -> BlockingHub {
+fn open(home: &Home, environment: &[(&str, &str)]) -> (Clock, BlockingHub) {
     let config = Config::loader().home(home.path()).environment(environment.iter().copied()).load().unwrap();
-    let hub = Hub::builder(config).start().unwrap().blocking();
-    hub.wait(async |hub| hub.discover().await);
-    hub
+    let (clock, hub) = Clock::with_hub(config);
+    let hub = hub.blocking();
+    hub.wait(Hub::discover);
+    (clock, hub)
 }
 
 impl Drop for Client {
@@ -100,12 +102,20 @@ impl Drop for Client {
     }
 }
 
-pub struct Pending(mpsc::Receiver<Result<String, Error>>);
+pub struct Pending(JoinHandle<Result<String, Error>>);
 
 impl Pending {
+    /// Makes the hub's time pass quickly until the call is answered.
+    #[track_caller]
+    pub fn hurried(self, clock: &Clock) -> Self {
+        clock.hurry_until("the answer", || self.0.is_finished());
+        self
+    }
+
     #[track_caller]
     pub fn outcome(self) -> Result<String, Error> {
-        self.0.recv_timeout(PATIENCE).expect("the call is answered")
+        wait_until("the answer", || self.0.is_finished());
+        self.0.join().unwrap()
     }
 
     #[track_caller]

@@ -160,3 +160,10 @@ fn an_html_error_page_is_summarised() {
         Client::of(&server).assert_refused_for_good(&["HTTP 403 Forbidden: Access denied)"]);
     }
 }
+
+#[test]
+fn too_many_headers_are_refused() {
+    let server = Server::sound(Kind::Stateless);
+    let headers: serde_json::Value = (0..257).map(|number| (format!("x-{number}"), "1")).collect();
+    Client::start(entry(&server.url()).set("headers", headers)).assert_refused_for_good(&["256 headers"]);
+}

@@ -171,3 +171,31 @@ fn a_403_is_permanent_whichever_era_leads() {
     client.echo("hello").fails(ErrorKind::Unavailable, &["HTTP 403"]);
     assert_eq!(server.count(INITIALIZE), 2);
 }
+
+#[test]
+fn a_server_that_is_rolled_back_under_a_stateless_link_is_found_again() {
+    let server = Server::sound(Kind::Stateless);
+    let client = Client::of(&server);
+    server.state().kind = Kind::Handshake;
+    client.assert_echoes();
+    assert_eq!((server.count(INITIALIZE), server.count(CALL)), (1, 2));
+}
+
+#[test]
+fn a_call_that_is_refused_for_its_revision_waits_for_a_new_opening() {
+    for (before, after, code) in [
+        (Kind::Stateless, Kind::Handshake, -32022),
+        (Kind::Handshake, Kind::Stateless, -32022),
+        (Kind::Handshake, Kind::Stateless, -32020),
+    ] {
+        let server = Server::on(before, CALL, move |request, wire, shared| {
+            if shared.count(CALL) == 1 {
+                shared.state().kind = after;
+                wire.json(400, &error(request.body["id"].clone(), code, "No"));
+            }
+        });
+        let client = Client::of(&server);
+        client.assert_echoes();
+        assert_eq!((client.status().restarts, server.count(CALL)), (1, 2), "{before:?} {code}");
+    }
+}

@@ -128,10 +128,12 @@ fn retry_after_holds_later_calls_back() {
         let server = Server::on_call(Kind::Handshake, move |_, wire, _| {
             wire.respond(status, &[("retry-after", "1")], "")
         });
-        let (client, began) = (Client::of(&server), Instant::now());
+        let client = Client::of(&server);
+        let began = client.clock.now();
         client.echo("fault").fails(kind, &[&format!("HTTP {status}")]);
-        client.assert_undisturbed();
-        assert!(began.elapsed() >= Duration::from_secs(1));
+        assert_eq!(client.echo("later").hurried(&client.clock).text(), "later");
+        assert!(client.clock.now() - began >= Duration::from_secs(1));
+        assert_eq!(client.status().restarts, 0);
         assert_eq!((server.count(CALL), server.count("ping")), (2, 0));
     }
 }
@@ -144,7 +146,10 @@ fn a_call_that_times_out_during_the_wait_is_told_why() {
     });
     let client = Client::start(entry(&server.url()).set("timeout", 3));
     client.echo("fault").fails(ErrorKind::Unavailable, &["asks for a wait"]);
-    client.echo("hello").fails(ErrorKind::Timeout, &["asked for a wait", "never sent"]);
+    client
+        .echo("hello")
+        .hurried(&client.clock)
+        .fails(ErrorKind::Timeout, &["asked for a wait", "never sent"]);
     assert_eq!(server.count(CALL), 1);
 }
 
@@ -173,4 +178,19 @@ fn retry_after_delays_the_next_connection() {
     Client::of(&server).assert_echoes();
     assert!(began.elapsed() >= Duration::from_secs(1));
     assert_eq!(server.requests()[1].name(), DISCOVER);
+}
+
+#[test]
+fn a_wait_beyond_any_clock_harms_nothing() {
+    let forever = u64::MAX.to_string();
+    let server = Server::on(Kind::Handshake, CALL, move |request, wire, _| match request.text() {
+        Some("stream") => wire.stream(&format!("id: 1\nretry: {forever}\ndata:\n\n")),
+        _ => wire.respond(429, &[("retry-after", &forever)], ""),
+    });
+    let client = Client::start(entry(&server.url()).set("timeout", 3));
+    server.push(&format!("retry: {}\n\n", u64::MAX));
+    server.state().stream = None;
+    client.echo("stream").hurried(&client.clock).fails(ErrorKind::Timeout, &[]);
+    client.echo("hello").fails(ErrorKind::Unavailable, &["a wait of 3600 s"]);
+    assert_eq!(client.status().restarts, 0);
 }

@@ -3,6 +3,8 @@
 //! No test asserts that something was quick. Calls have the default timeout of five minutes unless a test
 //! sets one, so a failure that arrives at all did not come from waiting it out.
 
+#[path = "../support/rsa.rs"]
+mod rsa;
 #[path = "../support/mod.rs"]
 mod support;
 
@@ -17,6 +19,7 @@ mod gateway;
 mod reply;
 
 mod client;
+mod clock;
 mod server;
 mod wire;
 

@@ -66,6 +66,8 @@ fn other_refusals_are_not_expiry() {
         (Kind::Handshake, 404, error(Value::Null, -32601, "Method not found"), ErrorKind::Server),
         (Kind::Handshake, 400, json!("Bad Request"), ErrorKind::Unavailable),
         (Kind::Stateless, 404, json!("Session not found"), ErrorKind::Unavailable),
+        (Kind::Stateless, 400, error(Value::Null, -32602, "Give a session id"), ErrorKind::Server),
+        (Kind::Stateless, 400, error(Value::Null, -32021, "It needs a capability"), ErrorKind::Server),
     ] {
         let server = Server::on_call(kind, move |_, wire, _| wire.json(status, &body));
         let client = Client::of(&server);

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use crate::client::Client;
 use crate::server::{CALL, Kind, LISTEN, Server};
 use crate::support::PATIENCE;
-use crate::wire::error;
+use crate::wire::{error, event};
 
 fn marked(kind: &str, header: &str) -> Value {
     json!({"type": kind, "x-mcp-header": header})
@@ -95,6 +95,16 @@ fn changes_arrive_on_a_subscription_that_is_renewed_when_cut() {
     server.announce_tool("second");
     client.wait_for_tool("second");
     client.assert_undisturbed();
+}
+
+#[test]
+fn a_subscription_that_the_server_cancels_is_renewed() {
+    let server = Server::sound(Kind::Stateless);
+    let _client = Client::of(&server);
+    server.wait_for(LISTEN, 1);
+    let params = json!({"requestId": server.seen(LISTEN)[0].body["id"]});
+    server.push(&event(&json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": params})));
+    server.wait_for(LISTEN, 2);
 }
 
 #[test]

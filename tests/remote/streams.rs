@@ -1,7 +1,7 @@
 //! Event streams: how they are written, how they end, and the standing one.
 
 use std::sync::mpsc;
-use std::thread::sleep;
+
 use std::time::{Duration, Instant};
 
 use hermes_mcp::{Caller, ErrorKind};
@@ -89,7 +89,10 @@ fn a_stream_that_cannot_be_resumed_leaves_the_outcome_unknown() {
             }
         });
         let client = Client::of(&server);
-        client.echo("fault").fails(ErrorKind::OutcomeUnknown, &["ended before the reply"]);
+        client
+            .echo("fault")
+            .hurried(&client.clock)
+            .fails(ErrorKind::OutcomeUnknown, &["ended before the reply"]);
         let resumed = server.requests().iter().filter(|it| it.header("last-event-id").is_some()).count();
         assert_eq!((server.count(CALL), resumed), (1, attempts));
         client.assert_undisturbed();
@@ -98,9 +101,13 @@ fn a_stream_that_cannot_be_resumed_leaves_the_outcome_unknown() {
 
 #[test]
 fn a_silent_call_answers_to_its_own_deadline_alone() {
-    let server = Server::on_call(Kind::Handshake, |_, _, _| sleep(Duration::from_secs(7)));
-    let impatient = entry(&server.url()).set("connect_timeout", 5).set("keepalive_interval", 5);
-    assert_eq!(Client::start(impatient.tune("keepalive_timeout", "100ms")).echo("fault").text(), "fault");
+    let server = Server::on_call(Kind::Handshake, |_, _, shared| shared.wait_for(CALL, 2));
+    let client = Client::start(entry(&server.url()).set("timeout", "1h"));
+    let silent = client.echo("fault");
+    server.wait_for(CALL, 1);
+    client.clock.skip(Duration::from_secs(50 * 60));
+    client.assert_undisturbed();
+    assert_eq!(silent.text(), "fault");
 
     let server = Server::on_call(Kind::Stateless, |_, wire, _| wire.hold());
     Client::start(entry(&server.url()).set("timeout", "200ms")).echo("fault").fails(ErrorKind::Timeout, &[]);
@@ -108,14 +115,14 @@ fn a_silent_call_answers_to_its_own_deadline_alone() {
 
 #[test]
 fn a_refused_standing_stream_is_not_asked_for_again() {
-    let servers = [400, 404, 405, 406, 501, 200].map(|status| {
-        Server::on(Kind::Handshake, "GET", move |_, wire, _| wire.respond(status, &[JSON], "{}"))
-    });
-    let clients = servers.each_ref().map(Client::of);
-    // Longer than the pause before a stream is opened again.
-    sleep(Duration::from_secs(1));
-    for (server, client) in servers.iter().zip(clients) {
+    for status in [400, 404, 405, 406, 501, 200] {
+        let server =
+            Server::on(Kind::Handshake, "GET", move |_, wire, _| wire.respond(status, &[JSON], "{}"));
+        let client = Client::of(&server);
         server.wait_for("GET", 1);
+        // Longer than the pause before a stream is opened again.
+        let end = client.clock.now() + Duration::from_secs(1);
+        client.clock.hurry_until("a second", || client.clock.now() > end);
         client.assert_undisturbed();
         assert_eq!(server.count("GET"), 1);
     }
@@ -143,7 +150,7 @@ fn a_standing_stream_that_is_cut_is_opened_again_where_it_left_off() {
 fn a_standing_stream_that_keeps_ending_is_opened_ever_more_slowly() {
     let (server, began) = (Server::on(Kind::Handshake, "GET", |_, wire, _| wire.stream("")), Instant::now());
     let client = Client::of(&server);
-    server.wait_for("GET", 3);
-    assert!(began.elapsed() >= Duration::from_secs(2));
+    client.clock.hurry_until("the third stream", || server.count("GET") >= 3);
+    assert!(client.clock.now().into_std() - began >= Duration::from_secs(2));
     client.assert_undisturbed();
 }

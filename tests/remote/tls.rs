@@ -13,6 +13,7 @@ use serde_json::json;
 
 use crate::cli::{self, assert_mentions};
 use crate::client::{Client, entry};
+use crate::rsa::{rsa_key, traditional_rsa_pem};
 use crate::server::{Fault, KINDS, Kind, Server};
 use crate::support::Home;
 
@@ -195,6 +196,18 @@ fn a_client_certificate_works_in_every_form() {
         let entry = entry(&server.url()).set("ssl_verify", pki.bundle());
         Client::start(entry.set("client_cert", client_cert).set("client_key", client_key))
             .assert_undisturbed();
+    }
+}
+
+#[test]
+fn a_client_certificate_may_have_an_rsa_key() {
+    let (pki, pair) = (Pki::new(), rsa_key());
+    let certificate = params("client.test", false).signed_by(&pair, &pki.authority).unwrap();
+    let (server, cert) = (pki.demanding_server(), pki.file("cert.pem", &certificate.pem()));
+    for key in [pair.serialize_pem(), traditional_rsa_pem(), encrypted(&pair, "open sesame")] {
+        let client_cert = json!([cert, pki.file("key.pem", &key), "open sesame"]);
+        let entry = entry(&server.url()).set("ssl_verify", pki.bundle());
+        Client::start(entry.set("client_cert", client_cert)).assert_undisturbed();
     }
 }
 

@@ -96,3 +96,11 @@ fn a_damaged_or_newer_saved_list_is_an_error() {
         assert!(ConversationTools::restore(&saved.into(), &Tools::default()).is_err());
     }
 }
+
+#[test]
+fn a_list_that_the_first_release_saved_still_opens() {
+    let (home, saved) = (Home::new(), Json::parse(include_str!("stored/conversation-v1.json")).unwrap());
+    let hub = hub(&home, [home.server("other").quirk("tools=x"), server(&home, "b,a", "2")]);
+    let resumed = ConversationTools::restore(&saved, &hub.tools()).unwrap();
+    assert_eq!(descriptions(&resumed), json!(["own", "1/a", "2/b"]));
+}

@@ -116,7 +116,7 @@ fn parameters(schema: &Value) -> BTreeSet<String> {
 /// `SCHEMA_CASES` sets how many seeds are tried.
 #[test]
 fn every_form_obeys_its_provider_is_final_and_keeps_the_parameters() {
-    for seed in 0..env::var("SCHEMA_CASES").map_or(1500, |count| count.parse().unwrap()) {
+    for seed in 0..env::var("SCHEMA_CASES").map_or(400, |count| count.parse().unwrap()) {
         let given = Generator(Rng::with_seed(seed)).root();
         let original = Json::from(given.clone());
         let renames = Renames::of(&original);

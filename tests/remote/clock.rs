@@ -1,0 +1,59 @@
+//! A thread for a hub's actors, whose clock a test can move forward in place of waiting.
+
+use std::sync::mpsc;
+use std::thread;
+use std::time::Duration;
+
+use hermes_mcp::{Config, Hub};
+use tokio::runtime::{Builder, Handle};
+use tokio::sync::oneshot;
+use tokio::task::LocalSet;
+use tokio::time::{self, Instant};
+
+use crate::support::wait_until;
+
+const STEP: Duration = Duration::from_millis(50);
+
+/// Dropping it ends the thread.
+pub struct Clock {
+    runtime: Handle,
+    _running: oneshot::Sender<()>,
+}
+
+impl Clock {
+    pub fn with_hub(config: Config) -> (Self, Hub) {
+        let runtime = Builder::new_current_thread().enable_all().build().unwrap();
+        let ((running, stopped), (started, hub)) = (oneshot::channel(), mpsc::channel());
+        let clock = Self { runtime: runtime.handle().clone(), _running: running };
+        thread::spawn(move || {
+            LocalSet::new().block_on(&runtime, async {
+                started.send(Hub::builder(config).start_here()).unwrap();
+                _ = stopped.await;
+            });
+        });
+        (clock, hub.recv().unwrap())
+    }
+
+    pub fn now(&self) -> Instant {
+        let _inside = self.runtime.enter();
+        Instant::now()
+    }
+
+    pub fn skip(&self, length: Duration) {
+        let skipped = self.runtime.spawn(async move {
+            time::pause();
+            time::advance(length).await;
+            time::resume();
+        });
+        self.runtime.block_on(skipped).unwrap();
+    }
+
+    /// Lets time run up to ten times as fast until something `holds`.
+    #[track_caller]
+    pub fn hurry_until(&self, what: &str, mut holds: impl FnMut() -> bool) {
+        wait_until(what, || {
+            self.skip(STEP);
+            holds()
+        });
+    }
+}

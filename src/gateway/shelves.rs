@@ -66,11 +66,13 @@ pub struct Item {
     pub members: Object,
 }
 
+pub type Items = Arc<[Item]>;
+
 /// One server's list. That of a server which is down is not shown, but keeps its claim to names and URIs.
 pub struct Shelf {
     pub member: Arc<Member>,
     pub is_up: bool,
-    pub items: Arc<[Item]>,
+    pub items: Items,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -83,7 +85,7 @@ pub enum Age {
 
 pub struct Shelves {
     hub: Hub,
-    known: Mutex<HashMap<(ConnectionId, Kind), Arc<[Item]>>>,
+    known: Mutex<HashMap<(ConnectionId, Kind), Items>>,
 }
 
 impl Shelves {
@@ -112,7 +114,7 @@ impl Shelves {
         join_all(shelves.collect::<Vec<_>>()).await
     }
 
-    async fn recall(&self, member: &Member, kind: Kind) -> Option<Arc<[Item]>> {
+    async fn recall(&self, member: &Member, kind: Kind) -> Option<Items> {
         let key = (member.connection, kind);
         if let Some(items) = lock(&self.known).get(&key) {
             return Some(items.clone());
@@ -121,7 +123,7 @@ impl Shelves {
         Some(lock(&self.known).entry(key).or_insert(items).clone())
     }
 
-    async fn fetch(&self, member: &Member, kind: Kind) -> Option<Arc<[Item]>> {
+    async fn fetch(&self, member: &Member, kind: Kind) -> Option<Items> {
         let server = &member.server.name;
         let entries = match timeout(PATIENCE, self.hub.list(server, kind.method(), kind.key(), Some)).await {
             Ok(Ok(entries)) => entries,
@@ -149,7 +151,7 @@ impl Shelves {
     }
 }
 
-async fn read(entries: Vec<Json>, kind: Kind) -> Arc<[Item]> {
+async fn read(entries: Vec<Json>, kind: Kind) -> Items {
     // Reading an entry costs some twenty times as much as passing its bytes on.
     let cost = entries.iter().map(Json::len).sum::<usize>().saturating_mul(20);
     off_thread_if_large(cost, move || {

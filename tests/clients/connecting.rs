@@ -186,3 +186,14 @@ fn the_entry_works_on_a_desktop_and_what_would_not_stays_in_the_client() {
         [53; 3]
     );
 }
+
+#[test]
+fn a_reader_that_leaves_does_not_stop_the_change() {
+    let user = User::new();
+    user.write(".cursor/mcp.json", sample("cursor.json"));
+    for line in ["import --yes --no-test", "connect cursor --yes --no-test"] {
+        let (_, closed) = std::io::pipe().unwrap();
+        assert!(user.command(BINARY).args(line.split(' ')).stdout(closed).status().unwrap().success());
+    }
+    assert_eq!(user.content(".cursor/mcp.json")["mcpServers"]["hermes"]["command"], BINARY);
+}

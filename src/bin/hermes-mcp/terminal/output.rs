@@ -67,13 +67,14 @@ pub fn note(text: &str) {
     let _ = writeln!(Stderr, "{}", printable(text));
 }
 
-/// The account of what is happening. It makes way on stdout for `--json`.
+/// The account of what is happening. It makes way on stdout for `--json`. A reader that leaves early must not
+/// stop the work halfway.
 pub fn say(options: &Options, text: &str) -> io::Result<()> {
     if options.json {
         note(text);
         return Ok(());
     }
-    line(text)
+    line(text).or_else(|error| if error.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(error) })
 }
 
 /// Says why a command has nothing to show, and with no servers at all, how to get some.

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use futures_util::FutureExt;
-use futures_util::future::LocalBoxFuture;
+use futures_util::future::{LocalBoxFuture, join_all};
 
 use super::names::{digest, file_stem};
 use super::pins::Pins;
@@ -65,13 +65,16 @@ impl ListingCache for DiskCache {
             let plainest = (!endpoint.server.tuning.lazy).then(|| path(endpoint, &Json::literal("{}")));
             [path(endpoint, capabilities)].into_iter().chain(plainest).collect()
         };
-        let places: Vec<_> = endpoints.iter().map(|endpoint| (paths(endpoint), pins(endpoint))).collect();
-        let read = |(paths, pins): &(Vec<PathBuf>, Option<Pins>)| {
-            let mut listing = paths.iter().find_map(|path| decode(&std::fs::read_to_string(path).ok()?))?;
-            pins.iter().for_each(|pins| pins.screen(&mut listing, false));
-            Some(listing)
+        let read = |endpoint: &Endpoint| {
+            let (paths, pins): (Vec<PathBuf>, _) = (paths(endpoint), pins(endpoint));
+            off_thread(move || {
+                let mut listing =
+                    paths.iter().find_map(|path| decode(&std::fs::read_to_string(path).ok()?))?;
+                pins.iter().for_each(|pins| pins.screen(&mut listing, false));
+                Some(listing)
+            })
         };
-        off_thread(move || places.iter().map(read).collect()).boxed_local()
+        join_all(endpoints.iter().map(read)).boxed_local()
     }
 
     fn screen(

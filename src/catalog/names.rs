@@ -1,6 +1,6 @@
 //! Public names for tools: legal, distinct, and never handed from one tool to another.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use sha2::{Digest, Sha256};
@@ -26,11 +26,7 @@ pub enum Naming {
 impl Naming {
     /// What all of a server's names start with, before any is shortened.
     pub fn prefix(self, server: &str) -> String {
-        match self {
-            Self::Library => format!("mcp__{}__", sanitise(server)),
-            Self::Gateway => format!("{}__", sanitise(server)),
-            Self::Own => String::new(),
-        }
+        self.join(server, "")
     }
 
     /// The name that a tool gets when nothing else wants it.
@@ -38,8 +34,17 @@ impl Naming {
         if self == Self::Own {
             return tool.to_owned();
         }
-        let name = self.prefix(server) + &sanitise(tool);
+        let name = self.join(server, tool);
         if name.len() <= limit { name } else { with_suffix(&name, &name, limit) }
+    }
+
+    fn join(self, server: &str, tool: &str) -> String {
+        let parts: &[&str] = match self {
+            Self::Library => &["mcp__", server, "__", tool],
+            Self::Gateway => &[server, "__", tool],
+            Self::Own => &[tool],
+        };
+        sanitise(parts.concat())
     }
 }
 
@@ -68,24 +73,32 @@ impl Names {
         self.given.get(origin)
     }
 
-    /// Names those of `tools` that have no name yet. They come in config order of their servers.
+    /// [`Names::extend`], for a caller that passes every name in use.
     pub fn assign(&mut self, tools: &[Origin], limit: usize) {
-        self.forget_retired(tools);
-        let mut contests: BTreeMap<String, Vec<&Origin>> = BTreeMap::new();
-        for origin @ (server, tool) in tools.iter().filter(|origin| !self.given.contains_key(origin)) {
-            contests.entry(self.naming.plain(server, tool, limit)).or_default().push(origin);
-        }
+        self.forget_retired(tools.len(), tools.iter().cloned());
+        self.extend(tools, limit);
+    }
+
+    /// Names those of `tools` that have no name yet. They come in config order of their servers.
+    pub fn extend(&mut self, tools: &[Origin], limit: usize) {
+        let servers = tools.chunk_by(|(one, _), (next, _)| one == next).enumerate();
+        let all = servers.flat_map(|(place, tools)| tools.iter().map(move |origin| (place, origin)));
+        let mut contenders: Vec<_> = all.filter(|(_, origin)| !self.given.contains_key(origin)).collect();
+        // Names that need no rewriting go first. Among one server's, only the others can clash.
+        contenders.sort_by_cached_key(|&(place, (server, tool))| {
+            let needs_rewriting = !server.chars().chain(tool.chars()).all(is_legal);
+            (needs_rewriting, place, needs_rewriting.then_some(tool))
+        });
+        self.given.reserve(contenders.len());
+        self.taken.reserve(contenders.len());
         let mut losers = Vec::new();
-        for (name, mut contenders) in contests {
-            let servers: Vec<_> = contenders.iter().map(|(server, _)| server.clone()).collect();
-            contenders.sort_by_key(|(server, tool)| {
-                let was_rewritten = !server.chars().chain(tool.chars()).all(is_legal);
-                (was_rewritten, servers.iter().position(|other| other == server), tool.clone())
-            });
-            losers.extend(contenders.into_iter().filter(|origin| !self.claim(origin, &name)));
+        for (_, origin @ (server, tool)) in contenders {
+            if !self.claim(origin, &self.naming.plain(server, tool, limit)) {
+                losers.push(origin);
+            }
         }
         for origin @ (server, tool) in losers {
-            let stem = self.naming.prefix(server) + &sanitise(tool);
+            let stem = self.naming.join(server, tool);
             let mut seed = format!("{server}\0{tool}");
             while !self.claim(origin, &with_suffix(&stem, &seed, limit)) {
                 seed.push('\0');
@@ -102,9 +115,10 @@ impl Names {
         is_free
     }
 
-    fn forget_retired(&mut self, live: &[Origin]) {
-        if self.given.len() > live.len() + MAX_RETIRED {
-            let live: HashSet<_> = live.iter().collect();
+    /// `count` is about how many origins are `live`.
+    pub fn forget_retired(&mut self, count: usize, live: impl Iterator<Item = Origin>) {
+        if self.given.len() > count + MAX_RETIRED {
+            let live: HashSet<_> = live.collect();
             for (_, name) in self.given.extract_if(|origin, _| !live.contains(origin)) {
                 self.taken.remove(&name);
             }
@@ -116,8 +130,8 @@ fn is_legal(character: char) -> bool {
     character.is_ascii_alphanumeric() || character == '_'
 }
 
-fn sanitise(name: &str) -> String {
-    name.chars().map(|character| if is_legal(character) { character } else { '_' }).collect()
+fn sanitise(name: String) -> String {
+    if name.chars().all(is_legal) { name } else { name.replace(|character| !is_legal(character), "_") }
 }
 
 fn with_suffix(name: &str, seed: &str, limit: usize) -> String {
@@ -137,7 +151,7 @@ pub fn file_stem(server: &str) -> String {
     if (1..=LIMIT).contains(&server.len()) && server.chars().all(is_safe) && !server.starts_with('.') {
         return server.to_owned();
     }
-    with_suffix(&sanitise(server), server, LIMIT)
+    with_suffix(&sanitise(server.into()), server, LIMIT)
 }
 
 #[cfg(test)]

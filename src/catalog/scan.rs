@@ -1,6 +1,6 @@
 //! Looks for descriptions that talk to the model behind its user's back. A finding never blocks a tool.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use super::schema::hides;
 use crate::protocol::json::Json;
@@ -54,6 +54,9 @@ impl Findings {
         let text = strip_description(text);
         let mut rest = Tokens(&text);
         while let Some(first) = rest.next() {
+            if !may_begin_phrase(first) {
+                continue;
+            }
             for (category, phrase) in PHRASES {
                 let mut tokens = std::iter::once(first).chain(rest.clone());
                 let comes_next = |choices: &&[&str]| {
@@ -79,6 +82,26 @@ impl Findings {
         let found: Vec<String> = hidden.into_iter().chain(suspect).collect();
         format!("tool `{}` has {}", strip_description(tool), found.join(", and "))
     }
+}
+
+/// Rules out nearly every word by its first letter and its length.
+fn may_begin_phrase(token: &str) -> bool {
+    const fn slot(word: &[u8]) -> (usize, u16) {
+        match word {
+            [first, ..] if word.len() < 16 => (first.to_ascii_lowercase() as usize, 1 << word.len()),
+            _ => (0, 0),
+        }
+    }
+    static LENGTHS: LazyLock<[u16; 256]> = LazyLock::new(|| {
+        let mut lengths = [0; 256];
+        for word in PHRASES.iter().filter_map(|(_, phrase)| phrase.first()).copied().flatten() {
+            let (letter, length) = slot(word.as_bytes());
+            lengths[letter] |= length;
+        }
+        lengths
+    });
+    let (letter, length) = slot(token.as_bytes());
+    LENGTHS[letter] & length != 0
 }
 
 /// What to tell the user about a server's tools and instructions.

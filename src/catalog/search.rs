@@ -53,7 +53,7 @@ impl SearchTool {
             Self::Describe => "mcp_describe_tool",
             Self::Call => "mcp_call_tool",
         };
-        if naming == Naming::Library { name } else { name.trim_start_matches("mcp_") }
+        if naming == Naming::Library { name } else { name.strip_prefix("mcp_").unwrap_or(name) }
     }
 
     /// The error says what is wrong with the arguments.

@@ -10,7 +10,7 @@ use crate::protocol::tool::ToolDefinition;
 use crate::render::invisible::strip_description;
 
 /// One tool, under its public name.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 pub struct Tool {
     pub(crate) name: Arc<str>,
     pub(crate) server: Arc<str>,
@@ -110,6 +110,13 @@ impl Tool {
     /// Whether the server claims that it changes nothing.
     pub fn is_read_only(&self) -> bool {
         self.definition.hints.read_only
+    }
+}
+
+impl PartialEq for Tool {
+    fn eq(&self, other: &Self) -> bool {
+        let is_same = Arc::ptr_eq(&self.definition, &other.definition) || self.definition == other.definition;
+        is_same && self.name == other.name && self.server == other.server
     }
 }
 

@@ -6,14 +6,14 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use bytestring::ByteString;
-use memchr::memmem;
+
 use tracing::Level;
 
 use super::lock;
 use super::session::Session;
 use crate::host::status::{ServerState, ServerStatus};
 use crate::lifecycle::breaker::BreakerState;
-use crate::protocol::json::{Json, Object};
+use crate::protocol::json::Object;
 use crate::render::text::{one_line, shorten};
 
 /// The target of the log lines about calls.
@@ -154,12 +154,6 @@ impl Meter {
 
     pub fn note(&mut self, outcome: &'static str) {
         self.outcome = outcome;
-    }
-
-    pub fn note_result(&mut self, result: &Json) {
-        let may_be_error = memmem::find(result.as_str().as_bytes(), b"\"isError\"").is_some();
-        let flag = may_be_error.then(|| result.to_object()?.get("isError")?.to_bool()).flatten();
-        self.note(if flag == Some(true) { "tool_error" } else { "ok" });
     }
 }
 

@@ -23,7 +23,7 @@ use crate::protocol::json::{Json, Object};
 use crate::protocol::outbox::Outbox;
 use crate::protocol::{method, off_thread_if_large};
 
-pub struct Relay {
+struct Relay {
     session: Arc<Session>,
     outbox: Arc<Outbox>,
     revision: Revision,
@@ -119,7 +119,7 @@ impl Relay {
         }
         if self.hub().knows(&tool) && Arc::strong_count(&self.session.early_calls) == 1 {
             let exchange = self.hub().begin_call(&tool, params, caller);
-            return Work::Call(self, exchange);
+            return Work::later(async move { self.finish(exchange).await });
         }
         let queue = self.session.early_calls.clone();
         Work::later(async move {
@@ -131,7 +131,7 @@ impl Relay {
         })
     }
 
-    async fn get_prompt(self, params: Object, caller: Caller) -> Reply {
+    async fn get_prompt(mut self, params: Object, caller: Caller) -> Reply {
         let name = &self.subject.name;
         let found = self.session.service.inventory.find_prompt(name).await;
         let (server, name) =
@@ -178,11 +178,11 @@ impl Relay {
         self.conclude(outcome).await
     }
 
-    pub async fn finish(self, exchange: Result<Exchange, Error>) -> Reply {
+    async fn finish(&mut self, exchange: Result<Exchange, Error>) -> Reply {
         self.conclude(outcome(exchange).await).await
     }
 
-    async fn conclude(mut self, outcome: Result<Outcome, Error>) -> Reply {
+    async fn conclude(&mut self, outcome: Result<Outcome, Error>) -> Reply {
         let ending = self.converse(outcome).await;
         self.reply(ending).await
     }
@@ -221,10 +221,10 @@ impl Relay {
         }
     }
 
-    async fn reply(mut self, ending: Ending) -> Reply {
+    async fn reply(&mut self, ending: Ending) -> Reply {
         if let Some(meter) = &mut self.meter {
             match &ending {
-                Ending::Complete(raw) => meter.note_result(raw),
+                Ending::Complete(_) => meter.note("ok"),
                 Ending::Paused(_) => meter.note("input_required"),
                 Ending::Failed(error) => meter.note(error.kind().code()),
             }
@@ -239,7 +239,14 @@ impl Relay {
             }
             (Ending::Failed(error), _) => Err(replies::failure(&error, revision)),
             (Ending::Complete(raw), method::CALL_TOOL) => {
-                Ok(replies::tool_result(self.hub(), &self.subject.name, raw, revision).await)
+                let result = replies::tool_result(self.hub(), &self.subject.name, raw, revision).await;
+                if let Some(meter) = &mut self.meter {
+                    let result = result.clone();
+                    if off_thread_if_large(result.len(), move || result.has_flag("isError")).await {
+                        meter.note("tool_error");
+                    }
+                }
+                Ok(result)
             }
             (Ending::Complete(raw), method::GET_PROMPT) => {
                 Ok(off_thread_if_large(raw.len(), move || results::prompt(&raw, revision)).await)

@@ -358,7 +358,11 @@ impl Hub {
     }
 
     fn route<'a>(&self, snapshot: &'a Snapshot, tool: &str) -> Result<&'a Route, Error> {
-        snapshot.routes.get(tool).ok_or_else(|| self.unless_shut_down(no_route(snapshot, tool)))
+        snapshot
+            .routes
+            .get(tool)
+            .map(Arc::as_ref)
+            .ok_or_else(|| self.unless_shut_down(no_route(snapshot, tool)))
     }
 
     /// A hub that has shut down knows no names, which is no reason to tell the caller that theirs is wrong.

@@ -1,8 +1,8 @@
 //! Makes a result ready for the host. Only media costs anything now; the rest is rendered on demand.
 
-use std::sync::Arc;
+use std::sync::LazyLock;
 
-use memchr::memmem;
+use memchr::memmem::Finder;
 
 use super::Hub;
 use crate::catalog::utility::Utility;
@@ -16,6 +16,9 @@ use crate::render::media::{self, Attachments};
 /// Up to this size, looking for media on the caller's thread is cheaper than leaving it.
 const INLINE_LOOK: usize = 64 << 10;
 
+static MEDIA_KEYS: LazyLock<[Finder<'static>; 2]> =
+    LazyLock::new(|| [r#""data""#, r#""blob""#].map(Finder::new));
+
 impl Hub {
     /// `route` led to the result. There is none if the hub answered by itself.
     pub(super) async fn output(&self, snapshot: &Snapshot, route: Option<&Route>, raw: Json) -> ToolOutput {
@@ -24,7 +27,7 @@ impl Hub {
             is_report: route.is_none() || utility.is_some_and(|utility| utility != Utility::ReadResource),
             redactor: route.map(|route| route.member.server.redactor.clone()).unwrap_or_default(),
             limit: snapshot.max_result_chars,
-            reader: route.filter(|_| mentions(&raw, "resource_link")).and_then(|it| reader(snapshot, it)),
+            reader: route.and_then(|route| route.reader.clone()),
             attachments: Attachments::new(),
         };
         let output = ToolOutput::new(raw, rendering);
@@ -39,18 +42,6 @@ impl Hub {
 
 fn may_have_media(result: &Json) -> bool {
     let is_binary = |block: &Block| matches!(block, Block::Binary(_));
-    (mentions(result, r#""data""#) || mentions(result, r#""blob""#))
+    MEDIA_KEYS.iter().any(|key| key.find(result.as_str().as_bytes()).is_some())
         && (result.len() > INLINE_LOOK || Block::all_in(result).iter().any(is_binary))
-}
-
-fn mentions(result: &Json, word: &str) -> bool {
-    memmem::find(result.as_str().as_bytes(), word.as_bytes()).is_some()
-}
-
-/// The tool that reads resources from the same server as `route`.
-fn reader(snapshot: &Snapshot, route: &Route) -> Option<Arc<str>> {
-    let reads = |other: &Route| {
-        other.utility == Some(Utility::ReadResource) && Arc::ptr_eq(&other.member, &route.member)
-    };
-    snapshot.routes.iter().find(|(_, other)| reads(other)).map(|(name, _)| name.clone())
 }

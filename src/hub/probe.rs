@@ -15,6 +15,7 @@ use crate::config::{Config, Standing};
 use crate::host::error::{Error, ErrorKind};
 use crate::host::event::Event;
 use crate::host::status::ServerState;
+use crate::protocol::json::Json;
 
 /// What one server did when it was tried.
 #[derive(Clone, Debug)]
@@ -57,7 +58,7 @@ pub async fn probe(config: &Config, advertised: Advertised) -> Vec<ProbeReport> 
 
 /// Like [`probe`], but advertises nothing, and leaves the listings in the cache.
 pub async fn warm(config: &Config) -> Vec<ProbeReport> {
-    attempt(config, real_edges(Advertised::new(crate::Json::literal("{}").into()))).await
+    attempt(config, real_edges(Advertised::new(Json::literal("{}").into()))).await
 }
 
 async fn attempt(config: &Config, edges: Edges) -> Vec<ProbeReport> {

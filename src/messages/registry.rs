@@ -101,7 +101,7 @@ pub struct Snapshot {
     pub naming: Naming,
     /// The `schemas` setting.
     pub schemas: Provider,
-    pub routes: HashMap<Arc<str>, Route>,
+    pub routes: HashMap<Arc<str>, Arc<Route>>,
     pub servers: Vec<ServerView>,
     /// Parked and blocked servers, with the error that a call to them gets.
     pub unavailable: Vec<(Arc<str>, Error)>,
@@ -115,6 +115,8 @@ pub struct Route {
     pub is_held: bool,
     /// Set if the tool is ours and not the server's.
     pub utility: Option<Utility>,
+    /// The tool that reads resources from the same server.
+    pub reader: Option<Arc<str>>,
 }
 
 pub struct ServerView {

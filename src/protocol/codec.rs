@@ -6,7 +6,7 @@ use bytes::{Buf, Bytes, BytesMut};
 use tokio_util::codec::Decoder;
 
 use super::decode::{self, CLUE_BYTES, Incoming, Unreadable};
-use super::off_thread_if_large;
+use super::fairness::{charge, freed_off_thread, off_thread_if_large};
 
 /// A pipe holds this much, so a larger read gains nothing.
 const READ_SIZE: usize = 64 << 10;
@@ -26,7 +26,9 @@ pub enum Line {
 impl Line {
     pub async fn decode(self) -> Vec<Incoming> {
         match self {
-            Self::Whole(bytes) => off_thread_if_large(bytes.len(), || decode::decode(bytes)).await,
+            Self::Whole(bytes) => {
+                off_thread_if_large(bytes.len(), || decode::decode(freed_off_thread(bytes))).await
+            }
             Self::Overflowing => Vec::new(),
             Self::Skipped(unreadable) => vec![Incoming::Unreadable(unreadable)],
         }
@@ -52,6 +54,7 @@ impl Lines {
     fn find_end(&mut self, buffer: &mut [u8]) -> Option<usize> {
         loop {
             let Some(found) = memchr::memchr(b'\n', &buffer[self.searched..]) else {
+                charge(buffer.len() - self.searched);
                 self.searched = buffer.len();
                 return None;
             };

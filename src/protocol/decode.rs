@@ -9,7 +9,7 @@ use serde_json::value::RawValue;
 
 use super::frame::{Frame, Id, RpcError};
 use super::json::{Json, Object};
-use super::repair;
+use super::{repair, split};
 
 /// The deepest nesting that is passed on. Common parsers run out of stack not far beyond it.
 pub const MAX_NESTING: usize = 512;
@@ -59,17 +59,16 @@ impl fmt::Display for Flaw {
 pub fn decode(line: Bytes) -> Vec<Incoming> {
     let text = ByteString::try_from(line.clone())
         .unwrap_or_else(|_| String::from_utf8_lossy(&line).into_owned().into());
-    let text = match repair::escapes(text.trim_matches(is_padding)) {
+    let trimmed = text.trim_matches(is_padding);
+    let text = if trimmed.len() == text.len() { text } else { text.slice_ref(trimmed) };
+    if let Some(object) = Object::read_sound(&text, MAX_NESTING) {
+        return vec![classify(&object, &text, false)];
+    }
+    let text = match repair::escapes(&text) {
         Cow::Borrowed("") => return Vec::new(),
-        Cow::Borrowed(sound) => text.slice_ref(sound),
+        Cow::Borrowed(_) => text,
         Cow::Owned(mended) => mended.into(),
     };
-    // An HTTP body may be pretty-printed, but what is passed on has to fit on a line.
-    if memchr::memchr2(b'\r', b'\n', text.as_bytes()).is_none()
-        && let (object, true) = Object::read_prefix(&text)
-    {
-        return vec![classify(&object, &text)];
-    }
     let found = salvage(&text);
     if found.iter().all(|incoming| matches!(incoming, Incoming::Junk(_))) {
         return vec![Incoming::Junk(text)];
@@ -81,14 +80,14 @@ fn is_padding(character: char) -> bool {
     character.is_ascii_whitespace() || matches!(character, '\u{feff}' | '\0')
 }
 
-fn classify(object: &Object, text: &ByteString) -> Incoming {
+fn classify(object: &Object, text: &ByteString, is_too_deep: bool) -> Incoming {
     if !is_message(object) {
         return Incoming::Junk(text.clone());
     }
     let id = object.get("id").and_then(Id::read);
     let is_request = object.get("method").is_some() && object.get("result").or(object.get("error")).is_none();
     let unreadable = |id, flaw| Incoming::Unreadable(Unreadable { id, is_request, flaw });
-    if repair::nests_beyond(text, MAX_NESTING) {
+    if is_too_deep {
         return unreadable(id, Flaw::TooDeep);
     }
     if is_request {
@@ -128,8 +127,13 @@ fn salvage(line: &ByteString) -> Vec<Incoming> {
         rest = rest.slice_ref(&rest[start..]);
         let first = serde_json::Deserializer::from_str(&rest).into_iter::<&RawValue>().next();
         if let Some(Ok(raw)) = first {
+            // An HTTP body may be pretty-printed, but what is passed on has to fit on a line.
             let text = ByteString::from(raw.get().replace(['\r', '\n'], " "));
-            found.push(classify(&Object::read_prefix(&text).0, &text));
+            found.push(classify(
+                &Object::read_prefix(&text).0,
+                &text,
+                split::nests_beyond(&text, MAX_NESTING),
+            ));
             rest = rest.slice_ref(&rest[text.len()..]);
         } else if !mended {
             (rest, mended) = (repair::tokens(&rest).into(), true);

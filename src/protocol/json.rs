@@ -9,7 +9,8 @@ use serde::{Serialize, Serializer};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::repair;
+use super::decode::MAX_NESTING;
+use super::{check, repair, split};
 
 /// One valid JSON value, kept as its text. Clones share the bytes.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -20,6 +21,9 @@ impl Json {
 
     /// Checks that `text` is JSON, and keeps it as written, on one line.
     pub fn parse(text: &str) -> Result<Self, serde_json::Error> {
+        if check::members(text, MAX_NESTING, |_, _| {}).is_some() {
+            return Ok(Self(text.into()));
+        }
         let valid = serde_json::from_str::<&RawValue>(text)?.get();
         Ok(Self(repair::escapes(valid).replace(['\n', '\r'], " ").into()))
     }
@@ -39,7 +43,9 @@ impl Json {
     }
 
     pub(crate) fn string(text: &str) -> Self {
-        Value::from(text).into()
+        let mut quoted = String::with_capacity(text.len() + 2);
+        quoted.put_string(text);
+        Self(quoted.into())
     }
 
     pub(crate) fn number(number: u64) -> Self {
@@ -97,13 +103,21 @@ impl Json {
     }
 
     pub(crate) fn to_object(&self) -> Option<Object> {
-        let (object, whole) = Object::read_prefix(&self.0);
-        whole.then_some(object)
+        let mut object = self.is_object().then(|| Object(Vec::with_capacity(4)))?;
+        split::members(&self.0).for_each(|(key, value)| object.push_parts(&self.0, key, value));
+        Some(object)
+    }
+
+    /// Whether this is an object in which `key`, written plainly, is `true`.
+    #[cfg(feature = "cli")]
+    pub(crate) fn has_flag(&self, key: &str) -> bool {
+        let members = split::members(&self.0).filter(|(name, _)| name.trim_matches('"') == key);
+        self.is_object() && members.last().is_some_and(|(_, value)| value == "true")
     }
 
     pub(crate) fn to_array(&self) -> Option<Vec<Json>> {
-        let items: Vec<&RawValue> = self.deserialize().ok()?;
-        Some(items.into_iter().map(|item| Self(self.0.slice_ref(item.get()))).collect())
+        let items = self.0.starts_with('[').then(|| split::parts(&self.0))?;
+        Some(items.map(|item| Self(self.0.slice_ref(item))).collect())
     }
 }
 
@@ -154,7 +168,7 @@ pub trait Sink {
             self.put(text);
             self.put("\"");
         } else {
-            self.put_json(&Json::string(text));
+            self.put_json(&Value::from(text).into());
         }
     }
 }
@@ -178,6 +192,17 @@ pub struct Object(Vec<(ByteString, Json)>);
 impl Object {
     pub const fn new() -> Self {
         Self(Vec::new())
+    }
+
+    /// `None` unless `text` is an object that needs no repair, and nests at most `depth` levels deep.
+    pub(super) fn read_sound(text: &ByteString, depth: usize) -> Option<Self> {
+        let mut object = Self(Vec::with_capacity(4));
+        check::members(text, depth, |key, value| object.push_parts(text, key, value)).map(|()| object)
+    }
+
+    /// Adds a member whose key and value are parts of `text`.
+    fn push_parts(&mut self, text: &ByteString, key: &str, value: &str) {
+        self.0.push((name_of(text, key), Json(text.slice_ref(value))));
     }
 
     /// Reads members until the text ends or breaks, and says whether it was one whole object. The member
@@ -275,6 +300,18 @@ impl<'a> FromIterator<(Cow<'a, str>, Json)> for Object {
     }
 }
 
+/// The name that a key stands for. `quoted` is a part of `text`.
+fn name_of(text: &ByteString, quoted: &str) -> ByteString {
+    /// These are in every call, and sharing a part of `text` would cost two atomic operations each.
+    const COMMON: [&str; 7] = ["jsonrpc", "id", "method", "params", "result", "name", "arguments"];
+    let plain = quoted.get(1..quoted.len().saturating_sub(1)).unwrap_or_default();
+    match COMMON.into_iter().find(|name| *name == plain) {
+        Some(name) => ByteString::from_static(name),
+        None if plain.bytes().all(|byte| byte != b'\\') => text.slice_ref(plain),
+        None => Json(text.slice_ref(quoted)).to_prose(),
+    }
+}
+
 struct Members<'a> {
     text: &'a ByteString,
     object: &'a mut Object,
@@ -292,7 +329,7 @@ impl<'de> Visitor<'de> for Members<'_> {
         while let Some(key) = map.next_key::<&RawValue>()? {
             let value = map.next_value::<&RawValue>();
             let kept = value.as_ref().map_or(Json::literal("null"), |value| share(value));
-            self.object.0.push((share(key).to_prose(), kept));
+            self.object.0.push((name_of(self.text, key.get()), kept));
             value?;
         }
         Ok(())

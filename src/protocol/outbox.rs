@@ -8,6 +8,7 @@ use bytes::{Bytes, BytesMut};
 use tokio::io::{AsyncWrite, AsyncWriteExt};
 use tokio::sync::Notify;
 
+use super::fairness::charge;
 use super::frame::Frame;
 use super::json::{Json, Sink};
 
@@ -16,6 +17,9 @@ const HIGH_WATER: u64 = 8 << 20;
 
 /// A value this large is queued by reference.
 const SHARED_VALUE: usize = 32 << 10;
+
+/// A socket with a quick reader would take any amount in one system call.
+const LARGEST_WRITE: usize = 256 << 10;
 
 /// How many bytes had been queued in all when a frame's last byte was.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -123,7 +127,10 @@ impl Outbox {
             while !chunk.is_empty() {
                 match stream.write_buf(&mut chunk).await? {
                     0 => return Err(io::ErrorKind::WriteZero.into()),
-                    count => self.count_written(count as u64),
+                    count => {
+                        charge(count);
+                        self.count_written(count as u64);
+                    }
                 }
             }
             stream.flush().await?;
@@ -147,7 +154,11 @@ impl Outbox {
 
 impl Queue {
     fn pop(&mut self) -> Option<Bytes> {
-        self.chunks.pop_front().or_else(|| (!self.tail.is_empty()).then(|| self.tail.split().freeze()))
+        match self.chunks.front_mut() {
+            Some(large) if large.len() > LARGEST_WRITE => Some(large.split_to(LARGEST_WRITE)),
+            Some(_) => self.chunks.pop_front(),
+            None => (!self.tail.is_empty()).then(|| self.tail.split().freeze()),
+        }
     }
 }
 
@@ -161,7 +172,7 @@ impl Sink for Queue {
         if json.len() < SHARED_VALUE {
             return self.put(json.as_str());
         }
-        self.chunks.extend([self.tail.split().freeze(), json.into()]);
+        self.chunks.extend([self.tail.split().freeze(), json.into()].into_iter().filter(|it| !it.is_empty()));
         self.queued += json.len() as u64;
     }
 }

@@ -2,7 +2,9 @@
 
 use std::borrow::Cow;
 
-use memchr::{memchr, memchr2};
+use memchr::memchr;
+
+use super::check;
 
 /// Replaces unpaired surrogates with U+FFFD, and makes the backslash of an unknown escape literal.
 pub fn escapes(text: &str) -> Cow<'_, str> {
@@ -29,10 +31,8 @@ pub fn escapes(text: &str) -> Cow<'_, str> {
     if copied == 0 { Cow::Borrowed(text) } else { Cow::Owned(mended + &text[copied..]) }
 }
 
-/// The value of the `\uXXXX` escape at `at`.
 fn code_unit(text: &str, at: usize) -> Option<u32> {
-    let digits = text.get(at..at + 6)?.strip_prefix("\\u")?;
-    digits.chars().try_fold(0, |unit, digit| Some(unit << 4 | digit.to_digit(16)?))
+    check::code_unit(text.as_bytes().get(at..)?).map(|(unit, _)| unit)
 }
 
 /// Escapes control characters inside strings, and turns `NaN` and the infinities into null.
@@ -58,35 +58,6 @@ pub fn tokens(text: &str) -> String {
     }
 }
 
-/// Whether arrays and objects nest more than `limit` deep.
-pub fn nests_beyond(text: &str, limit: usize) -> bool {
-    if text.len() <= limit {
-        return false;
-    }
-    let (mut rest, mut depth) = (text.as_bytes(), 0_usize);
-    while let Some((byte, after)) = rest.split_first() {
-        rest = after;
-        match byte {
-            b'"' => rest = after_string(rest),
-            b'[' | b'{' if depth == limit => return true,
-            b'[' | b'{' => depth += 1,
-            b']' | b'}' => depth = depth.saturating_sub(1),
-            _ => {}
-        }
-    }
-    false
-}
-
-fn after_string(mut rest: &[u8]) -> &[u8] {
-    loop {
-        match memchr2(b'"', b'\\', rest).and_then(|at| rest.get(at..)) {
-            Some([b'"', after @ ..]) => return after,
-            Some([_, _, after @ ..]) => rest = after,
-            _ => return &[],
-        }
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -108,11 +79,5 @@ mod tests {
     fn words_are_mended_outside_strings_and_control_characters_inside() {
         let given = "[NaN,\r-Infinity,Infinity,\"NaN \\\" NaN\t\\\\\",NaN]";
         assert_eq!(tokens(given), r#"[null, null,null,"NaN \" NaN\u0009\\",null]"#);
-    }
-
-    #[test]
-    fn brackets_in_strings_are_not_nesting() {
-        assert!(!nests_beyond(r#"[["[[[\"[[[", {}], []]"#, 3));
-        assert!(nests_beyond(r#"[["\\", {"a": []}]]"#, 3));
     }
 }

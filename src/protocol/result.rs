@@ -5,6 +5,7 @@ use base64::engine::general_purpose::STANDARD;
 
 use super::era::{IMPLEMENTATION, Revision, meta};
 use super::json::{Json, Object};
+use super::split;
 use super::tool::are_icons;
 use crate::render::text::shorten;
 use crate::render::{file_name, media};
@@ -35,6 +36,9 @@ pub fn stamp(result: &mut Object, revision: Revision) -> bool {
 
 /// The result of a `tools/call`, valid in `revision`.
 pub fn tool_result(given: Json, revision: Revision) -> Json {
+    if !revision.is_stateless() && is_plain_text(&given) {
+        return given;
+    }
     let (mut result, mut changed) = match given.to_object() {
         Some(result) => (result, false),
         None => (Object::new().with("content", given.clone()), true),
@@ -75,6 +79,24 @@ pub fn tool_result(given: Json, revision: Revision) -> Json {
     }
     changed |= stamp(&mut result, revision) | content_changed;
     if changed { result.into() } else { given }
+}
+
+/// Recognises the usual result without taking it apart: text blocks, and nothing that could be wrong.
+fn is_plain_text(result: &Json) -> bool {
+    let is_text = |block: &str| {
+        let mut members = split::members(block);
+        block.starts_with('{')
+            && members.next() == Some((r#""type""#, r#""text""#))
+            && members.next().is_some_and(|(key, text)| key == r#""text""# && text.starts_with('"'))
+            && members.next().is_none()
+    };
+    result.as_str().starts_with(r#"{"content":"#)
+        && split::members(result.as_str()).all(|(key, value)| match key {
+            r#""content""# => value.starts_with('[') && split::parts(value).all(is_text),
+            r#""structuredContent""# => value.starts_with('{'),
+            r#""isError""# => matches!(value, "true" | "false"),
+            _ => false,
+        })
 }
 
 /// For a valid result of a tool with an `outputSchema`. Strict clients throw away one that has no structured

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::era::Revision;
 use super::json::{Json, Object};
-use super::repair::nests_beyond;
+use super::split::nests_beyond;
 use crate::catalog::scan::Findings;
 use crate::catalog::schema::Derived;
 

@@ -182,7 +182,7 @@ impl Connection {
         }
     }
 
-    fn strike_out(&mut self, id: CallId) -> Option<Entry> {
+    fn strike_out(&mut self, id: CallId) -> Option<Box<Entry>> {
         let entry = self.ledger.remove(id, Instant::now())?;
         if entry.is_probe {
             self.breaker.withdraw_probe();

@@ -82,7 +82,8 @@ impl Entry {
 
 #[derive(Default)]
 pub struct Ledger {
-    entries: BTreeMap<CallId, Entry>,
+    /// Boxed, since the map moves its values about.
+    entries: BTreeMap<CallId, Box<Entry>>,
     /// Held tool calls, which go in order of arrival.
     queue: BTreeSet<CallId>,
     /// Other held requests.
@@ -109,19 +110,19 @@ impl Ledger {
             phase: Phase::Approving,
             turn: None,
         };
-        self.entries.insert(id, entry);
+        self.entries.insert(id, Box::new(entry));
         self.hold(id);
     }
 
     pub fn get(&self, id: CallId) -> Option<&Entry> {
-        self.entries.get(&id)
+        self.entries.get(&id).map(Box::as_ref)
     }
 
     pub fn get_mut(&mut self, id: CallId) -> Option<&mut Entry> {
-        self.entries.get_mut(&id)
+        self.entries.get_mut(&id).map(Box::as_mut)
     }
 
-    pub fn remove(&mut self, id: CallId, now: Instant) -> Option<Entry> {
+    pub fn remove(&mut self, id: CallId, now: Instant) -> Option<Box<Entry>> {
         // A phase that no index lists.
         self.set_phase(id, Phase::Approving);
         self.release_turn(id);
@@ -175,9 +176,7 @@ impl Ledger {
 
     /// The first call of each queue, most urgent first.
     pub fn heads(&self) -> impl Iterator<Item = &Entry> {
-        [&self.resumed, &self.aside, &self.queue]
-            .into_iter()
-            .filter_map(|queue| self.entries.get(queue.first()?))
+        [&self.resumed, &self.aside, &self.queue].into_iter().filter_map(|queue| self.get(*queue.first()?))
     }
 
     pub fn by_wire_id(&self, id: u64) -> Option<CallId> {
@@ -186,7 +185,7 @@ impl Ledger {
 
     /// The calls that are on the transport, oldest first.
     pub fn written(&self) -> impl Iterator<Item = &Entry> {
-        self.written.values().filter_map(|id| self.entries.get(id))
+        self.written.values().filter_map(|id| self.get(*id))
     }
 
     pub fn receipts(&self) -> impl Iterator<Item = Receipt> {
@@ -201,7 +200,7 @@ impl Ledger {
     }
 
     pub fn next_deadline(&self) -> Option<Instant> {
-        self.entries.values().filter_map(Entry::due).map(|(when, _)| when).min()
+        self.entries.values().filter_map(|entry| entry.due()).map(|(when, _)| when).min()
     }
 
     pub fn turns(&self) -> &Turns {

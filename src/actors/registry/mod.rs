@@ -1,9 +1,11 @@
 //! Knows every public name and where it leads, and publishes that to each scope as a snapshot.
 
+mod section;
 mod view;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
+use std::time::Duration;
 
 use actix::prelude::*;
 use tokio::time::{Instant, sleep_until};
@@ -15,12 +17,20 @@ use crate::messages::registry::{
 };
 use crate::protocol::handshake::Listing;
 
+/// A snapshot costs time for each tool in it. Without a rest after a large one, servers that connect one
+/// after another would cost time in the square of their number.
+const REST_PER_TOOL: Duration = Duration::from_micros(10);
+const SHORTEST_REST: Duration = Duration::from_millis(10);
+const LONGEST_REST: Duration = Duration::from_millis(100);
+
 #[derive(Default)]
 pub struct Registry {
     views: BTreeMap<ScopeId, View>,
     offers: HashMap<ConnectionId, Offer>,
     /// Scopes whose snapshot is out of date.
     stale: HashSet<ScopeId>,
+    /// Until then changes only gather, unless somebody waits for them with a [`Flush`].
+    rests_until: Option<Instant>,
 }
 
 /// What one connection last said. With neither field set, it has not spoken yet.
@@ -34,7 +44,10 @@ impl Registry {
     /// Publishing waits until the mailbox is empty, so a burst of changes costs one snapshot.
     fn mark_stale(&mut self, scopes: impl IntoIterator<Item = ScopeId>, context: &mut Context<Self>) {
         if self.stale.is_empty() {
-            context.notify(Flush);
+            match self.rests_until.and_then(|end| end.checked_duration_since(Instant::now())) {
+                Some(rest) => _ = context.notify_later(Flush, rest),
+                None => context.notify(Flush),
+            }
         }
         self.stale.extend(scopes);
     }
@@ -145,6 +158,10 @@ impl Handler<Flush> for Registry {
             self.stale.remove(&scope);
             if let Some(view) = self.views.get_mut(&scope) {
                 view.publish(&self.offers, Instant::now());
+                let rest = REST_PER_TOOL.saturating_mul(view.size().try_into().unwrap_or(u32::MAX));
+                if rest >= SHORTEST_REST {
+                    self.rests_until = Some(Instant::now() + rest.min(LONGEST_REST));
+                }
             }
         }
     }

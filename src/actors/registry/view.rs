@@ -3,29 +3,26 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use indexmap::IndexMap;
 use tokio::sync::watch;
 use tokio::time::Instant;
 
 use super::Offer;
-use crate::catalog::names::{Names, Naming, Origin};
-use crate::catalog::scan;
-use crate::catalog::schema::Provider;
+use super::section::{Section, Source};
+use crate::catalog::names::Names;
 use crate::catalog::search;
 use crate::catalog::tools::{Tool, Tools};
-use crate::catalog::utility::Utility;
+use crate::config::Settings;
 use crate::host::error::Error;
 use crate::host::event::{Audience, Event};
 use crate::host::failure::Failure;
-use crate::messages::registry::{ConnectionId, Define, Member, OpenView, Route, ServerView, Snapshot};
-use crate::protocol::tool::ToolDefinition;
-use crate::render::text::one_line;
+use crate::messages::registry::{ConnectionId, Define, Member, OpenView, ServerView, Snapshot};
 
 pub struct View {
     names: Names,
-    max_name_length: usize,
-    max_result_chars: usize,
-    tool_search: bool,
-    schemas: Provider,
+    settings: Settings,
+    /// By server, in config order.
+    sections: IndexMap<Arc<str>, Section>,
     members: Vec<Arc<Member>>,
     blocked: Vec<(Arc<str>, Failure)>,
     first_listing: FirstListing,
@@ -44,10 +41,8 @@ impl View {
     pub fn new(OpenView { naming, reserved, publisher, audience, .. }: OpenView) -> Self {
         Self {
             names: Names::new(naming, reserved),
-            max_name_length: usize::MAX,
-            max_result_chars: usize::MAX,
-            tool_search: false,
-            schemas: Provider::Mcp,
+            settings: Settings::default(),
+            sections: IndexMap::new(),
             members: Vec::new(),
             blocked: Vec::new(),
             first_listing: FirstListing::Undefined,
@@ -64,6 +59,11 @@ impl View {
         self.members.iter().find(|member| &*member.server.name == server).map(|member| member.connection)
     }
 
+    /// How many tools it has routes for.
+    pub fn size(&self) -> usize {
+        self.sections.values().map(|section| section.routes.len()).sum()
+    }
+
     pub fn settles_at(&self) -> Option<Instant> {
         match self.first_listing {
             FirstListing::WaitsUntil(when) => Some(when),
@@ -77,12 +77,11 @@ impl View {
         Define { members, blocked, settings, .. }: Define,
         now: Instant,
     ) -> Option<Instant> {
-        (self.members, self.blocked, self.max_name_length) = (members, blocked, settings.max_name_length);
-        (self.max_result_chars, self.tool_search) = (settings.max_result_chars, settings.tool_search);
-        self.schemas = settings.schemas;
+        let end = now + settings.startup_wait;
+        (self.members, self.blocked, self.settings) = (members, blocked, settings);
         (self.first_listing == FirstListing::Undefined).then(|| {
-            self.first_listing = FirstListing::WaitsUntil(now + settings.startup_wait);
-            now + settings.startup_wait
+            self.first_listing = FirstListing::WaitsUntil(end);
+            end
         })
     }
 
@@ -92,75 +91,59 @@ impl View {
     }
 
     pub fn publish(&mut self, offers: &HashMap<ConnectionId, Offer>, now: Instant) {
-        let offer = |member: &Member| offers.get(&member.connection).cloned().unwrap_or_default();
-        let mut members: Vec<_> = self.members.iter().map(|member| (member.clone(), offer(member))).collect();
-        self.hold_back_contested(&mut members, now);
+        let withdrawal = |member: &Member| offers.get(&member.connection)?.withdrawn.as_ref();
+        let source = |member: &Arc<Member>| Source {
+            member: member.clone(),
+            listing: offers.get(&member.connection).and_then(|offer| offer.listing.clone()),
+        };
+        let mut sources: Vec<_> = self.members.iter().map(source).collect();
+        self.hold_back_contested(&mut sources, |member| withdrawal(member).is_some(), now);
+        self.revise_sections(sources);
 
-        let origins = members
-            .iter()
-            .flat_map(|(member, offer)| allowed(member, offer).map(|tool| origin(member, tool)));
-        let mut origins: Vec<_> = origins.collect();
-        self.names.assign(&origins, self.max_name_length);
-        // Ours come second, so that a server's own tool wins a name that both want.
-        for (member, offer) in &members {
-            origins.extend(
-                utilities(member, offer, self.names.naming())
-                    .map(|it| (member.server.name.clone(), it.name().into())),
-            );
-        }
-        self.names.assign(&origins, self.max_name_length);
-
-        let previous = self.publisher.borrow().clone();
+        let count = self.size();
         let mut snapshot = Snapshot {
             is_settled: self.first_listing == FirstListing::Settled,
             naming: self.names.naming(),
-            max_result_chars: self.max_result_chars,
-            schemas: self.schemas,
+            max_result_chars: self.settings.max_result_chars,
+            schemas: self.settings.schemas,
+            routes: HashMap::with_capacity(count),
             ..Snapshot::default()
         };
-        let mut tools = Vec::new();
-        for (member, offer) in members {
-            let (server, before) = (member.server.name.clone(), tools.len());
-            for definition in allowed(&member, &offer) {
-                let Some(name) = self.names.get(&origin(&member, definition)) else { continue };
-                let is_held =
-                    offer.listing.as_ref().is_some_and(|listing| listing.held.contains(&definition.name));
-                let route =
-                    Route { member: member.clone(), definition: definition.clone(), is_held, utility: None };
-                snapshot.routes.insert(name.clone(), route);
-                if offer.withdrawn.is_none() && !is_held {
-                    tools.push(Tool {
-                        name: name.clone(),
-                        server: server.clone(),
-                        definition: definition.clone(),
-                    });
-                }
-            }
-            tools.extend(self.route_utilities(&member, &offer, &mut snapshot.routes));
-            let notes = self.notes(&member, &offer, previous.server(&server));
-            snapshot.unavailable.extend(offer.withdrawn.map(|cause| unavailable(&server, &cause)));
+        let mut catalog = Vec::with_capacity(count);
+        for (server, Section { source: Source { member, listing }, routes, notes }) in &self.sections {
+            let (cause, before) = (withdrawal(member), catalog.len());
+            let offered = routes.iter().filter(|(_, route)| cause.is_none() && !route.is_held);
+            catalog.extend(offered.map(|(name, route)| Tool {
+                name: name.clone(),
+                server: server.clone(),
+                definition: route.definition.clone(),
+            }));
+            snapshot.routes.extend(routes.iter().cloned());
+            snapshot.unavailable.extend(cause.map(|cause| unavailable(server, cause)));
             snapshot.servers.push(ServerView {
-                member,
-                listing: offer.listing,
-                tools_offered: tools.len() - before,
-                notes,
+                member: member.clone(),
+                listing: listing.clone(),
+                tools_offered: catalog.len() - before,
+                notes: notes.clone(),
             });
         }
         snapshot.unavailable.extend(self.blocked.iter().map(|(server, cause)| unavailable(server, cause)));
+        snapshot.catalog = catalog.into();
+        self.send(snapshot);
+    }
 
-        snapshot.catalog = tools.into();
-        let tools = if self.tool_search {
-            search::tools(snapshot.naming, self.members.iter().map(|member| &*member.server.name)).into()
+    /// Numbers the snapshot's list of tools, and tells of any change to it.
+    fn send(&self, mut snapshot: Snapshot) {
+        let list = if self.settings.tool_search {
+            search::tools(snapshot.naming, self.sections.keys().map(|server| &**server)).into()
         } else {
             snapshot.catalog.clone()
         };
+        let previous = self.publisher.borrow().clone();
         let has_changed =
-            previous.tools.list != tools || previous.schemas != self.schemas && !tools.is_empty();
-        let tools = Tools {
-            generation: previous.tools.generation + u64::from(has_changed),
-            list: tools,
-            awaited: Some(snapshot.awaited()),
-        };
+            previous.tools.list != list || previous.schemas != snapshot.schemas && !list.is_empty();
+        let generation = previous.tools.generation + u64::from(has_changed);
+        let tools = Tools { generation, list, awaited: Some(snapshot.awaited()) };
         snapshot.tools = tools.clone();
         self.publisher.send_replace(Arc::new(snapshot));
         if has_changed {
@@ -168,109 +151,59 @@ impl View {
         }
     }
 
-    /// Adds a server's utility tools to `routes`, which has its own by now, and gives those on offer.
-    fn route_utilities(
-        &self,
-        member: &Arc<Member>,
-        offer: &Offer,
-        routes: &mut HashMap<Arc<str>, Route>,
-    ) -> Vec<Tool> {
-        let (server, mut tools) = (&member.server.name, Vec::new());
-        for utility in utilities(member, offer, self.names.naming()) {
-            let wanted = self.names.naming().plain(server, utility.name(), self.max_name_length);
-            let is_native = |name: &str| routes.get(name).is_some_and(|it| Arc::ptr_eq(&it.member, member));
-            let definition = utility.definition(server);
-            let name = self.names.get(&origin(member, &definition));
-            let Some(name) = name.filter(|name| !is_native(name) && !is_native(&wanted)) else { continue };
-            if offer.withdrawn.is_none() {
-                tools.push(Tool {
-                    name: name.clone(),
-                    server: server.clone(),
-                    definition: definition.clone(),
-                });
-            }
-            routes.insert(
-                name.clone(),
-                Route { member: member.clone(), definition, is_held: false, utility: Some(utility) },
-            );
+    /// Makes the sections anew whose source has changed, and logs each note when it first appears.
+    fn revise_sections(&mut self, sources: Vec<Source>) {
+        let (mut before, limit) = (std::mem::take(&mut self.sections), self.settings.max_name_length);
+        let is_new = |source: &&Source| before.get(source.server()).is_none_or(|old| !old.source.is(source));
+        let (changed, naming) = (|| sources.iter().filter(is_new), self.names.naming());
+        self.names.extend(&changed().flat_map(Source::tool_origins).collect::<Vec<_>>(), limit);
+        // Ours come second, so that a server's own tool wins a name that both want.
+        self.names.extend(&changed().flat_map(|it| it.utility_origins(naming)).collect::<Vec<_>>(), limit);
+
+        for source in sources {
+            let server = source.server().clone();
+            let section = match before.swap_remove(&server) {
+                Some(old) if old.source.is(&source) => old,
+                old => {
+                    let new = Section::new(source, &self.names, limit);
+                    let is_news = |note: &&String| old.as_ref().is_none_or(|old| !old.notes.contains(note));
+                    new.notes
+                        .iter()
+                        .filter(is_news)
+                        .for_each(|note| tracing::warn!("server '{server}': {note}"));
+                    new
+                }
+            };
+            self.sections.insert(server, section);
         }
-        tools
+        let sources = self.sections.values().map(|section| &section.source);
+        let live = sources.flat_map(|source| source.tool_origins().chain(source.utility_origins(naming)));
+        self.names.forget_retired(self.size(), live);
     }
 
     /// A name never moves, so until the first listing settles none is given out that a server which has
     /// not spoken yet might have a better claim to. Names then do not depend on who connects first.
-    fn hold_back_contested(&mut self, members: &mut [(Arc<Member>, Offer)], now: Instant) {
+    fn hold_back_contested(
+        &mut self,
+        sources: &mut [Source],
+        is_down: impl Fn(&Member) -> bool,
+        now: Instant,
+    ) {
         let Some(deadline) = self.settles_at() else { return };
-        let silent = members.iter().filter(|(_, offer)| offer.listing.is_none() && offer.withdrawn.is_none());
-        let prefix = |member: &Member| self.names.naming().prefix(&member.server.name);
-        let silent: Vec<_> = silent.map(|(member, _)| prefix(member)).collect();
+        let prefix = |source: &Source| self.names.naming().prefix(source.server());
+        let silent = sources.iter().filter(|source| source.listing.is_none() && !is_down(&source.member));
+        let silent: Vec<_> = silent.map(prefix).collect();
         if silent.is_empty() || now >= deadline {
             self.first_listing = FirstListing::Settled;
             return;
         }
-        for (member, offer) in members {
-            let own = prefix(member);
+        for source in sources.iter_mut().filter(|source| source.listing.is_some()) {
+            let own = prefix(source);
             if silent.iter().any(|other| other.starts_with(&own) || own.starts_with(other)) {
-                offer.listing = None;
+                source.listing = None;
             }
         }
     }
-
-    /// What was left out or renamed. Each note is logged when it first appears.
-    fn notes(&self, member: &Arc<Member>, offer: &Offer, previous: Option<&ServerView>) -> Vec<String> {
-        let Some(listing) = &offer.listing else { return Vec::new() };
-        let is_same = |view: &&ServerView| {
-            Arc::ptr_eq(&view.member, member)
-                && view.listing.as_ref().is_some_and(|old| Arc::ptr_eq(old, listing))
-        };
-        if let Some(view) = previous.filter(is_same) {
-            return view.notes.clone();
-        }
-        let server = &member.server;
-        let raw_names: Vec<&str> = listing.tools.iter().map(|tool| &*tool.name).collect();
-        let unmatched = server.filter.unmatched(&raw_names);
-        let unmatched = unmatched.iter().map(|entry| format!("the filter entry `{entry}` matches no tool"));
-        let renamed = allowed(member, offer).filter_map(|tool| {
-            let name = self.names.get(&origin(member, tool))?;
-            let wanted = self.names.naming().plain(&server.name, &tool.name, usize::MAX);
-            let why =
-                if wanted.len() > self.max_name_length { "is too long" } else { "belongs to another tool" };
-            (**name != wanted)
-                .then(|| format!("tool `{}` is offered as `{name}`, since `{wanted}` {why}", tool.name))
-        });
-        let findings =
-            scan::notes(allowed(member, offer), listing.greeting.instructions.as_deref(), &server.redactor);
-        let held = allowed(member, offer).filter(|tool| listing.held.contains(&tool.name)).map(|tool| {
-            format!(
-                "tool `{}` is new or has changed, and is held until `hermes-mcp approve {}`",
-                tool.name, server.name
-            )
-        });
-        let notes = listing.notes.iter().cloned().chain(held).chain(unmatched).chain(renamed).chain(findings);
-        let notes: Vec<_> = notes.map(|note| one_line(&server.redactor.mask_known(&note))).collect();
-        for note in notes.iter().filter(|note| previous.is_none_or(|view| !view.notes.contains(note))) {
-            tracing::warn!("server '{}': {note}", server.name);
-        }
-        notes
-    }
-}
-
-fn allowed<'a>(member: &'a Member, offer: &'a Offer) -> impl Iterator<Item = &'a Arc<ToolDefinition>> {
-    offer
-        .listing
-        .iter()
-        .flat_map(|listing| &listing.tools)
-        .filter(|tool| member.server.filter.allows(&tool.name))
-}
-
-/// A server that is offered under its own names is to look like itself, and gets none.
-fn utilities(member: &Member, offer: &Offer, naming: Naming) -> impl Iterator<Item = Utility> {
-    let listing = offer.listing.iter().filter(move |_| naming != Naming::Own);
-    listing.flat_map(|listing| Utility::offered(&member.server, &listing.greeting))
-}
-
-fn origin(member: &Member, tool: &ToolDefinition) -> Origin {
-    (member.server.name.clone(), tool.name.clone())
 }
 
 fn unavailable(server: &Arc<str>, cause: &Failure) -> (Arc<str>, Error) {

@@ -2,11 +2,11 @@
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use axum::http::{HeaderMap, HeaderValue, StatusCode};
 use axum::response::Response;
-use tokio::sync::{Notify, watch};
-use tokio::time::timeout;
+use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 
 use super::Limits;
@@ -24,9 +24,8 @@ pub struct Clients {
 
 struct Client {
     session: Arc<Session>,
-    /// Has a receiver for each request or stream that is open.
-    visits: watch::Sender<()>,
-    arrived: Notify,
+    /// How many requests and streams are open, and when the last one ended.
+    visits: Mutex<(usize, Instant)>,
     ended: CancellationToken,
     /// Ends the standing stream, of which there is one at a time.
     stream: Mutex<CancellationToken>,
@@ -35,7 +34,6 @@ struct Client {
 /// One use of a session, which does not expire meanwhile.
 pub struct Visit {
     client: Arc<Client>,
-    _presence: watch::Receiver<()>,
 }
 
 impl Clients {
@@ -55,9 +53,8 @@ impl Clients {
             return Err(Refusal::new(StatusCode::SERVICE_UNAVAILABLE, message));
         }
         let key = HeaderValue::try_from(secret()).expect("Base64 is fit for a header");
-        let (visits, ended) = (watch::Sender::new(()), CancellationToken::new());
-        let client =
-            Arc::new(Client { session, visits, arrived: Notify::new(), ended, stream: Mutex::default() });
+        let (visits, ended) = (Mutex::new((0, Instant::now())), CancellationToken::new());
+        let client = Arc::new(Client { session, visits, ended, stream: Mutex::default() });
         lock(&self.by_key).insert(key.clone(), client.clone());
         let (clients, own_key) = (self.clone(), key.clone());
         actix_rt::spawn(async move {
@@ -84,18 +81,29 @@ impl Clients {
                 "The session has ended, or belongs to another replica: `initialize` again",
             )
         })?;
-        client.arrived.notify_one();
-        Ok(Visit { _presence: client.visits.subscribe(), client })
+        lock(&client.visits).0 += 1;
+        Ok(Visit { client })
     }
 
     /// Completes once the client has stayed away for the whole limit.
     async fn abandonment(&self, client: &Client) {
         loop {
-            client.visits.closed().await;
-            if timeout(self.limits.idle_session, client.arrived.notified()).await.is_err() {
-                return;
+            let absence = match *lock(&client.visits) {
+                (0, left) => left.elapsed(),
+                _ => Duration::ZERO,
+            };
+            match self.limits.idle_session.checked_sub(absence).filter(|rest| !rest.is_zero()) {
+                Some(rest) => sleep(rest).await,
+                None => return,
             }
         }
+    }
+}
+
+impl Drop for Visit {
+    fn drop(&mut self) {
+        let (open, left) = &mut *lock(&self.client.visits);
+        (*open, *left) = (*open - 1, Instant::now());
     }
 }
 

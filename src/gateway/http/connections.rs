@@ -1,19 +1,21 @@
 //! Accepts connections, keeps them within bounds, and closes them without losing a request.
 
+use std::convert::Infallible;
 use std::io::{self, IoSlice, Read, Write};
 use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
-use axum::Router;
-use axum::http::HeaderValue;
+use axum::body::Body;
 use axum::http::header::CONNECTION;
-use futures_util::TryFutureExt;
+use axum::http::{HeaderValue, Request};
+use futures_util::FutureExt;
+use hyper::body::Incoming;
 use hyper::server::conn::http1;
-use hyper::service::{Service, service_fn};
+use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
-use hyper_util::service::TowerToHyperService;
+
 use serde_json::json;
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, ReadBuf};
 use tokio::net::{TcpListener, TcpStream};
@@ -22,6 +24,8 @@ use tokio::time::{Sleep, sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use super::Limits;
+use super::routes::Routes;
+use crate::protocol::fairness::charge;
 use crate::protocol::frame::RpcError;
 
 /// How long a connection may wait for its next request. It is longer than the minute for which proxies keep
@@ -72,7 +76,7 @@ impl Connections {
     pub async fn accept(
         &self,
         listener: TcpListener,
-        router: Router,
+        routes: Routes,
         stop: impl Future<Output = ()>,
     ) -> io::Result<()> {
         let mut stop = pin!(stop);
@@ -80,7 +84,7 @@ impl Connections {
             tokio::select! {
                 () = &mut stop => break,
                 accepted = listener.accept() => match accepted {
-                    Ok((stream, _)) => self.admit(stream, &router),
+                    Ok((stream, _)) => self.admit(stream, &routes),
                     Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
                     // Out of descriptors, most likely.
                     Err(error) => {
@@ -99,18 +103,18 @@ impl Connections {
         self.drain.cancel();
         for stream in queued {
             if let Ok(stream) = stream.set_nonblocking(true).and_then(|()| TcpStream::from_std(stream)) {
-                self.admit(stream, &router);
+                self.admit(stream, &routes);
             }
         }
         Ok(())
     }
 
-    fn admit(&self, stream: TcpStream, router: &Router) {
+    fn admit(&self, stream: TcpStream, routes: &Routes) {
         let _ = stream.set_nodelay(true);
         if self.count() < self.limits.connections {
             let (presence, serving) = (
                 self.open.subscribe(),
-                serve(stream, router.clone(), self.drain.child_token(), self.limits.stall),
+                serve(stream, routes.clone(), self.drain.child_token(), self.limits.stall),
             );
             actix_rt::spawn(async move { drop((serving.await, presence)) });
         } else if let Ok(permit) = self.refusals.clone().try_acquire_owned() {
@@ -122,14 +126,13 @@ impl Connections {
     }
 }
 
-async fn serve(mut stream: TcpStream, router: Router, drain: CancellationToken, stall: Duration) {
-    let router = TowerToHyperService::new(router);
-    let service = service_fn(|request| {
-        router.call(request).map_ok(|mut response| {
+async fn serve(mut stream: TcpStream, routes: Routes, drain: CancellationToken, stall: Duration) {
+    let service = service_fn(|request: Request<Incoming>| {
+        routes.respond(request.map(Body::new)).map(|mut response| {
             if drain.is_cancelled() {
                 response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
             }
-            response
+            Ok::<_, Infallible>(response)
         })
     });
     {
@@ -196,7 +199,8 @@ impl Impatient<'_> {
         written: Poll<io::Result<usize>>,
         context: &mut Context<'_>,
     ) -> Poll<io::Result<usize>> {
-        if written.is_ready() {
+        if let Poll::Ready(outcome) = &written {
+            charge(outcome.as_ref().map_or(0, |count| *count));
             self.stalled = None;
             return written;
         }

@@ -1,19 +1,17 @@
 //! Who may talk to us: the holder of the token, and no web page that merely runs on their machine.
 
 use std::net::IpAddr;
-use std::sync::Arc;
 
-use axum::extract::{Request, State};
+use axum::extract::Request;
 use axum::http::header::{
     ACCESS_CONTROL_ALLOW_HEADERS, ACCESS_CONTROL_ALLOW_METHODS, ACCESS_CONTROL_ALLOW_ORIGIN,
     ACCESS_CONTROL_EXPOSE_HEADERS, ACCESS_CONTROL_REQUEST_HEADERS, AUTHORIZATION, HOST, ORIGIN, VARY,
 };
 use axum::http::{HeaderMap, HeaderValue, Method, StatusCode};
-use axum::middleware::Next;
+
 use axum::response::{IntoResponse, Response};
 use subtle::ConstantTimeEq;
 
-use super::Gateway;
 use super::responses::Refusal;
 
 pub struct Access {
@@ -27,18 +25,8 @@ pub struct Access {
     pub origins: Vec<String>,
 }
 
-pub(super) async fn check(State(gateway): State<Arc<Gateway>>, request: Request, next: Next) -> Response {
-    let (access, headers) = (&gateway.access, request.headers());
-    let page = match access.check_host(headers).and_then(|()| access.check_origin(headers)) {
-        Ok(page) => page,
-        Err(refusal) => return refusal.into_response(),
-    };
-    let mut response = match access.check_token(headers) {
-        // A browser asks first, and sends no token with that.
-        _ if page.is_some() && request.method() == Method::OPTIONS => permission(headers),
-        Ok(()) => next.run(request).await,
-        Err(refusal) => refusal.into_response(),
-    };
+/// Lets a web page read the response.
+pub fn open_to(page: Option<HeaderValue>, mut response: Response) -> Response {
     if let Some(page) = page {
         response.headers_mut().extend([
             (ACCESS_CONTROL_ALLOW_ORIGIN, page),
@@ -58,6 +46,20 @@ fn permission(asked: &HeaderMap) -> Response {
 }
 
 impl Access {
+    /// The web page that asks, if one does; or the response to a request that goes no further.
+    pub(super) fn admit(&self, request: &Request) -> Result<Option<HeaderValue>, Box<Response>> {
+        let headers = request.headers();
+        let page = self.check_host(headers).and_then(|()| self.check_origin(headers));
+        let page = page.map_err(|refusal| Box::new(refusal.into_response()))?;
+        let response = match self.check_token(headers) {
+            // A browser asks first, and sends no token with that.
+            _ if page.is_some() && request.method() == Method::OPTIONS => permission(headers),
+            Ok(()) => return Ok(page),
+            Err(refusal) => refusal.into_response(),
+        };
+        Err(Box::new(open_to(page, response)))
+    }
+
     /// A foreign name means that a web page has had its own name resolve to our address.
     fn check_host(&self, headers: &HeaderMap) -> Result<(), Refusal> {
         let host = without_port(host(headers));

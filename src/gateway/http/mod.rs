@@ -8,18 +8,12 @@ mod guard;
 mod mirrors;
 mod post;
 mod responses;
+mod routes;
 
 use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::Router;
-use axum::extract::{Path, Request, State};
-use axum::http::header::CONTENT_TYPE;
-use axum::http::{Method, StatusCode};
-use axum::middleware::from_fn_with_state;
-use axum::response::{IntoResponse, Response};
-use axum::routing::{any, get};
 use tokio::net::TcpListener;
 use tokio::time::timeout;
 
@@ -27,10 +21,10 @@ use self::clients::Clients;
 use self::connections::Connections;
 use self::endpoints::Endpoints;
 pub use self::guard::Access;
-use self::responses::Refusal;
+use self::routes::Routes;
 use super::metrics::Metrics;
 use super::seal::{Seal, secret};
-use super::service::Service;
+
 use crate::hub::Hub;
 
 /// How long clients may take to read the answers that a shutdown gave their calls.
@@ -88,23 +82,11 @@ pub async fn serve(
         limits,
         metrics,
     });
-    let router = Router::new()
-        .route("/mcp", any(all_servers))
-        .route("/mcp/", any(all_servers))
-        .route("/mcp/{name}", any(one_server))
-        .route("/metrics", get(report))
-        .fallback(async || Refusal::new(StatusCode::NOT_FOUND, "Nothing is here: the MCP endpoint is /mcp"))
-        .layer(from_fn_with_state(gateway.clone(), guard::check))
-        // Probes come with no token, and under any host name.
-        .route("/healthz", get(async || "ok\n"))
-        .route("/readyz", get(readiness))
-        .with_state(gateway.clone());
-
     let follower = actix_rt::spawn({
         let gateway = gateway.clone();
         async move { gateway.endpoints.follow_config().await }
     });
-    gateway.connections.accept(listener, router, stop).await?;
+    gateway.connections.accept(listener, Routes::new(gateway.clone()), stop).await?;
     follower.abort();
     gateway.endpoints.end_subscriptions();
     tokio::select! {
@@ -115,46 +97,4 @@ pub async fn serve(
     gateway.endpoints.shut_down().await;
     let _ = timeout(LAST_WORDS, gateway.connections.closed()).await;
     Ok(())
-}
-
-async fn all_servers(State(gateway): State<Arc<Gateway>>, request: Request) -> Result<Response, Refusal> {
-    gateway.answer(gateway.endpoints.all(), request).await
-}
-
-async fn one_server(
-    State(gateway): State<Arc<Gateway>>,
-    Path(name): Path<String>,
-    request: Request,
-) -> Result<Response, Refusal> {
-    gateway.answer(gateway.endpoints.one(&name)?, request).await
-}
-
-async fn readiness(State(gateway): State<Arc<Gateway>>) -> (StatusCode, &'static str) {
-    match (gateway.connections.is_draining(), gateway.hub.snapshot().is_settled) {
-        (true, _) => (StatusCode::SERVICE_UNAVAILABLE, "draining\n"),
-        (_, false) => (StatusCode::SERVICE_UNAVAILABLE, "starting\n"),
-        (_, true) => (StatusCode::OK, "ready\n"),
-    }
-}
-
-async fn report(State(gateway): State<Arc<Gateway>>) -> Response {
-    let servers = gateway.hub.status().await;
-    let page = gateway.metrics.report(&servers, gateway.connections.count(), gateway.clients.count());
-    ([(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], page.unwrap_or_default()).into_response()
-}
-
-impl Gateway {
-    async fn answer(&self, service: Arc<Service>, request: Request) -> Result<Response, Refusal> {
-        match *request.method() {
-            Method::POST => self.post(service, request).await,
-            Method::GET if request.headers().contains_key(clients::SESSION) => {
-                Ok(self.clients.visit(&service, request.headers())?.open_stream())
-            }
-            Method::DELETE if request.headers().contains_key(clients::SESSION) => {
-                self.clients.visit(&service, request.headers())?.end_session();
-                Ok(StatusCode::OK.into_response())
-            }
-            _ => Err(Refusal::new(StatusCode::METHOD_NOT_ALLOWED, "Only POST is served outside a session")),
-        }
-    }
 }

@@ -9,7 +9,7 @@ use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
 use bytes::{Bytes, BytesMut};
 use futures_util::StreamExt;
-use futures_util::stream::FuturesUnordered;
+
 use tokio::sync::oneshot;
 use tokio::time::timeout;
 
@@ -22,6 +22,7 @@ use crate::gateway::service::Service;
 use crate::gateway::session::Session;
 use crate::protocol::codec::Line;
 use crate::protocol::decode::{Flaw, Incoming, Unreadable};
+use crate::protocol::fairness::charge;
 use crate::protocol::frame::{Frame, Id, RpcError};
 use crate::protocol::method;
 
@@ -107,6 +108,10 @@ impl Gateway {
             if whole.len() + chunk.len() > limit {
                 return Err(too_large());
             }
+            if let (true, Some(expected)) = (whole.is_empty(), expected) {
+                whole.reserve(usize::try_from(expected).unwrap_or_default());
+            }
+            charge(chunk.len());
             whole.extend_from_slice(&chunk);
         }
     }
@@ -142,7 +147,7 @@ async fn serve_stateless(service: Arc<Service>, id: Id, request: Request, outlet
 
 /// Requests live in the session, so they go on if the client's connection breaks.
 async fn serve_in_session(visit: Visit, messages: Vec<Incoming>, outlet: Outlet) -> Response {
-    let mut replies = FuturesUnordered::new();
+    let mut replies = Vec::new();
     for message in messages {
         let (deliver, reply) = oneshot::channel();
         if matches!(message, Incoming::Frame(Frame::Request { .. })) {
@@ -150,17 +155,15 @@ async fn serve_in_session(visit: Visit, messages: Vec<Incoming>, outlet: Outlet)
         }
         visit.session().hear(message, &outlet.0, move |frame| _ = deliver.send(frame));
     }
-    if replies.is_empty() {
-        return StatusCode::ACCEPTED.into_response();
-    }
+    let Some(last) = replies.pop() else { return StatusCode::ACCEPTED.into_response() };
     let outbox = outlet.0.clone();
     let last = async move {
         let _visit = visit;
         // Only a batch has more than one.
-        while replies.len() > 1 {
-            replies.next().await?.iter().for_each(|frame| _ = outbox.push(frame));
+        for reply in replies {
+            reply.await.iter().for_each(|frame| _ = outbox.push(frame));
         }
-        replies.next().await?.ok()
+        last.await.ok()
     };
     outlet.respond(Box::pin(last), |_| StatusCode::OK).await
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::body::Body;
-use axum::http::header::{ALLOW, CACHE_CONTROL, CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE};
+use axum::http::header::{ALLOW, CACHE_CONTROL, CONTENT_LENGTH, CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE};
 use axum::http::{HeaderName, HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
@@ -16,10 +16,13 @@ use tokio::time::timeout;
 
 use crate::gateway::replies::{HEADER_MISMATCH, MISSING_CAPABILITY, UNSUPPORTED_VERSION};
 use crate::protocol::frame::{Frame, Id, RpcError};
-use crate::protocol::outbox::Outbox;
+use crate::protocol::outbox::{Outbox, Receipt};
 
 /// Proxies cut a stream that stays silent, and only a write shows that its reader has gone.
 const HEARTBEAT: Duration = Duration::from_secs(15);
+
+/// A larger body is sent from the buffer that it was read into.
+const COPIED_BODY: usize = 64 << 10;
 
 /// A request that is not served, for a reason that HTTP has a status for.
 #[derive(Debug)]
@@ -54,9 +57,17 @@ impl IntoResponse for Refusal {
 }
 
 pub fn json(status: StatusCode, frame: &Frame) -> Response {
-    let mut body = String::with_capacity(frame.size_hint());
-    frame.write(&mut body);
-    (status, [(CONTENT_TYPE, HeaderValue::from_static("application/json"))], Body::from(body)).into_response()
+    let kind = [(CONTENT_TYPE, HeaderValue::from_static("application/json"))];
+    if frame.size_hint() <= COPIED_BODY {
+        let mut body = String::with_capacity(frame.size_hint());
+        frame.write(&mut body);
+        return (status, kind, Body::from(body)).into_response();
+    }
+    let outbox = Outbox::default();
+    let Receipt(before_newline) = outbox.push(frame);
+    outbox.close();
+    let pieces = unfold(outbox, async |outbox| Some((Ok::<_, Infallible>(outbox.take().await?), outbox)));
+    (status, kind, [(CONTENT_LENGTH, before_newline + 1)], Body::from_stream(pieces)).into_response()
 }
 
 /// The stateless era gives some errors a status of their own.

@@ -11,13 +11,12 @@ use super::Session;
 use crate::catalog::schema::Provider;
 use crate::gateway::announcements::{self, MAX_WATCHES};
 use crate::gateway::questions::relayable;
-use crate::gateway::relay::{self, Relay};
+use crate::gateway::relay;
 use crate::gateway::request::Request;
 use crate::gateway::service::Company;
 use crate::gateway::shelves::Kind;
 use crate::gateway::{Reply, completion, greeting, lock, replies};
-use crate::host::error::Error;
-use crate::hub::Exchange;
+
 use crate::protocol::era::{Revision, meta};
 use crate::protocol::frame::{Id, RpcError};
 use crate::protocol::json::Json;
@@ -28,10 +27,9 @@ use crate::protocol::{method, off_thread};
 const GREETING_WAIT: Duration = Duration::from_millis(500);
 
 /// A request that has been accepted. Dropping it cancels the request.
-#[expect(clippy::large_enum_variant, reason = "a plain call is not to cost an allocation")]
 pub enum Work {
     Done(Json),
-    Call(Relay, Result<Exchange, Error>),
+
     Later(BoxFuture<'static, Reply>),
 }
 
@@ -43,7 +41,7 @@ impl Work {
     pub async fn reply(self) -> Reply {
         match self {
             Self::Done(result) => Ok(result),
-            Self::Call(relay, exchange) => relay.finish(exchange).await,
+
             Self::Later(work) => work.await,
         }
     }

@@ -143,7 +143,8 @@ impl ServerLog {
     async fn write_until(&self, is_over: &CancellationToken) {
         let server = self.server.clone();
         self.write(move || {
-            let now = jiff::ZonedDateTime::now().strftime("%Y-%m-%d %H:%M:%S");
+            // The local zone would cost a walk through the whole zone database at each start.
+            let now = jiff::Timestamp::now().strftime("%Y-%m-%d %H:%M:%S UTC");
             format!("\n===== [{now}] starting MCP server '{}' =====\n", printable(&server))
         })
         .await;

@@ -1,0 +1,170 @@
+//! Owns a server's process, and carries frames to and from it.
+
+use std::os::fd::AsFd;
+use std::pin::pin;
+use std::rc::Rc;
+use std::time::Duration;
+
+use futures_util::StreamExt;
+use tokio::net::unix::pipe;
+use tokio::sync::{mpsc, oneshot};
+use tokio::time::{sleep, timeout};
+use tokio_util::codec::FramedRead;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::Shared;
+use super::malware::Check;
+use super::process::{Pipes, Process};
+use crate::host::failure::Failure;
+use crate::protocol::codec::{Line, Lines};
+use crate::protocol::decode::{Flaw, Incoming};
+use crate::transport::TransportEvent;
+
+/// How long a line may go on after it has passed the size limit.
+const OVERFLOW_PATIENCE: Duration = Duration::from_secs(2);
+
+/// How long output is still read after the server has exited, should a grandchild keep the pipes open.
+const LAST_OUTPUT: Duration = Duration::from_millis(100);
+
+/// How long the exit status is waited for after a pipe has closed.
+const EXIT_PATIENCE: Duration = Duration::from_millis(500);
+
+/// It runs outside the actor's context, so that a restart cannot cut a teardown short.
+#[derive(Clone)]
+pub(super) struct Driver {
+    pub shared: Rc<Shared>,
+    pub events: mpsc::Sender<TransportEvent>,
+    pub limit: usize,
+    pub dropped: CancellationToken,
+}
+
+/// How the server's output ended: with an error if a line had no end.
+type EndOfOutput = Result<(), Failure>;
+
+impl Driver {
+    /// A server that turns out to be malware after it has started is cut off.
+    pub async fn screen(&self, check: Option<Check>) -> Result<(), Failure> {
+        let Some(check) = check else { return Ok(()) };
+        let shared = Rc::downgrade(&self.shared);
+        // A task of its own, so that the verdict is kept even if this attempt is given up.
+        let check =
+            actix_rt::spawn(check.run(move |block| shared.upgrade().map_or((), |it| it.abort(block))));
+        let judgement = self.dropped.run_until_cancelled(check).await;
+        judgement.ok_or_else(|| Failure::transient("it was stopped before it started"))?.unwrap_or(Ok(()))
+    }
+
+    pub async fn run(self, spawned: Result<(Process, Pipes), Failure>) {
+        let log = &self.shared.log;
+        let (process, Pipes { stdin, stdout, stderr }) = match spawned {
+            Ok(spawned) => spawned,
+            Err(failure) => return self.report(log.redact(failure)).await,
+        };
+        self.shared.pid.set(Some(process.id()));
+        self.shared.stdin.replace(stdin.as_fd().try_clone_to_owned().ok());
+
+        let life = async {
+            let (is_over, (tell_end, end)) = (CancellationToken::new(), oneshot::channel());
+            let _reader = spawn(self.clone().listen(stdout, is_over.clone(), tell_end));
+            let serve = async {
+                let failure = self.serve(&process, stdin, end, &is_over).await;
+                log.note(&failure.message);
+                self.report(log.explain(failure)).await;
+                std::future::pending::<()>().await;
+            };
+            self.dropped.run_until_cancelled(serve).await;
+            self.shared.stdin.take();
+            process.stop().await;
+            log.stderr_ended(LAST_OUTPUT).await;
+        };
+        log.record(stderr, life).await;
+    }
+
+    async fn report(&self, failure: Failure) {
+        let _ = self.events.send(TransportEvent::Closed(failure)).await;
+    }
+
+    /// Writes frames until the server is lost, and says how.
+    async fn serve(
+        &self,
+        process: &Process,
+        mut stdin: pipe::Sender,
+        mut end_of_output: oneshot::Receiver<EndOfOutput>,
+        is_over: &CancellationToken,
+    ) -> Failure {
+        let shared = self.shared.clone();
+        let symptom = tokio::select! {
+            biased;
+            end = &mut end_of_output => Ok(end.unwrap_or(Ok(()))),
+            _ = spawn(async move { shared.outbox.drain_into(&mut stdin).await }) => Err("it closed its input"),
+            never = self.announce_room() => match never {},
+            _ = process.exit() => Err("it exited"),
+            () = self.shared.aborted.cancelled() => Err("it was cut off"),
+        };
+        if let Ok(Err(verdict)) = &symptom {
+            self.shared.verdict.replace(Some(verdict.clone()));
+        }
+        let verdict = self.shared.verdict.borrow().clone();
+        if verdict.is_some() {
+            process.cut_off().await;
+        }
+        // Replies that were written just before the end still count.
+        if symptom.is_err() {
+            is_over.cancel();
+            let _ = timeout(OVERFLOW_PATIENCE, end_of_output).await;
+        }
+        let exit = timeout(EXIT_PATIENCE, process.exit()).await.ok();
+        self.shared.log.stderr_ended(LAST_OUTPUT).await;
+        let symptom = || symptom.err().unwrap_or("it closed its output").to_owned();
+        verdict.unwrap_or_else(|| Failure::transient(exit.unwrap_or_else(symptom)))
+    }
+
+    async fn listen(
+        self,
+        mut stdout: pipe::Receiver,
+        is_over: CancellationToken,
+        tell_end: oneshot::Sender<EndOfOutput>,
+    ) {
+        let _ = tell_end.send(self.read(&mut stdout, &is_over).await);
+        // A server that is blocked on a full pipe could not stop politely.
+        let _ = tokio::io::copy(&mut stdout, &mut tokio::io::sink()).await;
+    }
+
+    async fn read(&self, stdout: &mut pipe::Receiver, is_over: &CancellationToken) -> EndOfOutput {
+        let mut lines = FramedRead::new(stdout, Lines::new(self.limit));
+        let mut last_call = pin!(async {
+            is_over.cancelled().await;
+            sleep(LAST_OUTPUT).await;
+        });
+        loop {
+            let mut line =
+                tokio::select! { biased; line = lines.next() => line, () = &mut last_call => None };
+            if matches!(line, Some(Ok(Line::Overflowing))) {
+                let flaw = Flaw::TooLarge { limit: self.limit };
+                let endless = |_| Failure::transient(format!("it wrote an endless message, {flaw}"));
+                line = timeout(OVERFLOW_PATIENCE, lines.next()).await.map_err(endless)?;
+            }
+            let Some(Ok(line)) = line else { return Ok(()) };
+            for incoming in line.decode().await {
+                match incoming {
+                    Incoming::Junk(text) => self.shared.log.stray_output(&text),
+                    heard => drop(self.events.send(TransportEvent::Heard(heard)).await),
+                }
+            }
+            tokio::task::coop::consume_budget().await;
+        }
+    }
+
+    async fn announce_room(&self) -> std::convert::Infallible {
+        loop {
+            self.shared.filled_up.notified().await;
+            self.shared.outbox.room().await;
+            let _ = self.events.send(TransportEvent::Room).await;
+        }
+    }
+}
+
+/// Reading and writing have a task each, so that a frame wakes nothing else.
+fn spawn<T: 'static>(work: impl Future<Output = T> + 'static) -> AbortOnDropHandle<T> {
+    AbortOnDropHandle::new(actix_rt::spawn(work))
+}

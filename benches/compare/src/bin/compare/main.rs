@@ -29,7 +29,7 @@ use crate::table::Verdict;
 /// Measures hermes-mcp against its peers and its targets, and prints a Markdown table
 #[derive(Parser)]
 #[command(
-    bin_name = "benches/compare/run",
+    override_usage = "benches/compare/run [OPTIONS]",
     after_help = "COMPARE_TARGET moves the benchmark's own build from target/compare.\n\
                   Exit codes: 0 no target was missed, 1 one was, 2 something could not be measured."
 )]

@@ -1,0 +1,59 @@
+//! Any bytes from a peer: whatever is passed on is one line of JSON, and reads back the same.
+
+#![no_main]
+
+use bytes::BytesMut;
+use hermes_mcp::protocol::codec::{Line, Lines};
+use hermes_mcp::protocol::decode::{Incoming, decode};
+use hermes_mcp::protocol::era::Revision;
+use hermes_mcp::protocol::frame::Frame;
+use hermes_mcp::protocol::result::tool_result;
+use serde_json::Value;
+use serde_json::value::RawValue;
+use tokio_util::codec::Decoder;
+
+const LIMIT: usize = 1500;
+
+libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+    let lines = cut(input, usize::MAX);
+    if input.len() <= LIMIT {
+        assert_eq!(lines, cut(input, 3), "the lines depend on how the bytes arrive");
+    }
+    for line in lines {
+        let Line::Whole(line) = line else { continue };
+        for incoming in decode(line) {
+            if let Incoming::Frame(frame) = incoming {
+                check(&frame);
+            }
+        }
+    }
+});
+
+fn cut(input: &[u8], step: usize) -> Vec<Line> {
+    let (mut codec, mut buffer, mut lines) = (Lines::new(LIMIT), BytesMut::new(), Vec::new());
+    for piece in input.chunks(step) {
+        buffer.extend_from_slice(piece);
+        lines.extend(std::iter::from_fn(|| codec.decode(&mut buffer).unwrap()));
+    }
+    lines.extend(std::iter::from_fn(|| codec.decode_eof(&mut buffer).unwrap()));
+    lines
+}
+
+fn check(frame: &Frame) {
+    let mut text = String::new();
+    frame.write(&mut text);
+    assert!(!text.contains(['\n', '\r']));
+    serde_json::from_str::<&RawValue>(&text).unwrap();
+    assert_eq!(decode(text.clone().into()), [Incoming::Frame(frame.clone())], "{text}");
+
+    let Frame::Response { outcome: Ok(result), .. } = frame else { return };
+    for revision in Revision::NEWEST_FIRST {
+        let mended = tool_result(result.clone(), revision);
+        mended.deserialize::<&RawValue>().unwrap();
+        // serde_json has no value for a huge number or deep nesting.
+        if let Ok(mended) = mended.deserialize::<Value>() {
+            let blocks = mended["content"].as_array().unwrap();
+            assert!(blocks.iter().all(|block| block["type"].is_string()), "{mended}");
+        }
+    }
+}

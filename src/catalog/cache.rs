@@ -1,6 +1,6 @@
 //! Listings on disk, so that tools are on offer before their servers run.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use futures_util::FutureExt;

@@ -6,8 +6,9 @@ use std::{fmt, io};
 
 use tokio::sync::{SetOnce, watch};
 
+use super::changes::report_faults;
 use super::system::{System, real_edges};
-use super::{Hub, Scope, report_faults};
+use super::{Hub, Scope};
 use crate::actors::{Advertised, Edges};
 use crate::catalog::names::Naming;
 use crate::config::Config;

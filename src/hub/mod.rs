@@ -3,6 +3,7 @@
 pub mod actor;
 mod blocking;
 mod builder;
+mod changes;
 mod exchange;
 #[cfg(feature = "oauth")]
 mod login;
@@ -10,6 +11,7 @@ mod output;
 mod pins;
 mod probe;
 mod resources;
+mod routing;
 mod search;
 mod sequel;
 mod system;
@@ -17,9 +19,8 @@ mod system;
 use std::borrow::Cow;
 use std::fmt;
 use std::path::Path;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
-use bytestring::ByteString;
 use tokio::sync::watch;
 
 pub use self::blocking::BlockingHub;
@@ -31,19 +32,17 @@ use self::system::System;
 pub use self::system::new_runtime;
 use crate::catalog::search::SearchTool;
 use crate::catalog::tools::Tools;
-use crate::config::{Concurrency, Config, ConfigError, Standing, suggest};
+use crate::config::{Concurrency, Config};
 use crate::host::caller::Caller;
 use crate::host::error::{Error, ErrorKind};
 use crate::host::event::{Entrance, Events};
 use crate::host::hooks::Hooks;
 use crate::host::output::ToolOutput;
 use crate::host::roots::Roots;
-use crate::host::status::{Changes, ServerStatus};
-use crate::messages::registry::{Route, ScopeId, Snapshot};
-use crate::messages::supervisor::{Apply, DiscoverAll, GetStatus, Restart, Shutdown};
+use crate::host::status::ServerStatus;
+use crate::messages::registry::{ScopeId, Snapshot};
+use crate::messages::supervisor::{DiscoverAll, GetStatus, Restart, Shutdown};
 use crate::protocol::json::{Json, Object};
-use crate::protocol::method;
-use crate::render::text::one_line;
 
 /// One config's servers, kept working.
 ///
@@ -185,40 +184,10 @@ impl Hub {
         self.tools()
     }
 
-    /// Adds a server of the host's own, written like an entry of the config file, and waits until it is
-    /// ready or parked. It survives reloads.
-    pub async fn register(&self, name: &str, entry: serde_json::Value) -> Tools {
-        self.change_config(|config| config.with_server(name, entry)).await;
-        self.discover().await
-    }
-
     /// Drops a server's connection, with the calls on it, and makes a new one. Parked servers too.
     /// Returns false if no enabled server has that name.
     pub async fn reconnect(&self, server: &str) -> bool {
         !self.restart(Some(server)).await.is_empty()
-    }
-
-    /// Reads the config file again and applies it. A file that is missing, empty or broken changes nothing.
-    pub async fn reload(&self) -> Result<Changes, ConfigError> {
-        let applied = {
-            let _turn = self.0.changing.lock().await;
-            let current = self.config();
-            match self.0.system.off_thread(move || current.reload()).await {
-                Some(fresh) => self.put_in_force(fresh?),
-                None => return Ok(Changes::default()),
-            }
-        };
-        Ok(applied.await)
-    }
-
-    /// Replaces the config. Only servers that differ are touched, and their calls in flight finish.
-    pub async fn apply(&self, config: Config) -> Changes {
-        self.change_config(|_| config).await
-    }
-
-    /// The config in force.
-    pub fn config(&self) -> Config {
-        self.lock_config().clone()
     }
 
     /// Serves another config from the same actors: another profile, say. The new hub sees only its own
@@ -270,68 +239,6 @@ impl Hub {
         snapshots
     }
 
-    pub(crate) fn knows(&self, tool: &str) -> bool {
-        self.0.snapshots.borrow().knows(tool)
-    }
-
-    pub(crate) async fn await_route(&self, tool: &str) {
-        let _ = self.0.snapshots.clone().wait_for(|snapshot| snapshot.knows(tool)).await;
-    }
-
-    /// Sends the call before it returns, so that calls keep their order.
-    pub(crate) fn begin_call(
-        &self,
-        tool: &str,
-        mut params: Object,
-        caller: Caller,
-    ) -> Result<Exchange, Error> {
-        let caller = self.equip(caller);
-        let snapshot = self.0.snapshots.borrow();
-        let route = self.route(&snapshot, tool)?;
-        if let Some(utility) = route.utility {
-            return Ok(self.begin_utility(&route.member, utility, &params, caller));
-        }
-        params.set("name", route.definition.quoted_name.clone());
-        if snapshot.may_rename()
-            && let Some(restored) = params.get("arguments").and_then(|it| route.definition.restore_names(it))
-        {
-            params.set("arguments", restored);
-        }
-        let (method, tool) = (ByteString::from_static(method::CALL_TOOL), route.definition.name.clone());
-        Ok(Exchange::begin(&route.member, method, with_arguments(params)?, Some(tool), caller))
-    }
-
-    pub(crate) fn begin_request(
-        &self,
-        server: &str,
-        method: ByteString,
-        params: Object,
-        caller: Caller,
-    ) -> Result<Exchange, Error> {
-        let caller = self.equip(caller);
-        let snapshot = self.snapshot();
-        let member = &snapshot
-            .server(server)
-            .ok_or_else(|| self.unless_shut_down(no_server(&snapshot, server)))?
-            .member;
-        if method != method::CALL_TOOL {
-            return Ok(Exchange::begin(member, method, params, None, caller));
-        }
-        let tool = params.text("name").unwrap_or_default();
-        if !member.server.filter.allows(&tool) {
-            return Err(Error::unknown(ErrorKind::UnknownTool, &tool, None));
-        }
-        Ok(Exchange::begin(member, method, with_arguments(params)?, Some((*tool).into()), caller))
-    }
-
-    /// A caller that does not answer questions itself gets the host's hooks.
-    fn equip(&self, mut caller: Caller) -> Caller {
-        if let (None, Some(hooks)) = (&caller.capabilities, &self.0.hooks) {
-            (caller.capabilities, caller.hooks) = (Some(hooks.capabilities.clone()), Some(hooks.clone()));
-        }
-        caller
-    }
-
     /// Lets the handshakes go ahead, if they were waiting to hear what to advertise.
     #[doc(hidden)]
     pub fn advertise(&self, capabilities: Json) {
@@ -341,40 +248,6 @@ impl Hub {
     #[doc(hidden)]
     pub fn roots(&self) -> &Roots {
         &self.0.roots
-    }
-
-    async fn change_config(&self, change: impl FnOnce(&Config) -> Config) -> Changes {
-        let applied = {
-            let _turn = self.0.changing.lock().await;
-            self.put_in_force(change(&self.config()))
-        };
-        applied.await
-    }
-
-    fn put_in_force(&self, config: Config) -> impl Future<Output = Changes> + use<> {
-        let before = std::mem::replace(&mut *self.lock_config(), config.clone());
-        report_faults(&config, Some(&before));
-        self.0.system.order(&self.0.system.supervisor.apply, Apply { scope: self.0.id, config })
-    }
-
-    fn route<'a>(&self, snapshot: &'a Snapshot, tool: &str) -> Result<&'a Route, Error> {
-        snapshot
-            .routes
-            .get(tool)
-            .map(Arc::as_ref)
-            .ok_or_else(|| self.unless_shut_down(no_route(snapshot, tool)))
-    }
-
-    /// A hub that has shut down knows no names, which is no reason to tell the caller that theirs is wrong.
-    fn unless_shut_down(&self, error: Error) -> Error {
-        match self.0.snapshots.has_changed() {
-            Ok(_) => error,
-            Err(_) => Error::new(ErrorKind::Unavailable, "the MCP hub has been shut down"),
-        }
-    }
-
-    fn lock_config(&self) -> MutexGuard<'_, Config> {
-        self.0.config.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -387,48 +260,5 @@ impl Drop for Scope {
 impl fmt::Debug for Hub {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Hub").field("tools", &self.tools().len()).finish_non_exhaustive()
-    }
-}
-
-/// Some servers refuse a call without `arguments`.
-fn with_arguments(params: Object) -> Result<Object, Error> {
-    match params.get("arguments") {
-        None => Ok(params.with("arguments", Json::EMPTY_OBJECT)),
-        Some(arguments) if arguments.is_object() => Ok(params),
-        Some(_) => Err(Error::new(ErrorKind::InvalidRequest, "a tool's `arguments` must be a JSON object")),
-    }
-}
-
-/// A name that would belong to a server which never listed its tools gets that server's reason.
-fn no_route(snapshot: &Snapshot, tool: &str) -> Error {
-    let down =
-        snapshot.unavailable.iter().find(|(server, _)| tool.starts_with(&snapshot.naming.prefix(server)));
-    down.map(|(_, error)| error.clone()).unwrap_or_else(|| {
-        let names = snapshot.catalog.iter().map(|tool| tool.name()).filter(|_| tool.len() <= 200);
-        Error::unknown(ErrorKind::UnknownTool, tool, suggest(tool, names))
-    })
-}
-
-fn no_server(snapshot: &Snapshot, server: &str) -> Error {
-    let down = snapshot.unavailable.iter().find(|(down, _)| &**down == server);
-    down.map(|(_, error)| error.clone()).unwrap_or_else(|| {
-        let names = snapshot.servers.iter().map(|view| &*view.member.server.name);
-        Error::unknown(ErrorKind::UnknownServer, server, suggest(server, names))
-    })
-}
-
-/// Logs what is wrong with a config, unless it was wrong before too.
-fn report_faults(config: &Config, before: Option<&Config>) {
-    for warning in
-        config.warnings().iter().filter(|it| before.is_none_or(|before| !before.warnings().contains(it)))
-    {
-        tracing::warn!("{}", one_line(&warning.to_string()));
-    }
-    for entry in config.entries() {
-        if let Standing::Blocked(reason) = &entry.standing
-            && before.is_none_or(|before| !before.entries().contains(entry))
-        {
-            tracing::warn!("{}", one_line(&format!("server '{}' is blocked: {reason}", entry.name)));
-        }
     }
 }

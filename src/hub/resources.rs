@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
+use super::routing::no_server;
 use super::sequel::Sequel;
-use super::{Exchange, Hub, no_server};
+use super::{Exchange, Hub};
 use crate::catalog::own::refusal;
 use crate::catalog::utility::{Utility, as_strings};
 use crate::host::caller::Caller;

@@ -1,6 +1,7 @@
 //! Serves the tools of tool search.
 
-use super::{Hub, no_route};
+use super::Hub;
+use super::routing::no_route;
 use crate::catalog::own::refusal;
 use crate::catalog::search::{self, Query, SearchTool, Wish};
 use crate::host::error::Error;

@@ -1,17 +1,13 @@
 //! The path of a call: state, size, breaker, queue bound, approval, turn, transport, and one answer.
 
 use actix::prelude::*;
-use tokio::sync::oneshot;
-use tokio::time::{Instant, timeout_at};
+use tokio::time::Instant;
 
 use super::Connection;
 use super::ledger::{Entry, Phase};
-use crate::config::Trust;
 use crate::host::error::Error;
-use crate::host::failure::Failure;
 use crate::lifecycle::admission::Turn;
-use crate::lifecycle::deadline::Limit;
-use crate::lifecycle::state::{Afterwards, Event, Fault, State};
+use crate::lifecycle::state::{Afterwards, Event, State};
 use crate::messages::connection::{Call, CallId, Cancel, Step};
 use crate::messages::keepalive::Suspect;
 use crate::protocol::era::meta;
@@ -19,7 +15,6 @@ use crate::protocol::frame::{Frame, Id};
 use crate::protocol::json::Json;
 use crate::protocol::outbox::Receipt;
 use crate::protocol::tool::Hints;
-use crate::transport::{Delivery, Transport};
 
 /// Beside `max_queued`, which counts calls, this bounds their size.
 const MAX_HELD_BYTES: usize = 256 << 20;
@@ -235,42 +230,6 @@ impl Connection {
         }
     }
 
-    /// Decides the fate of each call that was on a lost transport. Without `transport` nothing can be proved.
-    pub(super) fn settle_written(&mut self, transport: Option<&dyn Transport>, cause: &Failure) {
-        for id in self.ledger.ids(|entry| matches!(entry.phase(), Phase::Written { .. })) {
-            let Some(Phase::Written { receipt, .. }) = self.ledger.get(id).map(Entry::phase) else {
-                continue;
-            };
-            match transport.map(|transport| transport.delivery(*receipt)) {
-                Some(Delivery::Never) if self.ledger.get_mut(id).is_some_and(Entry::bounce) => {
-                    self.requeue(id)
-                }
-                Some(Delivery::Never) => self.refuse(id, Error::unavailable(self.name(), cause)),
-                Some(Delivery::Read | Delivery::Unread) => self.repeat_or_give_up(id, cause),
-                None => self.finish(id, Err(Error::outcome_unknown(self.name(), cause))),
-            }
-        }
-    }
-
-    /// For a call that may have run.
-    pub(super) fn repeat_or_give_up(&mut self, id: CallId, cause: &Failure) {
-        if self.claim_repeat(id, cause) {
-            self.requeue(id);
-        } else {
-            self.finish(id, Err(Error::outcome_unknown(self.name(), cause)));
-        }
-    }
-
-    fn requeue(&mut self, id: CallId) {
-        let Some(entry) = self.ledger.get_mut(id) else { return };
-        entry.deadline.resume(Instant::now());
-        if std::mem::take(&mut entry.is_probe) {
-            self.breaker.withdraw_probe();
-        }
-        self.ledger.release_turn(id);
-        self.ledger.hold(id);
-    }
-
     /// Counts a tool call's failure against the server.
     pub(super) fn strike(&mut self, id: CallId, now: Instant) {
         if self.ledger.get(id).is_some_and(|entry| entry.call.tool.is_some()) {
@@ -278,85 +237,5 @@ impl Connection {
             let keepalive = self.live.as_ref().and_then(|live| live.keepalive.as_ref());
             keepalive.inspect(|keepalive| keepalive.suspect.do_send(Suspect));
         }
-    }
-
-    /// Whether a call that may have run can be sent once more.
-    fn claim_repeat(&mut self, id: CallId, cause: &Failure) -> bool {
-        let hints = self.ledger.get(id).and_then(|entry| self.hints_for(&entry.call));
-        let is_safe = hints.is_some_and(|hints| hints.read_only || hints.idempotent);
-        self.ledger.get_mut(id).is_some_and(|entry| {
-            is_safe
-                && entry.call.policy.trust == Trust::Full
-                && entry.lost_to.replace(cause.clone()).is_none()
-        })
-    }
-
-    /// Makes sure that the one timer fires by this call's deadline.
-    pub(super) fn arm(&mut self, id: CallId, context: &mut Context<Self>) {
-        self.set_alarm(self.ledger.get(id).and_then(Entry::due).map(|(when, _)| when), context);
-    }
-
-    fn set_alarm(&mut self, when: Option<Instant>, context: &mut Context<Self>) {
-        let is_sooner = |when: &Instant| self.alarm.as_ref().is_none_or(|(set, _)| when < set);
-        let Some(when) = when.filter(is_sooner) else { return };
-        let (armed, replaced) = oneshot::channel();
-        self.alarm = Some((when, armed));
-        context.spawn(timeout_at(when, replaced).into_actor(self).map(|replaced, this, context| {
-            if replaced.is_err() {
-                this.alarm = None;
-                this.expire(context);
-                this.advance(context);
-            }
-        }));
-    }
-
-    /// Times out what is due, and sets the timer for the rest.
-    pub(super) fn expire(&mut self, context: &mut Context<Self>) {
-        let now = Instant::now();
-        for id in self.ledger.ids(|entry| entry.due().is_some_and(|(when, _)| when <= now)) {
-            // Looked up again, since ending one call's question restarts the clocks of the others.
-            if let Some((_, limit)) =
-                self.ledger.get(id).and_then(Entry::due).filter(|(when, _)| *when <= now)
-            {
-                self.time_out(id, limit, now, context);
-            }
-        }
-        self.set_alarm(self.ledger.next_deadline(), context);
-    }
-
-    fn is_asked_to_wait(&self, failure: &Failure) -> bool {
-        matches!(failure.fault, Fault::Transient { retry_after: Some(_) })
-            && self.live.as_ref().is_some_and(|live| !live.link.transport().has_room())
-    }
-
-    fn time_out(&mut self, id: CallId, limit: Limit, now: Instant, context: &mut Context<Self>) {
-        let Some(entry) = self.ledger.get(id) else { return };
-        let elapsed = entry.deadline.elapsed(now);
-        let error = match (entry.phase(), &self.live) {
-            (Phase::Approving, _) => Error::not_approved(self.name(), "nobody answered in time"),
-            (Phase::Written { at, .. }, Some(live)) => {
-                // A call that spent most of its time in our queue says nothing about the server.
-                let had_its_chance = now.saturating_duration_since(*at) >= elapsed / 2;
-                let error = Error::timeout(self.name(), elapsed, limit, true, live.stray_error.as_deref());
-                if had_its_chance && !matches!(limit, Limit::Question(_)) {
-                    self.strike(id, now);
-                }
-                error
-            }
-            _ => {
-                let why = match (self.state(), &self.last_failure) {
-                    _ if matches!(limit, Limit::Question(_)) => "the call was given up".to_owned(),
-                    (State::Ready, Some(failure)) if self.is_asked_to_wait(failure) => {
-                        format!("it has asked for a wait: {failure}")
-                    }
-                    (State::Ready | State::Draining { .. }, _) => "it was busy with other calls".to_owned(),
-                    (_, Some(failure)) => format!("it is reconnecting, since {failure}"),
-                    (_, None) => "it is still starting".to_owned(),
-                };
-                let was_sent = entry.lost_to.is_some() || entry.rounds > 0 || entry.has_turn();
-                Error::timeout(self.name(), elapsed, limit, was_sent, Some(&why))
-            }
-        };
-        self.abandon(id, error, context);
     }
 }

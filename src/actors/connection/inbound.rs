@@ -14,7 +14,7 @@ use crate::protocol::era::meta;
 use crate::protocol::frame::{Frame, Id, RpcError};
 use crate::protocol::json::{Json, Object};
 use crate::protocol::method;
-use crate::render::text::one_line;
+use crate::render::text::{one_line, printable, shorten};
 use crate::transport::TransportEvent;
 
 impl Handler<FromTransport> for Connection {
@@ -117,6 +117,12 @@ impl Connection {
         if !self.lifecycle.is_proven() {
             self.apply(Event::Proven, context);
         }
+    }
+
+    /// A server's words, fit for an error or a log.
+    pub(super) fn quotable(&self, text: &str) -> String {
+        let masked = self.endpoint.server.redactor.redact(&printable(&shorten(text, 16_000))).into_owned();
+        shorten(&masked, 2000).into_owned()
     }
 
     fn servers_error(&self, RpcError { code, message, data }: RpcError) -> Error {

@@ -7,11 +7,15 @@ mod abandoned;
 mod approval;
 mod calls;
 mod control;
+mod deadlines;
 mod inbound;
 mod ledger;
 mod link;
 mod listing;
+mod opening;
 mod questions;
+mod repeats;
+mod roots;
 mod subscriptions;
 
 use std::collections::HashMap;

@@ -3,17 +3,14 @@
 use actix::prelude::*;
 use tokio::sync::oneshot;
 use tokio::time::Instant;
-use tokio_util::sync::CancellationToken;
 
 use super::Connection;
 use super::ledger::{Entry, Phase};
 use crate::host::error::{Error, ErrorKind};
 use crate::host::question::{Answer, Origin, Question};
-use crate::host::roots::Roots;
 use crate::messages::connection::{CallId, Resume, Step};
 use crate::protocol::decode::Flaw;
 use crate::protocol::frame::{Frame, Id, RpcError};
-use crate::protocol::handshake::Peer;
 use crate::protocol::json::{Json, Object};
 use crate::protocol::method::{self, undeclared};
 
@@ -196,45 +193,6 @@ impl Connection {
                 live.link.respond(id, Err(RpcError::new(RpcError::REFUSED, why)));
             }
             _ => live.link.respond(id, Err(RpcError::method_not_found(method))),
-        }
-    }
-
-    /// Roots belong to the scope and not to a call, so they are given at any time.
-    fn answer_with_roots(&mut self, id: Id, context: &mut Context<Self>) {
-        let (Some(live), Some(scope)) = (&self.live, self.audiences.first()) else { return };
-        let (link, roots) = (live.link.clone(), scope.roots.clone());
-        context.spawn(async move { link.respond(id, Ok(roots.known().await)) }.into_actor(self));
-    }
-
-    /// Tells a handshake-era server of each change to roots that it may already have asked for.
-    pub(super) fn follow_roots(&mut self, context: &mut Context<Self>) {
-        if self.capabilities().to_object().is_none_or(|all| all.get("roots").is_none()) {
-            return;
-        }
-        let (Some(live), Some(scope)) = (&mut self.live, self.audiences.first()) else { return };
-        let dismissed = CancellationToken::new();
-        live.roots_follower = Some(dismissed.clone().drop_guard());
-        let (link, roots) = (live.link.clone(), scope.roots.clone());
-        let follow = async move {
-            roots.known().await;
-            loop {
-                roots.changed().await;
-                link.notify(method::ROOTS_CHANGED);
-            }
-        };
-        context.spawn(async move { _ = dismissed.run_until_cancelled(follow).await }.into_actor(self));
-    }
-
-    /// The roots are those of the oldest scope, which may have been another until now.
-    pub(super) fn hand_over_roots(&mut self, before: Option<Roots>, context: &mut Context<Self>) {
-        let (Some(live), Some(before), Some(scope)) = (&self.live, before, self.audiences.first()) else {
-            return;
-        };
-        if live.roots_follower.is_some() && !scope.roots.is(&before) {
-            if scope.roots.now() != before.now() {
-                live.link.notify(method::ROOTS_CHANGED);
-            }
-            self.follow_roots(context);
         }
     }
 

@@ -1,5 +1,9 @@
 //! Owns the wanted servers: starts, replaces and stops their connections.
 
+mod discovery;
+mod status;
+mod wanted;
+
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
@@ -12,30 +16,25 @@ use indexmap::IndexMap;
 use tokio::sync::watch;
 use tokio::time::timeout;
 
+use self::wanted::{Identity, compare, wanted};
 use super::Advertised;
 use super::connection::Birth;
 use crate::catalog::cache::ListingCache;
-use crate::catalog::schema;
-use crate::config::{Circle, Config, Entry, EraChoice, Launch, Server, Standing};
+use crate::config::{Config, Standing};
 use crate::host::event::Audience;
 use crate::host::failure::Failure;
-use crate::host::status::{Changes, ServerState, ServerStatus};
-use crate::messages::connection::{
-    Controls, Discover, Line, NeedsStart, Prime, Reconnect, Report, Retire, Retune,
-};
-use crate::messages::discovery_lock::{Acquire, LockHandle, Release};
+use crate::host::status::Changes;
+use crate::messages::connection::{Controls, Line, Reconnect, Retire, Retune};
+use crate::messages::discovery_lock::LockHandle;
 use crate::messages::registry::{
     CloseView, ConnectionId, Define, Directory, Flush, Member, ScopeId, Snapshot,
 };
-use crate::messages::supervisor::{Apply, DiscoverAll, GetStatus, OpenScope, Restart, Shutdown};
+use crate::messages::supervisor::{Apply, OpenScope, Restart, Shutdown};
 use crate::transport::{Endpoint, Teardown};
 
 /// How long calls in flight may go on after a shutdown begins.
 const SHUTDOWN_GRACE: Duration = Duration::from_secs(2);
 const SHUTDOWN_LIMIT: Duration = Duration::from_secs(15);
-
-/// After this a pass returns what is ready, and the rest go on connecting.
-const PASS_LIMIT: Duration = Duration::from_secs(120);
 
 pub struct Neighbours {
     pub directory: Directory,
@@ -65,16 +64,6 @@ struct Scope {
     snapshots: watch::Receiver<Arc<Snapshot>>,
 }
 
-/// Entries that agree in all of this share a connection.
-#[derive(Clone, PartialEq, Eq, Hash)]
-struct Identity {
-    home: PathBuf,
-    name: Arc<str>,
-    launch: Launch,
-    era: EraChoice,
-    circle: Option<Circle>,
-}
-
 #[derive(Clone)]
 struct Managed {
     id: ConnectionId,
@@ -84,12 +73,6 @@ struct Managed {
     was_shared: bool,
     /// The scope that was last to let go of it.
     retired_by: Option<ScopeId>,
-}
-
-impl Identity {
-    fn is_namesake(&self, other: &Self) -> bool {
-        self.name == other.name && self.home == other.home
-    }
 }
 
 impl Supervisor {
@@ -190,83 +173,6 @@ impl Supervisor {
             }
         }
     }
-
-    /// Offers the cached tools of these servers, and starts those that need it.
-    fn pass<'a>(
-        &mut self,
-        id: ScopeId,
-        identities: impl IntoIterator<Item = &'a Identity>,
-    ) -> ResponseFuture<()> {
-        let Some(scope) = self.scopes.get(&id) else { return Box::pin(async {}) };
-        let find = |identity| {
-            Some((scope.servers.get(identity)?.clone(), self.connections.get(identity)?.controls.clone()))
-        };
-        let (endpoints, controls): (Vec<Endpoint>, Vec<Controls>) =
-            identities.into_iter().filter_map(find).unzip();
-        let home = scope.config.home();
-        let lock = self.locks.entry(home.to_owned()).or_insert_with(|| (self.neighbours.lock)(home)).clone();
-        let wait = scope.config.settings().discovery_lock_wait;
-        let Neighbours { cache, advertised, directory, .. } = &self.neighbours;
-        let (cache, advertised, flush) = (cache.clone(), advertised.clone(), directory.flush.clone());
-        Box::pin(async move {
-            let those = |lazy| {
-                let pairs = endpoints.iter().zip(&controls);
-                pairs.filter(|(endpoint, _)| endpoint.server.tuning.lazy == lazy).map(|(_, it)| it).collect()
-            };
-            // Whether a lazy server must start depends on the cache. The others need not wait for that.
-            let prime_then_start_lazy = async {
-                let cached = cache.load(&endpoints, advertised.wait().await).await;
-                for (controls, listing) in controls.iter().zip(cached) {
-                    listing.into_iter().for_each(|listing| controls.prime.do_send(Prime(listing)));
-                }
-                start(those(true), &lock, wait).await;
-            };
-            tokio::join!(start(those(false), &lock, wait), prime_then_start_lazy);
-            let _ = flush.send(Flush).await;
-        })
-    }
-}
-
-/// Ends when each connection is ready, parked or resting.
-async fn start(connections: Vec<&Controls>, lock: &LockHandle, wait: Duration) {
-    let needs = join_all(connections.iter().map(|controls| controls.needs_start.send(NeedsStart))).await;
-    let mut permit = None;
-    if !wait.is_zero() && needs.iter().any(|need| matches!(need, Ok(true))) {
-        permit = lock.acquire.send(Acquire { wait }).await.ok().flatten();
-    }
-    join_all(connections.iter().map(|controls| controls.discover.send(Discover))).await;
-    if let Some(permit) = permit {
-        lock.release.do_send(Release(permit));
-    }
-}
-
-fn wanted(config: &Config) -> IndexMap<Identity, Endpoint> {
-    let pair = |server: &Arc<Server>| {
-        let (name, launch, circle) = (server.name.clone(), server.launch.clone(), server.circle.clone());
-        let identity = Identity { home: config.home().to_owned(), name, launch, era: server.era, circle };
-        (identity, Endpoint::new(config, server))
-    };
-    let enabled = config.entries().iter().filter_map(|entry| match &entry.standing {
-        Standing::Enabled(server) => Some(server),
-        Standing::Disabled | Standing::Blocked(_) => None,
-    });
-    enabled.map(pair).collect()
-}
-
-fn compare(before: &IndexMap<Identity, Endpoint>, after: &IndexMap<Identity, Endpoint>) -> Changes {
-    let mut changes = Changes::default();
-    for (identity, endpoint) in after {
-        let list = match before.get(identity) {
-            Some(old) if old.server == endpoint.server => continue,
-            Some(_) => &mut changes.updated,
-            None if before.keys().any(|old| old.is_namesake(identity)) => &mut changes.restarted,
-            None => &mut changes.added,
-        };
-        list.push(identity.name.to_string());
-    }
-    let removed = before.keys().filter(|old| !after.keys().any(|new| new.is_namesake(old)));
-    changes.removed.extend(removed.map(|old| old.name.to_string()));
-    changes
 }
 
 fn blocked(reason: &str) -> Failure {
@@ -307,17 +213,6 @@ impl Handler<Apply> for Supervisor {
     }
 }
 
-impl Handler<DiscoverAll> for Supervisor {
-    type Result = ResponseFuture<()>;
-
-    fn handle(&mut self, DiscoverAll(id): DiscoverAll, _: &mut Context<Self>) -> Self::Result {
-        let all: Vec<_> =
-            self.scopes.get(&id).iter().flat_map(|scope| scope.servers.keys().cloned()).collect();
-        let pass = actix_rt::spawn(self.pass(id, &all));
-        Box::pin(async { drop(timeout(PASS_LIMIT, pass).await) })
-    }
-}
-
 impl Handler<Restart> for Supervisor {
     type Result = Vec<String>;
 
@@ -330,47 +225,6 @@ impl Handler<Restart> for Supervisor {
             Some(identity.name.to_string())
         };
         chosen.filter_map(reconnect).collect()
-    }
-}
-
-impl Handler<GetStatus> for Supervisor {
-    type Result = ResponseFuture<Vec<ServerStatus>>;
-
-    fn handle(&mut self, GetStatus(id): GetStatus, _: &mut Context<Self>) -> Self::Result {
-        let Some(scope) = self.scopes.get(&id) else { return Box::pin(async { Vec::new() }) };
-        let (config, snapshots) = (scope.config.clone(), scope.snapshots.clone());
-        let managed = scope.servers.keys().filter_map(|identity| self.connections.get(identity));
-        let reports = join_all(managed.map(|managed| managed.controls.report.send(Report)));
-        let flush = self.neighbours.directory.flush.clone();
-        Box::pin(async move {
-            let mut reports: HashMap<_, _> =
-                reports.await.into_iter().flatten().map(|it| (it.name.clone(), it)).collect();
-            let _ = flush.send(Flush).await;
-            let snapshot = snapshots.borrow().clone();
-            let losses = schema::notes(&snapshot.catalog, snapshot.schemas).await;
-            let status = |entry: &Entry| {
-                let bare = |state, error| ServerStatus::new(&entry.name, &entry.transport, state, error);
-                let mut status = match &entry.standing {
-                    Standing::Disabled => bare(ServerState::Disabled, None),
-                    Standing::Blocked(reason) => ServerStatus {
-                        hint: blocked(reason).hint,
-                        ..bare(ServerState::Blocked, Some(reason.clone()))
-                    },
-                    Standing::Enabled(_) => {
-                        reports.remove(&*entry.name).unwrap_or_else(|| bare(ServerState::Stopped, None))
-                    }
-                };
-                status.transport.clone_from(&entry.transport);
-                if let Some(view) = snapshot.server(&entry.name) {
-                    (status.tools_offered, status.notes) = (view.tools_offered, view.notes.clone());
-                    let lost = losses.get(&*entry.name).into_iter().flatten();
-                    status.notes.extend(lost.map(|note| view.member.server.redactor.mask_known(note).into()));
-                    status.tools = if status.connected { view.tools_offered } else { 0 };
-                }
-                status
-            };
-            config.entries().iter().map(status).collect()
-        })
     }
 }
 

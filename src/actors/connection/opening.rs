@@ -1,0 +1,167 @@
+//! Opening a transport: the wait for the last one to be gone, the greeting, and the first listing.
+
+use std::rc::Rc;
+use std::time::Duration;
+
+use actix::prelude::*;
+use futures_util::stream::poll_fn;
+use tokio::sync::mpsc;
+use tokio::time::Instant;
+
+use super::link::Link;
+use super::listing::Refresh;
+use super::{Connection, Live};
+use crate::config::Circle;
+use crate::config::{EraChoice, Launch, RemoteTransport};
+use crate::host::failure::Failure;
+use crate::lifecycle::state::{Event, State};
+use crate::messages::connection::FromTransport;
+use crate::protocol::era::Revision;
+use crate::protocol::handshake::{self, Greeting, HandshakeError};
+use crate::protocol::json::Json;
+
+/// How many events a transport may be ahead of the actor before it stops reading.
+const EVENT_BACKLOG: usize = 64;
+
+impl Connection {
+    /// What the server is told that its client can do.
+    pub(super) fn capabilities(&self) -> Json {
+        self.permitted(self.wiring.advertised.get())
+    }
+
+    /// `capabilities` without those that the server's entry turns off.
+    pub(super) fn permitted(&self, capabilities: Option<&Json>) -> Json {
+        let Some(mut capabilities) = capabilities.and_then(Json::to_object) else {
+            return Json::EMPTY_OBJECT;
+        };
+        let server = &self.endpoint.server;
+        capabilities.retain(|name, _| match name {
+            "sampling" => server.sampling.enabled,
+            "elicitation" => server.elicitation,
+            "roots" => !server.circle.as_ref().is_some_and(Circle::spans_projects),
+            _ => true,
+        });
+        // Strict servers refuse a handshake that mentions it.
+        if let Some(mut sampling) =
+            capabilities.object("sampling").filter(|_| !server.sampling.expose_client_tools)
+        {
+            sampling.remove("tools");
+            capabilities.set("sampling", sampling);
+        }
+        capabilities.into()
+    }
+
+    pub(super) fn connect(&mut self, context: &mut Context<Self>) {
+        let teardown = self.teardown.clone();
+        let cleared = async move {
+            if let Some(teardown) = teardown {
+                teardown.complete().await;
+            }
+        };
+        context.spawn(cleared.into_actor(self).map(|(), this, context| this.open(context)));
+    }
+
+    fn open(&mut self, context: &mut Context<Self>) {
+        self.generation.0 += 1;
+        let (generation, now, (events, mut heard)) =
+            (self.generation, Instant::now(), mpsc::channel(EVENT_BACKLOG));
+        let link = Rc::new(Link::new(self.wiring.connector.connect(&self.endpoint, events)));
+        context.add_message_stream(poll_fn(move |task| {
+            heard.poll_recv(task).map(|event| event.map(|event| FromTransport { generation, event }))
+        }));
+        self.live = Some(Live {
+            link: link.clone(),
+            keepalive: None,
+            connected_at: None,
+            listing_took: Duration::ZERO,
+            last_heard: now,
+            refresh: Refresh::new(now),
+            questions: Vec::new(),
+            subscriptions: Default::default(),
+            stray_error: None,
+            abandoned: Default::default(),
+            roots_follower: None,
+        });
+        let advertised = self.wiring.advertised.clone();
+        let known = async move {
+            advertised.wait().await;
+        };
+        context.spawn(known.into_actor(self).map(|(), this, context| this.greet(link, context)));
+    }
+
+    fn greet(&mut self, link: Rc<Link>, context: &mut Context<Self>) {
+        if let Some(limit) = self.lifecycle.begin_attempt(Instant::now(), &self.endpoint.server.tuning) {
+            context.run_later(limit, move |this, context| {
+                if this.state() == State::Connecting {
+                    let message = format!("it did not finish connecting within {:.1} s", limit.as_secs_f64());
+                    this.fail_to_open(
+                        Failure::transient(message).with_hint("if it is slow, raise `connect_timeout`"),
+                        context,
+                    );
+                }
+            });
+        }
+        let era = self.endpoint.server.era;
+        let is_streamable = matches!(&self.endpoint.server.launch, Launch::Remote(remote) if remote.transport == RemoteTransport::StreamableHttp);
+        let first = match (era, self.lead.take()) {
+            (EraChoice::Legacy, _) => Revision::HANDSHAKE,
+            (_, Some(lead)) if lead.is_stateless() => lead,
+            (EraChoice::Stateless, None) => Revision::STATELESS,
+            (EraChoice::Auto, None) if is_streamable => Revision::STATELESS,
+            _ => Revision::HANDSHAKE,
+        };
+        self.lead = match self.endpoint.server.launch {
+            // Should this opening kill the server, the next attempt uses the other.
+            Launch::Stdio(_) => first.is_stateless().then_some(Revision::HANDSHAKE),
+            // An outage says nothing about its era.
+            Launch::Remote(_) => Some(first),
+        };
+        let capabilities = self.capabilities();
+        let greeting =
+            async move { handshake::greet(&*link, first, era != EraChoice::Legacy, &capabilities).await };
+        context.spawn(greeting.into_actor(self).map(|greeting, this, context| match greeting {
+            Ok(greeting) => this.list_first(greeting, context),
+            Err(error) => this.fail_to_open(refusal(&error), context),
+        }));
+    }
+
+    fn list_first(&mut self, greeting: Greeting, context: &mut Context<Self>) {
+        self.lead = Some(greeting.revision);
+        if greeting.revision.is_stateless() {
+            self.listen_for(&greeting, context);
+        } else {
+            self.follow_roots(context);
+        }
+        let (began, listing) = (Instant::now(), self.list(greeting));
+        context.spawn(listing.into_actor(self).map(move |listing, this, context| match listing {
+            Ok(listing) => {
+                if let Some(live) = &mut this.live {
+                    live.listing_took = began.elapsed();
+                }
+                this.breaker.close();
+                this.adopt(listing, true);
+                this.apply(Event::Connected, context);
+                this.refresh_if_owed(context);
+            }
+            Err(error) => this.fail_to_open(refusal(&error), context),
+        }));
+    }
+
+    fn fail_to_open(&mut self, mut failure: Failure, context: &mut Context<Self>) {
+        let Some(live) = &self.live else { return };
+        if let Some(stray) = &live.stray_error {
+            failure.message += &format!("; {stray}");
+        }
+        failure.message = self.quotable(&failure.message);
+        self.fail(live.link.transport().explain(failure), context);
+    }
+}
+
+fn refusal(error: &HandshakeError) -> Failure {
+    match error {
+        HandshakeError::Unsupported(_) => {
+            Failure::permanent(error.to_string()).with_hint("try a newer hermes-mcp")
+        }
+        HandshakeError::Refused { .. } | HandshakeError::Invalid(_) => Failure::transient(error.to_string()),
+    }
+}

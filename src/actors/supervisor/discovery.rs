@@ -1,0 +1,79 @@
+//! A pass over some servers: their cached tools are offered, and those that need it are started.
+
+use std::time::Duration;
+
+use actix::prelude::*;
+use futures_util::future::join_all;
+use tokio::time::timeout;
+
+use super::wanted::Identity;
+use super::{Neighbours, Supervisor};
+use crate::messages::connection::{Controls, Discover, NeedsStart, Prime};
+use crate::messages::discovery_lock::{Acquire, LockHandle, Release};
+use crate::messages::registry::{Flush, ScopeId};
+use crate::messages::supervisor::DiscoverAll;
+use crate::transport::Endpoint;
+
+/// After this a pass returns what is ready, and the rest go on connecting.
+const PASS_LIMIT: Duration = Duration::from_secs(120);
+
+impl Handler<DiscoverAll> for Supervisor {
+    type Result = ResponseFuture<()>;
+
+    fn handle(&mut self, DiscoverAll(id): DiscoverAll, _: &mut Context<Self>) -> Self::Result {
+        let all: Vec<_> =
+            self.scopes.get(&id).iter().flat_map(|scope| scope.servers.keys().cloned()).collect();
+        let pass = actix_rt::spawn(self.pass(id, &all));
+        Box::pin(async { drop(timeout(PASS_LIMIT, pass).await) })
+    }
+}
+
+impl Supervisor {
+    /// Offers the cached tools of these servers, and starts those that need it.
+    pub(super) fn pass<'a>(
+        &mut self,
+        id: ScopeId,
+        identities: impl IntoIterator<Item = &'a Identity>,
+    ) -> ResponseFuture<()> {
+        let Some(scope) = self.scopes.get(&id) else { return Box::pin(async {}) };
+        let find = |identity| {
+            Some((scope.servers.get(identity)?.clone(), self.connections.get(identity)?.controls.clone()))
+        };
+        let (endpoints, controls): (Vec<Endpoint>, Vec<Controls>) =
+            identities.into_iter().filter_map(find).unzip();
+        let home = scope.config.home();
+        let lock = self.locks.entry(home.to_owned()).or_insert_with(|| (self.neighbours.lock)(home)).clone();
+        let wait = scope.config.settings().discovery_lock_wait;
+        let Neighbours { cache, advertised, directory, .. } = &self.neighbours;
+        let (cache, advertised, flush) = (cache.clone(), advertised.clone(), directory.flush.clone());
+        Box::pin(async move {
+            let those = |lazy| {
+                let pairs = endpoints.iter().zip(&controls);
+                pairs.filter(|(endpoint, _)| endpoint.server.tuning.lazy == lazy).map(|(_, it)| it).collect()
+            };
+            // Whether a lazy server must start depends on the cache. The others need not wait for that.
+            let prime_then_start_lazy = async {
+                let cached = cache.load(&endpoints, advertised.wait().await).await;
+                for (controls, listing) in controls.iter().zip(cached) {
+                    listing.into_iter().for_each(|listing| controls.prime.do_send(Prime(listing)));
+                }
+                start(those(true), &lock, wait).await;
+            };
+            tokio::join!(start(those(false), &lock, wait), prime_then_start_lazy);
+            let _ = flush.send(Flush).await;
+        })
+    }
+}
+
+/// Ends when each connection is ready, parked or resting.
+async fn start(connections: Vec<&Controls>, lock: &LockHandle, wait: Duration) {
+    let needs = join_all(connections.iter().map(|controls| controls.needs_start.send(NeedsStart))).await;
+    let mut permit = None;
+    if !wait.is_zero() && needs.iter().any(|need| matches!(need, Ok(true))) {
+        permit = lock.acquire.send(Acquire { wait }).await.ok().flatten();
+    }
+    join_all(connections.iter().map(|controls| controls.discover.send(Discover))).await;
+    if let Some(permit) = permit {
+        lock.release.do_send(Release(permit));
+    }
+}

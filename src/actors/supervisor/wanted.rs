@@ -1,0 +1,58 @@
+//! The connections that a config asks for, and how two such lists differ.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+
+use crate::config::{Circle, Config, EraChoice, Launch, Server, Standing};
+use crate::host::status::Changes;
+use crate::transport::Endpoint;
+
+/// Entries that agree in all of this share a connection.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) struct Identity {
+    home: PathBuf,
+    pub name: Arc<str>,
+    launch: Launch,
+    era: EraChoice,
+    pub circle: Option<Circle>,
+}
+
+impl Identity {
+    pub fn is_namesake(&self, other: &Self) -> bool {
+        self.name == other.name && self.home == other.home
+    }
+}
+
+pub(super) fn wanted(config: &Config) -> IndexMap<Identity, Endpoint> {
+    let pair = |server: &Arc<Server>| {
+        let (name, launch, circle) = (server.name.clone(), server.launch.clone(), server.circle.clone());
+        let identity = Identity { home: config.home().to_owned(), name, launch, era: server.era, circle };
+        (identity, Endpoint::new(config, server))
+    };
+    let enabled = config.entries().iter().filter_map(|entry| match &entry.standing {
+        Standing::Enabled(server) => Some(server),
+        Standing::Disabled | Standing::Blocked(_) => None,
+    });
+    enabled.map(pair).collect()
+}
+
+pub(super) fn compare(
+    before: &IndexMap<Identity, Endpoint>,
+    after: &IndexMap<Identity, Endpoint>,
+) -> Changes {
+    let mut changes = Changes::default();
+    for (identity, endpoint) in after {
+        let list = match before.get(identity) {
+            Some(old) if old.server == endpoint.server => continue,
+            Some(_) => &mut changes.updated,
+            None if before.keys().any(|old| old.is_namesake(identity)) => &mut changes.restarted,
+            None => &mut changes.added,
+        };
+        list.push(identity.name.to_string());
+    }
+    let removed = before.keys().filter(|old| !after.keys().any(|new| new.is_namesake(old)));
+    changes.removed.extend(removed.map(|old| old.name.to_string()));
+    changes
+}

@@ -3,18 +3,22 @@
 //! A [`Hub`] starts the servers of a [`Config`], gathers their tools into one list, and deals with crashes,
 //! hangs and leaked processes.
 //!
-//! ```no_run
+//! ```
 //! use hermes_mcp::{Config, Hub};
 //! use serde_json::json;
 //!
-//! # async fn example() -> Result<(), Box<dyn std::error::Error>> {
-//! let hub = Hub::builder(Config::load_default()?).start()?;
+//! # #[tokio::main]
+//! # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! # let home = tempfile::tempdir()?;
+//! # let config = Config::loader().home(home.path()).file("tests/fixture/notes.yaml").load()?;
+//! // `Config::load_default()` reads the user's own file.
+//! let hub = Hub::builder(config).start()?;
 //! hub.ready().await;
 //! for tool in &hub.tools() {
 //!     println!("{}: {}", tool.name(), tool.description());
 //! }
 //! let output = hub.call("mcp__files__read_file", json!({"path": "notes.md"})).await?;
-//! println!("{}", output.for_model());
+//! assert_eq!(output.for_model(), r#"{"result":"Buy milk."}"#);
 //! hub.shutdown().await;
 //! # Ok(())
 //! # }

@@ -11,6 +11,19 @@ use crate::host::status::ServerStatus;
 use crate::protocol::json::Json;
 
 /// A [`Hub`] whose methods block. Never use it on the thread that the actors run on.
+///
+/// ```
+/// use hermes_mcp::{Config, ErrorKind, Hub};
+/// use serde_json::json;
+///
+/// # let home = tempfile::tempdir()?;
+/// # let config = Config::loader().home(home.path()).file("tests/fixture/notes.yaml").load()?;
+/// let hub = Hub::builder(config).start()?.blocking();
+/// assert_eq!(hub.call("mcp__files__read_file", json!({"path": "notes.md"}))?.text(), "Buy milk.");
+/// assert_eq!(hub.call("mcp__files__shred", json!({})).unwrap_err().kind(), ErrorKind::UnknownTool);
+/// hub.shutdown();
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct BlockingHub(Hub);
 

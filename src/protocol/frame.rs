@@ -102,6 +102,7 @@ impl Id {
     }
 }
 
+#[doc(hidden)]
 impl From<&Id> for Json {
     fn from(id: &Id) -> Self {
         match id {

@@ -64,7 +64,11 @@ impl Json {
         Self(text.into())
     }
 
-    pub(crate) fn len(&self) -> usize {
+    pub(crate) fn to_bytes(&self) -> bytes::Bytes {
+ self.0.as_bytes().clone()
+}
+
+pub(crate) fn len(&self) -> usize {
         self.0.len()
     }
 
@@ -127,6 +131,7 @@ impl From<Value> for Json {
     }
 }
 
+#[doc(hidden)]
 impl From<Object> for Json {
     fn from(object: Object) -> Self {
         let mut text = String::with_capacity(object.size_hint());
@@ -179,11 +184,6 @@ impl Sink for String {
     }
 }
 
-impl From<&Json> for bytes::Bytes {
-    fn from(json: &Json) -> Self {
-        json.0.as_bytes().clone()
-    }
-}
 
 /// A JSON object split one level deep: its values stay raw.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

@@ -148,7 +148,7 @@ fn encode(text: &str) -> HeaderValue {
     HeaderValue::try_from(text).unwrap_or(HeaderValue::from_static(""))
 }
 
-/// The reverse of [`encode`]. `None` for a value that is not valid.
+/// The reverse of `encode`. `None` for a value that is not valid.
 pub fn decode(value: &HeaderValue) -> Option<Cow<'_, str>> {
     let text = value.to_str().ok()?;
     match text.strip_prefix("=?base64?").and_then(|rest| rest.strip_suffix("?=")) {

@@ -53,6 +53,8 @@ pub mod protocol;
 #[doc(hidden)]
 pub mod render;
 #[doc(hidden)]
+pub mod slug;
+#[doc(hidden)]
 pub mod transport;
 
 #[cfg(feature = "oauth")]

@@ -65,6 +65,13 @@ fn the_gateway_and_the_commands_reach_the_actors_through_the_hub() {
 }
 
 #[test]
+fn the_wire_layer_stands_alone() {
+    for (path, module, code) in sources().iter().filter(|(_, module, _)| module == "protocol") {
+        assert!(imports(module, code).iter().all(|used| used == module), "{}", path.display());
+    }
+}
+
+#[test]
 fn the_lifecycle_has_no_io_and_reads_no_clock() {
     for (path, _, code) in sources().iter().filter(|(_, module, _)| module == "lifecycle") {
         let code = code.split("#[cfg(test)]").next().unwrap();

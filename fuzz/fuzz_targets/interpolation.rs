@@ -17,8 +17,9 @@ static EMPTY: LazyLock<Config> = LazyLock::new(|| {
 });
 
 libfuzzer_sys::fuzz_target!(|template: &str| {
-    EMPTY.with_server("remote", json!({"url": template, "headers": {"X-Key": template}}));
-    let config = EMPTY.with_server("local", json!({"command": "c", "args": [template], "env": {"E": template}}));
+    let _ = EMPTY.with_server("remote", json!({"url": template, "headers": {"X-Key": template}}));
+    let config =
+        EMPTY.with_server("local", json!({"command": "c", "args": [template], "env": {"E": template}}));
     for server in config.servers() {
         let Launch::Stdio(launch) = &server.launch else { panic!("an argument changed the transport") };
         let [argument] = &launch.args[..] else { panic!("one argument became {:?}", launch.args) };

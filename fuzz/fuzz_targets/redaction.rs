@@ -4,10 +4,10 @@
 
 use hermes_mcp::Json;
 use hermes_mcp::render::arguments::for_approval;
-use hermes_mcp::render::cap::cap;
+
 use hermes_mcp::render::invisible::strip_description;
 use hermes_mcp::render::redact::Redactor;
-use hermes_mcp::render::text::one_line;
+use hermes_mcp::render::text::{one_line, shorten};
 
 libfuzzer_sys::fuzz_target!(|input: &str| {
     let (secret, text) = input.split_once('|').unwrap_or((input, ""));
@@ -16,7 +16,7 @@ libfuzzer_sys::fuzz_target!(|input: &str| {
     // Only the mask itself may happen to spell the secret.
     assert!(secret.is_empty() || masked.split("[REDACTED]").all(|rest| !rest.contains(secret)), "{masked}");
 
-    assert!(!one_line(&cap(&strip_description(&masked), secret.len())).contains(char::is_control));
+    assert!(!one_line(&shorten(&strip_description(&masked), secret.len())).contains(char::is_control));
     if let Ok(arguments) = Json::parse(text) {
         assert!(!for_approval(&arguments, &redactor).contains(|it: char| it.is_control() && it != '\n'));
     }

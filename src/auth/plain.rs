@@ -3,9 +3,8 @@
 use std::borrow::Cow;
 
 use super::{Challenge, refused};
-use crate::config::RemoteLaunch;
+use crate::config::{Endpoint, RemoteLaunch};
 use crate::host::failure::Failure;
-use crate::transport::Endpoint;
 
 pub struct Authorizer(RemoteLaunch);
 

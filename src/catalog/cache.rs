@@ -6,15 +6,16 @@ use std::sync::Arc;
 use futures_util::FutureExt;
 use futures_util::future::{LocalBoxFuture, join_all};
 
-use super::names::{digest, file_stem};
+use super::definition::ToolDefinition;
+use super::listing::Listing;
 use super::pins::Pins;
+use crate::config::Endpoint;
 use crate::disk;
 use crate::protocol::era::Revision;
-use crate::protocol::handshake::{Greeting, Listing};
+use crate::protocol::handshake::Greeting;
 use crate::protocol::json::{Json, Object};
 use crate::protocol::off_thread;
-use crate::protocol::tool::ToolDefinition;
-use crate::transport::Endpoint;
+use crate::slug::{digest, file_stem};
 
 const FORMAT: Json = Json::literal("1");
 

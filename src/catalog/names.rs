@@ -3,10 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use sha2::{Digest, Sha256};
-
-/// `_` and eight hex digits.
-const SUFFIX_LENGTH: usize = 9;
+use crate::slug::{is_legal, sanitise, with_suffix};
 
 /// How many names of vanished tools are kept out of use. Only a server that invents names forever gets here.
 const MAX_RETIRED: usize = 100_000;
@@ -126,34 +123,6 @@ impl Names {
     }
 }
 
-fn is_legal(character: char) -> bool {
-    character.is_ascii_alphanumeric() || character == '_'
-}
-
-fn sanitise(name: String) -> String {
-    if name.chars().all(is_legal) { name } else { name.replace(|character| !is_legal(character), "_") }
-}
-
-fn with_suffix(name: &str, seed: &str, limit: usize) -> String {
-    let kept = limit.saturating_sub(SUFFIX_LENGTH).min(name.len());
-    format!("{name:.kept$}_{:.8}", digest(seed))
-}
-
-/// SHA-256, in hex.
-pub fn digest(bytes: impl AsRef<[u8]>) -> String {
-    Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect()
-}
-
-/// A server's name as part of a file name: itself if that is safe, and distinct from any other's if not.
-pub fn file_stem(server: &str) -> String {
-    const LIMIT: usize = 100;
-    let is_safe = |character| is_legal(character) || matches!(character, '-' | '.');
-    if (1..=LIMIT).contains(&server.len()) && server.chars().all(is_safe) && !server.starts_with('.') {
-        return server.to_owned();
-    }
-    with_suffix(&sanitise(server.into()), server, LIMIT)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -215,11 +184,5 @@ mod tests {
         let plain = format!("s__{tool}");
         let names = assign(&mut Names::new(Naming::Gateway, [plain.as_str().into()]), &[("s", &tool)]);
         assert_eq!(names, [format!("{plain:.55}_{:.8}", digest(format!("s\0{tool}")))]);
-    }
-
-    #[test]
-    fn a_file_stem_cannot_leave_its_folder() {
-        assert_eq!(file_stem("my-api.v2"), "my-api.v2");
-        assert_eq!(file_stem("../x"), format!("___x_{:.8}", digest("../x")));
     }
 }

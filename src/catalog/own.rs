@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
+use super::definition::ToolDefinition;
 use crate::protocol::json::{Json, Object};
-use crate::protocol::result::text_block;
-use crate::protocol::tool::ToolDefinition;
 use crate::render::json::reveal;
+use crate::render::mend::text_block;
 
 pub(super) fn define(
     name: &str,

@@ -11,11 +11,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::names::file_stem;
+use super::listing::Listing;
 use crate::disk;
 use crate::protocol::era::Revision;
-use crate::protocol::handshake::Listing;
 use crate::protocol::json::Json;
+use crate::slug::file_stem;
 
 const VERSION: u32 = 1;
 

@@ -2,9 +2,9 @@
 
 use std::sync::{Arc, LazyLock};
 
+use super::definition::ToolDefinition;
 use super::schema::hides;
 use crate::protocol::json::Json;
-use crate::protocol::tool::ToolDefinition;
 use crate::render::invisible::strip_description;
 use crate::render::redact::Redactor;
 use crate::render::text::{one_line, shorten};

@@ -145,7 +145,7 @@ pub fn describe(tool: &Tool) -> Json {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::protocol::tool::ToolDefinition;
+    use crate::catalog::definition::ToolDefinition;
 
     #[test]
     fn a_repeated_key_carries_no_text_past_the_pins() {

@@ -3,10 +3,10 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
+use super::definition::ToolDefinition;
 use super::schema::{Form, Losses, Provider, without_hidden_text};
 use crate::protocol::era::Revision;
 use crate::protocol::json::{Json, Object};
-use crate::protocol::tool::ToolDefinition;
 use crate::render::invisible::strip_description;
 
 /// One tool, under its public name.

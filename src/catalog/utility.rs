@@ -12,7 +12,7 @@ use crate::protocol::handshake::Greeting;
 use crate::protocol::json::{Json, Object};
 use crate::protocol::method;
 
-use crate::protocol::tool::ToolDefinition;
+use super::definition::ToolDefinition;
 use crate::render::envelope::placeholder;
 use crate::render::invisible::{strip, strip_description};
 

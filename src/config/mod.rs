@@ -9,6 +9,7 @@ mod document;
 mod dotenv;
 #[cfg(feature = "cli")]
 pub mod edit;
+mod endpoint;
 mod error;
 mod file;
 mod home;
@@ -32,6 +33,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use document::Node;
+pub use endpoint::Endpoint;
 use error::Problem;
 pub use error::{ConfigError, Warning};
 use indexmap::{IndexMap, IndexSet};

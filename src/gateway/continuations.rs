@@ -18,7 +18,7 @@ use crate::hub::InputRequired;
 use crate::protocol::era::Revision;
 use crate::protocol::frame::RpcError;
 use crate::protocol::json::{Json, Object};
-use crate::protocol::result;
+use crate::render::mend;
 
 const MAX_HELD_CALLS: usize = 1024;
 
@@ -99,7 +99,7 @@ impl Continuations {
             )
         };
         let (requests, mut result): (Object, _) = (questions.iter().map(ask).collect(), Object::new());
-        result::stamp(&mut result, Revision::STATELESS);
+        mend::stamp(&mut result, Revision::STATELESS);
         result.set("resultType", json!("input_required"));
         if !requests.is_empty() {
             result.set("inputRequests", requests);

@@ -11,7 +11,8 @@ use crate::protocol::decode::Flaw;
 use crate::protocol::era::{Revision, meta};
 use crate::protocol::frame::{Frame, Id, RpcError};
 use crate::protocol::json::{Json, Object};
-use crate::protocol::{method, off_thread_if_large, result};
+use crate::protocol::{method, off_thread_if_large};
+use crate::render::mend;
 
 const PARSE_ERROR: i64 = -32700;
 pub const INVALID_PARAMS: i64 = -32602;
@@ -71,7 +72,7 @@ pub fn log_level(level: &Json) -> Result<LogLevel, RpcError> {
 }
 
 pub fn finish(mut result: Object, revision: Revision) -> Json {
-    result::stamp(&mut result, revision);
+    mend::stamp(&mut result, revision);
     result.into()
 }
 
@@ -96,8 +97,8 @@ pub async fn tool_result(hub: &Hub, tool: &str, raw: Json, revision: Revision) -
         && hub.snapshot().routes.get(tool).is_some_and(|route| route.definition.promises_structure(revision));
     let size = raw.len();
     let mend = move || {
-        let valid = result::tool_result(raw, revision);
-        if owes_structure { result::owing_structure(valid) } else { valid }
+        let valid = mend::tool_result(raw, revision);
+        if owes_structure { mend::owing_structure(valid) } else { valid }
     };
     off_thread_if_large(size, mend).await
 }
@@ -147,7 +148,7 @@ pub fn failed_call(error: &Error, revision: Revision) -> Result<Json, RpcError> 
         }
         kind => {
             let result = Object::new()
-                .with("content", Json::array([result::text_block(&explain(error))]))
+                .with("content", Json::array([mend::text_block(&explain(error))]))
                 .with("isError", json!(true))
                 .with("_meta", json!({CODE: kind.code()}));
             Ok(finish(result, revision))

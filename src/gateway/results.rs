@@ -6,8 +6,8 @@ use serde_json::json;
 use super::{replies, uris};
 use crate::protocol::era::Revision;
 use crate::protocol::json::{Json, Object};
-use crate::protocol::result::{is_valid_field, mend_block};
 use crate::render::invisible::strip_description;
+use crate::render::mend::{is_valid_field, mend_block};
 
 /// An entry of a list of prompts, resources or templates, or an argument of a prompt.
 pub fn entry(mut entry: Object, default_name: &str) -> Object {

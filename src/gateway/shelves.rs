@@ -9,13 +9,13 @@ use tokio::time::timeout;
 
 use super::{lock, results};
 use crate::catalog::cache;
+use crate::config::Endpoint;
 use crate::host::status::ServerState;
 use crate::hub::Hub;
 use crate::messages::registry::{ConnectionId, Member, ServerView};
 use crate::protocol::json::{Json, Object};
 use crate::protocol::{method, off_thread_if_large};
 use crate::render::text::one_line;
-use crate::transport::Endpoint;
 
 /// How long a listing waits for one server, before it makes do with what that server said last.
 const PATIENCE: Duration = Duration::from_secs(10);

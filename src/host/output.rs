@@ -4,9 +4,9 @@ use std::path::Path;
 
 use crate::protocol::era::Revision;
 use crate::protocol::json::{Json, Object};
-use crate::protocol::result::tool_result;
 use crate::render::envelope::Rendering;
 use crate::render::media::Attachments;
+use crate::render::mend::tool_result;
 
 /// The result of a tool call. A tool that ran and failed gives one too: see [`ToolOutput::is_error`].
 #[derive(Clone, Debug, PartialEq)]

@@ -6,12 +6,11 @@ use tokio::sync::oneshot;
 
 use super::Hub;
 use crate::auth::{self, LoginPrompt};
-use crate::config::{Entry, Launch, Standing, suggest};
+use crate::config::{Endpoint, Entry, Launch, Standing, suggest};
 use crate::host::error::{Error, ErrorKind};
 use crate::host::failure::Failure;
 use crate::host::status::{ServerState, ServerStatus};
 use crate::lifecycle::state::Fault;
-use crate::transport::Endpoint;
 
 impl Hub {
     /// Logs in to a remote server with OAuth, reconnects it, and waits until it is ready or parked.

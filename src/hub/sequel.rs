@@ -7,11 +7,11 @@ use futures_util::future::BoxFuture;
 
 use super::system::System;
 use super::{Exchange, Outcome};
+use crate::catalog::listing::MAX_PAGES;
 use crate::catalog::utility::Utility;
 use crate::host::caller::Caller;
 use crate::host::error::{Error, ErrorKind};
 use crate::messages::registry::Member;
-use crate::protocol::handshake::MAX_PAGES;
 use crate::protocol::json::{Json, Object};
 
 /// Beside [`MAX_PAGES`], which counts them, this bounds the size of a listing's pages.

@@ -1,7 +1,7 @@
 //! Which requests may be in flight together.
 
+use crate::catalog::definition::Hints;
 use crate::config::Concurrency;
-use crate::protocol::tool::Hints;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Turn {

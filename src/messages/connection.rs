@@ -9,15 +9,15 @@ use bytestring::ByteString;
 use tokio::sync::oneshot;
 use tokio::time::Instant;
 
-use crate::config::Policy;
+use crate::catalog::listing::Listing;
+use crate::config::{Endpoint, Policy};
 use crate::host::caller::Caller;
 use crate::host::error::Error;
 use crate::host::event::Audience;
 use crate::host::question::{Answer, Question};
 use crate::host::status::ServerStatus;
-use crate::protocol::handshake::Listing;
 use crate::protocol::json::{Json, Object};
-use crate::transport::{Endpoint, TransportEvent};
+use crate::transport::TransportEvent;
 
 handle! {
     /// A connection as callers see it.

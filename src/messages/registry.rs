@@ -7,6 +7,8 @@ use actix::Message;
 use tokio::sync::watch;
 
 use super::connection::Line;
+use crate::catalog::definition::ToolDefinition;
+use crate::catalog::listing::Listing;
 use crate::catalog::names::Naming;
 use crate::catalog::schema::Provider;
 use crate::catalog::tools::{Tool, Tools};
@@ -15,8 +17,6 @@ use crate::config::{Server, Settings};
 use crate::host::error::Error;
 use crate::host::event::Audience;
 use crate::host::failure::Failure;
-use crate::protocol::handshake::Listing;
-use crate::protocol::tool::ToolDefinition;
 
 handle! {
     /// The registry as connections see it.

@@ -5,6 +5,9 @@
 //!
 //! Each function is given the text from where its item starts, and returns what follows that item.
 
+/// A string that has had no escape for this many bytes is likely to go on so, as base64 does.
+const LONG_RUN: usize = 128;
+
 /// The keys and values of `text`, if it is one sound object that nests at most `depth` levels deep.
 pub fn members<'a>(text: &'a str, depth: usize, mut each: impl FnMut(&'a str, &'a str)) -> Option<()> {
     let part = |from: &[u8], to: &[u8]| text.get(text.len() - from.len()..text.len() - to.len());
@@ -105,14 +108,27 @@ fn ordinary(mut rest: &[u8]) -> &[u8] {
     // The lowest byte of `word` that is below `limit` gets its top bit set, and none before it does.
     let below = |word: u64, limit: u8| word.wrapping_sub(ONES * u64::from(limit)) & !word & (ONES << 7);
     let equal = |word: u64, byte: u8| below(word ^ (ONES * u64::from(byte)), 1);
+    let start = rest.len();
     while let Some((word, after)) = rest.split_first_chunk() {
         let word = u64::from_le_bytes(*word);
         match below(word, b' ') | equal(word, b'"') | equal(word, b'\\') {
+            0 if start - after.len() == LONG_RUN => rest = ordinary_blocks(after),
             0 => rest = after,
             marks => return rest.get(marks.trailing_zeros() as usize / 8..).unwrap_or_default(),
         }
     }
     while let [b' ' | b'!' | b'#'..=b'[' | b']'.., after @ ..] = rest {
+        rest = after;
+    }
+    rest
+}
+
+fn ordinary_blocks(mut rest: &[u8]) -> &[u8] {
+    let is_special = |byte: u8| (byte < b' ') | (byte == b'"') | (byte == b'\\');
+    // Without an early exit, the loop over a block is vectorised.
+    while let Some((block, after)) = rest.split_first_chunk::<LONG_RUN>()
+        && block.iter().fold(0, |marks, &byte| marks | u8::from(is_special(byte))) == 0
+    {
         rest = after;
     }
     rest
@@ -160,6 +176,16 @@ mod tests {
                     assert_eq!(is_sound(&text), is_valid, "{text}");
                 }
             }
+        }
+    }
+
+    #[test]
+    fn a_fault_is_found_anywhere_in_a_long_string() {
+        let text =
+            |at: usize, piece: &str| format!(r#"{{"a":"{}{piece}{}"}}"#, "x".repeat(at), "x".repeat(300));
+        for at in 0..4 * LONG_RUN {
+            assert!(is_sound(&text(at, "é\\n")), "{at}");
+            assert!(["\"", "\\", "\u{1f}"].iter().all(|fault| !is_sound(&text(at, fault))), "{at}");
         }
     }
 

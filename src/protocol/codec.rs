@@ -43,11 +43,13 @@ pub struct Lines {
     continued: usize,
     /// The start of the line being skipped.
     skipping: Option<Vec<u8>>,
+    /// The length of the last long line. The next gets as much room at once, which saves copies.
+    expected: usize,
 }
 
 impl Lines {
     pub fn new(limit: usize) -> Self {
-        Self { limit, searched: 0, continued: 0, skipping: None }
+        Self { limit, searched: 0, continued: 0, skipping: None, expected: 0 }
     }
 
     /// Where the message at the front ends. A lone `{` opens one that runs over its indented lines.
@@ -85,6 +87,9 @@ impl Decoder for Lines {
             let line = buffer.split_to(end).freeze();
             buffer.advance(1);
             (self.searched, self.continued) = (0, 0);
+            if end > READ_SIZE {
+                self.expected = end.min(KEPT_BUFFER);
+            }
             if end > KEPT_BUFFER {
                 *buffer = BytesMut::from(&buffer[..]);
             }
@@ -103,7 +108,11 @@ impl Decoder for Lines {
             (self.searched, self.continued) = (buffer.len(), 0);
         }
         // An idle peer keeps a small buffer; one in the middle of a long line gets room for full reads.
-        buffer.reserve(if buffer.len() >= CLUE_BYTES { READ_SIZE } else { 4 << 10 });
+        buffer.reserve(match buffer.len() {
+            length if length < CLUE_BYTES => 4 << 10,
+            length if length < READ_SIZE => READ_SIZE,
+            length => self.expected.saturating_sub(length) + READ_SIZE,
+        });
         Ok(overflows.then_some(Line::Overflowing))
     }
 

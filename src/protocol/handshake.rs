@@ -1,10 +1,7 @@
-//! The opening of a connection: agree on a revision, then list the tools.
-
-mod listing;
+//! The opening of a connection: agreeing on a revision.
 
 use std::time::Duration;
 
-pub use self::listing::{Listing, MAX_PAGES, list};
 use super::era::{IMPLEMENTATION, Revision, meta};
 use super::frame::RpcError;
 use super::json::{Json, Object};
@@ -164,7 +161,7 @@ async fn discover(peer: &impl Peer, revision: Revision, capabilities: &Json) -> 
 }
 
 impl Greeting {
-    fn read(revision: Revision, result: &Object, info: Option<&Json>) -> Self {
+    pub(crate) fn read(revision: Revision, result: &Object, info: Option<&Json>) -> Self {
         Self {
             revision,
             capabilities: result.object("capabilities").unwrap_or_default(),
@@ -185,4 +182,4 @@ impl Greeting {
 }
 
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;

@@ -65,10 +65,10 @@ impl Json {
     }
 
     pub(crate) fn to_bytes(&self) -> bytes::Bytes {
- self.0.as_bytes().clone()
-}
+        self.0.as_bytes().clone()
+    }
 
-pub(crate) fn len(&self) -> usize {
+    pub(crate) fn len(&self) -> usize {
         self.0.len()
     }
 
@@ -183,7 +183,6 @@ impl Sink for String {
         self.push_str(text);
     }
 }
-
 
 /// A JSON object split one level deep: its values stay raw.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

@@ -13,8 +13,7 @@ pub mod json;
 pub mod method;
 pub mod outbox;
 mod repair;
-pub mod result;
-mod split;
-pub mod tool;
+
+pub mod split;
 
 pub use self::fairness::{off_thread, off_thread_if_large};

@@ -172,7 +172,8 @@ impl Sink for Queue {
         if json.len() < SHARED_VALUE {
             return self.put(json.as_str());
         }
-        self.chunks.extend([self.tail.split().freeze(), json.to_bytes()].into_iter().filter(|it| !it.is_empty()));
+        self.chunks
+            .extend([self.tail.split().freeze(), json.to_bytes()].into_iter().filter(|it| !it.is_empty()));
         self.queued += json.len() as u64;
     }
 }

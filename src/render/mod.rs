@@ -9,5 +9,6 @@ pub mod file_name;
 pub mod invisible;
 pub mod json;
 pub mod media;
+pub mod mend;
 pub mod redact;
 pub mod text;

@@ -13,34 +13,12 @@ use futures_util::future::LocalBoxFuture;
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
-use crate::config::{Config, Launch, Server, Surroundings};
+use crate::catalog::listing::Listing;
+use crate::config::{Endpoint, Launch};
 use crate::host::failure::Failure;
 use crate::protocol::decode::Incoming;
 use crate::protocol::frame::Frame;
-use crate::protocol::handshake::Listing;
 use crate::protocol::outbox::Receipt;
-
-/// Everything that it takes to reach one server.
-#[derive(Clone)]
-pub struct Endpoint {
-    pub server: Arc<Server>,
-    pub surroundings: Arc<Surroundings>,
-    pub max_message_size: usize,
-    pub malware_check: bool,
-}
-
-impl Endpoint {
-    pub fn new(config: &Config, server: &Arc<Server>) -> Self {
-        let (surroundings, max_message_size) =
-            (config.surroundings().clone(), config.settings().max_message_size);
-        Self {
-            server: server.clone(),
-            surroundings,
-            max_message_size,
-            malware_check: config.settings().malware_check,
-        }
-    }
-}
 
 /// Makes transports. Tests put a mock here.
 pub trait Connector {

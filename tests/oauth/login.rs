@@ -2,7 +2,7 @@
 
 use std::net::TcpListener;
 
-use hermes_mcp::transport::Endpoint;
+use hermes_mcp::config::Endpoint;
 use hermes_mcp::{ErrorKind, ServerState, auth, config::Standing};
 use serde_json::json;
 use url::Url;

@@ -5,6 +5,7 @@ use tokio::time::Instant;
 
 use super::Connection;
 use super::ledger::{Entry, Phase};
+use crate::catalog::definition::Hints;
 use crate::host::error::Error;
 use crate::lifecycle::admission::Turn;
 use crate::lifecycle::state::{Afterwards, Event, State};
@@ -14,7 +15,6 @@ use crate::protocol::era::meta;
 use crate::protocol::frame::{Frame, Id};
 use crate::protocol::json::Json;
 use crate::protocol::outbox::Receipt;
-use crate::protocol::tool::Hints;
 
 /// Beside `max_queued`, which counts calls, this bounds their size.
 const MAX_HELD_BYTES: usize = 256 << 20;

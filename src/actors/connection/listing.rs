@@ -8,9 +8,10 @@ use tokio::sync::oneshot;
 use tokio::time::{Instant, sleep_until, timeout};
 
 use super::{Connection, Live};
+use crate::catalog::listing::{self, Listing};
 use crate::lifecycle::state::State;
 use crate::messages::registry::Register;
-use crate::protocol::handshake::{self, Greeting, HandshakeError, Listing};
+use crate::protocol::handshake::{Greeting, HandshakeError};
 use crate::protocol::json::Json;
 use crate::protocol::method;
 use crate::render::text::one_line;
@@ -49,7 +50,7 @@ impl Connection {
         let (cache, endpoint) = (self.wiring.cache.clone(), self.endpoint.clone());
         async move {
             let link = link.ok_or(HandshakeError::Invalid(method::LIST_TOOLS))?;
-            let mut listing = handshake::list(&*link, greeting, &capabilities).await?;
+            let mut listing = listing::list(&*link, greeting, &capabilities).await?;
             link.transport().vet(&mut listing);
             Ok(cache.screen(&endpoint, listing, true).await)
         }

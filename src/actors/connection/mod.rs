@@ -32,7 +32,9 @@ use self::link::Link;
 use self::listing::Refresh;
 use super::Advertised;
 use crate::catalog::cache::ListingCache;
-use crate::config::Tuning;
+use crate::catalog::definition::Hints;
+use crate::catalog::listing::Listing;
+use crate::config::{Endpoint, Tuning};
 use crate::host::error::Error;
 use crate::host::event::{self, Audience};
 use crate::host::failure::Failure;
@@ -42,10 +44,8 @@ use crate::messages::connection::{Generation, Line, Patient};
 use crate::messages::keepalive::{Dismiss, KeepaliveHandle, Watch};
 use crate::messages::registry::{ConnectionId, Deregister, Registrar};
 use crate::protocol::era::Revision;
-use crate::protocol::handshake::Listing;
-use crate::protocol::tool::Hints;
 use crate::render::text::one_line;
-use crate::transport::{Connector, Endpoint, Teardown};
+use crate::transport::{Connector, Teardown};
 
 /// A connection's neighbours.
 #[derive(Clone)]

@@ -11,11 +11,11 @@ use actix::prelude::*;
 use tokio::time::{Instant, sleep_until};
 
 use self::view::View;
+use crate::catalog::listing::Listing;
 use crate::host::failure::Failure;
 use crate::messages::registry::{
     CloseView, ConnectionId, Define, Deregister, Flush, OpenView, Register, ScopeId,
 };
-use crate::protocol::handshake::Listing;
 
 /// A snapshot costs time for each tool in it. Without a rest after a large one, servers that connect one
 /// after another would cost time in the square of their number.

@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
+use crate::catalog::definition::ToolDefinition;
+use crate::catalog::listing::Listing;
 use crate::catalog::names::{Names, Naming, Origin};
 use crate::catalog::scan;
 use crate::catalog::utility::Utility;
 use crate::messages::registry::{Member, Route};
-use crate::protocol::handshake::Listing;
-use crate::protocol::tool::ToolDefinition;
 use crate::render::text::one_line;
 
 /// A server, and the listing that is to be shown for it.

@@ -8,11 +8,11 @@ use tokio::time::timeout;
 
 use super::wanted::Identity;
 use super::{Neighbours, Supervisor};
+use crate::config::Endpoint;
 use crate::messages::connection::{Controls, Discover, NeedsStart, Prime};
 use crate::messages::discovery_lock::{Acquire, LockHandle, Release};
 use crate::messages::registry::{Flush, ScopeId};
 use crate::messages::supervisor::DiscoverAll;
-use crate::transport::Endpoint;
 
 /// After this a pass returns what is ready, and the rest go on connecting.
 const PASS_LIMIT: Duration = Duration::from_secs(120);

@@ -20,7 +20,7 @@ use self::wanted::{Identity, compare, wanted};
 use super::Advertised;
 use super::connection::Birth;
 use crate::catalog::cache::ListingCache;
-use crate::config::{Config, Standing};
+use crate::config::{Config, Endpoint, Standing};
 use crate::host::event::Audience;
 use crate::host::failure::Failure;
 use crate::host::status::Changes;
@@ -30,7 +30,7 @@ use crate::messages::registry::{
     CloseView, ConnectionId, Define, Directory, Flush, Member, ScopeId, Snapshot,
 };
 use crate::messages::supervisor::{Apply, OpenScope, Restart, Shutdown};
-use crate::transport::{Endpoint, Teardown};
+use crate::transport::Teardown;
 
 /// How long calls in flight may go on after a shutdown begins.
 const SHUTDOWN_GRACE: Duration = Duration::from_secs(2);

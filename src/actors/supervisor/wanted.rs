@@ -5,9 +5,8 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 
-use crate::config::{Circle, Config, EraChoice, Launch, Server, Standing};
+use crate::config::{Circle, Config, Endpoint, EraChoice, Launch, Server, Standing};
 use crate::host::status::Changes;
-use crate::transport::Endpoint;
 
 /// Entries that agree in all of this share a connection.
 #[derive(Clone, PartialEq, Eq, Hash)]

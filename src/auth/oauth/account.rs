@@ -10,12 +10,11 @@ use serde::de::DeserializeOwned;
 use url::{Host, Url};
 
 use super::store::{Store, Stored};
-use crate::config::{RemoteLaunch, Server};
+use crate::config::{Endpoint, RemoteLaunch, Server};
 use crate::host::failure::Failure;
 use crate::lifecycle::state::Fault;
 use crate::protocol::off_thread;
 use crate::render::text::{one_line, shorten};
-use crate::transport::Endpoint;
 use crate::transport::http::client::causes;
 use crate::transport::http::response::{body_within, location, retry_after};
 

@@ -13,12 +13,11 @@ use super::renewal::Renewal;
 use super::store::Stamp;
 use crate::auth::challenge::{Bearer, Challenge};
 use crate::auth::{has_own_header, refused};
-use crate::config::{Flow, RemoteLaunch};
+use crate::config::{Endpoint, Flow, RemoteLaunch};
 use crate::host::failure::Failure;
 use crate::lifecycle::state::Fault;
 use crate::protocol::off_thread;
 use crate::render::redact::MASK;
-use crate::transport::Endpoint;
 
 /// How many of the latest tokens are masked.
 const MAX_REMEMBERED: usize = 16;

@@ -7,7 +7,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Map, Value};
 
-use crate::catalog::names::digest;
+use crate::slug::digest;
 
 /// A token is renewed this many seconds early, or in the last quarter of its life if that is shorter.
 const RENEWAL_MARGIN: f64 = 60.0;

@@ -9,9 +9,8 @@ use tokio::sync::Notify;
 use super::account::canonical;
 use super::records::fingerprint;
 use super::store::{Store, Stored};
-use crate::config::Launch;
+use crate::config::{Endpoint, Launch};
 use crate::protocol::off_thread;
-use crate::transport::Endpoint;
 
 /// Completes when the server has a login other than the one whose fingerprint is `tried`, even if that came
 /// before this call.

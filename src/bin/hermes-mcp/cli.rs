@@ -4,7 +4,7 @@ use std::env;
 use std::path::PathBuf;
 
 use clap::{ArgAction, Args, Parser, Subcommand};
-use hermes_mcp::catalog::names::digest;
+use hermes_mcp::slug::digest;
 use hermes_mcp::{Config, ConfigError, Loader};
 
 use crate::exit::Exit;

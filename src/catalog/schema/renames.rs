@@ -12,8 +12,8 @@ use super::keywords::{holds_branches, strings};
 use super::references::resolve;
 use super::walk::{self, under};
 use super::{Losses, Schema, prepare};
-use crate::catalog::names::digest;
 use crate::protocol::json::Json;
+use crate::slug::digest;
 
 const LONGEST_NAME: usize = 64;
 

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::*;
 
 /// Answers each request by a rule, and records what it was asked.
-struct Scripted<F>(F, RefCell<Vec<String>>);
+pub struct Scripted<F>(pub F, pub RefCell<Vec<String>>);
 
 impl<F: Fn(&str, Value) -> Result<Value, RpcError>> Peer for Scripted<F> {
     async fn request(&self, method: &'static str, params: Object) -> Result<Json, RpcError> {
@@ -98,43 +98,4 @@ fn the_real_refusal_is_reported_and_not_the_fallbacks() {
         });
         assert_eq!(agreed.unwrap_err(), "it refused `initialize`: licence expired (code 1)");
     }
-}
-
-fn listed(
-    revision: Revision,
-    capabilities: Value,
-    page: impl Fn(Option<&str>) -> Value,
-) -> (Vec<String>, usize) {
-    let peer = Scripted(|_: &str, params: Value| Ok(page(params["cursor"].as_str())), RefCell::default());
-    let capabilities = Json::from(capabilities).to_object().unwrap();
-    let greeting = Greeting { revision, capabilities, info: None, instructions: None };
-    let listing = list(&peer, greeting, &Json::EMPTY_OBJECT).now_or_never().unwrap().unwrap();
-    (listing.tools.iter().map(|tool| tool.name.to_string()).collect(), peer.1.take().len())
-}
-
-#[test]
-fn an_empty_cursor_is_real_only_in_the_stateless_era() {
-    let page =
-        |cursor: Option<&str>| json!({"tools": [{"name": cursor.map_or("a", |_| "b")}], "nextCursor": ""});
-    assert_eq!(listed(Revision::HANDSHAKE, json!({"tools": {}}), page), (vec!["a".into()], 1));
-    assert_eq!(listed(Revision::STATELESS, json!({"tools": {}}), page), (vec!["a".into(), "b".into()], 2));
-}
-
-#[test]
-fn endless_pages_are_cut_and_duplicates_dropped() {
-    let page = |cursor: Option<&str>| json!({"tools": [{"name": "a"}], "nextCursor": format!("{}x", cursor.unwrap_or(""))});
-    assert_eq!(listed(Revision::HANDSHAKE, json!({"tools": {}}), page), (vec!["a".into()], MAX_PAGES));
-}
-
-#[test]
-fn a_server_without_the_tools_capability_is_not_asked() {
-    assert_eq!(listed(Revision::HANDSHAKE, json!({"prompts": {}}), |_| json!({})), (vec![], 0));
-}
-
-#[test]
-fn a_page_that_is_not_complete_is_invalid_and_not_empty() {
-    let peer = Scripted(|_: &str, _: Value| Ok(json!({"resultType": "task"})), RefCell::default());
-    let greeting = Greeting::read(Revision::STATELESS, &Object::new(), None);
-    let listing = list(&peer, greeting, &Json::EMPTY_OBJECT).now_or_never().unwrap();
-    assert_eq!(listing, Err(HandshakeError::Invalid("tools/list")));
 }

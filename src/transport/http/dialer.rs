@@ -6,10 +6,9 @@ use url::Url;
 
 use super::client;
 use crate::auth::Authorizer;
-use crate::config::{RemoteLaunch, basic_credentials};
+use crate::config::{Endpoint, RemoteLaunch, basic_credentials};
 use crate::host::failure::Failure;
 use crate::protocol::off_thread;
-use crate::transport::Endpoint;
 
 /// More than servers take, and far fewer than make a [`HeaderMap`] panic.
 const MAX_HEADERS: usize = 256;

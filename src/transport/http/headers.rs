@@ -9,11 +9,11 @@ use base64::engine::general_purpose::STANDARD as BASE64;
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use serde_json::Value;
 
+use crate::catalog::definition::ToolDefinition;
+use crate::catalog::listing::Listing;
 use crate::protocol::era::meta;
-use crate::protocol::handshake::Listing;
 use crate::protocol::json::{Json, Object};
 use crate::protocol::method;
-use crate::protocol::tool::ToolDefinition;
 
 pub const SESSION: HeaderName = HeaderName::from_static("mcp-session-id");
 pub const VERSION: HeaderName = HeaderName::from_static("mcp-protocol-version");

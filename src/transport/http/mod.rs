@@ -36,12 +36,12 @@ use self::dialer::Dialer;
 pub use self::dialer::configured_headers;
 use self::headers::Mirrors;
 
-use super::{Delivery, Endpoint, Teardown, Transport, TransportEvent};
-use crate::config::{RemoteLaunch, RemoteTransport};
+use super::{Delivery, Teardown, Transport, TransportEvent};
+use crate::catalog::listing::Listing;
+use crate::config::{Endpoint, RemoteLaunch, RemoteTransport};
 use crate::host::failure::Failure;
 use crate::protocol::era::Revision;
 use crate::protocol::frame::{Frame, Id};
-use crate::protocol::handshake::Listing;
 use crate::protocol::method;
 use crate::protocol::outbox::Receipt;
 

@@ -14,13 +14,13 @@ use tokio::sync::Notify;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
-use crate::catalog::names::file_stem;
+use crate::config::Endpoint;
 use crate::disk;
 use crate::host::failure::Failure;
 use crate::protocol::off_thread;
 use crate::render::redact::Redactor;
 use crate::render::text::{printable, shorten};
-use crate::transport::Endpoint;
+use crate::slug::file_stem;
 
 /// Past this size the file loses its older half.
 const MAX_FILE_BYTES: usize = 1 << 20;

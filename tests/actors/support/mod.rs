@@ -6,11 +6,12 @@ mod stub;
 use std::sync::Arc;
 use std::time::Duration;
 
+use hermes_mcp::catalog::definition::ToolDefinition;
+use hermes_mcp::catalog::listing::Listing;
 use hermes_mcp::config::{Server, Standing};
 use hermes_mcp::protocol::era::Revision;
-use hermes_mcp::protocol::handshake::{Greeting, Listing};
+use hermes_mcp::protocol::handshake::Greeting;
 use hermes_mcp::protocol::json::Object;
-use hermes_mcp::protocol::tool::ToolDefinition;
 use hermes_mcp::{Config, Json, Tools};
 
 pub use self::farm::{Farm, Plan, Wire};

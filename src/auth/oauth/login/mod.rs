@@ -21,10 +21,10 @@ use super::store::{Store, Stored};
 use crate::auth::challenge::{Bearer, Challenge};
 use crate::auth::has_own_header;
 use crate::catalog::cache;
-use crate::config::{Flow, RemoteLaunch, RemoteTransport};
+use crate::config::{Endpoint, Flow, RemoteLaunch, RemoteTransport};
 use crate::host::failure::Failure;
 use crate::protocol::off_thread;
-use crate::transport::{Endpoint, http};
+use crate::transport::http;
 
 const OFFLINE_ACCESS: &str = "offline_access";
 

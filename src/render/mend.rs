@@ -3,12 +3,12 @@
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
 
-use super::era::{IMPLEMENTATION, Revision, meta};
-use super::json::{Json, Object};
-use super::split;
-use super::tool::are_icons;
-use crate::render::text::shorten;
-use crate::render::{file_name, media};
+use crate::protocol::era::{IMPLEMENTATION, Revision, meta};
+use crate::protocol::json::{Json, Object};
+use crate::protocol::split;
+
+use super::text::shorten;
+use super::{file_name, media};
 
 /// How much is shown of a block whose base64 cannot be delivered as such.
 const LONGEST_REMNANT: usize = 1000;
@@ -207,6 +207,18 @@ fn is_valid_annotation(key: &str, value: &Json) -> bool {
         "lastModified" => value.to_text().is_some_and(|time| time.parse::<jiff::Timestamp>().is_ok()),
         _ => true,
     }
+}
+
+pub fn are_icons(list: &Json) -> bool {
+    let is_valid = |(key, value): (&str, &Json)| match key {
+        "src" | "mimeType" => value.is_string(),
+        "sizes" => value.deserialize::<Vec<String>>().is_ok(),
+        "theme" => matches!(value.as_str(), r#""light""# | r#""dark""#),
+        _ => true,
+    };
+    let is_icon =
+        |icon: &Json| icon.to_object().is_some_and(|icon| icon.has_key("src") && icon.iter().all(is_valid));
+    list.to_array().is_some_and(|icons| icons.iter().all(is_icon))
 }
 
 #[cfg(test)]

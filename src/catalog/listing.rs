@@ -3,9 +3,9 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use super::{Greeting, HandshakeError, Peer};
+use super::definition::ToolDefinition;
+use crate::protocol::handshake::{Greeting, HandshakeError, Peer};
 use crate::protocol::json::{Json, Object};
-use crate::protocol::tool::ToolDefinition;
 use crate::protocol::{method, off_thread_if_large};
 
 pub const MAX_PAGES: usize = 50;
@@ -87,5 +87,58 @@ impl Page {
             tools: tools.iter().map(ToolDefinition::read).collect(),
             cursor: result.get("nextCursor").filter(|cursor| cursor.is_string()).cloned(),
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::cell::RefCell;
+
+    use futures_util::FutureExt;
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::protocol::era::Revision;
+    use crate::protocol::handshake::tests::Scripted;
+
+    fn listed(
+        revision: Revision,
+        capabilities: Value,
+        page: impl Fn(Option<&str>) -> Value,
+    ) -> (Vec<String>, usize) {
+        let peer = Scripted(|_: &str, params: Value| Ok(page(params["cursor"].as_str())), RefCell::default());
+        let capabilities = Json::from(capabilities).to_object().unwrap();
+        let greeting = Greeting { revision, capabilities, info: None, instructions: None };
+        let listing = list(&peer, greeting, &Json::EMPTY_OBJECT).now_or_never().unwrap().unwrap();
+        (listing.tools.iter().map(|tool| tool.name.to_string()).collect(), peer.1.take().len())
+    }
+
+    #[test]
+    fn an_empty_cursor_is_real_only_in_the_stateless_era() {
+        let page = |cursor: Option<&str>| json!({"tools": [{"name": cursor.map_or("a", |_| "b")}], "nextCursor": ""});
+        assert_eq!(listed(Revision::HANDSHAKE, json!({"tools": {}}), page), (vec!["a".into()], 1));
+        assert_eq!(
+            listed(Revision::STATELESS, json!({"tools": {}}), page),
+            (vec!["a".into(), "b".into()], 2)
+        );
+    }
+
+    #[test]
+    fn endless_pages_are_cut_and_duplicates_dropped() {
+        let page = |cursor: Option<&str>| json!({"tools": [{"name": "a"}], "nextCursor": format!("{}x", cursor.unwrap_or(""))});
+        assert_eq!(listed(Revision::HANDSHAKE, json!({"tools": {}}), page), (vec!["a".into()], MAX_PAGES));
+    }
+
+    #[test]
+    fn a_server_without_the_tools_capability_is_not_asked() {
+        assert_eq!(listed(Revision::HANDSHAKE, json!({"prompts": {}}), |_| json!({})), (vec![], 0));
+    }
+
+    #[test]
+    fn a_page_that_is_not_complete_is_invalid_and_not_empty() {
+        let peer = Scripted(|_: &str, _: Value| Ok(json!({"resultType": "task"})), RefCell::default());
+        let greeting = Greeting::read(Revision::STATELESS, &Object::new(), None);
+        let listing = list(&peer, greeting, &Json::EMPTY_OBJECT).now_or_never().unwrap();
+        assert_eq!(listing, Err(HandshakeError::Invalid("tools/list")));
     }
 }

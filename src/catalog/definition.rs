@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
-use super::era::Revision;
-use super::json::{Json, Object};
-use super::split::nests_beyond;
-use crate::catalog::scan::Findings;
-use crate::catalog::schema::Derived;
+use super::scan::Findings;
+use super::schema::Derived;
+use crate::protocol::era::Revision;
+use crate::protocol::json::{Json, Object};
+use crate::protocol::split::nests_beyond;
+use crate::render::mend::are_icons;
 
 /// Every listing carries every tool, and some clients' parsers stop at 128 levels.
 const MAX_NESTING: usize = 100;
@@ -149,18 +150,6 @@ fn property_schema(property: &Json) -> Json {
         "false" => Json::literal(r#"{"not":{}}"#),
         _ => Json::EMPTY_OBJECT,
     }
-}
-
-pub(super) fn are_icons(list: &Json) -> bool {
-    let is_valid = |(key, value): (&str, &Json)| match key {
-        "src" | "mimeType" => value.is_string(),
-        "sizes" => value.deserialize::<Vec<String>>().is_ok(),
-        "theme" => matches!(value.as_str(), r#""light""# | r#""dark""#),
-        _ => true,
-    };
-    let is_icon =
-        |icon: &Json| icon.to_object().is_some_and(|icon| icon.has_key("src") && icon.iter().all(is_valid));
-    list.to_array().is_some_and(|icons| icons.iter().all(is_icon))
 }
 
 #[cfg(test)]

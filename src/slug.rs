@@ -1,0 +1,45 @@
+//! Short names, made from any text, that are safe as a file or as a tool.
+
+use sha2::{Digest, Sha256};
+
+/// `_` and eight hex digits.
+const SUFFIX_LENGTH: usize = 9;
+
+/// SHA-256, in hex.
+pub fn digest(bytes: impl AsRef<[u8]>) -> String {
+    Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+/// A server's name as part of a file name: itself if that is safe, and distinct from any other's if not.
+pub fn file_stem(server: &str) -> String {
+    const LIMIT: usize = 100;
+    let is_safe = |character| is_legal(character) || matches!(character, '-' | '.');
+    if (1..=LIMIT).contains(&server.len()) && server.chars().all(is_safe) && !server.starts_with('.') {
+        return server.to_owned();
+    }
+    with_suffix(&sanitise(server.into()), server, LIMIT)
+}
+
+pub fn is_legal(character: char) -> bool {
+    character.is_ascii_alphanumeric() || character == '_'
+}
+
+pub fn sanitise(name: String) -> String {
+    if name.chars().all(is_legal) { name } else { name.replace(|character| !is_legal(character), "_") }
+}
+
+pub fn with_suffix(name: &str, seed: &str, limit: usize) -> String {
+    let kept = limit.saturating_sub(SUFFIX_LENGTH).min(name.len());
+    format!("{name:.kept$}_{:.8}", digest(seed))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_stem_cannot_leave_its_folder() {
+        assert_eq!(file_stem("my-api.v2"), "my-api.v2");
+        assert_eq!(file_stem("../x"), format!("___x_{:.8}", digest("../x")));
+    }
+}

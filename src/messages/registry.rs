@@ -25,7 +25,7 @@ handle! {
 
 handle! {
     /// The registry as the supervisor sees it.
-    Directory { open: OpenView, define: Define, close: CloseView, flush: Flush }
+    Directory { open: OpenView, define: Define, primed: Primed, close: CloseView, flush: Flush }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -56,6 +56,11 @@ pub struct Define {
     pub blocked: Vec<(Arc<str>, Failure)>,
     pub settings: Settings,
 }
+
+/// Whatever the cache had for a scope's servers has been registered.
+#[derive(Debug, Message)]
+#[rtype(result = "()")]
+pub struct Primed(pub ScopeId);
 
 /// A scope's entry, and the connection that serves it.
 pub struct Member {

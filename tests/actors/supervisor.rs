@@ -75,6 +75,7 @@ impl Rig {
             directory: Directory {
                 open: stub(drop),
                 define: stub(drop),
+                primed: stub(drop),
                 close: stub(drop),
                 flush: stub(drop),
             },

@@ -41,6 +41,16 @@ fn a_lazy_server_starts_once_for_all_its_first_calls() {
 }
 
 #[test]
+fn with_no_startup_wait_cached_tools_are_still_in_the_first_listing() {
+    let home = Home::new();
+    let cached = || home.server("demo").quirk("tools=pid").set("lazy", true);
+    warm(&home, cached());
+    let silent = home.server("silent").quirk("on:initialize=ignore");
+    home.configure_with([cached(), silent], json!({"startup_wait": 0}));
+    assert_eq!(Gateway::start(&home).names(), ["demo__pid"]);
+}
+
+#[test]
 fn known_tools_are_offered_and_calls_held_while_the_server_starts() {
     let home = Home::new();
     let gate = home.gate("handshake");

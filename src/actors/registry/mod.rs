@@ -14,7 +14,7 @@ use self::view::View;
 use crate::catalog::listing::Listing;
 use crate::host::failure::Failure;
 use crate::messages::registry::{
-    CloseView, ConnectionId, Define, Deregister, Flush, OpenView, Register, ScopeId,
+    CloseView, ConnectionId, Define, Deregister, Flush, OpenView, Primed, Register, ScopeId,
 };
 
 /// A snapshot costs time for each tool in it. Without a rest after a large one, servers that connect one
@@ -119,6 +119,16 @@ impl Handler<Define> for Registry {
         }
         self.drop_unused_offers();
         self.mark_stale([scope], context);
+    }
+}
+
+impl Handler<Primed> for Registry {
+    type Result = ();
+
+    fn handle(&mut self, Primed(scope): Primed, context: &mut Context<Self>) {
+        if let Some(when) = self.views.get_mut(&scope).and_then(View::note_primed) {
+            self.settle_at(scope, when, context);
+        }
     }
 }
 

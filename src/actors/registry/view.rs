@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use indexmap::IndexMap;
 use tokio::sync::watch;
@@ -18,6 +19,8 @@ use crate::host::event::{Audience, Event};
 use crate::host::failure::Failure;
 use crate::messages::registry::{ConnectionId, Define, Member, OpenView, ServerView, Snapshot};
 
+const CACHE_WAIT: Duration = Duration::from_secs(5);
+
 pub struct View {
     names: Names,
     settings: Settings,
@@ -33,7 +36,11 @@ pub struct View {
 #[derive(Clone, Copy, PartialEq)]
 enum FirstListing {
     Undefined,
-    WaitsUntil(Instant),
+    /// However short `startup_wait` is, it leaves time to read the cache.
+    Waits {
+        for_servers: Instant,
+        for_cache: Option<Instant>,
+    },
     Settled,
 }
 
@@ -66,7 +73,7 @@ impl View {
 
     pub fn settles_at(&self) -> Option<Instant> {
         match self.first_listing {
-            FirstListing::WaitsUntil(when) => Some(when),
+            FirstListing::Waits { for_servers, for_cache } => for_cache.max(Some(for_servers)),
             FirstListing::Undefined | FirstListing::Settled => None,
         }
     }
@@ -77,12 +84,18 @@ impl View {
         Define { members, blocked, settings, .. }: Define,
         now: Instant,
     ) -> Option<Instant> {
-        let end = now + settings.startup_wait;
+        let (for_servers, for_cache) = (now + settings.startup_wait, Some(now + CACHE_WAIT));
         (self.members, self.blocked, self.settings) = (members, blocked, settings);
         (self.first_listing == FirstListing::Undefined).then(|| {
-            self.first_listing = FirstListing::WaitsUntil(end);
-            end
-        })
+            self.first_listing = FirstListing::Waits { for_servers, for_cache };
+            self.settles_at()
+        })?
+    }
+
+    /// Ends the wait for the cache. Returns the end of the wait for servers, if that comes sooner.
+    pub fn note_primed(&mut self) -> Option<Instant> {
+        let FirstListing::Waits { for_servers, for_cache } = &mut self.first_listing else { return None };
+        (for_cache.take()? > *for_servers).then_some(*for_servers)
     }
 
     pub fn close(mut self) {

@@ -11,7 +11,7 @@ use super::{Neighbours, Supervisor};
 use crate::config::Endpoint;
 use crate::messages::connection::{Controls, Discover, NeedsStart, Prime};
 use crate::messages::discovery_lock::{Acquire, LockHandle, Release};
-use crate::messages::registry::{Flush, ScopeId};
+use crate::messages::registry::{Flush, Primed, ScopeId};
 use crate::messages::supervisor::DiscoverAll;
 
 /// After this a pass returns what is ready, and the rest go on connecting.
@@ -45,7 +45,7 @@ impl Supervisor {
         let lock = self.locks.entry(home.to_owned()).or_insert_with(|| (self.neighbours.lock)(home)).clone();
         let wait = scope.config.settings().discovery_lock_wait;
         let Neighbours { cache, advertised, directory, .. } = &self.neighbours;
-        let (cache, advertised, flush) = (cache.clone(), advertised.clone(), directory.flush.clone());
+        let (cache, advertised, directory) = (cache.clone(), advertised.clone(), directory.clone());
         Box::pin(async move {
             let those = |lazy| {
                 let pairs = endpoints.iter().zip(&controls);
@@ -57,10 +57,13 @@ impl Supervisor {
                 for (controls, listing) in controls.iter().zip(cached) {
                     listing.into_iter().for_each(|listing| controls.prime.do_send(Prime(listing)));
                 }
+                // Any answer shows that a connection has heard what it was sent before.
+                join_all(controls.iter().map(|controls| controls.needs_start.send(NeedsStart))).await;
+                directory.primed.do_send(Primed(id));
                 start(those(true), &lock, wait).await;
             };
             tokio::join!(start(those(false), &lock, wait), prime_then_start_lazy);
-            let _ = flush.send(Flush).await;
+            let _ = directory.flush.send(Flush).await;
         })
     }
 }

@@ -126,6 +126,7 @@ impl Names {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::slug::digest;
 
     fn assign(names: &mut Names, tools: &[(&str, &str)]) -> Vec<String> {
         let origins: Vec<Origin> =

@@ -54,6 +54,7 @@ pub mod protocol;
 pub mod render;
 #[doc(hidden)]
 pub mod slug;
+mod sync;
 #[doc(hidden)]
 pub mod transport;
 

@@ -67,7 +67,11 @@ fn the_gateway_and_the_commands_reach_the_actors_through_the_hub() {
 #[test]
 fn the_wire_layer_stands_alone() {
     for (path, module, code) in sources().iter().filter(|(_, module, _)| module == "protocol") {
-        assert!(imports(module, code).iter().all(|used| used == module), "{}", path.display());
+        assert!(
+            imports(module, code).iter().all(|used| ["protocol", "sync"].contains(used)),
+            "{}",
+            path.display()
+        );
     }
 }
 

@@ -8,17 +8,18 @@ use bytestring::ByteString;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::Reply;
 use super::listener::Listener;
 use super::questions::params_for;
 use super::replies::invalid_params;
 use super::seal::{Seal, secret};
-use super::{Reply, lock};
 use crate::host::question::{Origin, Question};
 use crate::hub::InputRequired;
 use crate::protocol::era::Revision;
 use crate::protocol::frame::RpcError;
 use crate::protocol::json::{Json, Object};
 use crate::render::mend;
+use crate::sync::lock;
 
 const MAX_HELD_CALLS: usize = 1024;
 

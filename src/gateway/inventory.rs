@@ -4,13 +4,13 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex};
 
-use super::lock;
 use super::shelves::{Age, Item, Kind, Shelf, Shelves};
 use super::uris::{self, Location};
 use crate::catalog::names::{Names, Naming, Origin};
 use crate::config::Trust;
 use crate::hub::Hub;
 use crate::protocol::json::Json;
+use crate::sync::lock;
 
 pub struct Inventory {
     hub: Hub,

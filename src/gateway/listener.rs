@@ -2,13 +2,14 @@
 
 use std::sync::{Arc, Mutex};
 
-use super::{lock, replies};
+use super::replies;
 use crate::host::caller::Caller;
 use crate::host::event::LogLevel;
 use crate::protocol::era::meta;
 use crate::protocol::frame::{Frame, Id};
 use crate::protocol::method;
 use crate::protocol::outbox::Outbox;
+use crate::sync::lock;
 
 pub struct Listener(Mutex<Ears>);
 

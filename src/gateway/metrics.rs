@@ -9,12 +9,12 @@ use bytestring::ByteString;
 
 use tracing::Level;
 
-use super::lock;
 use super::session::Session;
 use crate::host::status::{ServerState, ServerStatus};
 use crate::lifecycle::breaker::BreakerState;
 use crate::protocol::json::Object;
 use crate::render::text::{one_line, shorten};
+use crate::sync::lock;
 
 /// The target of the log lines about calls.
 pub const CALL_LOG: &str = "hermes_mcp::calls";

@@ -30,14 +30,8 @@ mod streams;
 mod uris;
 mod watches;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
 pub use self::service::Company;
 use crate::protocol::frame::RpcError;
 use crate::protocol::json::Json;
 
 type Reply = Result<Json, RpcError>;
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}

@@ -7,13 +7,14 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use bytestring::ByteString;
 use tokio::sync::oneshot;
 
-use super::{Reply, lock, replies};
+use super::{Reply, replies};
 use crate::host::question::{Answer, Question};
 use crate::protocol::era::{Revision, meta};
 use crate::protocol::frame::{Frame, Id, RpcError};
 use crate::protocol::json::{Json, Object};
 
 use crate::protocol::outbox::Outbox;
+use crate::sync::lock;
 
 /// Our requests to a handshake-era client.
 #[derive(Default)]

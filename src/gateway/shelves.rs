@@ -7,7 +7,7 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use tokio::time::timeout;
 
-use super::{lock, results};
+use super::results;
 use crate::catalog::cache;
 use crate::config::Endpoint;
 use crate::host::status::ServerState;
@@ -16,6 +16,7 @@ use crate::messages::registry::{ConnectionId, Member, ServerView};
 use crate::protocol::json::{Json, Object};
 use crate::protocol::{method, off_thread_if_large};
 use crate::render::text::one_line;
+use crate::sync::lock;
 
 /// How long a listing waits for one server, before it makes do with what that server said last.
 const PATIENCE: Duration = Duration::from_secs(10);

@@ -5,7 +5,6 @@ use std::sync::{Arc, Mutex};
 
 use tokio::runtime::Handle;
 
-use super::lock;
 use super::service::new_conversation;
 use super::uris::Location;
 use crate::host::caller::Caller;
@@ -13,6 +12,7 @@ use crate::host::error::Error;
 use crate::hub::{Exchange, Hub};
 use crate::protocol::json::{Json, Object};
 use crate::protocol::method;
+use crate::sync::lock;
 
 pub struct Watches {
     hub: Hub,

@@ -1,6 +1,6 @@
 //! Changes to a running hub's config.
 
-use std::sync::{MutexGuard, PoisonError};
+use std::sync::MutexGuard;
 
 use super::Hub;
 use crate::catalog::tools::Tools;
@@ -8,6 +8,7 @@ use crate::config::{Config, ConfigError, Standing};
 use crate::host::status::Changes;
 use crate::messages::supervisor::Apply;
 use crate::render::text::one_line;
+use crate::sync::lock;
 
 impl Hub {
     /// Adds a server of the host's own, written like an entry of the config file, and waits until it is
@@ -55,7 +56,7 @@ impl Hub {
     }
 
     pub(super) fn lock_config(&self) -> MutexGuard<'_, Config> {
-        self.0.config.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0.config)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 use std::io;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 
 use bytes::{Bytes, BytesMut};
 use tokio::io::{AsyncWrite, AsyncWriteExt};
@@ -11,6 +11,7 @@ use tokio::sync::Notify;
 use super::fairness::charge;
 use super::frame::Frame;
 use super::json::{Json, Sink};
+use crate::sync::lock;
 
 /// Senders are asked to wait once this many bytes are unwritten. One frame may take the queue past it.
 const HIGH_WATER: u64 = 8 << 20;
@@ -51,7 +52,7 @@ impl Outbox {
 
     /// Queues a frame. It is the sender's duty to mind [`Outbox::has_room`].
     pub fn push(&self, frame: &Frame) -> Receipt {
-        let mut queue = self.lock();
+        let mut queue = lock(&self.queue);
         if queue.is_event_stream {
             queue.put("event: message\ndata: ");
         }
@@ -65,7 +66,7 @@ impl Outbox {
 
     /// Queues a frame unless the reader has left or is behind, and says whether it did.
     pub fn offer(&self, frame: &Frame) -> bool {
-        let is_taken = !self.lock().closed && self.has_room();
+        let is_taken = !lock(&self.queue).closed && self.has_room();
         if is_taken {
             self.push(frame);
         }
@@ -73,12 +74,12 @@ impl Outbox {
     }
 
     pub fn is_empty(&self) -> bool {
-        let queue = self.lock();
+        let queue = lock(&self.queue);
         queue.queued == queue.written
     }
 
     pub fn has_room(&self) -> bool {
-        let queue = self.lock();
+        let queue = lock(&self.queue);
         queue.queued - queue.written < HIGH_WATER
     }
 
@@ -93,12 +94,12 @@ impl Outbox {
 
     /// How many bytes the stream has taken.
     pub fn written(&self) -> u64 {
-        self.lock().written
+        lock(&self.queue).written
     }
 
     /// Ends [`Outbox::drain_into`] once the queue is empty.
     pub fn close(&self) {
-        self.lock().closed = true;
+        lock(&self.queue).closed = true;
         self.filled.notify_one();
     }
 
@@ -112,7 +113,7 @@ impl Outbox {
     async fn next_chunk(&self) -> Option<Bytes> {
         loop {
             let (next, closed) = {
-                let mut queue = self.lock();
+                let mut queue = lock(&self.queue);
                 (queue.pop(), queue.closed)
             };
             if next.is_some() || closed {
@@ -139,16 +140,12 @@ impl Outbox {
     }
 
     fn count_written(&self, count: u64) {
-        let mut queue = self.lock();
+        let mut queue = lock(&self.queue);
         let was_full = queue.queued - queue.written >= HIGH_WATER;
         queue.written += count;
         if was_full {
             self.drained.notify_waiters();
         }
-    }
-
-    fn lock(&self) -> MutexGuard<'_, Queue> {
-        self.queue.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use tokio::time::Instant;
@@ -18,6 +18,7 @@ use crate::host::failure::Failure;
 use crate::lifecycle::state::Fault;
 use crate::protocol::off_thread;
 use crate::render::redact::MASK;
+use crate::sync::lock;
 
 /// How many of the latest tokens are masked.
 const MAX_REMEMBERED: usize = 16;
@@ -187,7 +188,7 @@ impl Authorizer {
         // A task of its own, since the caller may be dropped.
         let task = tokio::spawn(async move {
             let outcome = async { renewal?.run(seen, in_use).await }.await;
-            let mut memory = memory.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut memory = lock(&memory);
             if let Ok(tokens) = &outcome {
                 memory.tokens = Some(tokens.clone());
             }
@@ -199,7 +200,7 @@ impl Authorizer {
     }
 
     fn memory(&self) -> MutexGuard<'_, Memory> {
-        self.memory.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.memory)
     }
 }
 

@@ -11,10 +11,10 @@ use tokio_util::sync::CancellationToken;
 
 use super::Limits;
 use super::responses::{Outlet, Refusal};
-use crate::gateway::lock;
 use crate::gateway::seal::secret;
 use crate::gateway::service::Service;
 use crate::gateway::session::Session;
+use crate::sync::lock;
 pub use crate::transport::http::headers::SESSION;
 
 pub struct Clients {

@@ -10,11 +10,11 @@ use futures_util::future::join_all;
 use super::responses::Refusal;
 use crate::catalog::names::Naming;
 use crate::gateway::continuations::Continuations;
-use crate::gateway::lock;
 use crate::gateway::metrics::Metrics;
 use crate::gateway::seal::Seal;
 use crate::gateway::service::{Company, Service};
 use crate::hub::Hub;
+use crate::sync::lock;
 
 pub struct Endpoints {
     all: Arc<Service>,

@@ -5,12 +5,13 @@ use std::time::Duration;
 use tokio::time::sleep;
 
 use super::Session;
+use crate::gateway::replies;
 use crate::gateway::service::Company;
-use crate::gateway::{lock, replies};
 use crate::host::event::Event;
 use crate::protocol::json::Object;
 use crate::protocol::method;
 use crate::protocol::outbox::Outbox;
+use crate::sync::lock;
 
 /// How long servers wait to hear what the client can do, before they are told that it may answer anything.
 const INTRODUCTION_WAIT: Duration = Duration::from_secs(3);

@@ -15,13 +15,14 @@ use crate::gateway::relay;
 use crate::gateway::request::Request;
 use crate::gateway::service::Company;
 use crate::gateway::shelves::Kind;
-use crate::gateway::{Reply, completion, greeting, lock, replies};
+use crate::gateway::{Reply, completion, greeting, replies};
 
 use crate::protocol::era::{Revision, meta};
 use crate::protocol::frame::{Id, RpcError};
 use crate::protocol::json::Json;
 use crate::protocol::outbox::Outbox;
 use crate::protocol::{method, off_thread};
+use crate::sync::lock;
 
 /// How long a greeting waits for the first listing, so that it can say what is offered and what is down.
 const GREETING_WAIT: Duration = Duration::from_millis(500);

@@ -14,9 +14,9 @@ use tokio::task::AbortHandle;
 pub use self::methods::Work;
 use super::announcements::{self, Interests};
 use super::questions::Asker;
+use super::replies;
 use super::request::Request;
 use super::service::{Change, Service, new_conversation};
-use super::{lock, replies};
 use crate::host::event::LogLevel;
 use crate::protocol::decode::{Incoming, Unreadable};
 use crate::protocol::era::Revision;
@@ -24,6 +24,7 @@ use crate::protocol::frame::{Frame, Id, RpcError};
 use crate::protocol::json::{Json, Object};
 use crate::protocol::method;
 use crate::protocol::outbox::Outbox;
+use crate::sync::lock;
 
 const MAX_OPEN_REQUESTS: usize = 16_384;
 

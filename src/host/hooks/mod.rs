@@ -8,7 +8,7 @@ pub mod prompter;
 pub mod sampler;
 
 use std::collections::{HashMap, VecDeque};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
@@ -25,6 +25,7 @@ use crate::config::Server;
 use crate::protocol::frame::RpcError;
 use crate::protocol::json::{Json, Object};
 use crate::protocol::method;
+use crate::sync::lock;
 
 /// Why a hook could not do its work.
 pub type HookError = Box<dyn std::error::Error + Send + Sync>;
@@ -100,7 +101,7 @@ impl Hooks {
     }
 
     fn tally<T>(&self, server: &Server, update: impl FnOnce(&mut Tally) -> T) -> T {
-        let mut tallies = self.tallies.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut tallies = lock(&self.tallies);
         update(tallies.entry(server.name.clone()).or_default())
     }
 

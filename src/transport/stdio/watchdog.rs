@@ -7,9 +7,11 @@ use std::collections::HashSet;
 use std::io::{self, PipeWriter, Write};
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 
 use rustix::process::Pid;
+
+use crate::sync::lock;
 
 /// A group is dropped from the list as soon as it is seen empty, since its id may then be reused.
 const SCRIPT: &str = r#"
@@ -46,7 +48,7 @@ struct Kennel {
 impl Watchdog {
     /// Makes sure that the shell runs, so that a new group is without cover only for the time of one write.
     pub fn wake(&self) {
-        let mut kennel = self.lock();
+        let mut kennel = lock(&self.0);
         if kennel.shell.as_mut().is_some_and(|(shell, _)| matches!(shell.try_status(), Ok(None))) {
             return;
         }
@@ -59,19 +61,15 @@ impl Watchdog {
     }
 
     pub fn watch(&self, group: Pid) {
-        let mut kennel = self.lock();
+        let mut kennel = lock(&self.0);
         kennel.groups.insert(group);
         kennel.tell('+', group);
     }
 
     pub fn forget(&self, group: Pid) {
-        let mut kennel = self.lock();
+        let mut kennel = lock(&self.0);
         kennel.groups.remove(&group);
         kennel.tell('-', group);
-    }
-
-    fn lock(&self) -> MutexGuard<'_, Kennel> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

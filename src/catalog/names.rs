@@ -70,12 +70,6 @@ impl Names {
         self.given.get(origin)
     }
 
-    /// [`Names::extend`], for a caller that passes every name in use.
-    pub fn assign(&mut self, tools: &[Origin], limit: usize) {
-        self.forget_retired(tools.len(), tools.iter().cloned());
-        self.extend(tools, limit);
-    }
-
     /// Names those of `tools` that have no name yet. They come in config order of their servers.
     pub fn extend(&mut self, tools: &[Origin], limit: usize) {
         let servers = tools.chunk_by(|(one, _), (next, _)| one == next).enumerate();
@@ -131,7 +125,8 @@ mod tests {
     fn assign(names: &mut Names, tools: &[(&str, &str)]) -> Vec<String> {
         let origins: Vec<Origin> =
             tools.iter().map(|(server, tool)| ((*server).into(), (*tool).into())).collect();
-        names.assign(&origins, 64);
+        names.forget_retired(origins.len(), origins.iter().cloned());
+        names.extend(&origins, 64);
         origins.iter().map(|origin| names.get(origin).unwrap().to_string()).collect()
     }
 

@@ -120,7 +120,8 @@ impl Inventory {
             let mut names = lock(&self.prompt_names);
             let names = names.get_or_insert_with(|| Names::new(naming, []));
             let origins: Vec<_> = entries().map(|(shelf, item)| origin(shelf, item)).collect();
-            names.assign(&origins, self.hub.config().settings().max_name_length);
+            names.forget_retired(origins.len(), origins.iter().cloned());
+            names.extend(&origins, self.hub.config().settings().max_name_length);
             return entries()
                 .filter_map(|(shelf, item)| Some((shelf, item, names.get(&origin(shelf, item))?.clone())))
                 .collect();

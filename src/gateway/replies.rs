@@ -107,23 +107,16 @@ pub fn list(key: &'static str, items: Vec<Json>, revision: Revision) -> Json {
     finish(uncacheable(Object::new().with(key, Json::array(items)), revision), revision)
 }
 
-fn explain(error: &Error) -> String {
-    match error.hint() {
-        Some(hint) => format!("{error}\nHint: {hint}"),
-        None => error.to_string(),
-    }
-}
-
 /// The server's own error, or ours with its code.
 pub fn failure(error: &Error, revision: Revision) -> RpcError {
     match (error.kind(), error.rpc()) {
         (_, Some(theirs)) => RpcError { code: code_for(theirs.code, revision), ..theirs.clone() },
         (ErrorKind::UnknownTool | ErrorKind::UnknownServer | ErrorKind::InvalidRequest, _) => {
-            invalid_params(explain(error))
+            invalid_params(error.explained())
         }
         (kind, _) => RpcError {
             data: Some(json!({CODE: kind.code()}).into()),
-            ..RpcError::new(RpcError::INTERNAL, explain(error))
+            ..RpcError::new(RpcError::INTERNAL, error.explained())
         },
     }
 }
@@ -148,7 +141,7 @@ pub fn failed_call(error: &Error, revision: Revision) -> Result<Json, RpcError> 
         }
         kind => {
             let result = Object::new()
-                .with("content", Json::array([mend::text_block(&explain(error))]))
+                .with("content", Json::array([mend::text_block(&error.explained())]))
                 .with("isError", json!(true))
                 .with("_meta", json!({CODE: kind.code()}));
             Ok(finish(result, revision))

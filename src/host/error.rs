@@ -111,6 +111,11 @@ impl Error {
         crate::render::envelope::of_error(self)
     }
 
+    /// The message, and then the hint.
+    pub(crate) fn explained(&self) -> String {
+        self.hint().map_or_else(|| self.to_string(), |hint| format!("{self}\nHint: {hint}"))
+    }
+
     pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
         Self(Box::new(Details { kind, server: None, message: message.into(), hint: None, rpc: None }))
     }

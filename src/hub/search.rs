@@ -68,9 +68,8 @@ impl Hub {
 }
 
 fn why_not(snapshot: &Snapshot, tool: &str) -> String {
-    let error = match snapshot.routes.get(tool) {
-        Some(route) if route.is_held => Error::held(&route.member.server.name),
-        _ => no_route(snapshot, tool),
-    };
-    error.hint().map_or_else(|| error.to_string(), |hint| format!("{error}\nHint: {hint}"))
+    match snapshot.routes.get(tool) {
+        Some(route) if route.is_held => Error::held(&route.member.server.name).explained(),
+        _ => no_route(snapshot, tool).explained(),
+    }
 }

@@ -62,7 +62,7 @@ pub fn decode(line: Bytes) -> Vec<Incoming> {
     let trimmed = text.trim_matches(is_padding);
     let text = if trimmed.len() == text.len() { text } else { text.slice_ref(trimmed) };
     if let Some(object) = Object::read_sound(&text, MAX_NESTING) {
-        return vec![classify(&object, &text, false)];
+        return vec![classify(&object, &text)];
     }
     let text = match repair::escapes(&text) {
         Cow::Borrowed("") => return Vec::new(),
@@ -80,16 +80,13 @@ fn is_padding(character: char) -> bool {
     character.is_ascii_whitespace() || matches!(character, '\u{feff}' | '\0')
 }
 
-fn classify(object: &Object, text: &ByteString, is_too_deep: bool) -> Incoming {
+fn classify(object: &Object, text: &ByteString) -> Incoming {
     if !is_message(object) {
         return Incoming::Junk(text.clone());
     }
     let id = object.get("id").and_then(Id::read);
-    let is_request = object.get("method").is_some() && object.get("result").or(object.get("error")).is_none();
+    let is_request = is_request(object);
     let unreadable = |id, flaw| Incoming::Unreadable(Unreadable { id, is_request, flaw });
-    if is_too_deep {
-        return unreadable(id, Flaw::TooDeep);
-    }
     if is_request {
         let params = object.get("params").map_or(Some(Object::new()), |params| {
             // PHP and Lua write an empty object as an empty array.
@@ -112,6 +109,10 @@ fn classify(object: &Object, text: &ByteString, is_too_deep: bool) -> Incoming {
     Incoming::Frame(Frame::Response { id, outcome })
 }
 
+fn is_request(object: &Object) -> bool {
+    object.get("method").is_some() && object.get("result").or(object.get("error")).is_none()
+}
+
 /// Without `jsonrpc`, one foreign key marks a structured log line, even if it has an `id` and an `error`.
 fn is_message(object: &Object) -> bool {
     object.has_key("jsonrpc")
@@ -129,11 +130,13 @@ fn salvage(line: &ByteString) -> Vec<Incoming> {
         if let Some(Ok(raw)) = first {
             // An HTTP body may be pretty-printed, but what is passed on has to fit on a line.
             let text = ByteString::from(raw.get().replace(['\r', '\n'], " "));
-            found.push(classify(
-                &Object::read_prefix(&text).0,
-                &text,
-                split::nests_beyond(&text, MAX_NESTING),
-            ));
+            let (object, _) = Object::read_prefix(&text);
+            found.push(if is_message(&object) && split::nests_beyond(&text, MAX_NESTING) {
+                let (id, is_request) = (object.get("id").and_then(Id::read), is_request(&object));
+                Incoming::Unreadable(Unreadable { id, is_request, flaw: Flaw::TooDeep })
+            } else {
+                classify(&object, &text)
+            });
             rest = rest.slice_ref(&rest[text.len()..]);
         } else if !mended {
             (rest, mended) = (repair::tokens(&rest).into(), true);

@@ -126,13 +126,12 @@ pub fn of_error(error: &Error) -> String {
         Cancelled => "MCP call interrupted: ".to_owned(),
         _ => String::new(),
     };
-    let hint = error.hint().map(|hint| format!("\nHint: {hint}")).unwrap_or_default();
     let (advice, flag) = match error.kind() {
         LoginNeeded => ("\nOnly the user can do that: ask them, and do not retry.", Some("needs_reauth")),
         OutcomeUnknown => ("", Some("outcome_uncertain")),
         _ => ("", None),
     };
-    let message = format!("{lead}{error}{hint}{advice}");
+    let message = format!("{lead}{}{advice}", error.explained());
     let mut envelope = Object::new()
         .with("error", Json::string(&cap(&strip(&message), LONGEST_ERROR)))
         .with("code", json!(code));

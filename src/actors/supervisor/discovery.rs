@@ -54,11 +54,9 @@ impl Supervisor {
             // Whether a lazy server must start depends on the cache. The others need not wait for that.
             let prime_then_start_lazy = async {
                 let cached = cache.load(&endpoints, advertised.wait().await).await;
-                for (controls, listing) in controls.iter().zip(cached) {
-                    listing.into_iter().for_each(|listing| controls.prime.do_send(Prime(listing)));
-                }
-                // Any answer shows that a connection has heard what it was sent before.
-                join_all(controls.iter().map(|controls| controls.needs_start.send(NeedsStart))).await;
+                let prime =
+                    |(controls, listing): (&Controls, Option<_>)| Some(controls.prime.send(Prime(listing?)));
+                join_all(controls.iter().zip(cached).filter_map(prime)).await;
                 directory.primed.do_send(Primed(id));
                 start(those(true), &lock, wait).await;
             };

@@ -239,12 +239,10 @@ impl Relay {
             }
             (Ending::Failed(error), _) => Err(replies::failure(&error, revision)),
             (Ending::Complete(raw), method::CALL_TOOL) => {
-                let result = replies::tool_result(self.hub(), &self.subject.name, raw, revision).await;
-                if let Some(meter) = &mut self.meter {
-                    let result = result.clone();
-                    if off_thread_if_large(result.len(), move || result.has_flag("isError")).await {
-                        meter.note("tool_error");
-                    }
+                let (result, is_error) =
+                    replies::tool_result(self.hub(), &self.subject.name, raw, revision).await;
+                if let Some(meter) = self.meter.as_mut().filter(|_| is_error) {
+                    meter.note("tool_error");
                 }
                 Ok(result)
             }

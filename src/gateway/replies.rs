@@ -90,15 +90,18 @@ pub fn tool_list(tools: &Tools, schemas: Provider, revision: Revision) -> Json {
     finish(uncacheable(Object::new().with("tools", tools), revision), revision)
 }
 
-/// The result of the tool that the client called by this name, in a form that a strict client takes.
-pub async fn tool_result(hub: &Hub, tool: &str, raw: Json, revision: Revision) -> Json {
+/// The result of the tool that the client called by this name, in a form that a strict client takes, and
+/// whether it is marked as an error.
+pub async fn tool_result(hub: &Hub, tool: &str, raw: Json, revision: Revision) -> (Json, bool) {
     // Older clients know of no `outputSchema`.
     let owes_structure = revision >= Revision::V2025_06_18
         && hub.snapshot().routes.get(tool).is_some_and(|route| route.definition.promises_structure(revision));
     let size = raw.len();
     let mend = move || {
         let valid = mend::tool_result(raw, revision);
-        if owes_structure { mend::owing_structure(valid) } else { valid }
+        let result = if owes_structure { mend::owing_structure(valid) } else { valid };
+        let is_error = mend::is_error(&result);
+        (result, is_error)
     };
     off_thread_if_large(size, mend).await
 }

@@ -3,10 +3,11 @@
 use std::path::Path;
 
 use crate::protocol::era::Revision;
-use crate::protocol::json::{Json, Object};
+use crate::protocol::json::Json;
 use crate::render::envelope::Rendering;
 use crate::render::media::Attachments;
-use crate::render::mend::tool_result;
+use crate::render::mend;
+use crate::render::plain::Plain;
 
 /// The result of a tool call. A tool that ran and failed gives one too: see [`ToolOutput::is_error`].
 #[derive(Clone, Debug, PartialEq)]
@@ -47,12 +48,16 @@ impl ToolOutput {
 
     /// Whether the tool says that it failed.
     pub fn is_error(&self) -> bool {
-        self.mended().get("isError").and_then(Json::to_bool) == Some(true)
+        mend::is_error(&self.raw)
     }
 
     /// The text blocks, joined by newlines.
     pub fn text(&self) -> String {
-        let blocks = self.mended().get("content").and_then(Json::to_array).unwrap_or_default();
+        if let Some(plain) = Plain::read(&self.raw) {
+            return plain.text();
+        }
+        let mended = mend::tool_result(self.raw.clone(), Revision::HANDSHAKE).to_object().unwrap_or_default();
+        let blocks = mended.get("content").and_then(Json::to_array).unwrap_or_default();
         let texts: Vec<String> =
             blocks.iter().filter_map(|block| block.to_object()?.text("text")).map(Into::into).collect();
         texts.join("\n")
@@ -71,9 +76,5 @@ impl ToolOutput {
         } else {
             self.rendering.for_person(&self.raw)
         }
-    }
-
-    fn mended(&self) -> Object {
-        tool_result(self.raw.clone(), Revision::HANDSHAKE).to_object().unwrap_or_default()
     }
 }

@@ -112,13 +112,6 @@ impl Json {
         Some(object)
     }
 
-    /// Whether this is an object in which `key`, written plainly, is `true`.
-    #[cfg(feature = "cli")]
-    pub(crate) fn has_flag(&self, key: &str) -> bool {
-        let members = split::members(&self.0).filter(|(name, _)| name.trim_matches('"') == key);
-        self.is_object() && members.last().is_some_and(|(_, value)| value == "true")
-    }
-
     pub(crate) fn to_array(&self) -> Option<Vec<Json>> {
         let items = self.0.starts_with('[').then(|| split::parts(&self.0))?;
         Some(items.map(|item| Self(self.0.slice_ref(item))).collect())

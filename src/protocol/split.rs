@@ -9,11 +9,16 @@ pub fn parts(container: &str) -> impl Iterator<Item = &str> {
     let mut rest = container.get(1..).unwrap_or_default();
     std::iter::from_fn(move || {
         let start = rest.bytes().position(|byte| !separates(byte))?;
-        let value = rest.get(start..)?;
-        let (part, after) = value.split_at_checked(value.len() - after_value(value.as_bytes()).len())?;
+        let (part, after) = first(rest.get(start..)?)?;
         rest = after;
-        (!part.is_empty()).then_some(part)
+        Some(part)
     })
+}
+
+/// The value that `text` starts with, and what follows it.
+pub fn first(text: &str) -> Option<(&str, &str)> {
+    let length = text.len() - after_value(text.as_bytes()).len();
+    text.split_at_checked(length).filter(|_| length > 0)
 }
 
 /// The keys and values of an object, each as it is written.

@@ -3,12 +3,11 @@
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
 
-use crate::protocol::era::{IMPLEMENTATION, Revision, meta};
-use crate::protocol::json::{Json, Object};
-use crate::protocol::split;
-
+use super::plain::Plain;
 use super::text::shorten;
 use super::{file_name, media};
+use crate::protocol::era::{IMPLEMENTATION, Revision, meta};
+use crate::protocol::json::{Json, Object};
 
 /// How much is shown of a block whose base64 cannot be delivered as such.
 const LONGEST_REMNANT: usize = 1000;
@@ -36,7 +35,7 @@ pub fn stamp(result: &mut Object, revision: Revision) -> bool {
 
 /// The result of a `tools/call`, valid in `revision`.
 pub fn tool_result(given: Json, revision: Revision) -> Json {
-    if !revision.is_stateless() && is_plain_text(&given) {
+    if !revision.is_stateless() && Plain::read(&given).is_some() {
         return given;
     }
     let (mut result, mut changed) = match given.to_object() {
@@ -49,8 +48,7 @@ pub fn tool_result(given: Json, revision: Revision) -> Json {
         _ => true,
     });
     if let Some(flag) = result.get("isError").filter(|flag| flag.to_bool().is_none()) {
-        let is_error = !matches!(flag.to_prose().to_lowercase().as_str(), "false" | "0" | "");
-        result.set("isError", serde_json::Value::Bool(is_error));
+        result.set("isError", serde_json::Value::Bool(is_raised(flag)));
         changed = true;
     }
 
@@ -81,22 +79,16 @@ pub fn tool_result(given: Json, revision: Revision) -> Json {
     if changed { result.into() } else { given }
 }
 
-/// Recognises the usual result without taking it apart: text blocks, and nothing that could be wrong.
-fn is_plain_text(result: &Json) -> bool {
-    let is_text = |block: &str| {
-        let mut members = split::members(block);
-        block.starts_with('{')
-            && members.next() == Some((r#""type""#, r#""text""#))
-            && members.next().is_some_and(|(key, text)| key == r#""text""# && text.starts_with('"'))
-            && members.next().is_none()
-    };
-    result.as_str().starts_with(r#"{"content":"#)
-        && split::members(result.as_str()).all(|(key, value)| match key {
-            r#""content""# => value.starts_with('[') && split::parts(value).all(is_text),
-            r#""structuredContent""# => value.starts_with('{'),
-            r#""isError""# => matches!(value, "true" | "false"),
-            _ => false,
-        })
+/// Whether the result of a `tools/call`, mended or not, says that the tool failed.
+pub fn is_error(result: &Json) -> bool {
+    match Plain::read(result) {
+        Some(plain) => plain.is_error,
+        None => result.to_object().is_some_and(|result| result.get("isError").is_some_and(is_raised)),
+    }
+}
+
+fn is_raised(flag: &Json) -> bool {
+    flag.to_bool().unwrap_or_else(|| !matches!(flag.to_prose().to_lowercase().as_str(), "false" | "0" | ""))
 }
 
 /// For a valid result of a tool with an `outputSchema`. Strict clients throw away one that has no structured
@@ -105,7 +97,7 @@ pub fn owing_structure(given: Json) -> Json {
     const NOTE: &str = "The tool ran and reported no failure, so do not repeat the call. This is marked as \
                         an error only because it lacks the structured content that the tool declares.";
     let result = given.to_object().unwrap_or_default();
-    if result.has_key("structuredContent") || result.get("isError").and_then(Json::to_bool) == Some(true) {
+    if result.has_key("structuredContent") || result.get("isError").is_some_and(is_raised) {
         return given;
     }
     let blocks = result.get("content").and_then(Json::to_array).unwrap_or_default();

@@ -10,5 +10,6 @@ pub mod invisible;
 pub mod json;
 pub mod media;
 pub mod mend;
+pub mod plain;
 pub mod redact;
 pub mod text;

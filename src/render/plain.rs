@@ -1,0 +1,64 @@
+//! The usual result of a tool, recognised in one pass: one text block, and nothing that could need mending.
+
+use crate::protocol::json::Json;
+use crate::protocol::split;
+
+const OPENING: &str = r#"{"content":[{"type":"text","text":"#;
+
+pub struct Plain<'a> {
+    /// As a JSON string.
+    text: &'a str,
+    pub is_error: bool,
+}
+
+impl<'a> Plain<'a> {
+    /// `None` for any other result, valid or not.
+    pub fn read(result: &'a Json) -> Option<Self> {
+        let (text, rest) = split::first(result.as_str().strip_prefix(OPENING)?)?;
+        let (others, mut is_error) = (rest.strip_prefix("}]").filter(|_| text.starts_with('"'))?, false);
+        for member in split::members(others) {
+            match member {
+                (r#""isError""#, flag @ ("true" | "false")) => is_error = flag == "true",
+                (r#""structuredContent""#, value) if value.starts_with('{') => {}
+                _ => return None,
+            }
+        }
+        Some(Self { text, is_error })
+    }
+
+    pub fn text(&self) -> String {
+        serde_json::from_str(self.text).unwrap_or_default()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(rest: &str) -> Option<(String, bool)> {
+        let result = Json::parse(&format!("{OPENING}{rest}")).unwrap();
+        Plain::read(&result).map(|plain| (plain.text(), plain.is_error))
+    }
+
+    #[test]
+    fn text_and_flag_are_read() {
+        assert_eq!(read(r#""a\"}]}"}]}"#), Some((r#"a"}]}"#.into(), false)));
+        assert_eq!(read(r#""a"}] , "structuredContent":{},"isError":true}"#), Some(("a".into(), true)));
+        assert_eq!(read(r#""a"}],"isError":true,"isError":false}"#), Some(("a".into(), false)));
+    }
+
+    #[test]
+    fn anything_more_is_not_plain() {
+        for rest in [
+            r#"7}]}"#,
+            r#""a","annotations":null}]}"#,
+            r#""a"},{"type":"text","text":"b"}]}"#,
+            r#""a"}],"isError":"true"}"#,
+            r#""a"}],"structuredContent":null}"#,
+            r#""a"}],"content":null}"#,
+            r#""a"}],"resultType":"complete"}"#,
+        ] {
+            assert_eq!(read(rest), None, "{rest}");
+        }
+    }
+}

@@ -254,6 +254,13 @@ impl Object {
         self
     }
 
+    /// [`Object::with`] on a clone, in one allocation.
+    pub fn copy_with(&self, key: &'static str, value: impl Into<Json>) -> Self {
+        let mut members = Vec::with_capacity(self.0.len() + 1);
+        members.extend_from_slice(&self.0);
+        Self(members).with(key, value)
+    }
+
     pub fn remove(&mut self, key: &str) -> Option<Json> {
         let value = self.get(key).cloned();
         self.0.retain(|(name, _)| name != key);
@@ -269,7 +276,7 @@ impl Object {
 
     /// The length of the object's text, unless keys need escaping.
     pub fn size_hint(&self) -> usize {
-        self.0.iter().map(|(name, value)| name.len() + value.len() + 4).sum::<usize>() + 2
+        self.0.iter().map(|(name, value)| name.len() + value.len() + 4).sum::<usize>().max(1) + 1
     }
 
     pub fn write(&self, sink: &mut impl Sink) {

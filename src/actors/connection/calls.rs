@@ -146,7 +146,7 @@ impl Connection {
         // Progress extends the deadline, so it is asked for whether or not the caller listens.
         let mut meta =
             params.object("_meta").unwrap_or_default().with(meta::PROGRESS_TOKEN, Json::number(wire));
-        if let Some(level) = caller.log_level {
+        if let Some(level) = caller.log_level.filter(|_| revision.is_stateless()) {
             meta.set(meta::LOG_LEVEL, serde_json::json!(level));
         }
         revision.seal(
@@ -156,7 +156,7 @@ impl Connection {
         let frame = Frame::Request {
             id: Id::Number(wire),
             method: method.clone(),
-            params: params.clone().with("_meta", meta),
+            params: params.copy_with("_meta", meta),
         };
 
         let is_probe = turn != Turn::Aside && !entry.has_turn() && self.breaker.let_through();

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use crate::cli::{self, BINARY, assert_mentions};
 use crate::gateway::{Era, Gateway, LEGACY, TOOLS_CHANGED};
 use crate::support::process::{self, Signal};
-use crate::support::{Entry, Home, wait_until};
+use crate::support::{Entry, Home, wait_for, wait_until};
 
 const ELICIT: &str = "elicitation/create";
 
@@ -55,6 +55,7 @@ impl Fleet {
         path.canonicalize().unwrap()
     }
 
+    /// Empty also if the daemon was too slow to answer.
     fn rows(&self) -> Vec<Value> {
         serde_json::from_str(&cli::run(self, &["status", "--json"]).stdout).unwrap_or_default()
     }
@@ -69,14 +70,17 @@ impl Fleet {
 
     #[track_caller]
     fn daemon(&self) -> u32 {
-        let daemons = self.daemons();
+        let daemons = wait_for("a daemon", || Some(self.daemons()).filter(|pids| !pids.is_empty()));
         assert_eq!(daemons.len(), 1, "{daemons:?}");
         daemons[0]
     }
 
     #[track_caller]
     fn wait_until_warm(&self) {
-        wait_until("the last client to leave", || self.rows().iter().all(|row| row["clients"] == 0));
+        wait_until("the last client to leave", || {
+            let rows = self.rows();
+            !rows.is_empty() && rows.iter().all(|row| row["clients"] == 0)
+        });
     }
 }
 
@@ -150,9 +154,12 @@ fn the_share_key_decides_who_has_a_server_in_common_and_where_it_runs() {
     let fleet = Fleet::new(|home| rules.map(|rule| home.server(rule).set("share", rule)).into());
     let (here, there) = (fleet.project("here"), fleet.project("there"));
     let mut clients = [&here, &here, &there].map(|project| connect(fleet.command().current_dir(project)));
+    // A listing may come from the cache, so only an answer shows that a server has started.
+    let [project, ..] = rules.map(|rule| clients.each_mut().map(|client| client.server_pid(rule)));
     assert_eq!(rules.map(|rule| fleet.ledger(rule).starts().len()), [2, 1, 3, 3]);
-    assert_eq!(clients[0].server_pid("project"), clients[1].server_pid("project"));
-    assert_mentions(&clients[0].stderr(), &["share", "using `none`"]);
+    assert_eq!(project[0], project[1]);
+    wait_until("the warning", || clients[0].stderr().contains("using `none`"));
+    assert_mentions(&clients[0].stderr(), &["share"]);
 
     let places =
         ["project", "none", "all"].map(|rule| surroundings(&mut clients[2], rule)["directory"].take());
@@ -188,13 +195,15 @@ fn a_clients_secrets_reach_its_own_servers_and_nothing_else() {
 
     one.call("keyed__stderr", json!({"text": format!("my key is {first}")})).text();
     wait_until("the line in the log", || cli::run(&fleet, &["logs", "keyed"]).stdout.contains("my key is"));
+    wait_until("every client in the daemon's log", || {
+        let log = fs::read_to_string(fleet.path().join("logs/hermes-mcp-daemon.log")).unwrap_or_default();
+        log.matches("has attached").count() >= 3
+    });
     let own_environment = PathBuf::from(format!("/proc/{}/environ", fleet.daemon()));
     for file in files_under(fleet.path()).into_iter().chain([own_environment]) {
         let content = fs::read(&file).unwrap_or_default();
         assert!(!String::from_utf8_lossy(&content).contains("s3cret"), "{}", file.display());
     }
-    let log = fs::read_to_string(fleet.path().join("logs/hermes-mcp-daemon.log")).unwrap();
-    assert_mentions(&log, &["has attached"]);
 }
 
 #[test]

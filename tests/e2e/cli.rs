@@ -1,7 +1,7 @@
 //! Running the binary in a test's home.
 
 use std::fs::File;
-use std::io::{self, Seek};
+use std::os::unix::fs::FileExt;
 use std::process::{Child, Command, ExitStatus, Stdio};
 
 use serde_json::Value;
@@ -33,12 +33,13 @@ pub fn finish(command: &mut Command) -> Outcome {
     Outcome { code, stdout: contents(&stdout), stderr: contents(&stderr) }
 }
 
-/// One server's row of `status --json`.
+/// One server's row of `status --json`. A gateway may serve its client a moment before it takes commands.
 #[track_caller]
 pub fn status(home: &Home, server: &str) -> Value {
-    let rows = run(home, &["status", "--json"]).json();
-    let row = rows.as_array().and_then(|rows| rows.iter().find(|row| row["name"] == server));
-    row.unwrap_or_else(|| panic!("no `{server}` in {rows}")).clone()
+    wait_for(&format!("`{server}` in the status"), || {
+        let rows: Vec<Value> = serde_json::from_str(&run(home, &["status", "--json"]).stdout).ok()?;
+        rows.into_iter().find(|row| row["name"] == server)
+    })
 }
 
 #[track_caller]
@@ -48,9 +49,11 @@ pub fn wait_for_state(home: &Home, server: &str, state: &str) -> Value {
     })
 }
 
-pub fn contents(mut file: &File) -> String {
-    file.rewind().unwrap();
-    io::read_to_string(file).expect("the output is UTF-8")
+/// Leaves the file's position alone, since a running child shares it and writes there.
+pub fn contents(file: &File) -> String {
+    let mut bytes = vec![0; file.metadata().unwrap().len().try_into().unwrap()];
+    file.read_exact_at(&mut bytes, 0).unwrap();
+    String::from_utf8(bytes).expect("the output is UTF-8")
 }
 
 #[track_caller]

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::gateway::Gateway;
-use crate::support::Home;
+use crate::support::{Home, wait_until};
 
 const FINE: &str = r#"{"content":[{"type":"text","text":"fine"}]}"#;
 const BROKEN: &str = r#"{"code":-32000,"message":"broken","data":{"row":7}}"#;
@@ -58,10 +58,16 @@ fn a_servers_id_is_echoed_exactly() {
 fn an_error_without_an_id_is_quoted_when_the_call_times_out() {
     for id in [r#""id":null,"#, ""] {
         let home = Home::new();
-        let mut gateway = Gateway::serving(&home, [home.server("demo").set("timeout", 1)]);
+        let entry = home.server("demo").set("timeout", "100ms").tune("breaker_threshold", 0);
+        let mut gateway = Gateway::serving(&home, [entry]);
         let error = format!(r#"{{"jsonrpc":"2.0",{id}"error":{{"code":-32603,"message":"no such table"}}}}"#);
-        gateway.call_raw(&error).assert_failed("timeout", &["demo", "no such table"]);
-        gateway.assert_undisturbed(&home, "demo");
+        // On a busy machine a call may time out before the server has said anything.
+        wait_until("the error to be quoted", || {
+            let reply = gateway.call_raw(&error);
+            reply.assert_failed("timeout", &["demo"]);
+            reply.failure().1.contains("no such table")
+        });
+        gateway.assert_undisturbed_despite_timeouts(&home, "demo");
     }
 }
 

@@ -21,6 +21,18 @@ fn assert_tolerated(quirks: &[&str]) {
     }
 }
 
+/// `test` gives up on a server that never greets, and says this. An attempt may end before the server has spoken.
+#[track_caller]
+fn assert_silence_explained(quirk: &str, explanation: &str) {
+    let home = Home::new();
+    home.configure([home.server("demo").quirk(quirk).set("connect_timeout", "200ms")]);
+    wait_until(explanation, || {
+        let shown = cli::run(&home, &["test"]).exits(3).shown();
+        assert_mentions(&shown, &["demo"]);
+        shown.contains(explanation)
+    });
+}
+
 #[test]
 fn text_lines_between_messages_are_skipped() {
     for junk in ["server v1.2 ready", "", " \t ", "caf%E9 %FF%00", "%1B[32mok%1B[0m", "[INFO] listening"] {
@@ -70,10 +82,7 @@ fn text_on_the_line_of_a_message_is_skipped() {
 
 #[test]
 fn a_skipped_line_is_kept_to_explain_a_failed_start() {
-    let home = Home::new();
-    let entry = home.server("demo").quirk("raw:initialize=Press any key to continue%0A");
-    home.configure([entry.set("connect_timeout", 2)]);
-    assert_mentions(&cli::run(&home, &["test"]).exits(3).shown(), &["Press any key to continue"]);
+    assert_silence_explained("raw:initialize=Press any key to continue%0A", "Press any key to continue");
 }
 
 #[test]
@@ -163,9 +172,7 @@ fn stderr_goes_to_the_log_of_its_own_server() {
 
 #[test]
 fn header_framing_is_named_as_the_likely_cause() {
-    let home = Home::new();
     let body = r#"{"jsonrpc":"2.0","id":null,"error":{"code":-32700,"message":"Parse error"}}"#;
     let framed = format!("raw:initialize=Content-Length: {}%0D%0A%0D%0A{body}", body.len());
-    home.configure([home.server("demo").quirk(framed).set("connect_timeout", 2)]);
-    assert_mentions(&cli::run(&home, &["test"]).exits(3).shown(), &["demo", "Content-Length"]);
+    assert_silence_explained(&framed, "Content-Length");
 }

@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 
 use crate::cli::{self, Running};
 use crate::reply::Reply;
-use crate::support::{Entry, Home, PATIENCE, wait_until};
+use crate::support::{Entry, Home, PATIENCE, wait_for, wait_until};
 
 pub const LEGACY: &str = "2025-11-25";
 pub const MODERN: &str = "2026-07-28";
@@ -176,6 +176,17 @@ impl Gateway {
     #[track_caller]
     pub fn assert_undisturbed(&mut self, home: &Home, server: &str) {
         let pid = self.server_pid(server);
+        assert_eq!(home.ledger(server).starts(), [pid], "`{server}` was restarted");
+    }
+
+    /// The same for a server with no breaker, whose `timeout` is so short that any call may miss it.
+    #[track_caller]
+    pub fn assert_undisturbed_despite_timeouts(&mut self, home: &Home, server: &str) {
+        let pid: u32 = wait_for("an answer in time", || {
+            let reply = self.call(&format!("{server}__pid"), json!({}));
+            let is_late = reply.result()["_meta"]["hermes-mcp/code"] == "timeout";
+            (!is_late).then(|| reply.text().parse().expect("a process id"))
+        });
         assert_eq!(home.ledger(server).starts(), [pid], "`{server}` was restarted");
     }
 

@@ -43,10 +43,11 @@ fn any_reply_to_a_probe_proves_life() {
 #[test]
 fn a_call_that_times_out_is_cancelled_and_the_server_stays() {
     let home = Home::new();
-    let mut gateway = Gateway::serving(&home, [home.server("demo").set("timeout", 1)]);
+    let entry = home.server("demo").set("timeout", "100ms").tune("breaker_threshold", 0);
+    let mut gateway = Gateway::serving(&home, [entry]);
     gateway.call("demo__hang", json!({})).assert_failed("timeout", &["demo"]);
     assert_first_call_cancelled(&home);
-    gateway.assert_undisturbed(&home, "demo");
+    gateway.assert_undisturbed_despite_timeouts(&home, "demo");
     assert_eq!(home.ledger("demo").runs("hang"), 1);
 }
 
@@ -127,11 +128,12 @@ fn a_parked_server_says_why_and_revives_on_restart() {
 #[test]
 fn an_open_breaker_refuses_calls_without_troubling_the_server() {
     let home = Home::new();
-    let entry = home.server("demo").set("timeout", "200ms").tune("breaker_threshold", 2);
+    let entry = home.server("demo").set("timeout", "50ms").tune("breaker_threshold", 4);
     let mut gateway = Gateway::serving(&home, [entry]);
-    for _ in 0..2 {
-        gateway.call("demo__hang", json!({})).assert_failed("timeout", &["demo"]);
-    }
+    // A call that was late in leaving the gateway is not held against the server, so it may take more.
+    let timeouts =
+        (0..20).take_while(|_| gateway.call("demo__hang", json!({})).failure().0 == "timeout").count();
+    assert!(timeouts >= 4, "the breaker opened after {timeouts}");
     gateway.call("demo__echo", json!({})).assert_failed("circuit_open", &["demo"]);
     assert_eq!(home.ledger("demo").runs("echo"), 0);
 }

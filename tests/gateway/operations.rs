@@ -8,7 +8,7 @@ use crate::cli::{self, assert_mentions};
 use crate::client::{ERAS, Era, text};
 use crate::http::Response;
 use crate::listening::{self, Gateway, TOKEN};
-use crate::support::{Home, process, wait_until};
+use crate::support::{Home, process, wait_for, wait_until};
 
 #[test]
 fn the_start_is_reported_as_it_happens() {
@@ -50,24 +50,31 @@ fn metrics_count_calls_states_restarts_and_breakers() {
     let client = gateway.client(Era::Modern);
     client.call("demo__echo", json!({}));
     process::kill(home.ledger("demo").starts()[0]);
-    for tool in ["demo__echo", "demo__fail", "slow__hang", "invented"] {
+    for tool in ["demo__echo", "demo__fail", "invented"] {
         client.reply("tools/call", json!({"name": tool}));
     }
-    let page = gateway.request("GET", "/metrics").send().text();
+    // A call that was late in leaving the gateway is not held against the server, so it may take several.
+    let mut timeouts = 0;
+    let page = wait_for("an open breaker", || {
+        client.reply("tools/call", json!({"name": "slow__hang"}));
+        timeouts += 1;
+        let page = gateway.request("GET", "/metrics").send().text();
+        page.contains("hermes_mcp_breaker_state{server=\"slow\",state=\"open\"} 1\n").then_some(page)
+    });
+    let timed_out = format!("hermes_mcp_calls_total{{server=\"slow\",outcome=\"timeout\"}} {timeouts}\n");
     assert_mentions(
         &page,
         &[
             "# TYPE hermes_mcp_call_duration_seconds histogram\n",
             "hermes_mcp_calls_total{server=\"demo\",outcome=\"ok\"} 2\n",
             "hermes_mcp_calls_total{server=\"demo\",outcome=\"tool_error\"} 1\n",
-            "hermes_mcp_calls_total{server=\"slow\",outcome=\"timeout\"} 1\n",
+            timed_out.as_str(),
             "hermes_mcp_calls_total{server=\"\",outcome=\"unknown_tool\"} 1\n",
             "hermes_mcp_call_duration_seconds_bucket{server=\"slow\",le=\"0.01\"} 0\n",
             "hermes_mcp_call_duration_seconds_bucket{server=\"demo\",le=\"+Inf\"} 3\n",
             "hermes_mcp_server_state{server=\"demo\",state=\"ready\"} 1\n",
             "hermes_mcp_server_state{server=\"demo\",state=\"parked\"} 0\n",
             "hermes_mcp_server_restarts_total{server=\"demo\"} 1\n",
-            "hermes_mcp_breaker_state{server=\"slow\",state=\"open\"} 1\n",
         ],
     );
 }

@@ -30,7 +30,7 @@ fn the_start_is_reported_as_it_happens() {
     assert_eq!((probe("/healthz"), probe("/readyz")), (200, 503));
     gate.open();
     gateway.wait_to_say("slow: ready, 1 tool");
-    assert_eq!(probe("/readyz"), 200);
+    wait_until("readiness", || probe("/readyz") == 200);
     gateway.wait_to_say(&format!(
         r#"http://{}/mcp --header "Authorization: Bearer $HERMES_MCP_TOKEN""#,
         gateway.address
@@ -87,7 +87,9 @@ fn json_logs_have_a_line_for_each_call_without_its_arguments() {
     gateway.client(Era::Legacy).result("tools/call", call);
     gateway.wait_to_say("00-a-b-01\"}\n");
     let log = gateway.stderr();
-    let lines: Vec<Value> = log.lines().map(|line| line.parse().expect("each line is JSON")).collect();
+    // The last line may still be on its way.
+    let (whole, _) = log.rsplit_once('\n').unwrap();
+    let lines: Vec<Value> = whole.lines().map(|line| line.parse().expect("each line is JSON")).collect();
     let line = lines.iter().find(|line| line["message"] == "call").unwrap();
     assert_eq!(
         [&line["server"], &line["tool"], &line["outcome"], &line["level"]],

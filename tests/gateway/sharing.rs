@@ -83,10 +83,9 @@ fn logs_go_to_the_caller_and_only_list_changes_to_everyone() {
                 "name": "demo__log", "arguments": {"level": "info", "text": "private"},
                 "_meta": {"io.modelcontextprotocol/logLevel": "info"},
             });
-            assert_eq!(
-                gateway.client(era).prepare("tools/call", params).send().event().unwrap()["params"]["data"],
-                "private"
-            );
+            // Read to the end, so that this call is over before the next client's begins.
+            let messages = gateway.client(era).prepare("tools/call", params).send().messages();
+            assert_eq!(messages[0]["params"]["data"], "private");
         }
         gateway.client(Era::Modern).call("demo__grow", json!({"name": "new"}));
         for stream in &mut bystanders {

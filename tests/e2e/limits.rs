@@ -1,5 +1,7 @@
 //! Messages that are very large, very deep or without end.
 
+use std::thread;
+
 use serde_json::json;
 
 use crate::gateway::Gateway;
@@ -68,7 +70,7 @@ fn an_oversized_request_is_refused_without_reaching_the_server() {
 
 #[test]
 fn an_endless_message_is_cut_off_and_its_server_replaced() {
-    for opening in ["", r#"{"jsonrpc":"2.0","id":$ID,"result":{"content":[{"type":"text","text":""#] {
+    let check = |opening: &str| {
         let home = Home::new();
         let mut gateway = gateway_limited_to_one_mib(&home, &[]);
         let flooder = gateway.server_pid("demo");
@@ -82,7 +84,12 @@ fn an_endless_message_is_cut_off_and_its_server_replaced() {
         gateway.assert_undisturbed(&home, "other");
         #[cfg(target_os = "linux")]
         assert!(process::peak_memory_mib(gateway.pid()) < 128, "the flood was kept in memory");
-    }
+    };
+    // Side by side, since each waits out the time that a long line is given to end.
+    thread::scope(|scope| {
+        scope.spawn(|| check(""));
+        check(r#"{"jsonrpc":"2.0","id":$ID,"result":{"content":[{"type":"text","text":""#);
+    });
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! What an operator sees and does.
 
 use std::net::TcpStream;
+use std::thread;
 
 use serde_json::{Value, json};
 
@@ -115,6 +116,8 @@ fn sigterm_ends_streams_and_lets_calls_finish() {
     assert_eq!(standing.event(), None);
     assert_eq!(subscription.event().unwrap()["result"]["resultType"], "complete");
     assert!(TcpStream::connect(gateway.address).is_err());
+    // The gateway would give these idle connections time for another request.
+    drop((standing, subscription));
     gate.open();
     for response in calls.map(Response::read) {
         assert_eq!(response.header("connection"), Some("close"));
@@ -126,7 +129,7 @@ fn sigterm_ends_streams_and_lets_calls_finish() {
 
 #[test]
 fn a_call_is_still_answered_when_a_timeout_or_a_second_signal_ends_the_drain() {
-    for (drain, signals) in [("100ms", 1), ("1h", 2)] {
+    let check = |drain: &str, signals: usize| {
         let home = Home::new();
         let mut gateway = Gateway::serving(&home, [home.server("demo")], &["--drain-timeout", drain]);
         let call = gateway.client(Era::Modern).prepare_call("demo__hang", json!({})).begin();
@@ -137,5 +140,10 @@ fn a_call_is_still_answered_when_a_timeout_or_a_second_signal_ends_the_drain() {
         }
         assert_eq!(Response::read(call).json()["result"]["_meta"]["hermes-mcp/code"], "outcome_unknown");
         assert!(gateway.process.wait().success());
-    }
+    };
+    // Side by side, since each waits out the grace that a shutdown gives to calls.
+    thread::scope(|scope| {
+        scope.spawn(|| check("100ms", 1));
+        check("1h", 2);
+    });
 }

@@ -105,7 +105,7 @@ fn state_is_good_only_unchanged_and_for_the_same_request_and_client() {
 #[test]
 fn state_expires() {
     let home = Home::new();
-    let server = Era::Modern.server(&home, "demo").set("elicitation", json!({"timeout": 2}));
+    let server = Era::Modern.server(&home, "demo").set("elicitation", json!({"timeout": 1}));
     let gateway = Gateway::serving(&home, [server], &[]);
     let (client, call) = (gateway.client(Era::Modern), json!({"name": "demo__ask"}));
     let again = continuation(&call, &client.result("tools/call", call.clone()), &colour("red"));

@@ -86,3 +86,19 @@ pub use self::{
     protocol::frame::RpcError,
     protocol::json::Json,
 };
+
+/// Compiles the Rust snippets of the manual.
+#[cfg(doctest)]
+mod manual {
+    #[doc = include_str!("../README.md")]
+    struct Readme;
+    #[doc = include_str!("../docs/embedding.md")]
+    struct Embedding;
+    #[cfg(feature = "oauth")]
+    #[doc = include_str!("../docs/logins.md")]
+    struct Logins;
+    #[doc = include_str!("../docs/results.md")]
+    struct Results;
+    #[doc = include_str!("../docs/schemas.md")]
+    struct Schemas;
+}

@@ -57,6 +57,8 @@ pub mod slug;
 mod sync;
 #[doc(hidden)]
 pub mod transport;
+#[cfg(feature = "oauth")]
+mod watch;
 
 #[cfg(feature = "oauth")]
 #[doc(inline)]

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use notify::{RecommendedWatcher, RecursiveMode, Watcher};
+use notify::RecommendedWatcher;
 use tokio::sync::Notify;
 use tokio::time::timeout;
 
@@ -14,6 +14,7 @@ use crate::host::status::Changes;
 use crate::hub::Hub;
 use crate::protocol::off_thread;
 use crate::render::text::one_line;
+use crate::watch::watch_files;
 
 /// Editors save in several steps, so a change is applied once the file has been left alone this long.
 const SETTLING: Duration = Duration::from_millis(150);
@@ -70,7 +71,7 @@ impl Reloader {
     }
 }
 
-/// Watches folders and not files, because editors save by renaming a new file over the old.
+/// A change that came after `since` rings at once.
 fn watch(
     config: &Config,
     changed: Arc<Notify>,
@@ -80,22 +81,7 @@ fn watch(
     let given = [file.to_owned(), config.home().join(".env")];
     let files: Vec<PathBuf> =
         given.iter().flat_map(|file| file.canonicalize()).chain(given.clone()).collect();
-    let names: Vec<_> = files.iter().filter_map(|file| file.file_name()).map(ToOwned::to_owned).collect();
-
-    let bell = changed.clone();
-    let mut watcher = notify::recommended_watcher(move |event: notify::Result<notify::Event>| {
-        let is_ours =
-            |path: &PathBuf| path.file_name().is_some_and(|name| names.iter().any(|ours| ours == name));
-        // Our own reading counts as access.
-        if event.is_ok_and(|event| {
-            event.need_rescan() || !event.kind.is_access() && event.paths.iter().any(is_ours)
-        }) {
-            bell.notify_one();
-        }
-    })?;
-    for folder in files.iter().filter_map(|file| file.parent()).filter(|folder| folder.is_dir()) {
-        watcher.watch(folder, RecursiveMode::NonRecursive)?;
-    }
+    let watcher = watch_files(&files, changed.clone())?;
     if since.is_some_and(|since| files.iter().any(|file| modified_since(file, since))) {
         changed.notify_one();
     }

@@ -3,7 +3,7 @@
 use std::future::pending;
 use std::sync::Arc;
 
-use notify::{RecommendedWatcher, RecursiveMode, Watcher};
+use notify::RecommendedWatcher;
 use tokio::sync::Notify;
 
 use super::account::canonical;
@@ -11,6 +11,7 @@ use super::records::fingerprint;
 use super::store::{Store, Stored};
 use crate::config::{Endpoint, Launch};
 use crate::protocol::off_thread;
+use crate::watch::watch_files;
 
 /// Completes when the server has a login other than the one whose fingerprint is `tried`, even if that came
 /// before this call.
@@ -39,18 +40,7 @@ pub async fn tokens_changed(endpoint: &Endpoint, tried: &str) {
     }
 }
 
-/// Watches the folder, since the file is replaced by renaming and may not exist yet.
 fn watch(store: &Store, changed: Arc<Notify>) -> notify::Result<RecommendedWatcher> {
     store.create_folder()?;
-    let file = store.token_file();
-    let mut watcher = notify::recommended_watcher(move |event: notify::Result<notify::Event>| {
-        let Ok(event) = event else { return };
-        let is_ours = event.paths.iter().any(|path| path.file_name() == file.file_name());
-        // Our own reading counts as access.
-        if event.need_rescan() || is_ours && !event.kind.is_access() {
-            changed.notify_one();
-        }
-    })?;
-    watcher.watch(store.folder(), RecursiveMode::NonRecursive)?;
-    Ok(watcher)
+    watch_files(&[store.token_file()], changed)
 }

@@ -3,7 +3,6 @@
 pub mod cache;
 pub mod conversation;
 pub mod definition;
-pub mod filter;
 pub mod listing;
 pub mod names;
 pub mod own;

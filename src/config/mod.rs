@@ -12,6 +12,7 @@ pub mod edit;
 mod endpoint;
 mod error;
 mod file;
+mod filter;
 mod home;
 mod launch;
 mod loader;
@@ -36,6 +37,7 @@ use document::Node;
 pub use endpoint::Endpoint;
 use error::Problem;
 pub use error::{ConfigError, Warning};
+pub use filter::ToolFilter;
 use indexmap::{IndexMap, IndexSet};
 pub use launch::{
     ClientCert, Flow, Launch, OAuth, RemoteLaunch, RemoteTransport, StdioLaunch, Verification,

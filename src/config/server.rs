@@ -6,8 +6,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::filter::ToolFilter;
 use super::{Circle, Launch};
-use crate::catalog::filter::ToolFilter;
 use crate::render::redact::Redactor;
 
 /// A configured name, whether or not it can be used.

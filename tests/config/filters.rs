@@ -1,4 +1,4 @@
-use hermes_mcp::catalog::filter::ToolFilter;
+use hermes_mcp::config::ToolFilter;
 
 use crate::support::*;
 

@@ -1,7 +1,7 @@
 //! `configure`: which of a server's tools are offered.
 
 use clap::Args;
-use hermes_mcp::catalog::filter::ToolFilter;
+use hermes_mcp::config::ToolFilter;
 use hermes_mcp::config::edit::Servers;
 use hermes_mcp::{Config, Tool};
 use serde_json::json;

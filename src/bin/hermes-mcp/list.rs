@@ -2,8 +2,7 @@
 
 use clap::Args;
 use hermes_mcp::Config;
-use hermes_mcp::catalog::filter::ToolFilter;
-use hermes_mcp::config::{Entry, Standing, edit};
+use hermes_mcp::config::{Entry, Standing, ToolFilter, edit};
 use serde_json::{Value, json};
 
 use crate::cli::Options;

@@ -1,6 +1,6 @@
 //! Tool filters. In other clients an exclusion beats an inclusion; with us, `include` alone counts.
 
-use crate::catalog::filter::ToolFilter;
+use crate::config::ToolFilter;
 use crate::config::document::{Field, Node};
 
 #[derive(Default)]

@@ -4,10 +4,9 @@ use std::io;
 use std::path::Path;
 
 use super::{Context, Dialect, layout};
-use crate::catalog::filter::ToolFilter;
 use crate::config::document::{Document, Node};
-use crate::config::file;
 use crate::config::read::truth;
+use crate::config::{ToolFilter, file};
 
 #[derive(Default)]
 pub(super) struct Switches {

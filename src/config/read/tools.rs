@@ -2,7 +2,7 @@
 
 use super::item::Item;
 use super::section::Section;
-use crate::catalog::filter::ToolFilter;
+use crate::config::ToolFilter;
 use crate::config::document::{Kind, Node};
 
 pub fn filter(entry: &Section<'_>, tools: &Section<'_>) -> ToolFilter {

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::env;
 
 use hermes_mcp::Config;
-use hermes_mcp::catalog::filter::ToolFilter;
+use hermes_mcp::config::ToolFilter;
 use hermes_mcp::config::dialect::{Context, Converted, convert_file};
 use hermes_mcp::render::redact::Redactor;
 use serde_json::Value;

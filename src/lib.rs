@@ -67,9 +67,8 @@ pub use self::auth::LoginPrompt;
 pub use self::{
     catalog::conversation::{ConversationTools, Refresh},
     catalog::pins::HeldTool,
-    catalog::schema::Provider,
     catalog::tools::{Tool, Tools},
-    config::{Config, ConfigError, Loader, Warning},
+    config::{Config, ConfigError, Loader, Provider, Warning},
     host::caller::{Caller, Cancellation},
     host::error::{Error, ErrorKind},
     host::event::{Event, Events, LogLevel, LogMessage, Progress},

@@ -6,8 +6,8 @@ use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::json;
 
-use super::schema::Provider;
 use super::tools::{Tool, Tools};
+use crate::config::Provider;
 use crate::protocol::json::Json;
 
 const FORMAT: u32 = 1;

@@ -4,7 +4,8 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::definition::ToolDefinition;
-use super::schema::{Form, Losses, Provider, without_hidden_text};
+use super::schema::{Form, Losses, without_hidden_text};
+use crate::config::Provider;
 use crate::protocol::era::Revision;
 use crate::protocol::json::{Json, Object};
 use crate::render::invisible::strip_description;

@@ -16,6 +16,7 @@ mod filter;
 mod home;
 mod launch;
 mod loader;
+mod provider;
 mod read;
 #[cfg(test)]
 mod schema;
@@ -44,6 +45,7 @@ pub use launch::{
     basic_credentials,
 };
 pub use loader::{Loader, OWN_FILE, default_file};
+pub use provider::Provider;
 pub use server::{Concurrency, Entry, EraChoice, Policy, Retries, Sampling, Server, Standing, Trust, Tuning};
 pub use settings::Settings;
 pub use sharing::{Circle, Share, Tenant};

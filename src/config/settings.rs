@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::catalog::schema::Provider;
+use super::provider::Provider;
 
 /// The `hermes_mcp` section.
 #[derive(Clone, Debug, PartialEq)]

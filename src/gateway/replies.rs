@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
-use crate::catalog::schema::Provider;
 use crate::catalog::tools::Tools;
+use crate::config::Provider;
 use crate::host::error::{Error, ErrorKind};
 use crate::host::event::{LogLevel, LogMessage};
 use crate::hub::Hub;

@@ -18,78 +18,43 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::sync::OnceLock;
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use serde_json::{Map, Value};
 
 pub use self::hidden::{hides, without_hidden_text};
 pub use self::renames::Renames;
 pub use self::report::{notes, summary};
 use self::walk::{Place, Rule};
+use crate::config::Provider;
 use crate::protocol::json::Json;
 
-/// Whose API a tool's definition is written for.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum Provider {
-    /// MCP's own `Tool`, with the server's schema.
-    #[default]
-    Mcp,
-    /// Hermes Agent's `{name, description, parameters}`, with the portable schema.
-    Hermes,
-    /// A tool of OpenAI's Chat Completions API.
-    OpenAi,
-    /// A tool of Anthropic's Messages API.
-    Anthropic,
-    /// A function declaration of Google's Gemini API.
-    Gemini,
-}
-
-impl Provider {
-    /// Those that get another schema than the server's.
-    #[doc(hidden)]
-    pub const DERIVED: [Self; 4] = [Self::Hermes, Self::OpenAi, Self::Anthropic, Self::Gemini];
-
-    /// What the `schemas` setting calls this provider's form.
-    #[doc(hidden)]
-    pub fn form_name(self) -> &'static str {
-        match self {
-            Self::Mcp => "original",
-            Self::Hermes => "portable",
-            Self::OpenAi => "openai",
-            Self::Anthropic => "anthropic",
-            Self::Gemini => "gemini",
-        }
-    }
-
-    fn steps(self) -> &'static [Step] {
-        use Step::{Each, Rename, Root};
-        const MEND: Step = Each(&[standard::upgrade, standard::drop_malformed]);
-        match self {
-            Self::Mcp => &[],
-            Self::Hermes => &[Each(&[portable::fold_unions, portable::complete_object])],
-            Self::OpenAi => &[
-                MEND,
-                Root(references::drop_dangling),
-                Root(unions::flatten_root),
-                Each(&[standard::drop_lookaround, standard::require_items]),
-            ],
-            Self::Anthropic => &[
-                MEND,
-                Root(references::drop_dangling),
-                Root(unions::flatten_root),
-                Rename(renames::suits_anthropic),
-            ],
-            Self::Gemini => &[
-                MEND,
-                Root(references::drop_dangling),
-                Root(unions::flatten_root),
-                Root(references::inline),
-                Each(&[gemini::merge_parts, gemini::merge_tuple, gemini::simplify_union]),
-                Each(&[gemini::restrict]),
-                Rename(renames::suits_gemini),
-            ],
-        }
+fn steps(provider: Provider) -> &'static [Step] {
+    use Step::{Each, Rename, Root};
+    const MEND: Step = Each(&[standard::upgrade, standard::drop_malformed]);
+    match provider {
+        Provider::Mcp => &[],
+        Provider::Hermes => &[Each(&[portable::fold_unions, portable::complete_object])],
+        Provider::OpenAi => &[
+            MEND,
+            Root(references::drop_dangling),
+            Root(unions::flatten_root),
+            Each(&[standard::drop_lookaround, standard::require_items]),
+        ],
+        Provider::Anthropic => &[
+            MEND,
+            Root(references::drop_dangling),
+            Root(unions::flatten_root),
+            Rename(renames::suits_anthropic),
+        ],
+        Provider::Gemini => &[
+            MEND,
+            Root(references::drop_dangling),
+            Root(unions::flatten_root),
+            Root(references::inline),
+            Each(&[gemini::merge_parts, gemini::merge_tuple, gemini::simplify_union]),
+            Each(&[gemini::restrict]),
+            Rename(renames::suits_gemini),
+        ],
     }
 }
 
@@ -151,7 +116,7 @@ pub fn derive(original: &Json, provider: Provider) -> Form {
         return Form { schema: visible, losses };
     }
     let mut root = prepare(&visible, &mut losses);
-    for step in provider.steps() {
+    for step in steps(provider) {
         match step {
             Step::Each(rules) => walk::apply(&mut root, rules, &mut losses),
             Step::Root(rule) => rule(&mut root, &mut losses),

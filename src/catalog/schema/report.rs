@@ -3,8 +3,8 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
-use super::Provider;
 use crate::catalog::tools::Tool;
+use crate::config::Provider;
 use crate::protocol::off_thread;
 use crate::render::invisible::strip_description;
 use crate::render::text::one_line;

@@ -3,8 +3,7 @@
 use super::item::Item;
 use super::section::Section;
 use super::{entry, values};
-use crate::catalog::schema::Provider;
-use crate::config::Settings;
+use crate::config::{Provider, Settings};
 
 #[rustfmt::skip]
 pub const SETTINGS_KEYS: &[&str] = &[

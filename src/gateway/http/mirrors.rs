@@ -3,7 +3,7 @@
 
 use axum::http::{HeaderMap, HeaderName};
 
-use crate::catalog::schema::Provider;
+use crate::config::Provider;
 use crate::gateway::replies::{HEADER_MISMATCH, unsupported_version};
 use crate::gateway::request::{Request, lacks};
 use crate::hub::Hub;

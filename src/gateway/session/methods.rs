@@ -8,7 +8,7 @@ use futures_util::future::BoxFuture;
 use tokio::time::timeout;
 
 use super::Session;
-use crate::catalog::schema::Provider;
+use crate::config::Provider;
 use crate::gateway::announcements::{self, MAX_WATCHES};
 use crate::gateway::questions::relayable;
 use crate::gateway::relay;

@@ -3,7 +3,8 @@
 use serde_json::{Value, json};
 
 use super::sampler::{Sample, ToolCall};
-use crate::catalog::schema::{self, Provider};
+use crate::catalog::schema;
+use crate::config::Provider;
 use crate::render::redact::Redactor;
 
 fn list(value: &Value) -> &[Value] {

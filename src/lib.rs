@@ -59,6 +59,7 @@ mod sync;
 pub mod transport;
 #[cfg(feature = "oauth")]
 mod watch;
+mod web;
 
 #[cfg(feature = "oauth")]
 #[doc(inline)]

@@ -15,8 +15,8 @@ use crate::host::failure::Failure;
 use crate::lifecycle::state::Fault;
 use crate::protocol::off_thread;
 use crate::render::text::{one_line, shorten};
-use crate::transport::http::client::causes;
-use crate::transport::http::response::{body_within, location, retry_after};
+use crate::web::client::causes;
+use crate::web::response::{body_within, location, retry_after};
 
 const METADATA_TIMEOUT: Duration = Duration::from_secs(10);
 pub const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);

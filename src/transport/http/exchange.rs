@@ -11,7 +11,6 @@ use super::Link;
 use super::headers::{SESSION, VERSION};
 use super::inbound::Asked;
 use super::request::{Reply, Request};
-use super::response::content_type;
 use super::streams::EVENT_STREAM;
 use super::verdict::{Consequence, Trouble};
 use crate::lifecycle::state::Fault;
@@ -21,6 +20,7 @@ use crate::protocol::frame::{Frame, Id};
 use crate::protocol::json::Object;
 use crate::protocol::method;
 use crate::transport::TransportEvent;
+use crate::web::response::content_type;
 
 /// How long a call whose headers were out of date waits for the new listing.
 const RELISTING: Duration = Duration::from_secs(10);

@@ -6,7 +6,6 @@ use bytes::Bytes;
 use reqwest::Response;
 
 use super::Link;
-use super::response::body_within;
 use super::verdict::{Consequence, Trouble};
 use crate::host::failure::Failure;
 use crate::protocol::codec::Line;
@@ -15,6 +14,7 @@ use crate::protocol::era::Revision;
 use crate::protocol::frame::{Frame, Id, RpcError};
 use crate::protocol::json::Json;
 use crate::transport::TransportEvent;
+use crate::web::response::body_within;
 
 const EXPIRY_PHRASES: [&str; 5] =
     ["expired session", "session expired", "session not found", "unknown session", "session terminated"];

@@ -3,22 +3,17 @@
 //! Each frame travels in a task of its own. A request that fails costs only its call, unless it shows that
 //! the whole link is gone; then the other requests get a moment to finish before the link is reported closed.
 
-pub mod client;
 mod dialer;
 mod events;
 mod exchange;
 pub mod headers;
 mod inbound;
 mod opening;
-mod proxy;
 mod quoting;
 mod request;
-pub mod response;
 mod sse;
 mod streams;
-mod tls;
 mod verdict;
-mod verifier;
 
 use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::{HashMap, HashSet};
@@ -33,7 +28,6 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use url::{Origin, Url};
 
 use self::dialer::Dialer;
-pub use self::dialer::configured_headers;
 use self::headers::Mirrors;
 
 use super::{Delivery, Teardown, Transport, TransportEvent};

@@ -4,10 +4,10 @@ use reqwest::{Response, StatusCode};
 use url::Url;
 
 use super::Link;
-use super::response::start_of_body;
 use crate::host::failure::Failure;
 use crate::render::redact::MASK;
 use crate::render::text::{one_line, printable, shorten};
+use crate::web::response::start_of_body;
 
 const QUOTED_CHARACTERS: usize = 300;
 

@@ -9,10 +9,10 @@ use super::Link;
 use super::dialer::Dialer;
 use super::headers::SESSION;
 use super::quoting::shown;
-use super::response::location;
 use super::verdict::{Consequence, Trouble, adopt_hint};
 use crate::auth::Challenge;
 use crate::host::failure::Failure;
+use crate::web::response::location;
 
 const MAX_REDIRECTS: usize = 5;
 

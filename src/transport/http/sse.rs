@@ -10,11 +10,11 @@ use super::Link;
 use super::events::{Bookmark, EventStream};
 use super::inbound::Asked;
 use super::quoting::shown;
-use super::response::content_type;
 use super::verdict::{Consequence, Trouble};
 use crate::config::RemoteTransport;
 use crate::host::failure::Failure;
 use crate::protocol::codec::Line;
+use crate::web::response::content_type;
 
 /// How long a server that is only suspected of speaking SSE gets to name its endpoint.
 const DETECTION: Duration = Duration::from_secs(5);

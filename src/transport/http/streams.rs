@@ -12,9 +12,9 @@ use super::Link;
 use super::events::{Bookmark, EventStream};
 use super::inbound::Asked;
 use super::request::{Reply, Request};
-use super::response::content_type;
 use super::verdict::{Consequence, Trouble};
 use crate::protocol::codec::Line;
+use crate::web::response::content_type;
 
 pub const EVENT_STREAM: &str = "text/event-stream";
 

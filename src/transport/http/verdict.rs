@@ -6,13 +6,14 @@ use std::time::Duration;
 use reqwest::{Response, StatusCode};
 use url::Url;
 
+use super::Link;
 use super::inbound::error_in;
 use super::quoting::shown;
-use super::response::{is_busy, retry_after, start_of_body};
-use super::{Link, client};
 use crate::host::failure::Failure;
 use crate::lifecycle::state::Fault;
 use crate::protocol::frame::RpcError;
+use crate::web::client;
+use crate::web::response::{is_busy, retry_after, start_of_body};
 
 const HEADER_MISMATCH: i64 = -32020;
 pub const UNSUPPORTED_VERSION: i64 = -32022;

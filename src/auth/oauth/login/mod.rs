@@ -24,7 +24,8 @@ use crate::catalog::cache;
 use crate::config::{Endpoint, Flow, RemoteLaunch, RemoteTransport};
 use crate::host::failure::Failure;
 use crate::protocol::off_thread;
-use crate::transport::http;
+use crate::web::client;
+use crate::web::headers::configured_headers;
 
 const OFFLINE_ACCESS: &str = "offline_access";
 
@@ -50,8 +51,7 @@ pub async fn login(
     }
     let home = endpoint.surroundings.home.clone();
     let account = off_thread(move || {
-        http::client::build(&launch, &endpoint.surroundings)
-            .map(|http| Account::new(&endpoint, &launch, http))
+        client::build(&launch, &endpoint.surroundings).map(|http| Account::new(&endpoint, &launch, http))
     });
     let account = account.await?;
     let (stored, challenge) = (account.load().await, provoke(&account).await?);
@@ -138,7 +138,7 @@ fn servers_scope(found: &Discovery, asked: Option<String>) -> Option<String> {
 /// Makes a harmless request with no token, to hear the server's challenge.
 async fn provoke(account: &Account) -> Result<Option<Bearer>, Failure> {
     let launch = &account.launch;
-    let mut headers = http::configured_headers(launch)?;
+    let mut headers = configured_headers(launch)?;
     headers.insert(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
     let request = match launch.transport {
         RemoteTransport::Sse => account.http.get(&launch.url),

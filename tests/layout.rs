@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 /// Each module may use those after it, and none before.
-const LAYERS: [&str; 5] = ["bin", "gateway", "hub", "actors", "messages"];
+const LAYERS: [&str; 8] = ["bin", "gateway", "hub", "actors", "messages", "transport", "auth", "web"];
 
 /// Every source file, with the top-level module that it is in and its code without comments.
 fn sources() -> Vec<(PathBuf, String, String)> {
@@ -72,6 +72,13 @@ fn the_wire_layer_stands_alone() {
             "{}",
             path.display()
         );
+    }
+}
+
+#[test]
+fn the_config_does_not_use_the_catalog_that_builds_on_it() {
+    for (path, module, code) in sources().iter().filter(|(_, module, _)| module == "config") {
+        assert!(!imports(module, code).contains(&"catalog"), "{}", path.display());
     }
 }
 

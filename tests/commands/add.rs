@@ -47,6 +47,12 @@ fn each_clients_syntax_gives_the_same_entry() {
 }
 
 #[test]
+fn a_url_in_place_of_the_name_is_refused_even_if_an_argument_repeats_it() {
+    let url = "http://127.0.0.1:1/mcp";
+    Session::new().run(&format!("add {url} --command fixture --args bridge {url}")).exits(2);
+}
+
+#[test]
 fn a_snippet_on_stdin_adds_all_its_servers_or_none() {
     let session = Session::new();
     let add = |second: &str| {

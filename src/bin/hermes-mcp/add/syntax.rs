@@ -103,7 +103,9 @@ impl Arguments {
             _ => is_variable(word).then_some("--env"),
         };
         let name = self.name.as_deref().and_then(|name| {
-            let at = (0..start).rfind(|&at| line.get(at).is_some_and(|word| word == name))?;
+            // What follows `--args` is the command's too, and may repeat the name.
+            let end = line.iter().take(start).position(|word| word == "--args").unwrap_or(start);
+            let at = (0..end).rfind(|&at| line.get(at).is_some_and(|word| word == name))?;
             Some((at, flag(name)?))
         });
         let first = self.words.first().filter(|_| !is_escaped).and_then(|word| Some((start, flag(word)?)));

@@ -107,6 +107,17 @@ fn a_login_goes_with_the_last_entry_that_uses_it() {
 }
 
 #[test]
+fn removing_from_another_file_spares_the_login_that_the_default_one_uses() {
+    let mut session = Session::with_config("mcp_servers: {docs: {url: 'http://127.0.0.1:1'}}");
+    session.write("project.yaml", "mcp_servers: {docs: {command: fixture}}", 0o600);
+    session.write("home/mcp-tokens/docs.json", r#"{"access_token": "t", "token_type": "Bearer"}"#, 0o600);
+    let project = session.home.scratch().join("project.yaml");
+    let removed = session.run(&format!("remove docs --yes --json --config '{}'", project.display())).json();
+    assert_eq!(removed["logged_out"], false);
+    assert!(session.home.path().join("mcp-tokens/docs.json").exists());
+}
+
+#[test]
 fn an_entry_beats_the_defaults() {
     let mut session = Session::with_config(
         "hermes_mcp: {defaults: {enabled: false, tools: [echo]}}\nmcp_servers: {a: {command: hermes-mcp, args: [sample]}}",

@@ -21,7 +21,8 @@ pub async fn run(Arguments { name }: Arguments, options: &Options) -> Result<(),
     let mut servers = Servers::open(&config)?;
     config.only(&name)?;
     servers.remove(&name, &[])?;
-    if servers.preview(&[])?.only(&name).is_ok() {
+    let rest = servers.preview(&[])?;
+    if rest.only(&name).is_ok() {
         return Err(Exit::by_hand(&config, &name));
     }
     let file = output::file_of(&config);
@@ -30,10 +31,14 @@ pub async fn run(Arguments { name }: Arguments, options: &Options) -> Result<(),
     }
     servers.save()?;
 
-    // Names such as `a.b` and `a_b` share their files.
+    // Names such as `a.b` and `a_b` share their files, and so do the same names in all configs of a home.
     let token_file = |name: &str| Store::new(config.home(), name).token_file();
-    let is_shared =
-        config.entries().iter().any(|it| *it.name != name && token_file(&it.name) == token_file(&name));
+    let default = options.loader().load().ok();
+    let is_shared = default
+        .iter()
+        .chain([&rest])
+        .flat_map(|it| it.entries())
+        .any(|it| token_file(&it.name) == token_file(&name));
     let had_login = !is_shared && auth::logout(config.home(), &name).await?;
     if options.json {
         output::json(&json!({"name": name, "file": file, "logged_out": had_login}))?;

@@ -98,6 +98,11 @@ impl Secrets {
 
     fn remote(&mut self, launch: &RemoteLaunch) {
         self.url(&launch.url);
+        // A page that is not found tends to echo the path. A long name such as `some-repository-v2` is no key.
+        let is_random = |word: &str| word.len() >= 8 && word.contains(|it: char| it.is_ascii_digit());
+        for key in possible_keys(&launch.url).filter(|key| words(key).any(is_random)) {
+            self.add_encoded(key);
+        }
         // A user name and password travel in Base64, and error pages echo headers.
         if let Ok(url) = Url::parse(&launch.url) {
             self.add(&basic_credentials(&url).unwrap_or_default(), SHORTEST_DECLARED);
@@ -175,16 +180,20 @@ pub(super) fn holds_secret(label: &str, value: &str) -> bool {
     let mut found = Secrets::default();
     found.named(label, value);
     found.stdio(&StdioLaunch { args: vec![value.into()], ..StdioLaunch::default() });
-    // Some services put a key in the path of a URL. Among arguments, a package's name looks generated too.
+    // Among arguments, a package's name looks generated too.
     let is_long_token = |part: &str| is_token(part) && words(part).any(|word| word.len() >= 20);
     let looks_generated = match value.split_once("://") {
-        Some((_, rest)) => {
-            rest.split(['/', '?', '&', '=']).skip(1).any(|part| is_token(part) && part.len() >= 24)
-        }
+        Some(_) => possible_keys(value).next().is_some(),
         None if label.starts_with('-') => is_long_token(value) && !value.contains(['/', '@']),
         None => is_token(value) && !has_harmless_ending(label) && !is_inherited(label),
     };
     !found.0.is_empty() || looks_generated || Redactor::new(found.0).redact(value) != value
+}
+
+/// Some services put a key in the path of a URL, or in a parameter whose name does not say so.
+fn possible_keys(url: &str) -> impl Iterator<Item = &str> {
+    let rest = url.split_once("://").map_or("", |(_, rest)| rest);
+    rest.split(['/', '?', '&', '=']).skip(1).filter(|part| is_token(part) && part.len() >= 24)
 }
 
 fn is_secret_name(name: &str) -> bool {

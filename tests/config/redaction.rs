@@ -78,6 +78,13 @@ fn assert_masks(config: &Config, secret: &[&str], plain: &[&str]) {
 }
 
 #[test]
+fn a_key_in_a_url_is_a_secret_whatever_it_is_called() {
+    let (key, id) = ("Zk3f9Qw81LmnB7xYt5Rv20HdPa", "3f2b8c1e-9a47-4d06-b5e3-71c0d9a2f648");
+    let config = entry(&format!("url: 'http://127.0.0.1:1/{key}/some-long-repository-name-v2?as={id}'"));
+    assert_masks(&config, &[key, id], &["some-long-repository-name-v2"]);
+}
+
+#[test]
 fn a_local_servers_secrets() {
     let config = entry_with(
         "command: c, env_passthrough: [GH_TOKEN], \

@@ -84,13 +84,13 @@ impl ServerLog {
 
     pub fn stray_output(&self, line: &str) {
         self.saw_length_header.set(self.saw_length_header.get() || mentions_length_header(line));
-        let line = shorten(line, TAIL_BYTES);
+        let line = start_of_line(line, &self.redactor);
         self.add_line(&format!("[stdout] {line}"));
         let mut stray = self.stray.borrow_mut();
         if stray.len() == STRAY_LINES {
             stray.pop_front();
         }
-        stray.push_back(line.into_owned());
+        stray.push_back(line);
     }
 
     pub fn note(&self, text: &str) {
@@ -248,6 +248,11 @@ pub fn append(path: &Path, text: &str) -> io::Result<()> {
     Ok(())
 }
 
+/// Masks before it cuts, since half a secret is no longer recognised. Of a huge line it reads only the start.
+fn start_of_line(line: &str, redactor: &Redactor) -> String {
+    shorten(&redactor.mask_known(&shorten(line, 2 * TAIL_BYTES)), TAIL_BYTES).into_owned()
+}
+
 fn mentions_length_header(text: &str) -> bool {
     ["Content-Length", "content-length"].iter().any(|header| text.contains(header))
 }
@@ -284,6 +289,13 @@ mod tests {
         pending.add(&[b'x'; MAX_PENDING_BYTES]);
         pending.add(b"still the long line\nlast\n");
         assert_eq!(pending.take(false), b"[hermes-mcp] 262164 bytes of output were dropped\nlast\n");
+    }
+
+    #[test]
+    fn a_long_line_is_not_cut_in_the_middle_of_a_secret() {
+        let line = "x".repeat(TAIL_BYTES - 12) + "hunter2hunter3hunter4 and more";
+        let start = start_of_line(&line, &Redactor::new(["hunter2hunter3hunter4"]));
+        assert_eq!(start.trim_start_matches('x'), "[REDACTED] a… [cut]");
     }
 
     #[test]

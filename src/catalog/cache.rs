@@ -9,7 +9,7 @@ use futures_util::future::{LocalBoxFuture, join_all};
 use super::definition::ToolDefinition;
 use super::listing::Listing;
 use super::pins::Pins;
-use crate::config::Endpoint;
+use crate::config::{Endpoint, Server};
 use crate::disk;
 use crate::protocol::era::Revision;
 use crate::protocol::handshake::Greeting;
@@ -99,22 +99,7 @@ impl ListingCache for DiskCache {
         listing: Arc<Listing>,
     ) -> LocalBoxFuture<'static, ()> {
         let (path, server) = (path(endpoint, capabilities), endpoint.server.clone());
-        off_thread(move || {
-            let text = encode(&listing);
-            let outcome = if server.redactor.mask_known(text.as_str()) == text.as_str() {
-                disk::refresh(&path, text.as_str())
-            } else {
-                tracing::info!(
-                    "the tools of '{}' are not cached, as they quote one of its secrets",
-                    server.name
-                );
-                std::fs::remove_file(&path)
-            };
-            if let Err(error) = outcome {
-                tracing::debug!("cannot update {}: {error}", path.display());
-            }
-        })
-        .boxed_local()
+        off_thread(move || keep(&server, &path, encode(&listing).as_str())).boxed_local()
     }
 }
 
@@ -131,15 +116,19 @@ pub async fn load_list(endpoint: &Endpoint, key: &str) -> Option<Vec<Json>> {
 /// Keeps a list for [`load_list`], unless it quotes one of the server's secrets.
 pub async fn store_list(endpoint: &Endpoint, key: &str, list: Json) {
     let (path, server) = (list_path(endpoint, key), endpoint.server.clone());
-    off_thread(move || {
-        let is_clean = server.redactor.mask_known(list.as_str()) == list.as_str();
-        if let Err(error) =
-            if is_clean { disk::refresh(&path, list.as_str()) } else { std::fs::remove_file(&path) }
-        {
-            tracing::debug!("cannot update {}: {error}", path.display());
-        }
-    })
-    .await;
+    off_thread(move || keep(&server, &path, list.as_str())).await;
+}
+
+fn keep(server: &Server, path: &Path, text: &str) {
+    let outcome = if server.redactor.mask_known(text) == text {
+        disk::refresh(path, text)
+    } else {
+        tracing::info!("a list of '{}' is not cached, as it quotes one of its secrets", server.name);
+        std::fs::remove_file(path)
+    };
+    if let Err(error) = outcome {
+        tracing::debug!("cannot update {}: {error}", path.display());
+    }
 }
 
 /// Removes all that is kept of a server, since another account may be offered other things.

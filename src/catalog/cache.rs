@@ -18,6 +18,8 @@ use crate::protocol::off_thread;
 use crate::slug::{digest, file_stem};
 
 const FORMAT: Json = Json::literal("1");
+/// For each server name. Any change to an entry's launch, such as a new token, makes new files.
+const MAX_FILES: usize = 256;
 
 /// Where listings are kept. What a server lists may depend on the `capabilities` advertised to it.
 pub trait ListingCache {
@@ -120,6 +122,9 @@ pub async fn store_list(endpoint: &Endpoint, key: &str, list: Json) {
 }
 
 fn keep(server: &Server, path: &Path, text: &str) {
+    if let Some(folder) = path.parent().filter(|_| !path.exists()) {
+        make_room(folder, &server.name);
+    }
     let outcome = if server.redactor.mask_known(text) == text {
         disk::refresh(path, text)
     } else {
@@ -133,14 +138,31 @@ fn keep(server: &Server, path: &Path, text: &str) {
 
 /// Removes all that is kept of a server, since another account may be offered other things.
 pub fn forget(home: &Path, server: &str) {
+    for file in files_of(&home.join("cache/hermes-mcp"), server) {
+        let _ = std::fs::remove_file(file);
+    }
+}
+
+/// Removes a server's oldest files, so that one more fits.
+fn make_room(folder: &Path, server: &str) {
+    let mut files = files_of(folder, server);
+    files.sort_by_cached_key(|file| file.metadata().and_then(|file| file.modified()).ok());
+    for file in files.iter().rev().skip(MAX_FILES - 1) {
+        let _ = std::fs::remove_file(file);
+    }
+}
+
+fn files_of(folder: &Path, server: &str) -> Vec<PathBuf> {
     let prefix = format!("{}-", file_stem(server));
     let is_key = |key: &str| key.len() == 16 && key.bytes().all(|byte| byte.is_ascii_hexdigit());
-    for file in std::fs::read_dir(home.join("cache/hermes-mcp")).into_iter().flatten().flatten() {
+    let mut files = Vec::new();
+    for file in std::fs::read_dir(folder).into_iter().flatten().flatten() {
         let name = file.file_name();
         if name.to_str().and_then(|name| name.strip_prefix(&prefix)?.split('.').next()).is_some_and(is_key) {
-            let _ = std::fs::remove_file(file.path());
+            files.push(file.path());
         }
     }
+    files
 }
 
 fn list_path(endpoint: &Endpoint, key: &str) -> PathBuf {
@@ -189,6 +211,23 @@ mod tests {
     #[test]
     fn a_stored_listing_comes_back_whole() {
         assert_eq!(encode(&decode(STORED).unwrap()).as_str(), STORED);
+    }
+
+    #[test]
+    fn a_new_file_displaces_the_oldest_of_its_own_server() {
+        let home = tempfile::tempdir().unwrap();
+        let loader = crate::config::Config::loader().home(home.path()).environment([("PATH", "/bin")]);
+        let config = loader.parse("mcp_servers: {a: {command: c}}").unwrap();
+        let file = |server: &str, number: usize| home.path().join(format!("{server}-{number:016x}.json"));
+        for path in (1..MAX_FILES).map(|number| file("a", number)) {
+            std::fs::write(path, "{}").unwrap();
+        }
+        for old in [file("a", 0), file("a-b", 0)] {
+            std::fs::File::create(old).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
+        }
+        keep(config.servers().next().unwrap(), &file("a", MAX_FILES), "{}");
+        assert_eq!(files_of(home.path(), "a").len(), MAX_FILES);
+        assert!(!file("a", 0).exists() && file("a", MAX_FILES).exists() && file("a-b", 0).exists());
     }
 
     #[test]

@@ -1,6 +1,6 @@
 //! Logins with a user.
 
-use std::net::TcpListener;
+use std::net::{TcpListener, TcpStream};
 
 use hermes_mcp::config::Endpoint;
 use hermes_mcp::{ErrorKind, ServerState, auth, config::Standing};
@@ -10,7 +10,7 @@ use url::Url;
 use crate::cli::assert_mentions;
 use crate::provider::Provider;
 use crate::rig::{Rig, SERVER, assert_needs_login, browse, call, get, redirect_from, until_state};
-use crate::support::PATIENCE;
+use crate::support::{PATIENCE, eventually};
 
 #[tokio::test]
 async fn a_login_makes_a_parked_server_ready() {
@@ -129,16 +129,24 @@ async fn a_configured_scope_wins() {
 
 #[tokio::test]
 async fn the_redirect_is_always_the_registered_one() {
-    let rig = Rig::logged_in().await;
-    let stored_uri = || rig.read("client.json")["redirect_uris"][0].as_str().unwrap().to_owned();
-    let first = stored_uri();
-    // If another test has been given the port meanwhile, it is taken all the same.
-    let taken = TcpListener::bind(("127.0.0.1", Url::parse(&first).unwrap().port().unwrap()));
+    let stored_uri = |rig: &Rig| rig.read("client.json")["redirect_uris"][0].as_str().unwrap().to_owned();
+    // Another test may be given the port first, and let go of it at any time.
+    let mut blocked = None;
+    eventually("a login whose port can be taken", async || {
+        let rig = Rig::logged_in().await;
+        let port = Url::parse(&stored_uri(&rig)).unwrap().port().unwrap();
+        blocked = TcpListener::bind(("127.0.0.1", port)).ok().map(|taken| (rig, taken));
+        blocked.is_some()
+    })
+    .await;
+    let (rig, _taken) = blocked.unwrap();
+    let first = stored_uri(&rig);
+
     rig.log_in().await.unwrap();
-    let books = rig.provider.books();
-    assert_eq!(books.authorizations[1]["redirect_uri"], stored_uri());
-    assert_eq!(books.registrations[1]["redirect_uris"], json!([stored_uri()]));
-    assert!(taken.is_err() || stored_uri() != first);
+    let (books, second) = (rig.provider.books(), stored_uri(&rig));
+    assert_eq!(books.authorizations[1]["redirect_uri"], second);
+    assert_eq!(books.registrations[1]["redirect_uris"], json!([second]));
+    assert_ne!(second, first);
 }
 
 #[tokio::test]
@@ -156,6 +164,8 @@ async fn a_given_client_uses_its_fixed_port_and_stays_with_its_issuer() {
     assert_mentions(rig.log_in().await.unwrap_err().hint().unwrap(), &["oauth.redirect_port"]);
 
     drop(taken);
+    // A process that another test is starting holds a copy of the listener until its program is loaded.
+    eventually("the port to be free", async || TcpStream::connect(("127.0.0.1", port)).is_err()).await;
     rig.log_in().await.unwrap();
     assert_eq!(
         rig.provider.books().authorizations[0]["redirect_uri"],

@@ -165,6 +165,8 @@ async fn a_passing_failure_keeps_the_login() {
 #[tokio::test]
 async fn a_token_endpoint_that_does_not_answer_keeps_the_login() {
     let rig = Rig::logged_in().await;
+    // Moving the clock would otherwise send a second opening, whose own renewal the shutdown may wait for.
+    rig.configure(json!({"protocol": "legacy"}));
     rig.expire();
     let (before, silent) = (rig.credentials(), tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap());
     let mut metadata = rig.read("meta.json");

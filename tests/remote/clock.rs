@@ -48,6 +48,12 @@ impl Clock {
         self.runtime.block_on(skipped).unwrap();
     }
 
+    /// Unlike a skip, this leaves the hub room to act on the way.
+    pub fn hurry_through(&self, length: Duration) {
+        let end = self.now() + length;
+        self.hurry_until("the time to pass", || self.now() > end);
+    }
+
     /// Lets time run up to ten times as fast until something `holds`.
     #[track_caller]
     pub fn hurry_until(&self, what: &str, mut holds: impl FnMut() -> bool) {

@@ -47,6 +47,8 @@ fn a_server_that_changes_its_kind_is_found_again() {
     for (before, after) in KINDS.into_iter().flat_map(|before| KINDS.map(|after| (before, after))) {
         let server = Server::sound(before);
         let client = Client::of(&server);
+        // A server of the next kind would take a late request for the old stream as a new session.
+        server.wait_for_stream();
         server.state().kind = after;
         reconnect(&client);
     }
@@ -176,6 +178,7 @@ fn a_403_is_permanent_whichever_era_leads() {
 fn a_server_that_is_rolled_back_under_a_stateless_link_is_found_again() {
     let server = Server::sound(Kind::Stateless);
     let client = Client::of(&server);
+    server.wait_for_stream();
     server.state().kind = Kind::Handshake;
     client.assert_echoes();
     assert_eq!((server.count(INITIALIZE), server.count(CALL)), (1, 2));

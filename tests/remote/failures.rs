@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::client::{Client, entry};
 use crate::server::{CALL, DISCOVER, KINDS, Kind, STREAMABLE, Server};
-use crate::support::PATIENCE;
+use crate::support::{PATIENCE, wait_until};
 use crate::wire::{JSON, Wire, error, event};
 
 #[test]
@@ -144,12 +144,12 @@ fn a_call_that_times_out_during_the_wait_is_told_why() {
         let until = httpdate::fmt_http_date(SystemTime::now() + Duration::from_secs(600));
         wire.respond(429, &[("retry-after", &until)], "");
     });
-    let client = Client::start(entry(&server.url()).set("timeout", 3));
+    let client = Client::start(entry(&server.url()).set("timeout", 60));
     client.echo("fault").fails(ErrorKind::Unavailable, &["asks for a wait"]);
-    client
-        .echo("hello")
-        .hurried(&client.clock)
-        .fails(ErrorKind::Timeout, &["asked for a wait", "never sent"]);
+    let held = client.echo("hello");
+    wait_until("the call to be held", || client.status().calls == 2);
+    client.clock.skip(Duration::from_secs(60));
+    held.fails(ErrorKind::Timeout, &["asked for a wait", "never sent"]);
     assert_eq!(server.count(CALL), 1);
 }
 
@@ -187,10 +187,14 @@ fn a_wait_beyond_any_clock_harms_nothing() {
         Some("stream") => wire.stream(&format!("id: 1\nretry: {forever}\ndata:\n\n")),
         _ => wire.respond(429, &[("retry-after", &forever)], ""),
     });
-    let client = Client::start(entry(&server.url()).set("timeout", 3));
+    let client = Client::start(entry(&server.url()).set("timeout", 60));
     server.push(&format!("retry: {}\n\n", u64::MAX));
     server.state().stream = None;
-    client.echo("stream").hurried(&client.clock).fails(ErrorKind::Timeout, &[]);
+    let resuming = client.echo("stream");
+    server.wait_for(CALL, 1);
+    client.clock.hurry_through(Duration::from_secs(2));
+    client.clock.skip(Duration::from_secs(60));
+    resuming.fails(ErrorKind::Timeout, &[]);
     client.echo("hello").fails(ErrorKind::Unavailable, &["a wait of 3600 s"]);
     assert_eq!(client.status().restarts, 0);
 }

@@ -179,6 +179,11 @@ impl Shared {
         wait_until(&format!("`{name}` number {count}"), || self.count(name) >= count);
     }
 
+    #[track_caller]
+    pub fn wait_for_stream(&self) {
+        wait_until("a stream", || self.state().stream.is_some());
+    }
+
     /// Writes to the standing stream, once there is one.
     #[track_caller]
     pub fn push(&self, text: &str) {

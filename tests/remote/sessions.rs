@@ -1,5 +1,7 @@
 //! Sessions of the handshake era: their end, their expiry, and cancellation within one.
 
+use std::time::Duration;
+
 use hermes_mcp::{Caller, Cancellation, ErrorKind};
 use serde_json::{Value, json};
 
@@ -22,9 +24,11 @@ fn a_session_is_named_in_every_request_and_deleted_at_the_end() {
 fn an_unanswered_delete_does_not_hold_up_shutdown() {
     let server = Server::on(Kind::Handshake, "DELETE", |_, wire, _| wire.hold());
     let client = Client::of(&server);
-    let shutdown = std::thread::spawn(move || drop(client));
-    wait_until("the shutdown", || shutdown.is_finished());
+    let hub = client.hub.clone();
+    let shutdown = std::thread::spawn(move || hub.shutdown());
     server.wait_for("DELETE", 1);
+    client.clock.skip(Duration::from_secs(1));
+    wait_until("the shutdown", || shutdown.is_finished());
 }
 
 #[test]

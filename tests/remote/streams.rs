@@ -121,8 +121,7 @@ fn a_refused_standing_stream_is_not_asked_for_again() {
         let client = Client::of(&server);
         server.wait_for("GET", 1);
         // Longer than the pause before a stream is opened again.
-        let end = client.clock.now() + Duration::from_secs(1);
-        client.clock.hurry_until("a second", || client.clock.now() > end);
+        client.clock.hurry_through(Duration::from_secs(1));
         client.assert_undisturbed();
         assert_eq!(server.count("GET"), 1);
     }

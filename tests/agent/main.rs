@@ -34,10 +34,14 @@ async fn start(home: &Home, servers: impl IntoIterator<Item = Entry>) -> Hub {
 /// A hub with these `hermes_mcp` settings that has its first listing.
 async fn start_with(home: &Home, servers: impl IntoIterator<Item = Entry>, settings: Value) -> Hub {
     home.configure_with(servers, settings);
-    let config = Config::loader().home(home.path()).environment([("PATH", "/usr/bin:/bin")]).load();
-    let hub = Hub::builder(config.expect("the config loads")).start().expect("the hub starts");
+    let hub = Hub::builder(load(home)).start().expect("the hub starts");
     soon(hub.ready()).await;
     hub
+}
+
+fn load(home: &Home) -> Config {
+    let loader = Config::loader().home(home.path()).environment([("PATH", "/usr/bin:/bin")]);
+    loader.load().expect("the config loads")
 }
 
 /// Turns a hang into a failure.

@@ -1,11 +1,15 @@
 //! Resources and prompts, as tools and as methods.
 
-use hermes_mcp::ErrorKind;
+use std::time::Duration;
+
+use hermes_mcp::{ErrorKind, Hub};
 use serde_json::{Value, json};
+use tokio::task::LocalSet;
+use tokio::time;
 
 use crate::gateway::{Era, Gateway};
-use crate::support::{Entry, Home};
-use crate::{PNG, call, cli, rendered, shown, soon, start, tool_names};
+use crate::support::{Entry, Home, eventually};
+use crate::{PNG, call, cli, load, rendered, shown, soon, start, tool_names};
 
 fn library(home: &Home) -> Entry {
     home.server("demo").quirk("offers=resources,prompts")
@@ -85,12 +89,24 @@ async fn the_four_tools_work_in_both_eras_and_need_no_approval() {
 
 #[tokio::test]
 async fn an_open_breaker_does_not_stop_them() {
+    const TIMEOUT: u64 = 15;
     let home = Home::new();
-    let hub = start(&home, [library(&home).set("timeout", 2).tune("breaker_threshold", 1)]).await;
-    for kind in [ErrorKind::Timeout, ErrorKind::CircuitOpen] {
-        assert_eq!(call(&hub, "mcp__demo__hang", json!({})).await.unwrap_err().kind(), kind);
-    }
-    assert_eq!(shown(&hub, "mcp__demo__list_resources", json!({})).await, resources());
+    home.configure([library(&home).set("timeout", TIMEOUT).tune("breaker_threshold", 1)]);
+    let case = async {
+        // On this thread, so that its clock can be moved past the timeout.
+        let hub = Hub::builder(load(&home)).start_here();
+        let hang = async || call(&hub, "mcp__demo__hang", json!({})).await.unwrap_err().kind();
+        let (first, ()) = tokio::join!(hang(), async {
+            eventually("the call", async || home.ledger("demo").runs("hang") == 1).await;
+            time::pause();
+            time::advance(Duration::from_secs(TIMEOUT)).await;
+            time::resume();
+        });
+        assert_eq!((first, hang().await), (ErrorKind::Timeout, ErrorKind::CircuitOpen));
+        assert_eq!(shown(&hub, "mcp__demo__list_resources", json!({})).await, resources());
+        hub.shutdown().await;
+    };
+    LocalSet::new().run_until(case).await;
 }
 
 #[tokio::test]

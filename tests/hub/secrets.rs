@@ -23,6 +23,8 @@ async fn a_secret_stays_out_of_errors_status_events_logs_tracing_and_the_cache()
     let traced = home.scratch().join("traced");
     let subscriber = tracing_subscriber::fmt().with_max_level(tracing::Level::TRACE);
     subscriber.with_writer(fs::File::create(&traced).unwrap()).log_internal_errors(false).init();
+    // A line that another test first reached during `init` would stay switched off.
+    tracing::callsite::rebuild_interest_cache();
     fs::write(home.path().join(".env"), format!("WORD={SECRET}\n")).unwrap();
     let leaky = |name| home.server(name).quirk("stderr=using ${WORD}%0A").set("env", json!({"W": "${WORD}"}));
     let servers = [

@@ -182,7 +182,8 @@ fn it_ends_by_trying_each_server() {
 
     // The server is silent from now on, so a client can be offered its tools only from the cache.
     user.write("good.sh", "while read -r line; do :; done");
-    user.write(CONFIG, user.read(CONFIG) + "hermes_mcp: {startup_wait: 60s}\n");
+    let settings = "hermes_mcp: {startup_wait: 60s, defaults: {lifecycle: {initial_retries: 0}}}\n";
+    user.write(CONFIG, user.read(CONFIG) + settings);
     let names = user.tool_names(&json!({"command": BINARY, "args": ["run"], "env": {}}));
     assert_eq!(names, ["good__echo", "good__add", "good__countdown"]);
 }

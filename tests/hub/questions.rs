@@ -54,13 +54,15 @@ async fn dropping_a_question_frees_the_server() {
 
 #[tokio::test]
 async fn an_answer_that_comes_after_the_shutdown_gets_an_error() {
-    for era in ERAS {
+    // Together, since each shutdown waits out its grace.
+    let case = async |era| {
         let home = Home::new();
         let (hub, input) = asked(&home, era).await;
         hub.shutdown().await;
         let answers = vec![input.questions()[0].answer(json!({"action": "decline"}))];
         assert!(soon(input.resume(answers)).await.is_err(), "{era}");
-    }
+    };
+    futures_util::future::join_all(ERAS.map(case)).await;
 }
 
 #[tokio::test]

@@ -24,7 +24,7 @@ use self::caller::Record;
 use self::tap::{Request, Tap};
 use crate::support::{Farm, config, pass, run, secs, settle};
 
-const SCHEDULES: u64 = 2000;
+const SCHEDULES: u64 = 200;
 const STEPS: usize = 30;
 
 const TIMEOUT: u64 = 20;

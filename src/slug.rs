@@ -29,13 +29,18 @@ pub fn sanitise(name: String) -> String {
 }
 
 pub fn with_suffix(name: &str, seed: &str, limit: usize) -> String {
-    let kept = limit.saturating_sub(SUFFIX_LENGTH).min(name.len());
-    format!("{name:.kept$}_{:.8}", digest(seed))
+    let kept: String = name.chars().take(limit.saturating_sub(SUFFIX_LENGTH)).collect();
+    format!("{kept}_{:.8}", digest(seed))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_name_of_any_length_gets_its_suffix() {
+        assert_eq!(with_suffix(&"a".repeat(70_000), "", usize::MAX).len(), 70_000 + SUFFIX_LENGTH);
+    }
 
     #[test]
     fn a_file_stem_cannot_leave_its_folder() {

@@ -33,7 +33,7 @@ pub fn finish(command: &mut Command) -> Outcome {
     Outcome { code, stdout: contents(&stdout), stderr: contents(&stderr) }
 }
 
-/// One server's row of `status --json`. A gateway may serve its client a moment before it takes commands.
+/// One server's row of `status --json`.
 #[track_caller]
 pub fn status(home: &Home, server: &str) -> Value {
     wait_for(&format!("`{server}` in the status"), || {

@@ -55,8 +55,7 @@ fn status_covers_every_gateway_of_its_home_and_no_other() {
     elsewhere.configure([elsewhere.server("demo")]);
     // One user's homes share a runtime folder.
     let mut neighbour = cli::command(&elsewhere, &["run"]);
-    let neighbour = Gateway::connect(neighbour.env("XDG_RUNTIME_DIR", home.scratch()), Era::Legacy);
-    neighbour.wait_for_socket(&elsewhere);
+    let _neighbour = Gateway::connect(neighbour.env("XDG_RUNTIME_DIR", home.scratch()), Era::Legacy);
 
     let ours = [Gateway::start(&home), Gateway::start(&home)];
     let mut pids = ours.each_ref().map(Gateway::pid);
@@ -101,7 +100,6 @@ fn a_home_too_long_for_a_socket_address_works() {
             command
         };
         let mut gateway = Gateway::connect(&mut command(&["run"]), Era::Legacy);
-        gateway.wait_for_socket(&home);
         let rows = cli::finish(&mut command(&["status", "--json"])).exits(0).json();
         assert_eq!(rows[0]["gateway"], gateway.pid());
         gateway.close();

@@ -3,7 +3,7 @@
 //! Anything on stdout that is not a notification or the one reply to an open request fails the test.
 
 use std::collections::{HashMap, HashSet};
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, BufRead, BufReader, Write};
 use std::os::unix::process::CommandExt;
 use std::process::{Command, ExitStatus, Stdio};
@@ -47,23 +47,10 @@ impl Gateway {
         Self::start(home)
     }
 
-    /// Starts `run` for a handshake-era client, and waits for the first listing and the socket for commands.
+    /// Starts `run` for a handshake-era client, and waits for the first listing.
     #[track_caller]
     pub fn start(home: &Home) -> Self {
-        let gateway = Self::connect(&mut cli::command(home, &["run"]), Era::Legacy);
-        gateway.wait_for_socket(home);
-        gateway
-    }
-
-    /// The socket for commands is opened on another thread, so the first listing may come before it.
-    #[track_caller]
-    pub fn wait_for_socket(&self, home: &Home) {
-        let (folder, prefix) = (home.path().join("run/hermes-mcp"), format!("{}-", self.pid()));
-        wait_until("the socket for commands", || {
-            let files = fs::read_dir(&folder).into_iter().flatten().flatten();
-            let mut names = files.map(|file| file.file_name().to_string_lossy().into_owned());
-            names.any(|name| name.starts_with(&prefix) && name.ends_with(".sock"))
-        });
+        Self::connect(&mut cli::command(home, &["run"]), Era::Legacy)
     }
 
     #[track_caller]

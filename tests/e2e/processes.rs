@@ -63,7 +63,7 @@ fn fifty_reconnects_leak_nothing() {
             let now = process::children(gateway.pid());
             now.len() <= children.len() && now.into_iter().all(process::is_alive)
         });
-        // The slack is for what is opened once, but late: the socket for commands and the watch on the config.
+        // The slack is for what is opened once, but late: the watch on the config.
         wait_until("as few descriptors as before", || {
             process::open_descriptors(gateway.pid()) <= descriptors + 12
         });

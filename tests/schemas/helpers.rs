@@ -4,8 +4,7 @@ use hermes_mcp::catalog::schema::derive;
 use hermes_mcp::{BlockingHub, Config, Hub, Provider};
 use serde_json::{Value, json};
 
-use crate::cli;
-use crate::support::{Entry, Home, wait_until};
+use crate::support::{Entry, Home};
 
 pub fn form(schema: &Value, provider: Provider) -> Value {
     derive(&schema.clone().into(), provider).schema.deserialize().unwrap()
@@ -31,10 +30,4 @@ pub fn hub(home: &Home, servers: impl IntoIterator<Item = Entry>) -> BlockingHub
     let hub = Hub::builder(config(home, servers)).start().unwrap().blocking();
     hub.wait(Hub::discover);
     hub
-}
-
-/// A gateway may answer its client before it listens for commands.
-#[track_caller]
-pub fn wait_until_status_answers(home: &Home) {
-    wait_until("the gateway can be asked", || cli::run(home, &["status"]).code == Some(0));
 }

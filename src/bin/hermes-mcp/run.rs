@@ -71,8 +71,9 @@ pub async fn run(arguments: Arguments, options: &Options) -> Result<(), Exit> {
     let (home, address) = (config.home().to_owned(), door.as_ref().and_then(listen::Door::address));
     let hub = Hub::builder(config).naming(naming).advertise_later().start_here();
     let reloader = Rc::new(Reloader::new(hub.clone()));
+    // Before any client is served, so that `status` finds a gateway that is in use.
+    let desk = Desk::open(&home).await;
     let steering = actix_rt::spawn(async move {
-        let desk = Desk::open(&home).await;
         let hangups = async {
             while hangup.recv().await.is_some() {
                 let _ = reloader.reload().await;

@@ -28,7 +28,7 @@ const OVERFLOW_PATIENCE: Duration = Duration::from_secs(2);
 const LAST_OUTPUT: Duration = Duration::from_millis(100);
 
 /// How long the exit status is waited for after a pipe has closed.
-const EXIT_PATIENCE: Duration = Duration::from_millis(500);
+const EXIT_PATIENCE: Duration = Duration::from_secs(1);
 
 /// It runs outside the actor's context, so that a restart cannot cut a teardown short.
 #[derive(Clone)]

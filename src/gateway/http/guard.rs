@@ -92,10 +92,11 @@ impl Access {
     fn check_token(&self, headers: &HeaderMap) -> Result<(), Refusal> {
         let Some(token) = &self.token else { return Ok(()) };
         let given = headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
+        // Clients mask the word that follows "bearer".
         let why = match given.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")) {
             Some((_, given)) if given.trim().as_bytes().ct_eq(token.as_bytes()).into() => return Ok(()),
-            Some(_) => "The bearer token is wrong",
-            None => "A bearer token is needed: send `Authorization: Bearer TOKEN`",
+            Some(_) => "The token is wrong",
+            None => "A token is needed, in an Authorization header of the scheme `Bearer`",
         };
         Err(Refusal::new(StatusCode::UNAUTHORIZED, why))
     }

@@ -1,6 +1,6 @@
 //! A hub with one remote server, named `demo`.
 
-use std::thread::{self, JoinHandle};
+use std::thread::JoinHandle;
 
 use hermes_mcp::{BlockingHub, Caller, Config, Error, ErrorKind, Hub, ServerStatus};
 use serde_json::{Value, json};
@@ -50,7 +50,7 @@ impl Client {
 
     pub fn begin(&self, caller: Caller, tool: &str, arguments: Value) -> Pending {
         let (hub, tool) = (self.hub.clone(), format!("mcp__demo__{tool}"));
-        Pending(thread::spawn(move || hub.call_as(caller, &tool, arguments).map(|output| output.text())))
+        Pending(self.clock.spawn(move || hub.call_as(caller, &tool, arguments).map(|output| output.text())))
     }
 
     pub fn echo(&self, text: &str) -> Pending {

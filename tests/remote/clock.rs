@@ -1,7 +1,7 @@
 //! A thread for a hub's actors, whose clock a test can move forward in place of waiting.
 
 use std::sync::mpsc;
-use std::thread;
+use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use hermes_mcp::{Config, Hub};
@@ -37,6 +37,15 @@ impl Clock {
     pub fn now(&self) -> Instant {
         let _inside = self.runtime.enter();
         Instant::now()
+    }
+
+    /// Runs `work` on a new thread that reads this clock, since a call's time is counted from the caller's side.
+    pub fn spawn<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> JoinHandle<T> {
+        let runtime = self.runtime.clone();
+        thread::spawn(move || {
+            let _inside = runtime.enter();
+            work()
+        })
     }
 
     pub fn skip(&self, length: Duration) {

@@ -120,6 +120,25 @@ fn hermes_agents_servers_move_to_the_file_that_every_command_then_reads() {
 }
 
 #[test]
+fn a_record_of_the_first_release_is_undone_and_a_newer_one_is_left_alone() {
+    const BACKUP: &str = ".hermes/backups/hermes-mcp/hermes-agent/1";
+    let (user, notes) = (User::new(), "mcp_servers:\n  notes:\n    command: notes-server\n");
+    let record = include_str!("stored/undo-v1.json").replace("$HOME/", user.path("").to_str().unwrap());
+    user.write(".hermes/mcp-servers.yaml.bak", "from an earlier undo");
+    user.write(&format!("{BACKUP}/config.yaml"), format!("model: m\n{notes}"));
+    user.write(".hermes/mcp-servers.yaml", format!("{notes}  later:\n    command: l\n"));
+    user.write(".hermes/config.yaml", "model: m\nmcp_servers:\n  hermes:\n    command: hermes-mcp\n");
+
+    user.write(&format!("{BACKUP}/undo.json"), record.replace(r#""version": 1"#, r#""version": 2"#));
+    assert_has(&user.run("connect hermes --undo", 1), &["newer hermes-mcp"]);
+    user.write(&format!("{BACKUP}/undo.json"), record);
+    assert_has(&user.run("connect hermes --undo", 0), &["mcp-servers.yaml.2.bak"]);
+    let servers = json!({"notes": {"command": "notes-server"}, "later": {"command": "l"}});
+    assert_eq!(user.content(".hermes/config.yaml"), json!({"model": "m", "mcp_servers": servers}));
+    assert_eq!(user.read(".hermes/mcp-servers.yaml.bak"), "from an earlier undo");
+}
+
+#[test]
 fn servers_that_lean_on_an_anchor_elsewhere_move_whole() {
     let text = "base: &base {command: c, args: [3.10]}\nhermes_mcp: {defaults: {timeout: 7}}\nmcp_servers:\n  hermes:\n    <<: *base\n";
     let (user, _) = connected("hermes-agent", ".hermes/config.yaml", text);

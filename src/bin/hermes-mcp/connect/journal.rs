@@ -21,17 +21,25 @@ use crate::support::scope::Scope;
 use crate::terminal::output::{self, say};
 
 const RECORD: &str = "undo.json";
+const VERSION: u32 = 1;
 
 pub struct Journal {
     client: Client,
     folder: PathBuf,
 }
 
-#[derive(Default, Deserialize, Serialize)]
+#[derive(Deserialize, Serialize)]
 struct Record {
+    version: u32,
     edited: Vec<Edited>,
-    /// The file that the servers moved to, and the digest of its text.
-    moved: Option<(PathBuf, String)>,
+    moved: Option<Moved>,
+}
+
+/// The file that the servers moved to.
+#[derive(Deserialize, Serialize)]
+struct Moved {
+    file: PathBuf,
+    digest: String,
 }
 
 #[derive(Deserialize, Serialize)]
@@ -56,8 +64,9 @@ impl Journal {
     pub fn apply(&self, change: &Change) -> Result<PathBuf, Exit> {
         let folder = self.folder.join(self.latest().map_or(1, |number| number.saturating_add(1)).to_string());
         let edits: Vec<_> = change.edits.iter().filter(|edit| edit.draft.is_changed()).collect();
-        let moved = change.new_file.as_ref().map(|(file, text)| (file.clone(), digest(text)));
-        let mut record = Record { edited: Vec::new(), moved };
+        let moved =
+            change.new_file.as_ref().map(|(file, text)| Moved { file: file.clone(), digest: digest(text) });
+        let mut record = Record { version: VERSION, edited: Vec::new(), moved };
         for Edit { draft, steps } in &edits {
             let file = draft.file().to_owned();
             let mut backup = None;
@@ -94,12 +103,11 @@ impl Journal {
             ));
         };
         let folder = self.folder.join(number.to_string());
-        let Record { mut edited, moved } = serde_json::from_slice(&fs::read(folder.join(RECORD))?)
-            .map_err(|_| io::Error::other(format!("{} is damaged", folder.join(RECORD).display())))?;
+        let Record { mut edited, moved, .. } = Record::read(&folder.join(RECORD))?;
 
-        let moved = moved.filter(|(file, _)| file.exists());
+        let moved = moved.filter(|moved| moved.file.exists());
         let mut has_news = false;
-        if let Some((file, written)) = &moved
+        if let Some(Moved { file, digest: written }) = &moved
             && digest(Draft::open(file)?.before()) != *written
         {
             // The servers go back as they are now.
@@ -115,15 +123,15 @@ impl Journal {
             say(options, &format!("{}: {how}", scope.show(&one.file)))?;
         }
         match &moved {
-            Some((file, _)) if has_news => {
-                let kept = file.with_extension("yaml.bak");
+            Some(Moved { file, .. }) if has_news => {
+                let kept = spare_name(file);
                 fs::rename(file, &kept)?;
                 say(
                     options,
                     &format!("{}: had changed, so it is kept as {}", scope.show(file), scope.show(&kept)),
                 )?;
             }
-            Some((file, _)) => fs::remove_file(file)?,
+            Some(Moved { file, .. }) => fs::remove_file(file)?,
             None => {}
         }
         fs::remove_dir_all(&folder)?;
@@ -138,6 +146,15 @@ impl Journal {
     fn latest(&self) -> Option<u32> {
         let folders = fs::read_dir(&self.folder).ok()?.flatten().filter(|it| it.path().join(RECORD).exists());
         folders.filter_map(|folder| folder.file_name().to_str()?.parse().ok()).max()
+    }
+}
+
+impl Record {
+    fn read(file: &Path) -> io::Result<Self> {
+        let record = serde_json::from_slice::<Self>(&fs::read(file)?).ok();
+        record.filter(|record| record.version == VERSION).ok_or_else(|| {
+            io::Error::other(format!("{} is damaged, or from a newer hermes-mcp", file.display()))
+        })
     }
 }
 
@@ -178,6 +195,16 @@ impl Edited {
         draft.save()?;
         Ok("the entries are back, and other changes since then are kept")
     }
+}
+
+/// What an earlier `--undo` kept is not overwritten.
+fn spare_name(file: &Path) -> PathBuf {
+    let (mut name, mut number) = (file.with_extension("yaml.bak"), 1_u64);
+    while name.exists() {
+        number += 1;
+        name = file.with_extension(format!("yaml.{number}.bak"));
+    }
+    name
 }
 
 fn write(file: &Path, bytes: Vec<u8>) -> Result<(), EditError> {

@@ -39,12 +39,12 @@ async fn main() -> Result<(), Box<dyn Error>> {
 
     let hub = Hub::builder(Config::load(config)?).start_here();
     let tools = HubActor::new(hub.clone()).start();
-    tools.send(Subscribe(Reporter.start().recipient())).await?;
+    tools.send(Subscribe::new(Reporter.start().recipient())).await?;
 
     // The call waits for its server to start.
     let output = tools.send(CallTool::new(tool, arguments)).await??;
     println!("{}", output.for_model());
-    for server in tools.send(GetStatus).await? {
+    for server in tools.send(GetStatus::new()).await? {
         println!("{} has served {} calls", server.name, server.calls);
     }
     hub.shutdown().await;

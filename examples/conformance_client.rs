@@ -103,7 +103,7 @@ async fn exercise(hub: &Hub, context: &Value) -> Result<(), hermes_mcp::Error> {
 async fn request(hub: &Hub, method: &str, params: Value) -> Result<Value, hermes_mcp::Error> {
     match hub.request(Caller::new(), SERVER, method, params).await {
         Ok(Outcome::Complete(result)) => Ok(result.deserialize().unwrap_or_default()),
-        Err(error) if error.kind() != ErrorKind::Server => Err(error),
+        Err(error) if error.kind() != ErrorKind::ServerError => Err(error),
         _ => Ok(Value::Null),
     }
 }

@@ -76,9 +76,15 @@ fn the_wire_layer_stands_alone() {
 }
 
 #[test]
-fn the_config_does_not_use_the_catalog_that_builds_on_it() {
-    for (path, module, code) in sources().iter().filter(|(_, module, _)| module == "config") {
-        assert!(!imports(module, code).contains(&"catalog"), "{}", path.display());
+fn a_plain_module_does_not_use_one_that_builds_on_it() {
+    for (path, module, code) in sources() {
+        for used in imports(&module, &code) {
+            assert!(
+                ![("config", "catalog"), ("render", "host")].contains(&(&module, used)),
+                "{}",
+                path.display()
+            );
+        }
     }
 }
 

@@ -17,17 +17,24 @@ const FORMAT: u32 = 1;
 /// Any change in them costs the provider's prompt cache from that point on, so they follow the hub only
 /// when asked to, and then as little as they can.
 ///
-/// ```no_run
-/// # use hermes_mcp::{ConversationTools, Hub, Provider, Refresh};
-/// # fn turn(hub: &Hub) {
+/// ```
+/// use hermes_mcp::{Config, ConversationTools, Hub, Provider, Refresh};
+///
+/// # let home = tempfile::tempdir()?;
+/// # let config = Config::loader().home(home.path()).file("tests/fixture/notes.yaml").load()?;
+/// # let hub = Hub::builder(config).start()?.blocking();
+/// # hub.wait(Hub::discover);
 /// let mut tools = ConversationTools::new(Provider::Anthropic);
 /// // Before each turn:
 /// tools.refresh(&hub.tools(), Refresh::KeepPrefix);
 /// let request = serde_json::json!({"tools": tools.definitions()});
-/// # }
+/// assert_eq!(request["tools"][0]["name"], "mcp__files__read_file");
+/// # hub.shutdown();
+/// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[derive(Clone, Debug, PartialEq)]
 pub struct ConversationTools {
+    series: u64,
     generation: u64,
     state: State,
 }
@@ -66,7 +73,11 @@ struct Entry {
 impl ConversationTools {
     /// An empty list, which the first [`refresh`](Self::refresh) fills.
     pub fn new(provider: Provider) -> Self {
-        Self { generation: 0, state: State { format: FORMAT, provider, toolsets: None, tools: Vec::new() } }
+        Self {
+            series: 0,
+            generation: 0,
+            state: State { format: FORMAT, provider, toolsets: None, tools: Vec::new() },
+        }
     }
 
     /// Adds or replaces a tool of the host's own. No refresh removes it.
@@ -87,12 +98,13 @@ impl ConversationTools {
         self
     }
 
-    /// Follows `tools`, and gives the names that were added. A list older than the last one is ignored.
+    /// Follows `tools`, and gives the names that were added. A list older than the last one from the same
+    /// hub is ignored.
     pub fn refresh(&mut self, tools: &Tools, how: Refresh) -> Vec<String> {
-        if tools.generation() < self.generation {
+        if tools.series == self.series && tools.generation < self.generation {
             return Vec::new();
         }
-        self.generation = tools.generation();
+        (self.series, self.generation) = (tools.series, tools.generation);
         let old = &self.state.tools;
         let offered: Vec<_> = tools.iter().filter(|tool| self.wants(tool.server())).collect();
         let by_name: HashMap<_, _> = offered.iter().map(|tool| (tool.name(), *tool)).collect();
@@ -142,7 +154,7 @@ impl ConversationTools {
         if state.format != FORMAT {
             return Err(serde_json::Error::custom(format!("the list has unknown format {}", state.format)));
         }
-        let mut restored = Self { generation: 0, state };
+        let mut restored = Self { series: 0, generation: 0, state };
         restored.refresh(tools, Refresh::KeepPrefix);
         Ok(restored)
     }

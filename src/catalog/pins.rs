@@ -43,7 +43,7 @@ pub struct HeldTool {
     /// Its server's name in the config.
     pub server: String,
     /// The name that its server gives it.
-    pub name: String,
+    pub raw_name: String,
     /// Its approved definition. `None` if the tool is new.
     pub pinned: Option<Json>,
     /// Its definition now.
@@ -93,7 +93,7 @@ impl Pins {
             let pinned = file.pinned.get(name).map(|pinned| Json::parse(pinned.get())).transpose()?;
             Ok(HeldTool {
                 server: self.server.clone(),
-                name: name.clone(),
+                raw_name: name.clone(),
                 pinned,
                 current: Json::parse(current.get())?,
             })
@@ -105,7 +105,7 @@ impl Pins {
     pub fn approve(&self, tools: &[HeldTool]) -> io::Result<()> {
         let approved = tools.iter().filter(|tool| tool.server == self.server);
         let approved: Definitions = approved
-            .map(|tool| Ok((tool.name.clone(), tool.current.deserialize()?)))
+            .map(|tool| Ok((tool.raw_name.clone(), tool.current.deserialize()?)))
             .collect::<io::Result<_>>()?;
         let updated = self.update(|file| {
             let mut file = file?;

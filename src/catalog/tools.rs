@@ -124,6 +124,8 @@ impl PartialEq for Tool {
 /// An immutable list of tools, in config order of their servers. Clones are cheap.
 #[derive(Clone, Debug, Default)]
 pub struct Tools {
+    /// Tells apart the lists of different hubs, whose generations cannot be compared.
+    pub(crate) series: u64,
     pub(crate) generation: u64,
     pub(crate) list: Arc<[Tool]>,
     /// Servers that are down or have yet to list their tools. `None` until the config has been applied.
@@ -131,7 +133,7 @@ pub struct Tools {
 }
 
 impl Tools {
-    /// Rises whenever the list changes.
+    /// Rises whenever the list of one hub changes.
     pub fn generation(&self) -> u64 {
         self.generation
     }

@@ -107,7 +107,7 @@ impl Continuations {
         }
         let expires = time_in(input.patience().unwrap_or(LONGEST_LIFE));
         let call = match questions {
-            [question] if self.is_portable && question.origin == Origin::Approval => {
+            [question] if self.is_portable && question.is_approval() => {
                 Call::Unapproved(question.key.clone())
             }
             _ if self.is_portable && questions.iter().all(|question| question.origin == Origin::Round) => {

@@ -15,7 +15,7 @@ use super::{Reply, replies, results};
 use crate::host::caller::Caller;
 use crate::host::error::{Error, ErrorKind};
 use crate::host::event::LogLevel;
-use crate::host::question::{Origin, Question};
+use crate::host::question::Question;
 use crate::hub::{Detour, Exchange, Hub, InputRequired, Outcome};
 use crate::protocol::era::{Revision, meta};
 use crate::protocol::frame::{Id, RpcError};
@@ -204,7 +204,7 @@ impl Relay {
 
     async fn ask(&self, input: InputRequired) -> Result<Result<Outcome, Error>, Reply> {
         match (input.questions(), &self.approval) {
-            ([question], Some(approval)) if question.origin == Origin::Approval => {
+            ([question], Some(approval)) if question.is_approval() => {
                 let answer = question.answer(approval.clone());
                 Ok(input.resume(vec![answer]).await)
             }

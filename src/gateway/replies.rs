@@ -139,9 +139,10 @@ fn code_for(code: i64, revision: Revision) -> i64 {
 /// A model reads results and not errors, so a failure that it can act on is made a result.
 pub fn failed_call(error: &Error, revision: Revision) -> Result<Json, RpcError> {
     match error.kind() {
-        ErrorKind::Server | ErrorKind::UnknownTool | ErrorKind::UnknownServer | ErrorKind::InvalidRequest => {
-            Err(failure(error, revision))
-        }
+        ErrorKind::ServerError
+        | ErrorKind::UnknownTool
+        | ErrorKind::UnknownServer
+        | ErrorKind::InvalidRequest => Err(failure(error, revision)),
         kind => {
             let result = Object::new()
                 .with("content", Json::array([mend::text_block(&error.explained())]))

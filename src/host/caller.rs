@@ -15,6 +15,7 @@ type Listener<T> = Arc<dyn Fn(&T) + Send + Sync>;
 
 /// The party behind a request. Its listeners run on the hub's thread, so they must be quick.
 #[derive(Clone, Default)]
+#[must_use]
 pub struct Caller {
     pub(crate) conversation: u64,
     pub(crate) capabilities: Option<Json>,

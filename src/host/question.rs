@@ -1,5 +1,7 @@
 //! What a server asks in the middle of a request.
 
+use std::sync::Arc;
+
 use crate::protocol::frame::RpcError;
 use crate::protocol::json::{Json, Object};
 
@@ -14,6 +16,8 @@ pub struct Question {
     /// The request's parameters, as the server wrote them.
     pub params: Json,
     pub(crate) origin: Origin,
+    /// The tool that is to be approved, by its server's name for it.
+    pub(crate) tool: Option<Arc<str>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,6 +33,11 @@ pub(crate) enum Origin {
 }
 
 impl Question {
+    /// Whether the hub asks, before a write on an untrusted server, and not the server itself.
+    pub fn is_approval(&self) -> bool {
+        self.origin == Origin::Approval
+    }
+
     /// Answers with an MCP result of the kind that the method calls for.
     pub fn answer(&self, result: impl Into<Json>) -> Answer {
         Answer { key: self.key.clone(), outcome: Ok(result.into()) }
@@ -49,6 +58,7 @@ impl Question {
                 method: request.text("method")?.into(),
                 params,
                 origin: Origin::Round,
+                tool: None,
             })
         };
         requests.iter().map(read).collect()

@@ -11,6 +11,24 @@ use crate::host::status::ServerStatus;
 use crate::protocol::json::Json;
 
 /// A [`Hub`] behind an address. Its messages are handled side by side, so a slow call delays no other.
+///
+/// ```
+/// use actix::Actor;
+/// use hermes_mcp::actor::{CallTool, HubActor};
+/// use hermes_mcp::{Config, Hub};
+///
+/// # let home = tempfile::tempdir()?;
+/// # let config = Config::loader().home(home.path()).file("tests/fixture/notes.yaml").load()?;
+/// actix::System::new().block_on(async {
+///     let hub = Hub::builder(config).start_here();
+///     let address = HubActor::new(hub.clone()).start();
+///     let output = address.send(CallTool::new("mcp__files__read_file", serde_json::json!({}))).await??;
+///     assert_eq!(output.text(), "Buy milk.");
+///     hub.shutdown().await;
+///     Ok::<(), Box<dyn std::error::Error>>(())
+/// })?;
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Debug)]
 pub struct HubActor(Hub);
 
@@ -49,14 +67,29 @@ impl CallTool {
 }
 
 /// Asks how each server is doing, as [`Hub::status`] does.
-#[derive(Debug, Message)]
+#[derive(Debug, Default, Message)]
 #[rtype(result = "Vec<ServerStatus>")]
-pub struct GetStatus;
+#[non_exhaustive]
+pub struct GetStatus {}
+
+impl GetStatus {
+    /// For all servers.
+    pub fn new() -> Self {
+        Self {}
+    }
+}
 
 /// Has each [`Event`] sent to an actor, until that actor or the hub stops.
 #[derive(Debug, Message)]
 #[rtype(result = "()")]
-pub struct Subscribe(pub Recipient<Event>);
+pub struct Subscribe(Recipient<Event>);
+
+impl Subscribe {
+    /// For all events.
+    pub fn new(listener: Recipient<Event>) -> Self {
+        Self(listener)
+    }
+}
 
 impl Message for Event {
     type Result = ();

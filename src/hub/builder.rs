@@ -11,6 +11,7 @@ use super::system::{System, real_edges};
 use super::{Hub, Scope};
 use crate::actors::{Advertised, Edges};
 use crate::catalog::names::Naming;
+use crate::catalog::tools::Tools;
 use crate::config::Config;
 use crate::host::event::Audience;
 use crate::host::hooks::prompter::Prompter;
@@ -143,7 +144,9 @@ impl fmt::Debug for HubBuilder {
 pub(super) fn open(system: Arc<System>, config: Config, style: Style) -> Hub {
     report_faults(&config, None);
     let (id, audience) = (system.new_scope(), Audience::default());
-    let ((publisher, snapshots), events) = (watch::channel(Arc::<Snapshot>::default()), audience.entrance());
+    let empty =
+        Snapshot { tools: Tools { series: fastrand::u64(..), ..Tools::default() }, ..Snapshot::default() };
+    let ((publisher, snapshots), events) = (watch::channel(Arc::new(empty)), audience.entrance());
     let roots = audience.roots.clone();
     style.roots.iter().for_each(|given| roots.set(given.clone()));
     let hooks = Hooks::new(style.supplied.clone(), roots.clone(), system.runtime.clone());

@@ -1,21 +1,41 @@
 //! Changes to a running hub's config.
 
-use std::sync::MutexGuard;
+use std::sync::{Arc, MutexGuard};
 
 use super::Hub;
-use crate::catalog::tools::Tools;
-use crate::config::{Config, ConfigError, Standing};
-use crate::host::status::Changes;
+
+use crate::config::{Config, ConfigError, Entry, Server, Standing, suggest};
+use crate::host::error::{Error, ErrorKind};
+use crate::host::status::{Changes, ServerStatus};
 use crate::messages::supervisor::Apply;
 use crate::render::text::one_line;
 use crate::sync::lock;
 
 impl Hub {
     /// Adds a server of the host's own, written like an entry of the config file, and waits until it is
-    /// ready or parked. It survives reloads.
-    pub async fn register(&self, name: &str, entry: serde_json::Value) -> Tools {
-        self.change_config(|config| config.with_server(name, entry)).await;
-        self.discover().await
+    /// ready or parked. It survives reloads. If the file has a server of that name, the file wins.
+    ///
+    /// # Errors
+    ///
+    /// If the entry is invalid, in which case nothing changes, or the hub has shut down.
+    pub async fn register(&self, name: &str, entry: serde_json::Value) -> Result<ServerStatus, Error> {
+        let applied = {
+            let _turn = self.0.changing.lock().await;
+            let config = self.config().with_server(name, entry);
+            let added = config.entries().iter().find(|entry| &*entry.name == name);
+            if let Some(Entry { standing: Standing::Blocked(reason), .. }) = added {
+                return Err(Error::about(
+                    ErrorKind::InvalidRequest,
+                    name,
+                    format_args!("cannot be added: {reason}"),
+                ));
+            }
+            self.put_in_force(config)
+        };
+        applied.await;
+        self.discover().await;
+        let status = self.status().await.into_iter().find(|status| status.name == name);
+        status.ok_or_else(|| self.unless_shut_down(Error::unknown(ErrorKind::UnknownServer, name, None)))
     }
 
     /// Reads the config file again and applies it. A file that is missing, empty or broken changes nothing.
@@ -33,7 +53,11 @@ impl Hub {
 
     /// Replaces the config. Only servers that differ are touched, and their calls in flight finish.
     pub async fn apply(&self, config: Config) -> Changes {
-        self.change_config(|_| config).await
+        let applied = {
+            let _turn = self.0.changing.lock().await;
+            self.put_in_force(config)
+        };
+        applied.await
     }
 
     /// The config in force.
@@ -41,12 +65,19 @@ impl Hub {
         self.lock_config().clone()
     }
 
-    async fn change_config(&self, change: impl FnOnce(&Config) -> Config) -> Changes {
-        let applied = {
-            let _turn = self.0.changing.lock().await;
-            self.put_in_force(change(&self.config()))
-        };
-        applied.await
+    pub(super) fn enabled_entry(&self, server: &str) -> Result<Arc<Server>, Error> {
+        match self.entry(server)?.standing {
+            Standing::Enabled(entry) => Ok(entry),
+            _ => Err(Error::about(ErrorKind::InvalidRequest, server, "is disabled or blocked")),
+        }
+    }
+
+    pub(super) fn entry(&self, server: &str) -> Result<Entry, Error> {
+        let config = self.config();
+        config.entries().iter().find(|entry| &*entry.name == server).cloned().ok_or_else(|| {
+            let names = config.entries().iter().map(|entry| &*entry.name);
+            Error::unknown(ErrorKind::UnknownServer, server, suggest(server, names))
+        })
     }
 
     fn put_in_force(&self, config: Config) -> impl Future<Output = Changes> + use<> {

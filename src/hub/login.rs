@@ -6,7 +6,7 @@ use tokio::sync::oneshot;
 
 use super::Hub;
 use crate::auth::{self, LoginPrompt};
-use crate::config::{Endpoint, Entry, Launch, Standing, suggest};
+use crate::config::{Endpoint, Launch};
 use crate::host::error::{Error, ErrorKind};
 use crate::host::failure::Failure;
 use crate::host::status::{ServerState, ServerStatus};
@@ -35,11 +35,10 @@ impl Hub {
         server: &str,
         handler: impl FnOnce(LoginPrompt) -> F,
     ) -> Result<ServerStatus, Error> {
-        let unfit = |why| Error::about(ErrorKind::InvalidRequest, server, why);
-        let Standing::Enabled(entry) = self.entry(server)?.standing else {
-            return Err(unfit("is disabled or blocked"));
+        let entry = self.enabled_entry(server)?;
+        let Launch::Remote(launch) = &entry.launch else {
+            return Err(Error::about(ErrorKind::InvalidRequest, server, "is local, and has no login"));
         };
-        let Launch::Remote(launch) = &entry.launch else { return Err(unfit("is local, and has no login")) };
 
         let (show, prompt) = oneshot::channel();
         let login =
@@ -64,25 +63,17 @@ impl Hub {
         let (name, home) = (self.entry(server)?.name, self.config().home().to_owned());
         let outcome = self.0.system.run(async move { auth::logout(&home, &name).await }).await;
         let had_login = outcome.ok_or_else(|| Error::stopped(server))?.map_err(|error| {
-            Error::about(ErrorKind::Unavailable, server, format_args!("is still logged in: {error}"))
+            Error::about(ErrorKind::Io, server, format_args!("is still logged in: {error}"))
         })?;
         if had_login {
-            self.reconnect(server).await;
+            self.restart(Some(server)).await;
         }
         Ok(had_login)
     }
 
-    fn entry(&self, server: &str) -> Result<Entry, Error> {
-        let config = self.config();
-        config.entries().iter().find(|entry| &*entry.name == server).cloned().ok_or_else(|| {
-            let names = config.entries().iter().map(|entry| &*entry.name);
-            Error::unknown(ErrorKind::UnknownServer, server, suggest(server, names))
-        })
-    }
-
     async fn reconnect_and_settle(&self, server: &str) -> Option<ServerStatus> {
         let mut events = self.events();
-        self.reconnect(server).await;
+        self.restart(Some(server)).await;
         loop {
             let status = self.status().await.into_iter().find(|status| status.name == server)?;
             if !matches!(status.state, ServerState::Connecting | ServerState::Backoff | ServerState::Draining)

@@ -43,6 +43,7 @@ use crate::host::status::ServerStatus;
 use crate::messages::registry::{ScopeId, Snapshot};
 use crate::messages::supervisor::{DiscoverAll, GetStatus, Restart, Shutdown};
 use crate::protocol::json::{Json, Object};
+use crate::render::invisible::strip_description;
 
 /// One config's servers, kept working.
 ///
@@ -83,8 +84,9 @@ impl Hub {
 
     /// Waits until the tools on offer differ from `known`. `None` once the hub has shut down.
     pub async fn tools_changed(&self, known: &Tools) -> Option<Tools> {
+        let differs = |tools: &Tools| (tools.series, tools.generation) != (known.series, known.generation);
         let mut snapshots = self.0.snapshots.clone();
-        let changed = snapshots.wait_for(|snapshot| snapshot.tools.generation != known.generation).await;
+        let changed = snapshots.wait_for(|snapshot| differs(&snapshot.tools)).await;
         changed.ok().map(|snapshot| snapshot.tools.clone())
     }
 
@@ -123,6 +125,26 @@ impl Hub {
     ///
     /// A `tools/call` names its tool as the server does, and is subject to the same filters and policy as
     /// [`Hub::call`].
+    ///
+    /// ```
+    /// use hermes_mcp::{Caller, Config, Hub, Outcome, RpcError};
+    /// use serde_json::json;
+    ///
+    /// # #[tokio::main]
+    /// # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+    /// # let home = tempfile::tempdir()?;
+    /// # let config = Config::loader().home(home.path()).file("tests/fixture/notes.yaml").load()?;
+    /// let hub = Hub::builder(config).start()?;
+    /// let mut outcome = hub.request(Caller::new(), "files", "tools/call", json!({"name": "read_file"})).await?;
+    /// while let Outcome::InputRequired(input) = outcome {
+    ///     let refusals = input.questions().iter().map(|it| it.refuse(RpcError::new(-1, "Not now"))).collect();
+    ///     outcome = input.resume(refusals).await?;
+    /// }
+    /// assert!(matches!(outcome, Outcome::Complete(result) if result.as_str().contains("Buy milk.")));
+    /// # hub.shutdown().await;
+    /// # Ok(())
+    /// # }
+    /// ```
     pub async fn request(
         &self,
         caller: Caller,
@@ -172,6 +194,14 @@ impl Hub {
         all
     }
 
+    /// What a server says about using it, for a system prompt, without any hidden characters. `None` if it says
+    /// nothing, or has not been heard from.
+    pub fn instructions(&self, server: &str) -> Option<String> {
+        let snapshot = self.snapshot();
+        let given = snapshot.server(server)?.listing.as_ref()?.greeting.instructions.as_deref()?;
+        Some(strip_description(given).into_owned()).filter(|text| !text.is_empty())
+    }
+
     /// Follows state changes, tool changes, progress and the servers' logs, from now on.
     pub fn events(&self) -> Events {
         self.0.events.subscribe()
@@ -185,9 +215,13 @@ impl Hub {
     }
 
     /// Drops a server's connection, with the calls on it, and makes a new one. Parked servers too.
-    /// Returns false if no enabled server has that name.
-    pub async fn reconnect(&self, server: &str) -> bool {
-        !self.restart(Some(server)).await.is_empty()
+    ///
+    /// # Errors
+    ///
+    /// If no enabled server has that name, or the hub has shut down.
+    pub async fn reconnect(&self, server: &str) -> Result<(), Error> {
+        self.enabled_entry(server)?;
+        if self.restart(Some(server)).await.is_empty() { Err(Error::stopped(server)) } else { Ok(()) }
     }
 
     /// Serves another config from the same actors: another profile, say. The new hub sees only its own

@@ -1,6 +1,5 @@
 //! Tries each server once, over a connection of its own that leaves nothing behind.
 
-use std::io;
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -38,16 +37,17 @@ pub struct ProbeReport {
 impl Hub {
     /// Connects to each enabled server once, lists its tools and disconnects. Live connections, the registry
     /// and the cache are untouched.
-    pub async fn probe(&self) -> io::Result<Vec<ProbeReport>> {
+    ///
+    /// # Errors
+    ///
+    /// If no thread can be started for it. A server's failure is in its report.
+    pub async fn probe(&self) -> Result<Vec<ProbeReport>, Error> {
         let (config, advertised, (reply, reports)) =
             (self.config(), self.0.system.advertised.clone(), oneshot::channel());
-        std::thread::Builder::new().name("hermes-mcp-probe".into()).spawn(move || {
-            reply.send(
-                new_runtime()
-                    .map(|runtime| actix_rt::Runtime::from(runtime).block_on(probe(&config, advertised))),
-            )
-        })?;
-        reports.await.map_err(io::Error::other)?
+        let run = move |runtime| actix_rt::Runtime::from(runtime).block_on(probe(&config, advertised));
+        let thread = std::thread::Builder::new().name("hermes-mcp-probe".into());
+        thread.spawn(move || reply.send(new_runtime().map(run))).map_err(Error::io)?;
+        reports.await.map_err(Error::io)?.map_err(Error::io)
     }
 }
 

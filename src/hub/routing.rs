@@ -87,7 +87,7 @@ impl Hub {
     pub(super) fn unless_shut_down(&self, error: Error) -> Error {
         match self.0.snapshots.has_changed() {
             Ok(_) => error,
-            Err(_) => Error::new(ErrorKind::Unavailable, "the MCP hub has been shut down"),
+            Err(_) => Error::shut_down(),
         }
     }
 }

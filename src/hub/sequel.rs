@@ -112,7 +112,7 @@ impl Pages {
         let page = match answer {
             Ok(page) => page,
             Err(error) if self.cursors.is_empty() && has_none(&error) => return Ok(None),
-            Err(error) if self.may_be_past_end && error.kind() == ErrorKind::Server => return Ok(None),
+            Err(error) if self.may_be_past_end && error.kind() == ErrorKind::ServerError => return Ok(None),
             Err(error) => return Err(error),
         };
         self.bytes += page.len();

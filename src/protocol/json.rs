@@ -6,8 +6,9 @@ use std::fmt;
 use bytestring::ByteString;
 use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
 use serde::{Serialize, Serializer};
-use serde_json::Value;
+
 use serde_json::value::RawValue;
+use serde_json::{Map, Value};
 
 use super::decode::MAX_NESTING;
 use super::{check, repair, split};
@@ -124,6 +125,12 @@ impl From<Value> for Json {
     }
 }
 
+impl From<Map<String, Value>> for Json {
+    fn from(members: Map<String, Value>) -> Self {
+        Value::Object(members).into()
+    }
+}
+
 #[doc(hidden)]
 impl From<Object> for Json {
     fn from(object: Object) -> Self {
@@ -136,6 +143,12 @@ impl From<Object> for Json {
 impl Serialize for Json {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         self.deserialize::<&RawValue>().map_err(serde::ser::Error::custom)?.serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Json {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Self::parse(Box::<RawValue>::deserialize(deserializer)?.get()).map_err(serde::de::Error::custom)
     }
 }
 
@@ -345,6 +358,12 @@ mod tests {
         let object = Json::parse(text).unwrap().to_object().unwrap();
         assert_eq!(object.text("c").unwrap(), "é");
         assert_eq!(Json::from(object).as_str(), text);
+    }
+
+    #[test]
+    fn a_value_inside_a_hosts_type_keeps_its_text() {
+        let text = r#"[{"b":1180591620717411303425,"a":1.10}]"#;
+        assert_eq!(serde_json::to_string(&serde_json::from_str::<Vec<Json>>(text).unwrap()).unwrap(), text);
     }
 
     #[test]

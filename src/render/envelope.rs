@@ -12,11 +12,8 @@ use super::invisible::strip;
 use super::json::{clean, reveal};
 use super::media::Attachments;
 use super::redact::Redactor;
-use crate::host::error::{Error, ErrorKind};
-use crate::protocol::json::{Json, Object};
 
-/// A server's JSON-RPC error can be as long as any message, and hosts spill only results to files.
-const LONGEST_ERROR: usize = 20_000;
+use crate::protocol::json::{Json, Object};
 
 /// How one result is to be rendered.
 #[derive(Clone, Debug, PartialEq)]
@@ -117,30 +114,6 @@ impl Rendering {
     }
 }
 
-/// The envelope of a call that has no result.
-pub fn of_error(error: &Error) -> String {
-    use ErrorKind::{BadReply, Cancelled, LoginNeeded, OutcomeUnknown, Server, TooLarge};
-    let code = error.kind().code();
-    let lead = match error.kind() {
-        Server | BadReply | TooLarge => format!("MCP call failed: {code}: "),
-        Cancelled => "MCP call interrupted: ".to_owned(),
-        _ => String::new(),
-    };
-    let (advice, flag) = match error.kind() {
-        LoginNeeded => ("\nOnly the user can do that: ask them, and do not retry.", Some("needs_reauth")),
-        OutcomeUnknown => ("", Some("outcome_uncertain")),
-        _ => ("", None),
-    };
-    let message = format!("{lead}{}{advice}", error.explained());
-    let mut envelope = Object::new()
-        .with("error", Json::string(&cap(&strip(&message), LONGEST_ERROR)))
-        .with("code", json!(code));
-    if let Some(flag) = flag {
-        envelope = envelope.with(flag, json!(true)).with("server", json!(error.server()));
-    }
-    Json::from(envelope).to_string()
-}
-
 fn joined(parts: impl Iterator<Item = String>) -> String {
     parts.filter(|part| !part.is_empty()).reduce(|all, part| all + "\n" + &part).unwrap_or_default()
 }
@@ -165,8 +138,6 @@ fn is_reserved(key: &str) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::host::failure::Failure;
-    use crate::lifecycle::state::Fault;
 
     #[test]
     fn a_key_is_reserved_by_the_rule_of_either_revision() {
@@ -176,14 +147,5 @@ mod tests {
                 .all(is_reserved)
         );
         assert!(!["trace", "mcp/x", "com.example.mcp/x"].into_iter().any(is_reserved));
-    }
-
-    #[test]
-    fn a_missing_login_is_flagged_and_left_to_the_user() {
-        let cause = Failure::new(Fault::Auth, "it wants a login").with_hint("log in");
-        let message = "MCP server 's' is unavailable: it wants a login\nHint: log in\n\
-                       Only the user can do that: ask them, and do not retry.";
-        let wanted = json!({"error": message, "code": "login_needed", "needs_reauth": true, "server": "s"});
-        assert_eq!(of_error(&Error::unavailable("s", &cause)), wanted.to_string());
     }
 }

@@ -2,7 +2,7 @@
 
 pub mod arguments;
 pub mod block;
-mod cap;
+pub mod cap;
 mod content;
 pub mod envelope;
 pub mod file_name;

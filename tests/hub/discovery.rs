@@ -100,7 +100,8 @@ async fn reconnecting_skips_the_cooldown_that_discovery_heeds() {
     let hub = start(&home, [server]).await;
     broken.close();
     assert!(soon(hub.discover()).await.is_empty());
-    assert!(hub.reconnect("a").await && !hub.reconnect("b").await);
+    hub.reconnect("a").await.unwrap();
+    assert_eq!(hub.reconnect("b").await.unwrap_err().kind(), ErrorKind::UnknownServer);
     await_state(&hub, "a", ServerState::Ready).await;
     assert_eq!(home.ledger("a").starts()[1..], [pid(&hub, "a").await]);
 }
@@ -111,7 +112,7 @@ async fn reconnecting_replaces_the_process_and_answers_its_calls() {
     let hub = start(&home, [home.server("a")]).await;
     let (old, call) = (pid(&hub, "a").await, spawn_call(&hub, "mcp__a__hang", json!({})));
     await_run(&home, "a", "hang").await;
-    assert!(hub.reconnect("a").await);
+    hub.reconnect("a").await.unwrap();
     assert_eq!(call.await.unwrap().unwrap_err().kind(), ErrorKind::OutcomeUnknown);
     assert_ne!(pid(&hub, "a").await, old);
     assert!(!is_alive(old));
@@ -121,10 +122,18 @@ async fn reconnecting_replaces_the_process_and_answers_its_calls() {
 async fn a_bad_registration_fails_alone() {
     let home = Home::new();
     let hub = start(&home, [home.server("a").quirk("tools=one")]).await;
-    soon(hub.register("bad", json!({"args": []}))).await;
-    soon(hub.register("b", home.server("b").quirk("tools=two").into())).await;
+
+    let added = soon(hub.register("b", home.server("b").quirk("tools=two").into())).await.unwrap();
+    assert_eq!((&*added.name, added.state), ("b", ServerState::Ready));
+    for name in ["bad", "b"] {
+        let error = soon(hub.register(name, json!({"args": []}))).await.unwrap_err();
+        assert!(
+            error.kind() == ErrorKind::InvalidRequest && error.to_string().contains("`command`"),
+            "{error}"
+        );
+    }
     assert_eq!(tool_names(&hub), ["mcp__a__one", "mcp__b__two"]);
-    assert_eq!(status(&hub, "bad").await.state, ServerState::Blocked);
+    assert_eq!(hub.status().await.len(), 2);
 }
 
 #[tokio::test]
@@ -146,4 +155,14 @@ async fn a_probe_reports_each_server_and_leaves_the_live_ones_be() {
     assert_eq!(home.ledger("down").starts().len(), attempts + 1);
     assert_eq!(home.ledger("a").survivors(), [live]);
     assert_eq!(tool_names(&hub), ["mcp__a__pid"]);
+}
+
+#[tokio::test]
+async fn a_host_can_read_what_a_server_says_about_itself() {
+    let home = Home::new();
+    let hub = start(&home, [home.server("a").quirk("instructions=3"), home.server("silent")]).await;
+    assert_eq!(
+        ["a", "silent", "absent"].map(|server| hub.instructions(server)),
+        [Some("xxx".into()), None, None]
+    );
 }

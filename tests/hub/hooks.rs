@@ -76,6 +76,7 @@ async fn approval_shows_the_arguments_with_secrets_masked_and_covers_one_call() 
     let seen = prompts.clone();
     let prompter = move |prompt: Prompt| {
         let decision = if prompt.conversation == 1 { Decision::Agree } else { Decision::Cancel };
+        assert_eq!(prompt.raw_tool_name.as_deref(), Some("echo"));
         seen.lock().unwrap().push((prompt.is_approval, prompt.message));
         std::future::ready(Ok(decision))
     };

@@ -2,7 +2,7 @@
 
 use std::thread;
 
-use hermes_mcp::{ErrorKind, Hub};
+use hermes_mcp::{Caller, ErrorKind, Hub, Outcome};
 use serde_json::json;
 
 use crate::support::process::{is_alive, wait_until_dead};
@@ -101,12 +101,39 @@ async fn after_a_shutdown_everything_answers_and_nothing_starts() {
         let error = hub.call("mcp__a__echo", json!({})).await.unwrap_err();
         assert_eq!(error.kind(), ErrorKind::Unavailable, "{error}");
         assert!(!hub.is_available("mcp__a__echo"));
-        assert!(hub.register("b", home.server("b").into()).await.is_empty());
-        assert!(!hub.reconnect("a").await);
+        assert_eq!(
+            hub.register("b", home.server("b").into()).await.unwrap_err().kind(),
+            ErrorKind::Unavailable
+        );
+        assert_eq!(hub.reconnect("a").await.unwrap_err().kind(), ErrorKind::Unavailable);
         assert!(hub.tools_changed(&hub.tools()).await.is_none());
         while events.next().await.is_some() {}
         hub.shutdown().await;
     })
     .await;
     assert_eq!((home.ledger("a").starts().len(), home.ledger("b").starts().len()), (1, 0));
+}
+
+/// The compiler checks this. The snapshot of the API does not show whether an `async fn` is `Send`.
+#[tokio::test]
+async fn every_future_can_move_to_another_thread() {
+    let home = Home::new();
+    let (hub, config) = (start(&home, []).await, configured(&home, []));
+    let task = tokio::spawn(async move {
+        hub.ready().await;
+        let _ = (hub.discover().await, hub.status().await, hub.probe().await);
+        let _ = (hub.reload().await, hub.apply(config).await, hub.register("a", json!({})).await);
+        let _ = (hub.reconnect("a").await, hub.held_tools("a").await, hub.approve(&[]).await);
+        let _ = (hub.list_resources("a").await, hub.list_resource_templates("a").await);
+        let _ = (hub.read_resource("a", "u:v").await, hub.list_prompts("a").await);
+        let _ = hub.get_prompt("a", "p", json!({})).await;
+        #[cfg(feature = "oauth")]
+        let _ = (hub.login("a", async |_| {}).await, hub.logout("a").await);
+        if let Ok(Outcome::InputRequired(input)) = hub.request(Caller::new(), "a", "ping", json!({})).await {
+            let _ = input.resume(Vec::new()).await;
+        }
+        hub.shutdown().await;
+        (hub.tools_changed(&hub.tools()).await.is_none(), hub.events().next().await.is_none())
+    });
+    assert_eq!(soon(task).await.unwrap(), (true, true));
 }

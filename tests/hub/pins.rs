@@ -38,8 +38,12 @@ async fn a_tool_that_appears_is_held_until_it_is_approved() {
     );
     assert_eq!(home.ledger("demo").runs("fresh"), 0);
 
+    assert_eq!(hub.held_tools("dmeo").await.unwrap_err().hint(), Some("did you mean 'demo'?"));
     let held = hub.held_tools("demo").await.unwrap();
-    assert_eq!(held.iter().map(|tool| (&*tool.name, &tool.pinned)).collect::<Vec<_>>(), [("fresh", &None)]);
+    assert_eq!(
+        held.iter().map(|tool| (&*tool.raw_name, &tool.pinned)).collect::<Vec<_>>(),
+        [("fresh", &None)]
+    );
     soon(hub.approve(&held)).await.unwrap();
     assert!(offered(&hub).contains(&"fresh".into()));
     assert_eq!(soon(hub.call("mcp__demo__fresh", json!({}))).await.unwrap().text(), "demo/fresh");
@@ -60,7 +64,7 @@ async fn stored_pins_hold_what_changed_and_not_what_was_reordered() {
         let hub = start(&home, [listing(&home, tools.clone()).set("lazy", true)]).await;
         assert_eq!(offered(&hub), ["kept"]);
         let mut held = hub.held_tools("demo").await.unwrap();
-        assert_eq!(held.remove(0).name, "hidden");
+        assert_eq!(held.remove(0).raw_name, "hidden");
         assert_eq!(held[0].pinned.as_ref().unwrap().deserialize::<Value>().unwrap()["description"], "Adds.");
         assert_eq!(held[0].current.deserialize::<Value>().unwrap(), tools[1]);
         hub.shutdown().await;

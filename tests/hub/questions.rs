@@ -73,7 +73,7 @@ async fn any_method_can_be_sent_but_filters_still_hold() {
         let request = async |server, method, params| hub.request(Caller::new(), server, method, params).await;
         assert_eq!(result(request("a", "tools/list", json!({})).await.unwrap())["tools"][0]["name"], "echo");
         for (server, method, params, kind) in [
-            ("a", "no/such", json!({}), ErrorKind::Server),
+            ("a", "no/such", json!({}), ErrorKind::ServerError),
             ("a", "tools/list", json!(3), ErrorKind::InvalidRequest),
             ("a", "tools/call", json!({"name": "write"}), ErrorKind::UnknownTool),
             ("b", "tools/list", json!({}), ErrorKind::UnknownServer),

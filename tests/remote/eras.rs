@@ -14,7 +14,7 @@ fn openings(server: &Server) -> Vec<String> {
 }
 
 fn reconnect(client: &Client) {
-    assert!(client.hub.wait(async |hub| hub.reconnect("demo").await));
+    client.hub.wait(async |hub| hub.reconnect("demo").await.unwrap());
     client.assert_echoes();
 }
 
@@ -169,7 +169,7 @@ fn a_403_is_permanent_whichever_era_leads() {
         }
     });
     let client = Client::of(&server);
-    client.hub.wait(async |hub| hub.reconnect("demo").await);
+    client.hub.wait(async |hub| hub.reconnect("demo").await.unwrap());
     client.echo("hello").fails(ErrorKind::Unavailable, &["HTTP 403"]);
     assert_eq!(server.count(INITIALIZE), 2);
 }

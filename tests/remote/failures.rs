@@ -21,7 +21,7 @@ fn an_error_with_a_useless_id_belongs_to_its_post() {
                 wire.json(status, &error(id.clone(), -32600, "No way"))
             });
             let client = Client::of(&server);
-            client.echo("fault").fails(ErrorKind::Server, &["No way"]);
+            client.echo("fault").fails(ErrorKind::ServerError, &["No way"]);
             client.assert_undisturbed();
         }
     }

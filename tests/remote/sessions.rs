@@ -65,13 +65,13 @@ fn expiry_is_known_in_each_of_its_forms() {
 #[test]
 fn other_refusals_are_not_expiry() {
     for (kind, status, body, error) in [
-        (Kind::Handshake, 400, error(Value::Null, -32600, "Malformed"), ErrorKind::Server),
-        (Kind::Handshake, 400, error(Value::Null, -32602, "`session` is required"), ErrorKind::Server),
-        (Kind::Handshake, 404, error(Value::Null, -32601, "Method not found"), ErrorKind::Server),
+        (Kind::Handshake, 400, error(Value::Null, -32600, "Malformed"), ErrorKind::ServerError),
+        (Kind::Handshake, 400, error(Value::Null, -32602, "`session` is required"), ErrorKind::ServerError),
+        (Kind::Handshake, 404, error(Value::Null, -32601, "Method not found"), ErrorKind::ServerError),
         (Kind::Handshake, 400, json!("Bad Request"), ErrorKind::Unavailable),
         (Kind::Stateless, 404, json!("Session not found"), ErrorKind::Unavailable),
-        (Kind::Stateless, 400, error(Value::Null, -32602, "Give a session id"), ErrorKind::Server),
-        (Kind::Stateless, 400, error(Value::Null, -32021, "It needs a capability"), ErrorKind::Server),
+        (Kind::Stateless, 400, error(Value::Null, -32602, "Give a session id"), ErrorKind::ServerError),
+        (Kind::Stateless, 400, error(Value::Null, -32021, "It needs a capability"), ErrorKind::ServerError),
     ] {
         let server = Server::on_call(kind, move |_, wire, _| wire.json(status, &body));
         let client = Client::of(&server);
@@ -87,7 +87,7 @@ fn expiry_inside_a_reply_renews_the_session_but_does_not_repeat_the_call() {
         wire.json(200, &error(request.body["id"].clone(), -32000, "Session expired"));
     });
     let client = Client::of(&server);
-    client.echo("fault").fails(ErrorKind::Server, &["Session expired"]);
+    client.echo("fault").fails(ErrorKind::ServerError, &["Session expired"]);
     client.assert_echoes();
     assert_eq!((server.count(INITIALIZE), server.count(CALL)), (2, 2));
 }

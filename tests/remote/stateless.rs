@@ -79,7 +79,7 @@ fn a_header_mismatch_that_a_listing_does_not_mend_is_the_answer() {
         if let Some(header) = header {
             server.state().tools = vec![with_properties("echo", json!({"text": marked("string", header)}))];
         }
-        client.echo("west").fails(ErrorKind::Server, &["Header mismatch"]);
+        client.echo("west").fails(ErrorKind::ServerError, &["Header mismatch"]);
         assert_eq!(server.count(CALL), calls);
     }
 }

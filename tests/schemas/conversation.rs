@@ -104,3 +104,15 @@ fn a_list_that_the_first_release_saved_still_opens() {
     let resumed = ConversationTools::restore(&saved, &hub.tools()).unwrap();
     assert_eq!(descriptions(&resumed), json!(["own", "1/a", "2/b"]));
 }
+
+#[test]
+fn a_list_follows_a_new_hub_although_that_counts_from_the_start() {
+    let home = Home::new();
+    let old = hub(&home, [server(&home, "a", "1")]);
+    for tools in ["b", "c", "d"] {
+        change(&old, &home, [server(&home, tools, "1")]);
+    }
+    let (mut list, new) = (begun(&old.tools()), hub(&home, [server(&home, "e", "2")]).tools());
+    assert!(new.generation() < list.generation());
+    assert_eq!(list.refresh(&new, Reload), ["mcp__s__e"]);
+}

@@ -50,6 +50,7 @@ impl Connection {
             method: method::ELICIT.into(),
             params: params.into(),
             origin: Origin::Approval,
+            tool: call.tool.clone(),
         };
         self.ledger.set_phase(id, Phase::Approving);
         self.ask(id, vec![question], None, context);

@@ -179,7 +179,8 @@ impl Connection {
                 live.questions.push(Open { id, key: key.clone(), call, conversation });
                 let origin =
                     if self.ledger.written().nth(1).is_some() { Origin::Conversation } else { Origin::Call };
-                let question = Question { key, method: method.into(), params: params.into(), origin };
+                let question =
+                    Question { key, method: method.into(), params: params.into(), origin, tool: None };
                 self.ask(call, vec![question], None, context);
                 self.set_clocks(context);
             }

@@ -156,7 +156,8 @@ impl View {
         let has_changed =
             previous.tools.list != list || previous.schemas != snapshot.schemas && !list.is_empty();
         let generation = previous.tools.generation + u64::from(has_changed);
-        let tools = Tools { generation, list, awaited: Some(snapshot.awaited()) };
+        let tools =
+            Tools { series: previous.tools.series, generation, list, awaited: Some(snapshot.awaited()) };
         snapshot.tools = tools.clone();
         self.publisher.send_replace(Arc::new(snapshot));
         if has_changed {

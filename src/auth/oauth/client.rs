@@ -11,8 +11,8 @@ use super::store::Stored;
 use crate::host::failure::Failure;
 
 const DEFAULT_NAME: &str = "Hermes Agent";
-const HOW_TO_PREREGISTER: &str =
-    "create an OAuth client with the provider, and set `oauth.client_id` and any `oauth.client_secret`";
+const HOW_TO_PREREGISTER: &str = "create an OAuth client with the provider, and set `oauth.client_id` and any \
+    `oauth.client_secret`; if the server takes a fixed token instead, put that in `headers`";
 
 pub const NONE: &str = "none";
 pub const SECRET_BASIC: &str = "client_secret_basic";

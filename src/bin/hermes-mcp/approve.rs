@@ -56,7 +56,7 @@ pub async fn run(Arguments { name, tools, dry_run }: Arguments, options: &Option
         }
         if options.json {
             let row =
-                |tool: &HeldTool| json!({"name": tool.name, "pinned": tool.pinned, "current": tool.current});
+                |tool: &HeldTool| json!({"name": tool.raw_name, "pinned": tool.pinned, "current": tool.current});
             let tools: Vec<_> = held.iter().map(row).collect();
             output::json(&json!({"name": name, "changed": is_approving, "tools": tools}))?;
         }
@@ -66,19 +66,19 @@ pub async fn run(Arguments { name, tools, dry_run }: Arguments, options: &Option
 }
 
 fn choose(mut held: Vec<HeldTool>, wanted: &[String]) -> Result<Vec<HeldTool>, Exit> {
-    let names = || held.iter().map(|tool| tool.name.as_str());
+    let names = || held.iter().map(|tool| tool.raw_name.as_str());
     if let Some(stranger) = wanted.iter().find(|name| !names().any(|held| held == *name)) {
         let hint = suggest(stranger, names()).map(|near| format!("did you mean '{near}'?"));
         return Err(Exit::usage(format!("no tool '{stranger}' is held")).with_hint(hint));
     }
-    held.retain(|tool| wanted.is_empty() || wanted.contains(&tool.name));
+    held.retain(|tool| wanted.is_empty() || wanted.contains(&tool.raw_name));
     Ok(held)
 }
 
-fn show(HeldTool { name, pinned, current, .. }: &HeldTool, options: &Options) -> std::io::Result<()> {
+fn show(HeldTool { raw_name, pinned, current, .. }: &HeldTool, options: &Options) -> std::io::Result<()> {
     let news = if pinned.is_some() { "has changed" } else { "is new" };
     let lines = diff(&pinned.as_ref().map(spread).unwrap_or_default(), &spread(current));
-    output::say(options, &format!("{} {news}:\n{}", revealed(name), lines.trim_end()))
+    output::say(options, &format!("{} {news}:\n{}", revealed(raw_name), lines.trim_end()))
 }
 
 /// One member on each line, in a fixed order.

@@ -109,7 +109,9 @@ impl From<Error> for Exit {
     fn from(error: Error) -> Self {
         let status = match error.kind() {
             ErrorKind::UnknownTool | ErrorKind::UnknownServer | ErrorKind::InvalidRequest => Status::Usage,
-            ErrorKind::Server | ErrorKind::NotApproved | ErrorKind::Unanswered => Status::SaidNo,
+            ErrorKind::ServerError | ErrorKind::NotApproved | ErrorKind::Unanswered | ErrorKind::Io => {
+                Status::SaidNo
+            }
             ErrorKind::LoginNeeded => Status::LoginNeeded,
             ErrorKind::Cancelled => Status::Interrupted,
             _ => Status::Unavailable,

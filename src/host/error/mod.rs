@@ -1,5 +1,7 @@
 //! Why a request has no result.
 
+mod envelope;
+
 use std::fmt;
 use std::time::Duration;
 
@@ -45,7 +47,9 @@ pub enum ErrorKind {
     /// The caller cancelled.
     Cancelled,
     /// The server answered with an error of its own: see [`Error::rpc`].
-    Server,
+    ServerError,
+    /// A file or a thread of our own could not be used.
+    Io,
 }
 
 impl ErrorKind {
@@ -66,7 +70,8 @@ impl ErrorKind {
             Self::NotApproved => "not_approved",
             Self::Unanswered => "unanswered",
             Self::Cancelled => "cancelled",
-            Self::Server => "server_error",
+            Self::ServerError => "server_error",
+            Self::Io => "io",
         }
     }
 }
@@ -82,6 +87,7 @@ struct Details {
     message: String,
     hint: Option<String>,
     rpc: Option<RpcError>,
+    may_have_run: bool,
 }
 
 impl Error {
@@ -100,15 +106,14 @@ impl Error {
         self.0.hint.as_deref()
     }
 
-    /// The server's own error, for [`ErrorKind::Server`].
-    pub fn rpc(&self) -> Option<&RpcError> {
-        self.0.rpc.as_ref()
+    /// Whether the request may have taken effect. If not, it is safe to try again.
+    pub fn may_have_run(&self) -> bool {
+        self.0.may_have_run
     }
 
-    /// The failure as one JSON object, to hand to a model in place of a result: `{"error": …, "code": …}`,
-    /// with the [code](ErrorKind::code) of its kind.
-    pub fn for_model(&self) -> String {
-        crate::render::envelope::of_error(self)
+    /// The server's own error, for [`ErrorKind::ServerError`].
+    pub fn rpc(&self) -> Option<&RpcError> {
+        self.0.rpc.as_ref()
     }
 
     /// The message, and then the hint.
@@ -117,7 +122,19 @@ impl Error {
     }
 
     pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self(Box::new(Details { kind, server: None, message: message.into(), hint: None, rpc: None }))
+        use ErrorKind::{BadReply, Cancelled, OutcomeUnknown, ServerError, Timeout, TooLarge, Unanswered};
+        let may_have_run = matches!(
+            kind,
+            Timeout | OutcomeUnknown | BadReply | TooLarge | Unanswered | Cancelled | ServerError
+        );
+        Self(Box::new(Details {
+            kind,
+            server: None,
+            message: message.into(),
+            hint: None,
+            rpc: None,
+            may_have_run,
+        }))
     }
 
     /// `predicate` completes a sentence that starts with the server's name.
@@ -130,6 +147,19 @@ impl Error {
     pub(crate) fn with_hint(mut self, hint: impl Into<String>) -> Self {
         self.0.hint = Some(hint.into());
         self
+    }
+
+    fn unsent(mut self) -> Self {
+        self.0.may_have_run = false;
+        self
+    }
+
+    pub(crate) fn io(cause: impl fmt::Display) -> Self {
+        Self::new(ErrorKind::Io, cause.to_string())
+    }
+
+    pub(crate) fn shut_down() -> Self {
+        Self::new(ErrorKind::Unavailable, "the MCP hub has been shut down")
     }
 
     pub(crate) fn unknown(kind: ErrorKind, name: &str, suggestion: Option<&str>) -> Self {
@@ -175,16 +205,11 @@ impl Error {
         let what = if kind == ErrorKind::Unanswered { "got no answer to its question" } else { "timed out" };
         let (elapsed, limit) = (elapsed.as_secs_f64(), limit.as_secs_f64());
         let context = context.map(|context| format!("; {context}")).unwrap_or_default();
-        Self::about(
-            kind,
-            server,
-            format_args!("{what} after {elapsed:.1} s ({key} is {limit:.1} s){context}"),
-        )
-        .with_hint(if sent {
-            CHECK_FIRST
-        } else {
-            "the call was never sent, so it is safe to try again"
-        })
+        let predicate = format_args!("{what} after {elapsed:.1} s ({key} is {limit:.1} s){context}");
+        match Self::about(kind, server, predicate) {
+            error if sent => error.with_hint(CHECK_FIRST),
+            error => error.unsent().with_hint("the call was never sent, so it is safe to try again"),
+        }
     }
 
     pub(crate) fn circuit_open(server: &str, Refusal { strikes, retry_in }: Refusal) -> Self {
@@ -205,6 +230,7 @@ impl Error {
     pub(crate) fn request_too_large(server: &str, limit: usize) -> Self {
         let flaw = Flaw::TooLarge { limit };
         Self::about(ErrorKind::TooLarge, server, format_args!("was not sent the request, which is {flaw}"))
+            .unsent()
     }
 
     pub(crate) fn unreadable(server: &str, flaw: Flaw) -> Self {
@@ -233,7 +259,8 @@ impl Error {
     }
 
     pub(crate) fn from_server(server: &str, rpc: RpcError) -> Self {
-        let mut error = Self::about(ErrorKind::Server, server, format_args!("answered with an error: {rpc}"));
+        let mut error =
+            Self::about(ErrorKind::ServerError, server, format_args!("answered with an error: {rpc}"));
         error.0.rpc = Some(rpc);
         error
     }

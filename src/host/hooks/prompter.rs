@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 use super::form::{self, Field};
 use super::{Hook, HookError, Hooks};
 use crate::config::Server;
-use crate::host::question::{Origin, Question};
+use crate::host::question::Question;
 use crate::protocol::json::Json;
 use crate::render::invisible;
 use crate::render::text::{one_line, printable, shorten};
@@ -39,6 +39,8 @@ pub struct Prompt {
     pub conversation: u64,
     /// Whether the hub asks, before a write on an untrusted server, and not the server itself.
     pub is_approval: bool,
+    /// The tool that is to be approved, by the name that its server gives it. It is not fit to be shown.
+    pub raw_tool_name: Option<Arc<str>>,
     /// What to show.
     pub message: String,
     /// What to collect. With none, it is a question of yes or no.
@@ -89,14 +91,14 @@ impl Hooks {
         conversation: u64,
         question: &Question,
     ) -> Json {
-        let is_approval = question.origin == Origin::Approval;
+        let is_approval = question.is_approval();
         let count = |update: fn(&mut ElicitationCounters)| {
             if !is_approval {
                 self.tally(server, |tally| update(&mut tally.elicitation));
             }
         };
         count(|counters| counters.requests += 1);
-        let prompt = read_prompt(server, conversation, is_approval, &question.params);
+        let prompt = read_prompt(server, conversation, question);
         match self.put(prompter, server, prompt).await {
             Ending::Accepted(content) => {
                 count(|counters| counters.accepted += 1);
@@ -139,15 +141,16 @@ impl Hooks {
     }
 }
 
-fn read_prompt(server: &Server, conversation: u64, is_approval: bool, params: &Json) -> Prompt {
-    let params = params.to_object().unwrap_or_default();
+fn read_prompt(server: &Server, conversation: u64, question: &Question) -> Prompt {
+    let params = question.params.to_object().unwrap_or_default();
     let schema = params.get("requestedSchema").cloned().unwrap_or(Json::EMPTY_OBJECT);
     let message =
         params.text("message").map(|message| showable(&message)).filter(|message| !message.trim().is_empty());
     Prompt {
         server: server.name.clone(),
         conversation,
-        is_approval,
+        is_approval: question.is_approval(),
+        raw_tool_name: question.tool.clone(),
         message: message.unwrap_or_else(|| format!("MCP server '{}' asks for your input.", server.name)),
         fields: form::fields(&schema),
         schema,

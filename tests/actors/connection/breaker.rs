@@ -74,7 +74,7 @@ fn an_error_from_the_server_is_a_success_and_is_not_retried() {
             settle().await;
             assert_eq!(
                 call.outcome().err().map(|it| it.kind()),
-                (!is_tool_error).then_some(ErrorKind::Server)
+                (!is_tool_error).then_some(ErrorKind::ServerError)
             );
         }
         assert_eq!(

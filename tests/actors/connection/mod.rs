@@ -227,6 +227,11 @@ impl Pending {
     fn fails(&mut self, kind: ErrorKind) -> String {
         let error = self.outcome().unwrap_err();
         assert_eq!(error.kind(), kind, "{error}");
+        let is_refusal = matches!(
+            kind,
+            ErrorKind::Unavailable | ErrorKind::CircuitOpen | ErrorKind::Overloaded | ErrorKind::NotApproved
+        );
+        assert!(!(is_refusal && error.may_have_run()), "{error}");
         format!("{error}; {}", error.hint().unwrap_or_default())
     }
 

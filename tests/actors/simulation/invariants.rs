@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use hermes_mcp::{ErrorKind, Hub};
+use hermes_mcp::Hub;
 use tokio::time::Instant;
 
 use super::{BYSTANDER, MAX_IN_FLIGHT, MAX_QUEUED, VICTIMS, World};
@@ -78,17 +78,10 @@ impl World<'_> {
             assert!(may_run || runs.is_empty(), "call {number} ran without approval");
 
             let Some(Err(error)) = &call.outcome else { continue };
-            let claims_not_run = error.hint().is_some_and(|hint| hint.contains("never sent"))
-                || matches!(
-                    error.kind(),
-                    ErrorKind::Unavailable
-                        | ErrorKind::LoginNeeded
-                        | ErrorKind::CircuitOpen
-                        | ErrorKind::Overloaded
-                        | ErrorKind::NotApproved
-                );
+            let says_never_sent = error.hint().is_some_and(|hint| hint.contains("never sent"));
+            assert!(!(says_never_sent && error.may_have_run()), "call {number} contradicts itself: {error}");
             assert!(
-                !claims_not_run || runs.is_empty() || runs.iter().any(|run| run.is_answered),
+                error.may_have_run() || runs.is_empty() || runs.iter().any(|run| run.is_answered),
                 "call {number} ran, yet: {error}"
             );
         }

@@ -172,7 +172,7 @@ impl<'a> World<'a> {
                 let changes = hub.apply(self.any_config()).await;
                 format!("reload: {changes}")
             }
-            77..80 => format!("reconnect: {}", hub.reconnect(server).await),
+            77..80 => format!("reconnect: {}", hub.reconnect(server).await.is_ok()),
             80..84 => return self.call_the_bystander(hub).await,
             84..95 => {
                 let seconds = self.pick([1, 2, 6, 21]);

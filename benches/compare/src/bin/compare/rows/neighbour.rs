@@ -26,30 +26,34 @@ enum Neighbour {
     /// With the name of the tool that does it.
     Floods(&'static str),
     Bulky,
+    /// The same behind a gateway of its own, which shows what the load on the machine alone costs.
+    BulkyElsewhere,
 }
 
 pub fn measure(bench: &Bench) -> Result<Vec<Row>> {
     let (gateway, time) = (Gateway::with_neighbour(bench)?, bench.time(TIME));
-    let cases = [
-        ("a flood of junk", Neighbour::Floods("s1__junk")),
-        ("a flood of notifications", Neighbour::Floods("s1__notifications")),
-        ("50 MB results", Neighbour::Bulky),
-    ];
-    let (quiet, figures) = bench.compare(Neighbour::Quiet, cases.map(|(_, it)| Some(it)), |&neighbour| {
+    let p99 = |&neighbour: &Neighbour| {
         let listener = Listener::ours(&gateway)?;
-        Ok([beside(neighbour, &listener, time)
-            .map_err(|error| listener.process.explain(error))?
-            .percentile(99)])
-    })?;
-    let rows = cases.into_iter().zip(figures.into_iter().flatten()).map(|((what, _), [p99])| {
-        Row::new(format!("p99 beside {what}"), Unit::Seconds, p99, Target::Under(0.010))
-            .against("quiet", quiet[0])
-    });
-    Ok(rows.collect())
+        let elsewhere =
+            matches!(neighbour, Neighbour::BulkyElsewhere).then(|| Listener::ours(&gateway)).transpose()?;
+        let timing = beside(neighbour, &listener, elsewhere.as_ref().unwrap_or(&listener), time);
+        Ok([timing.map_err(|error| listener.process.explain(error))?.percentile(99)])
+    };
+    let cases = [
+        ("a flood of junk", Neighbour::Floods("s1__junk"), "quiet", Neighbour::Quiet),
+        ("a flood of notifications", Neighbour::Floods("s1__notifications"), "quiet", Neighbour::Quiet),
+        ("50 MB results", Neighbour::Bulky, "behind another gateway", Neighbour::BulkyElsewhere),
+    ];
+    let row = |(what, neighbour, name, control)| {
+        let ([ours], [control]) = bench.compare(neighbour, [Some(control)], p99)?;
+        let row = Row::new(format!("p99 beside {what}"), Unit::Seconds, ours, Target::Under(0.010));
+        Ok(row.against(name, control.map(|[figure]| figure)))
+    };
+    cases.into_iter().map(row).collect()
 }
 
-fn beside(neighbour: Neighbour, listener: &Listener, time: Duration) -> Result<Timing> {
-    let (mut caller, mut other, echo) = (listener.connect()?, listener.connect()?, Echo::of(100));
+fn beside(neighbour: Neighbour, ours: &Listener, theirs: &Listener, time: Duration) -> Result<Timing> {
+    let (mut caller, mut other, echo) = (ours.connect()?, theirs.connect()?, Echo::of(100));
     caller.echo(&echo, 0)?;
     other.call("s1__bulk", json!({"bytes": 1}))?;
     thread::scope(|scope| {
@@ -68,7 +72,7 @@ fn disturb(neighbour: Neighbour, client: &mut Client, time: Duration) -> Result<
             let bytes: usize = client.call("s1__flooded", json!({}))?.parse()?;
             ensure!(bytes > 0, "the neighbour wrote nothing");
         }
-        Neighbour::Bulky => {
+        Neighbour::Bulky | Neighbour::BulkyElsewhere => {
             let end = Instant::now() + time;
             while Instant::now() < end {
                 let bytes = client.call("s1__bulk", json!({"bytes": BULK_BYTES}))?.len();

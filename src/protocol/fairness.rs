@@ -8,8 +8,9 @@ use tokio::task::coop::consume_budget;
 /// Work on more bytes than this would be felt by other servers' calls.
 const INLINE_WORK: usize = 2 << 20;
 
-/// Tokio gives a task 128 units for each turn, so a turn moves half a megabyte.
-const BYTES_PER_UNIT: usize = 4 << 10;
+/// Tokio gives a task 128 units for each turn, so a turn moves 128 KiB. Into memory that is touched for the
+/// first time, that alone can take a third of a millisecond.
+const BYTES_PER_UNIT: usize = 1 << 10;
 
 /// Runs `work` here if it concerns few bytes, and on the blocking pool otherwise.
 pub async fn off_thread_if_large<T, F>(bytes: usize, work: F) -> T

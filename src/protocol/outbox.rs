@@ -20,7 +20,7 @@ const HIGH_WATER: u64 = 8 << 20;
 const SHARED_VALUE: usize = 32 << 10;
 
 /// A socket with a quick reader would take any amount in one system call.
-const LARGEST_WRITE: usize = 256 << 10;
+const LARGEST_WRITE: usize = 128 << 10;
 
 /// How many bytes had been queued in all when a frame's last byte was.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

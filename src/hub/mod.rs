@@ -111,13 +111,13 @@ impl Hub {
                 return Ok(self.output(&self.snapshot(), None, raw).await);
             }
         };
-        let tool = &*tool;
-        if !self.knows(tool) {
-            caller.unless_cancelled(self.await_route(tool)).await?;
+        let mut snapshot = self.snapshot();
+        if !snapshot.knows(&tool) {
+            caller.unless_cancelled(self.await_route(&tool)).await?;
+            snapshot = self.snapshot();
         }
-        let snapshot = self.snapshot();
-        let route = self.route(&snapshot, tool)?;
-        let raw = self.begin_call(tool, params, caller)?.complete().await?;
+        let route = self.route(&snapshot, &tool)?;
+        let raw = self.begin_routed(&snapshot, route, params, caller)?.complete().await?;
         Ok(self.output(&snapshot, Some(route), raw).await)
     }
 

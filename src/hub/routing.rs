@@ -13,6 +13,7 @@ use crate::protocol::json::{Json, Object};
 use crate::protocol::method;
 
 impl Hub {
+    #[cfg(feature = "cli")]
     pub(crate) fn knows(&self, tool: &str) -> bool {
         self.0.snapshots.borrow().knows(tool)
     }
@@ -22,15 +23,20 @@ impl Hub {
     }
 
     /// Sends the call before it returns, so that calls keep their order.
-    pub(crate) fn begin_call(
+    #[cfg(feature = "cli")]
+    pub(crate) fn begin_call(&self, tool: &str, params: Object, caller: Caller) -> Result<Exchange, Error> {
+        let snapshot = self.0.snapshots.borrow();
+        self.begin_routed(&snapshot, self.route(&snapshot, tool)?, params, caller)
+    }
+
+    pub(super) fn begin_routed(
         &self,
-        tool: &str,
+        snapshot: &Snapshot,
+        route: &Route,
         mut params: Object,
         caller: Caller,
     ) -> Result<Exchange, Error> {
         let caller = self.equip(caller);
-        let snapshot = self.0.snapshots.borrow();
-        let route = self.route(&snapshot, tool)?;
         if let Some(utility) = route.utility {
             return Ok(self.begin_utility(&route.member, utility, &params, caller));
         }

@@ -121,7 +121,8 @@ impl Json {
 
 impl From<Value> for Json {
     fn from(value: Value) -> Self {
-        Self(value.to_string().into())
+        // Unlike `Display`, this starts with room for a small value. It cannot fail for a `Value`.
+        serde_json::to_string(&value).map_or(Self::literal("null"), |text| Self(text.into()))
     }
 }
 

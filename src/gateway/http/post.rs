@@ -69,7 +69,7 @@ impl Gateway {
         }
         let is_notification =
             |message: &Incoming| matches!(message, Incoming::Frame(Frame::Notification { .. }));
-        if !headers.contains_key(SESSION) && messages.iter().all(is_notification) {
+        if messages.iter().all(is_notification) && !headers.contains_key(SESSION) {
             return Ok(StatusCode::ACCEPTED.into_response());
         }
         Ok(serve_in_session(self.clients.visit(&service, headers)?, messages, outlet).await)

@@ -48,7 +48,7 @@ impl Routes {
                 Err(response) => return *response,
             },
         };
-        // Nearly every request is for this path, and the router would add a tenth to its cost.
+        // Nearly every request is for this path, and the router would add a tenth to its instructions.
         let response = if path == "/mcp" {
             self.gateway.answer(self.gateway.endpoints.all(), request).await.into_response()
         } else {

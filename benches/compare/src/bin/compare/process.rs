@@ -58,6 +58,11 @@ impl Process {
         self.memory("VmHWM")
     }
 
+    /// What is resident and not a page of a program or library, which all processes that run it share.
+    pub fn private_bytes(&self) -> Result<f64> {
+        self.memory("RssAnon")
+    }
+
     fn memory(&self, name: &str) -> Result<f64> {
         let status = fs::read_to_string(format!("/proc/{}/status", self.id))?;
         Ok(number(&status, name)? as f64 * 1024.0)

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
+use super::definition::ToolDefinition;
 use super::own::{define, inner_arguments, open_object, report, required, without_blanks};
 use crate::config::Server;
 use crate::host::prompt::{PromptArgument, PromptMessage, PromptOutput, PromptTemplate};
@@ -11,8 +12,6 @@ use crate::host::resource::{Resource, items};
 use crate::protocol::handshake::Greeting;
 use crate::protocol::json::{Json, Object};
 use crate::protocol::method;
-
-use super::definition::ToolDefinition;
 use crate::render::envelope::placeholder;
 use crate::render::invisible::{strip, strip_description};
 

@@ -12,7 +12,6 @@ use crate::host::question::{Answer, Question};
 use crate::protocol::era::{Revision, meta};
 use crate::protocol::frame::{Frame, Id, RpcError};
 use crate::protocol::json::{Json, Object};
-
 use crate::protocol::outbox::Outbox;
 use crate::sync::lock;
 

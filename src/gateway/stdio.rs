@@ -5,9 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::StreamExt;
-
 use tokio::io::{AsyncRead, AsyncWrite};
-
 use tokio::time::timeout;
 use tokio_util::codec::FramedRead;
 

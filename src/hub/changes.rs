@@ -3,7 +3,6 @@
 use std::sync::{Arc, MutexGuard};
 
 use super::Hub;
-
 use crate::config::{Config, ConfigError, Entry, Server, Standing, suggest};
 use crate::host::error::{Error, ErrorKind};
 use crate::host::status::{Changes, ServerStatus};
@@ -17,25 +16,24 @@ impl Hub {
     ///
     /// # Errors
     ///
-    /// If the entry is invalid, in which case nothing changes, or the hub has shut down.
+    /// If the entry that would be used is invalid, or the config admits no further server, in which case
+    /// nothing changes. Also if the hub has shut down.
     pub async fn register(&self, name: &str, entry: serde_json::Value) -> Result<ServerStatus, Error> {
         let applied = {
             let _turn = self.0.changing.lock().await;
             let config = self.config().with_server(name, entry);
             let added = config.entries().iter().find(|entry| &*entry.name == name);
-            if let Some(Entry { standing: Standing::Blocked(reason), .. }) = added {
-                return Err(Error::about(
-                    ErrorKind::InvalidRequest,
-                    name,
-                    format_args!("cannot be added: {reason}"),
-                ));
+            let refusal =
+                |why| Error::about(ErrorKind::InvalidRequest, name, format_args!("cannot be added: {why}"));
+            match added.map(|entry| &entry.standing) {
+                Some(Standing::Blocked(reason)) => return Err(refusal(reason.as_str())),
+                None => return Err(refusal("the config is in safe mode, or limited to another server")),
+                Some(_) => self.put_in_force(config),
             }
-            self.put_in_force(config)
         };
         applied.await;
         self.discover().await;
-        let status = self.status().await.into_iter().find(|status| status.name == name);
-        status.ok_or_else(|| self.unless_shut_down(Error::unknown(ErrorKind::UnknownServer, name, None)))
+        self.status().await.into_iter().find(|status| status.name == name).ok_or_else(|| Error::stopped(name))
     }
 
     /// Reads the config file again and applies it. A file that is missing, empty or broken changes nothing.

@@ -84,7 +84,9 @@ impl Hub {
 
     /// Waits until the tools on offer differ from `known`. `None` once the hub has shut down.
     pub async fn tools_changed(&self, known: &Tools) -> Option<Tools> {
-        let differs = |tools: &Tools| (tools.series, tools.generation) != (known.series, known.generation);
+        let differs = |tools: &Tools| {
+            tools.generation != known.generation || tools.series != known.series && !known.is_empty()
+        };
         let mut snapshots = self.0.snapshots.clone();
         let changed = snapshots.wait_for(|snapshot| differs(&snapshot.tools)).await;
         changed.ok().map(|snapshot| snapshot.tools.clone())

@@ -6,7 +6,6 @@ use std::fmt;
 use bytestring::ByteString;
 use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
 use serde::{Serialize, Serializer};
-
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 

@@ -12,7 +12,6 @@ use super::invisible::strip;
 use super::json::{clean, reveal};
 use super::media::Attachments;
 use super::redact::Redactor;
-
 use crate::protocol::json::{Json, Object};
 
 /// How one result is to be rendered.

@@ -9,7 +9,6 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use futures_util::future::LocalBoxFuture;
-
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 

@@ -1,7 +1,6 @@
 //! What one client can cost the others.
 
 use std::io::{BufRead, BufReader, Read, Write};
-
 use std::process::Command;
 
 use serde_json::json;

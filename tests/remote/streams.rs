@@ -1,7 +1,6 @@
 //! Event streams: how they are written, how they end, and the standing one.
 
 use std::sync::mpsc;
-
 use std::time::{Duration, Instant};
 
 use hermes_mcp::{Caller, ErrorKind};

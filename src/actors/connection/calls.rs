@@ -206,16 +206,24 @@ impl Connection {
         }
     }
 
-    /// `error` says that the call was not run, which cannot be said of one that waits to be repeated.
+    /// `error` says that the call was not run, which cannot be said of one that waits to be repeated or
+    /// continued.
     pub(super) fn refuse(&mut self, id: CallId, error: Error) {
-        let lost = self.ledger.get(id).and_then(|entry| entry.lost_to.as_ref());
-        self.finish(id, Err(lost.map_or(error, |cause| Error::outcome_unknown(self.name(), cause))));
+        let error = match self.ledger.get(id) {
+            Some(Entry { lost_to: Some(cause), .. }) => Error::outcome_unknown(self.name(), cause),
+            Some(entry) if entry.has_had_a_round() => error.after_sending(true),
+            _ => error,
+        };
+        self.finish(id, Err(error));
     }
 
     /// Hands the calls that never left us to the successor, or refuses them if there is none.
     pub(super) fn pass_on_held(&mut self) {
         let is_unsent = |entry: &Entry| {
-            matches!(entry.phase(), Phase::Held { .. }) && !entry.has_turn() && entry.lost_to.is_none()
+            matches!(entry.phase(), Phase::Held { .. })
+                && !entry.has_had_a_round()
+                && !entry.has_turn()
+                && entry.lost_to.is_none()
         };
         for id in self.ledger.ids(is_unsent) {
             match (self.strike_out(id), &self.successor) {

@@ -73,6 +73,11 @@ impl Entry {
         self.turn.is_some()
     }
 
+    /// Whether a stateless server has worked on it, and asked for input.
+    pub fn has_had_a_round(&self) -> bool {
+        self.rounds > 0 || matches!(self.phase, Phase::Asking { .. })
+    }
+
     pub fn due(&self) -> Option<(Instant, Limit)> {
         let (when, limit) = self.deadline.due(&self.call.policy)?;
         let hooks_go_first = matches!(limit, Limit::Question(_)) && self.call.caller.hooks.is_some();

@@ -24,7 +24,6 @@ pub use self::guard::Access;
 use self::routes::Routes;
 use super::metrics::Metrics;
 use super::seal::{Seal, secret};
-
 use crate::hub::Hub;
 
 /// How long clients may take to read the answers that a shutdown gave their calls.

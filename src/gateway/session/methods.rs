@@ -16,7 +16,6 @@ use crate::gateway::request::Request;
 use crate::gateway::service::Company;
 use crate::gateway::shelves::Kind;
 use crate::gateway::{Reply, completion, greeting, replies};
-
 use crate::protocol::era::{Revision, meta};
 use crate::protocol::frame::{Id, RpcError};
 use crate::protocol::json::Json;

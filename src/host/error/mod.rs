@@ -24,9 +24,9 @@ pub enum ErrorKind {
     UnknownServer,
     /// The request could not be made as given.
     InvalidRequest,
-    /// The server is down, and the request was not run.
+    /// The server is down, and the request was not run, or not past its questions.
     Unavailable,
-    /// The server wants a login, and the request was not run.
+    /// The server wants a login, and the request was not run, or not past its questions.
     LoginNeeded,
     /// The deadline passed.
     Timeout,
@@ -149,8 +149,8 @@ impl Error {
         self
     }
 
-    fn unsent(mut self) -> Self {
-        self.0.may_have_run = false;
+    pub(crate) fn after_sending(mut self, was_sent: bool) -> Self {
+        self.0.may_have_run = was_sent;
         self
     }
 
@@ -206,10 +206,8 @@ impl Error {
         let (elapsed, limit) = (elapsed.as_secs_f64(), limit.as_secs_f64());
         let context = context.map(|context| format!("; {context}")).unwrap_or_default();
         let predicate = format_args!("{what} after {elapsed:.1} s ({key} is {limit:.1} s){context}");
-        match Self::about(kind, server, predicate) {
-            error if sent => error.with_hint(CHECK_FIRST),
-            error => error.unsent().with_hint("the call was never sent, so it is safe to try again"),
-        }
+        let hint = if sent { CHECK_FIRST } else { "the call was never sent, so it is safe to try again" };
+        Self::about(kind, server, predicate).after_sending(sent).with_hint(hint)
     }
 
     pub(crate) fn circuit_open(server: &str, Refusal { strikes, retry_in }: Refusal) -> Self {
@@ -230,7 +228,7 @@ impl Error {
     pub(crate) fn request_too_large(server: &str, limit: usize) -> Self {
         let flaw = Flaw::TooLarge { limit };
         Self::about(ErrorKind::TooLarge, server, format_args!("was not sent the request, which is {flaw}"))
-            .unsent()
+            .after_sending(false)
     }
 
     pub(crate) fn unreadable(server: &str, flaw: Flaw) -> Self {

@@ -29,7 +29,6 @@ use url::{Origin, Url};
 
 use self::dialer::Dialer;
 use self::headers::Mirrors;
-
 use super::{Delivery, Teardown, Transport, TransportEvent};
 use crate::catalog::listing::Listing;
 use crate::config::{Endpoint, RemoteLaunch, RemoteTransport};

@@ -80,10 +80,7 @@ impl World<'_> {
             let Some(Err(error)) = &call.outcome else { continue };
             let says_never_sent = error.hint().is_some_and(|hint| hint.contains("never sent"));
             assert!(!(says_never_sent && error.may_have_run()), "call {number} contradicts itself: {error}");
-            assert!(
-                error.may_have_run() || runs.is_empty() || runs.iter().any(|run| run.is_answered),
-                "call {number} ran, yet: {error}"
-            );
+            assert!(error.may_have_run() || runs.is_empty(), "call {number} ran, yet: {error}");
         }
     }
 

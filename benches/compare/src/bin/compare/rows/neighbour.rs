@@ -36,23 +36,31 @@ pub fn measure(bench: &Bench) -> Result<Vec<Row>> {
         let listener = Listener::ours(&gateway)?;
         let elsewhere =
             matches!(neighbour, Neighbour::BulkyElsewhere).then(|| Listener::ours(&gateway)).transpose()?;
-        let timing = beside(neighbour, &listener, elsewhere.as_ref().unwrap_or(&listener), time);
-        Ok([timing.map_err(|error| listener.process.explain(error))?.percentile(99)])
+        let timings = beside(neighbour, &listener, elsewhere.as_ref().unwrap_or(&listener), time);
+        Ok(timings.map_err(|error| listener.process.explain(error))?.map(|timing| timing.percentile(99)))
     };
     let cases = [
         ("a flood of junk", Neighbour::Floods("s1__junk"), "quiet", Neighbour::Quiet),
         ("a flood of notifications", Neighbour::Floods("s1__notifications"), "quiet", Neighbour::Quiet),
         ("50 MB results", Neighbour::Bulky, "behind another gateway", Neighbour::BulkyElsewhere),
     ];
-    let row = |(what, neighbour, name, control)| {
-        let ([ours], [control]) = bench.compare(neighbour, [Some(control)], p99)?;
-        let row = Row::new(format!("p99 beside {what}"), Unit::Seconds, ours, Target::Under(0.010));
-        Ok(row.against(name, control.map(|[figure]| figure)))
-    };
-    cases.into_iter().map(row).collect()
+    let mut rows = Vec::new();
+    for (what, neighbour, name, control) in cases {
+        let (ours, [control]) = bench.compare(neighbour, [Some(control)], p99)?;
+        for (place, start) in ["sent", "due"].into_iter().enumerate() {
+            let row = Row::new(
+                format!("p99 beside {what}, from when {start}"),
+                Unit::Seconds,
+                ours[place],
+                Target::Under(0.010),
+            );
+            rows.push(row.against(name, control.map(|figures| figures[place])));
+        }
+    }
+    Ok(rows)
 }
 
-fn beside(neighbour: Neighbour, ours: &Listener, theirs: &Listener, time: Duration) -> Result<Timing> {
+fn beside(neighbour: Neighbour, ours: &Listener, theirs: &Listener, time: Duration) -> Result<[Timing; 2]> {
     let (mut caller, mut other, echo) = (ours.connect()?, theirs.connect()?, Echo::of(100));
     caller.echo(&echo, 0)?;
     other.call("s1__bulk", json!({"bytes": 1}))?;
@@ -83,14 +91,16 @@ fn disturb(neighbour: Neighbour, client: &mut Client, time: Duration) -> Result<
     Ok(())
 }
 
-/// Calls fall due at a steady rate, and one that has to wait for the one before it is timed from when it was
-/// due. Otherwise a stall of any length would be one slow call in thousands, which p99 does not see.
-fn call_steadily(client: &mut Client, echo: &Echo, time: Duration) -> Result<Timing> {
-    let (began, mut times) = (Instant::now(), Vec::new());
+/// Calls fall due at a steady rate. Each is timed from when it was sent, and from when it was due: by the first
+/// measure a stall of any length is one slow call in thousands, which p99 does not see.
+fn call_steadily(client: &mut Client, echo: &Echo, time: Duration) -> Result<[Timing; 2]> {
+    let (began, mut from_sent, mut from_due) = (Instant::now(), Vec::new(), Vec::new());
     for number in 0..time.div_duration_f64(INTERVAL) as u32 {
         let (due, now) = (began + INTERVAL * number, Instant::now());
         thread::sleep(due.saturating_duration_since(now));
-        times.push(now.saturating_duration_since(due) + client.echo(echo, number as usize)?);
+        let took = client.echo(echo, number as usize)?;
+        from_sent.push(took);
+        from_due.push(now.saturating_duration_since(due) + took);
     }
-    Ok(Timing::new(times, began.elapsed()))
+    Ok([from_sent, from_due].map(|times| Timing::new(times, began.elapsed())))
 }

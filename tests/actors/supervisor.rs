@@ -138,6 +138,19 @@ fn a_lazy_server_is_primed_first_and_the_lock_is_not_taken_for_nothing() {
 }
 
 #[test]
+fn a_remote_server_waits_for_the_cache_and_a_process_does_not() {
+    run(async {
+        let rig = Rig::new();
+        rig.farm.cached.borrow_mut().insert("far".into(), listing(&["x"]));
+        rig.farm.has_slow_cache.set(true);
+        let heard = rig.open(0, "far: {url: 'http://127.0.0.1:1'}, near: {command: c}").await;
+        assert_eq!(heard, "make far1, make near2, lock, start near2, unlock");
+        sleep(secs(1)).await;
+        assert_eq!(rig.heard().await, "prime far1, lock, start far1, unlock");
+    });
+}
+
+#[test]
 fn a_reload_touches_only_what_differs() {
     run(async {
         let rig = Rig::new();

@@ -8,7 +8,7 @@ use tokio::time::timeout;
 
 use super::wanted::Identity;
 use super::{Neighbours, Supervisor};
-use crate::config::Endpoint;
+use crate::config::{Endpoint, Launch};
 use crate::messages::connection::{Controls, Discover, NeedsStart, Prime};
 use crate::messages::discovery_lock::{Acquire, LockHandle, Release};
 use crate::messages::registry::{Flush, Primed, ScopeId};
@@ -47,12 +47,14 @@ impl Supervisor {
         let Neighbours { cache, advertised, directory, .. } = &self.neighbours;
         let (cache, advertised, directory) = (cache.clone(), advertised.clone(), directory.clone());
         Box::pin(async move {
-            let those = |lazy| {
+            let those = |after_cache| {
                 let pairs = endpoints.iter().zip(&controls);
-                pairs.filter(|(endpoint, _)| endpoint.server.tuning.lazy == lazy).map(|(_, it)| it).collect()
+                pairs
+                    .filter(|(endpoint, _)| awaits_cache(endpoint) == after_cache)
+                    .map(|(_, it)| it)
+                    .collect()
             };
-            // Whether a lazy server must start depends on the cache. The others need not wait for that.
-            let prime_then_start_lazy = async {
+            let prime_then_start_the_rest = async {
                 let cached = cache.load(&endpoints, advertised.wait().await).await;
                 let prime =
                     |(controls, listing): (&Controls, Option<_>)| Some(controls.prime.send(Prime(listing?)));
@@ -60,10 +62,16 @@ impl Supervisor {
                 directory.primed.do_send(Primed(id));
                 start(those(true), &lock, wait).await;
             };
-            tokio::join!(start(those(false), &lock, wait), prime_then_start_lazy);
+            tokio::join!(start(those(false), &lock, wait), prime_then_start_the_rest);
             let _ = directory.flush.send(Flush).await;
         })
     }
+}
+
+/// The cache says whether a lazy server must start, and which era a remote one speaks. The other processes can
+/// be starting meanwhile.
+fn awaits_cache(endpoint: &Endpoint) -> bool {
+    endpoint.server.tuning.lazy || matches!(endpoint.server.launch, Launch::Remote(_))
 }
 
 /// Ends when each connection is ready, parked or resting.

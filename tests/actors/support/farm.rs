@@ -44,6 +44,7 @@ pub struct Farm {
     plans: RefCell<HashMap<String, Rc<RefCell<Plan>>>>,
     wires: RefCell<Vec<Rc<Wire>>>,
     pub cached: RefCell<HashMap<String, Listing>>,
+    pub has_slow_cache: Cell<bool>,
 }
 
 impl Farm {
@@ -114,7 +115,13 @@ impl Connector for Farm {
 impl ListingCache for Farm {
     fn load(&self, endpoints: &[Endpoint], _: &Json) -> LocalBoxFuture<'static, Vec<Option<Listing>>> {
         let found = endpoints.iter().map(|it| self.cached.borrow().get(&*it.server.name).cloned()).collect();
-        Box::pin(async { found })
+        let is_slow = self.has_slow_cache.get();
+        Box::pin(async move {
+            if is_slow {
+                sleep(Duration::from_secs(1)).await;
+            }
+            found
+        })
     }
 
     fn store(&self, endpoint: &Endpoint, _: &Json, listing: Arc<Listing>) -> LocalBoxFuture<'static, ()> {

@@ -1,9 +1,10 @@
 //! JSON, with or without comments and trailing commas.
 
 use jsonc_parser::ParseOptions;
-use jsonc_parser::cst::{CstInputValue, CstRootNode};
+use jsonc_parser::cst::{CstInputValue, CstNode, CstRootNode};
 use serde_json::Value;
 
+use super::splice;
 use crate::config::document::jsonc::{HIDDEN_ESCAPE, hide_half_characters};
 
 fn options() -> ParseOptions {
@@ -27,6 +28,14 @@ pub fn change(text: &str, path: &[&str], value: Option<&Value>) -> Option<String
     let (last, above) = path.split_last()?;
     let parent = above.iter().fold(root.object_value_or_set(), |outer, key| outer.object_value_or_set(key));
     match (parent.get(last), value) {
+        (Some(property), Some(Value::Array(new))) if let Some(list) = parent.array_value(last) => {
+            let Value::Array(old) = parse(&property.value()?.to_string()).ok()? else { return None };
+            let (gone, added) = splice(&old, new);
+            list.elements().drain(gone.clone()).for_each(CstNode::remove);
+            for (at, item) in (gone.start..).zip(added) {
+                list.insert(at, input(item));
+            }
+        }
         (Some(property), Some(value)) => property.set_value(input(value)),
         (Some(property), None) => property.remove(),
         (None, value) => _ = parent.append(last, input(value?)),

@@ -18,6 +18,8 @@ mod tests;
 mod toml;
 mod yaml;
 
+use std::ops::Range;
+
 use serde_json::{Map, Value};
 
 pub use dotenv::set_variables;
@@ -40,6 +42,15 @@ pub fn to_yaml(key: &str, value: &Value) -> String {
 /// `value` under the keys of `path`.
 fn nested(path: &[&str], value: &Value) -> Value {
     path.iter().rfold(value.clone(), |inner, &key| Map::from_iter([(key.into(), inner)]).into())
+}
+
+/// How to turn the list `old` into `new` and keep the items at both ends, with their comments: the range of
+/// `old` that goes, and what comes in its place.
+fn splice<'a>(old: &[Value], new: &'a [Value]) -> (Range<usize>, &'a [Value]) {
+    let tail = old.iter().rev().zip(new.iter().rev()).take_while(|(old, new)| old == new).count();
+    let (old, new) = (&old[..old.len() - tail], &new[..new.len() - tail]);
+    let head = old.iter().zip(new).take_while(|(old, new)| old == new).count();
+    (head..old.len(), &new[head..])
 }
 
 fn line_ending(text: &str) -> &'static str {

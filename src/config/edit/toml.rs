@@ -5,7 +5,7 @@ use std::ops::Range;
 use serde_json::{Map, Value};
 use toml_edit::{Document, DocumentMut, Item, Table, TableLike};
 
-use super::line_ending;
+use super::{line_ending, splice};
 
 pub fn parse(text: &str) -> Result<Value, String> {
     let document = Document::parse(text).map_err(|error| {
@@ -33,6 +33,16 @@ pub fn change(text: &str, path: &[&str], new: Option<&Value>) -> Option<String> 
     }
     match (new, parent.get_mut(last)) {
         (None, _) => _ = parent.remove(last),
+        // Only a list with a line for each item can hold comments.
+        (Some(Value::Array(new)), Some(Item::Value(toml_edit::Value::Array(list))))
+            if list.iter().any(starts_line) =>
+        {
+            let (gone, added) = splice(&list.iter().map(from_value).collect::<Vec<_>>(), new);
+            gone.clone().for_each(|_| _ = list.remove(gone.start));
+            for (at, item) in (gone.start..).zip(added) {
+                list.insert_formatted(at, to_value(item)?.decorated("\n  ", ""));
+            }
+        }
         (Some(new), Some(Item::Value(old))) => {
             let decor = old.decor().clone();
             *old = to_value(new)?;
@@ -47,6 +57,10 @@ pub fn change(text: &str, path: &[&str], new: Option<&Value>) -> Option<String> 
         }
     }
     Some(document.to_string().replace("\r\n", "\n").replace('\n', line_ending(text)))
+}
+
+fn starts_line(item: &toml_edit::Value) -> bool {
+    item.decor().prefix().and_then(|before| before.as_str()).is_some_and(|before| before.contains('\n'))
 }
 
 fn has_comment(table: &Table) -> bool {

@@ -20,6 +20,19 @@ pub fn file_stem(server: &str) -> String {
     with_suffix(&sanitise(server.into()), server, LIMIT)
 }
 
+/// The name of a server that is given by its URL alone. It is the same in every run, so that a login is found
+/// again, and free of the URL's secrets.
+pub fn name_of_url(url: &str) -> String {
+    let Ok(url) = url::Url::parse(url) else { return "server".into() };
+    let port = url.port().map(|port| port.to_string());
+    // Some services put a key in the path, so only a short and plain one is spelled out.
+    let path = url.path().trim_matches('/');
+    let is_plain = path.len() <= 12 && path.chars().all(|character| character.is_ascii_alphanumeric());
+    let path = if is_plain { path.to_owned() } else { format!("{:.8}", digest(path)) };
+    let parts = [url.host_str(), port.as_deref(), Some(&path)];
+    parts.into_iter().flatten().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("-")
+}
+
 pub fn is_legal(character: char) -> bool {
     character.is_ascii_alphanumeric() || character == '_'
 }

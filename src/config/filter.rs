@@ -7,6 +7,8 @@ use std::fmt;
 pub struct ToolFilter {
     patterns: Vec<Pattern>,
     matches_are_allowed: bool,
+    /// Further filters, which a tool must pass too.
+    narrowing: Vec<Self>,
 }
 
 impl ToolFilter {
@@ -18,11 +20,17 @@ impl ToolFilter {
     /// Allows all tools but those that match one of these names or globs.
     pub fn exclude(entries: impl IntoIterator<Item: Into<String>>) -> Self {
         let patterns = entries.into_iter().map(|entry| Pattern::new(entry.into())).collect();
-        Self { patterns, matches_are_allowed: false }
+        Self { patterns, matches_are_allowed: false, narrowing: Vec::new() }
+    }
+
+    /// Sets the further filters, in place of any before.
+    pub(super) fn narrow(&mut self, filters: Vec<Self>) {
+        self.narrowing = filters;
     }
 
     pub fn allows(&self, name: &str) -> bool {
         self.patterns.iter().any(|pattern| pattern.matches(name)) == self.matches_are_allowed
+            && self.narrowing.iter().all(|filter| filter.allows(name))
     }
 
     /// `{"include": […]}` or `{"exclude": […]}`, and null if there is no filter.

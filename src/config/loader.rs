@@ -13,6 +13,9 @@ use super::{Config, ConfigError, Tenant};
 /// Where the servers stand once Hermes Agent's own `config.yaml` lists the gateway in their place.
 pub const OWN_FILE: &str = "mcp-servers.yaml";
 
+/// Where a project's own servers stand, in its folder.
+pub const PROJECT_FILE: &str = ".hermes-mcp.yaml";
+
 /// The file to read in `home` when none is named.
 pub fn default_file(home: &Path) -> PathBuf {
     Some(home.join(OWN_FILE)).filter(|own| own.exists()).unwrap_or_else(|| home.join("config.yaml"))
@@ -100,6 +103,9 @@ impl Loader {
             Some(file) => (site.absolute(&expand_tilde(&file, site.user_home.as_deref())), named),
             None => (default_file(&site.home.path), Content::DefaultFile),
         };
+        if file.ends_with(PROJECT_FILE) {
+            site.workspace = site.workspace.or_else(|| file.parent().map(Path::to_owned));
+        }
         site.file = Some(file);
         Config::read(site, content)
     }

@@ -21,6 +21,7 @@ mod read;
 #[cfg(test)]
 mod schema;
 mod secrets;
+mod selection;
 mod server;
 mod settings;
 mod sharing;
@@ -29,6 +30,7 @@ mod suggest;
 mod surroundings;
 mod suspicious;
 mod variables;
+mod wrapped;
 
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -44,8 +46,9 @@ pub use launch::{
     ClientCert, Flow, Launch, OAuth, RemoteLaunch, RemoteTransport, StdioLaunch, Verification,
     basic_credentials,
 };
-pub use loader::{Loader, OWN_FILE, default_file};
+pub use loader::{Loader, OWN_FILE, PROJECT_FILE, default_file};
 pub use provider::Provider;
+pub use selection::Selection;
 pub use server::{Concurrency, Entry, EraChoice, Policy, Retries, Sampling, Server, Standing, Trust, Tuning};
 pub use settings::Settings;
 pub use sharing::{Circle, Share, Tenant};
@@ -53,6 +56,7 @@ use source::{Content, Site, Source};
 pub use suggest::suggest;
 pub use surroundings::{LINEAGE, Surroundings};
 pub use variables::own_executable;
+pub use wrapped::Wrapped;
 
 /// The servers to run and how to treat them, as read at one moment.
 ///
@@ -69,6 +73,9 @@ pub struct Config {
     only: Option<Arc<str>>,
     /// What `limit_names` was given.
     name_limit: usize,
+    /// What `select` was given.
+    selection: Selection,
+    wrapped_for: Option<Arc<str>>,
 }
 
 impl Config {
@@ -113,6 +120,7 @@ impl Config {
             config.host(Arc::clone(name), Arc::clone(entry));
         }
         config.only.clone_from(&self.only);
+        config.selection.clone_from(&self.selection);
         config.restrict();
         if let Some(name) = &self.only
             && config.entries.is_empty()
@@ -213,7 +221,9 @@ impl Config {
     }
 
     /// Offers the servers' own tools, whatever `tool_search` says. A reload undoes it.
-    pub(crate) fn without_tool_search(mut self) -> Self {
+    #[doc(hidden)]
+    #[must_use]
+    pub fn without_tool_search(mut self) -> Self {
         self.settings.tool_search = false;
         self
     }
@@ -225,6 +235,21 @@ impl Config {
         self.name_limit = length;
         self.settings.max_name_length = self.settings.max_name_length.min(length);
         self
+    }
+
+    /// Narrows the servers and tools to one client's choice, also after a reload.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn select(mut self, selection: Selection) -> Self {
+        self.selection = selection;
+        self.restrict();
+        self
+    }
+
+    /// The client whose entry this is, if it is the config of a wrapped server.
+    #[doc(hidden)]
+    pub fn wrapped_for(&self) -> Option<&str> {
+        self.wrapped_for.as_deref()
     }
 
     /// Keeps the servers whose names are `wanted`. A reload undoes it.
@@ -247,6 +272,16 @@ impl Config {
     #[doc(hidden)]
     pub fn variable(&self, name: &str) -> Option<String> {
         self.source.variables.get(name, None).map(|value| value.to_string_lossy().into_owned())
+    }
+
+    /// From the environment alone.
+    #[doc(hidden)]
+    pub fn environment_variable(&self, name: &str) -> Option<String> {
+        self.source
+            .site
+            .environment
+            .get(std::ffi::OsStr::new(name))
+            .map(|it| it.to_string_lossy().into_owned())
     }
 
     #[doc(hidden)]
@@ -272,6 +307,8 @@ impl Config {
             hosted: IndexMap::new(),
             only: None,
             name_limit: usize::MAX,
+            selection: Selection::default(),
+            wrapped_for: None,
         };
         config.drop_repeated_warnings();
         Ok(config)
@@ -296,6 +333,7 @@ impl Config {
     }
 
     fn restrict(&mut self) {
+        self.selection.apply(&mut self.entries);
         let Some(name) = self.only.as_deref() else { return };
         self.entries.retain(|entry| &*entry.name == name);
         self.warnings.retain(|warning| warning.server().is_none_or(|server| server == name));

@@ -100,6 +100,7 @@ impl Source {
             inherited: inheritable(&site.environment),
             lineage: lineage.for_children,
             osv_endpoint: osv_endpoint.filter(|url| !url.is_empty()).map(Into::into),
+            keeps_path: false,
         });
         let variables = Variables {
             environment: Arc::clone(&site.environment),

@@ -40,6 +40,8 @@ pub struct Surroundings {
     pub lineage: OsString,
     /// `OSV_ENDPOINT`: where the malware check asks, if not in the usual place.
     pub osv_endpoint: Option<String>,
+    /// Whether `PATH` is passed on as it is, without the folder of a server's command.
+    pub keeps_path: bool,
 }
 
 impl fmt::Debug for Surroundings {

@@ -39,6 +39,8 @@ pub enum Action {
     Reload,
     /// Look again at what is down or held.
     Discover,
+    /// Ends the shared daemon. Other gateways end with their clients, and do not reply.
+    Stop,
 }
 
 /// What a gateway did, and how it stands afterwards.
@@ -53,6 +55,8 @@ pub struct Reply {
     pub sharing: Option<Sharing>,
     /// Where it serves HTTP.
     pub address: Option<SocketAddr>,
+    /// The client whose entry its one server is, if that is wrapped.
+    pub wrapped_for: Option<String>,
 }
 
 /// Whom the shared daemon serves with a config.
@@ -73,7 +77,16 @@ impl Request {
 impl Reply {
     pub(super) fn bare() -> Self {
         let (pid, changes, servers) = (std::process::id(), Changes::default(), Vec::new());
-        Self { pid, config: None, config_error: None, changes, servers, sharing: None, address: None }
+        Self {
+            pid,
+            config: None,
+            config_error: None,
+            changes,
+            servers,
+            sharing: None,
+            address: None,
+            wrapped_for: None,
+        }
     }
 }
 
@@ -87,7 +100,7 @@ impl Desk {
 
     pub async fn serve(&self, reloader: &Reloader, address: Option<SocketAddr>) {
         self.serve_with(async |request| {
-            if !request.means(reloader.hub()) {
+            if !request.means(reloader.hub()) || matches!(request.action, Action::Stop) {
                 return Vec::new();
             }
             vec![Reply { address, ..report(reloader, act(&request.action, reloader).await).await }]
@@ -120,7 +133,7 @@ impl Desk {
 pub(super) async fn act(action: &Action, reloader: &Reloader) -> Changes {
     let hub = reloader.hub();
     match action {
-        Action::Status => Changes::default(),
+        Action::Status | Action::Stop => Changes::default(),
         Action::Discover => {
             let hub = hub.clone();
             actix_rt::spawn(async move { hub.discover().await });
@@ -134,9 +147,9 @@ pub(super) async fn act(action: &Action, reloader: &Reloader) -> Changes {
 }
 
 pub(super) async fn report(reloader: &Reloader, changes: Changes) -> Reply {
-    let (config, servers) =
-        (reloader.hub().config().file().map(Path::to_owned), reloader.hub().status().await);
-    Reply { config, config_error: reloader.fault(), changes, servers, ..Reply::bare() }
+    let (config, servers) = (reloader.hub().config(), reloader.hub().status().await);
+    let (wrapped_for, config) = (config.wrapped_for().map(Into::into), config.file().map(Path::to_owned));
+    Reply { config, config_error: reloader.fault(), changes, servers, wrapped_for, ..Reply::bare() }
 }
 
 /// Asks every gateway of a home, and clears away the sockets of dead ones.

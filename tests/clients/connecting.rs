@@ -5,15 +5,18 @@ use serde_json::json;
 
 use crate::user::*;
 
-/// Each client with its sample, its file, its key, and the servers that stay since they are disabled or blocked.
-fn clients() -> [(&'static str, &'static str, String, &'static str, &'static [&'static str]); 6] {
+/// Each client with its sample, its file, its key, and the servers that stay since they are disabled, blocked or
+/// sandboxed.
+fn clients() -> [(&'static str, &'static str, String, &'static str, &'static [&'static str]); 8] {
     let desktop = format!("{APPS}/Claude/claude_desktop_config.json");
     [
         ("claude-code", "claude-code.json", ".claude.json".into(), "mcpServers", &[]),
         ("claude-desktop", "claude-desktop.json", desktop, "mcpServers", &[]),
         ("cursor", "cursor.json", ".cursor/mcp.json".into(), "mcpServers", &[]),
         ("codex", "codex.toml", ".codex/config.toml".into(), "mcp_servers", &["design.v2"]),
-        ("vscode", "vscode.json", format!("{APPS}/Code/User/mcp.json"), "servers", &["docs"]),
+        ("vscode", "vscode.json", format!("{APPS}/Code/User/mcp.json"), "servers", &["docs", "notebook"]),
+        ("gemini", "gemini.json", ".gemini/settings.json".into(), "mcpServers", &["warehouse", "legacy"]),
+        ("opencode", "opencode.json", ".config/opencode/opencode.json".into(), "mcp", &["noisy"]),
         ("hermes-agent", "hermes.yaml", ".hermes/config.yaml".into(), "mcp_servers", &[]),
     ]
 }
@@ -38,7 +41,7 @@ fn undo_restores_each_clients_file_byte_for_byte() {
             let servers = &user.content(&place)[key];
             let names: Vec<_> = servers.as_object().unwrap().keys().collect();
             assert_eq!(names, [staying, &["hermes"]].concat(), "{client}");
-            assert_eq!(servers["hermes"]["command"], BINARY);
+            assert_eq!(words(&servers["hermes"])[0], BINARY);
 
             assert_has(&user.run(&format!("connect {client} --yes --no-test"), 0), &["connected already"]);
             user.run(&format!("connect {client} --undo"), 0);
@@ -52,16 +55,16 @@ fn undo_restores_each_clients_file_byte_for_byte() {
 #[test]
 fn the_change_is_shown_and_comments_survive_it() {
     let (user, shown) = connected("codex", ".codex/config.toml", sample("codex.toml"));
-    let expected = r#"Left in the client, as the gateway does not run them: design.v2
+    let expected = r#"design.v2 stays in the client: it is turned off there
 ~/.codex/config.toml:
   - mcp_servers.context
   + mcp_servers.hermes
       command: "BINARY"
-      args: ["run","--max-name-length","51"]
+      args: ["run","--max-name-length","51","--client","codex","--include","context.fetch","--include","context.resolve","--exclude","design.v2"]
       startup_timeout_sec: 28
       tool_timeout_sec: 3610
+Tools will be called SERVER__TOOL, under `hermes`.
 Connected. Restart Codex to use the gateway.
-Tools are now called SERVER__TOOL, under `hermes`, so permission rules in Codex for the old names need renewing.
 Backup: ~/.hermes/backups/hermes-mcp/codex/1
 To go back: hermes-mcp connect codex --undo
 "#;
@@ -82,9 +85,7 @@ fn half_a_character_elsewhere_in_the_file_survives() {
 fn undo_keeps_what_has_changed_since() {
     for (client, name, place, key, _) in clients() {
         let (user, _) = connected(client, &place, sample(name));
-        let mut draft = hermes_mcp::config::edit::Draft::open(&user.path(&place)).unwrap();
-        draft.set(&[key, "later"], json!({"command": "l"})).unwrap();
-        draft.save().unwrap();
+        user.edit(&place, &[key, "later"], json!({"command": "l"}));
         user.run(&format!("connect {client} --undo"), 0);
 
         user.write(&format!("original/{name}"), sample(name));
@@ -152,11 +153,11 @@ fn a_missing_file_is_made_and_removed_and_a_taken_name_is_refused() {
     let user = User::new();
     assert_has(&user.run("connect cursor --yes", 2), &["no servers", "hermes-mcp import"]);
     user.write(".hermes/config.yaml", "mcp_servers: {s: {command: c}}");
-    for (client, _, place, key, _) in &clients()[..5] {
+    for (client, _, place, key, _) in &clients()[..7] {
         user.run(&format!("connect {client} --no-test"), 2);
         assert!(!user.path(place).exists());
         user.run(&format!("connect {client} --yes --no-test"), 0);
-        assert_eq!(user.content(place)[key]["hermes"]["args"][0], "run");
+        assert_eq!(words(&user.content(place)[key]["hermes"])[1], "run");
         user.run(&format!("connect {client} --undo"), 0);
         assert!(!user.path(place).exists());
     }

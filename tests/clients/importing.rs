@@ -26,7 +26,7 @@ fn nothing_is_written_without_leave() {
 }
 
 #[test]
-fn duplicates_merge_to_the_stricter_and_namesakes_are_renamed() {
+fn duplicates_keep_off_only_what_all_have_off_and_namesakes_are_renamed() {
     let user = User::new();
     user.write(CONFIG, "# mine\nmcp_servers:\n  db: {command: mine}  # keep\n");
     let account = json!({"url": "http://localhost/mcp"});
@@ -36,12 +36,15 @@ fn duplicates_merge_to_the_stricter_and_namesakes_are_renamed() {
     let gemini = json!({"fs": {"command": "f", "includeTools": ["a", "b"]}, "db": {"command": "theirs"}});
     give(&user, ".gemini/settings.json", gemini);
     give(&user, ".cursor/mcp.json", json!({"off": {"command": "o", "disabled": true}, "home": account}));
-    user.write(".claude/settings.json", r#"{"permissions": {"deny": ["mcp__files__b", "mcp__work"]}}"#);
+    user.write(
+        ".claude/settings.json",
+        r#"{"permissions": {"deny": ["mcp__files__b", "mcp__files__c", "mcp__work"]}}"#,
+    );
     user.run("import --yes --no-test", 0);
     let expected = json!({
         "db": {"command": "mine"},
-        "files": {"command": "f", "tools": {"include": ["a"]}},
-        "off": {"command": "o", "enabled": false},
+        "files": {"command": "f", "tools": {"exclude": ["c"]}},
+        "off": {"command": "o"},
         "work": {"url": "http://localhost/mcp", "enabled": false},
         "home": account,
         "db-gemini": {"command": "theirs"},
@@ -149,17 +152,14 @@ fn a_projects_servers_stay_with_it() {
     user.run("import --project --yes --no-test", 0);
     assert_eq!(user.content(CONFIG)["mcp_servers"], json!({"everywhere": {"command": "e"}}));
     let expected = json!({
-        "shared": {"command": "s", "cwd": project},
-        "refused": {"command": "r", "cwd": project, "enabled": false},
-        "private": {"command": "p", "cwd": project},
+        "shared": {"command": "s", "cwd": "${workspaceFolder}"},
+        "refused": {"command": "r", "cwd": "${workspaceFolder}", "enabled": false},
+        "private": {"command": "p", "cwd": "${workspaceFolder}"},
     });
     assert_eq!(user.content("project/.hermes-mcp.yaml")["mcp_servers"], expected);
 
     let shown = user.run("connect claude-code --project --yes --no-test", 0);
-    assert_has(
-        &shown,
-        &["- mcpServers.shared", ".mcpServers.private", "\"--config\",\"~/project/.hermes-mcp.yaml\""],
-    );
+    assert_has(&shown, &["- mcpServers.shared", ".mcpServers.private", "\"--project\"]", "not on PATH"]);
     assert_eq!(user.content(".claude.json")["mcpServers"], state["mcpServers"]);
     user.run("connect claude-code --project --undo", 0);
     assert_eq!(user.read(".claude.json"), state.to_string());

@@ -1,13 +1,23 @@
-//! Other clients' files: reading them, `import` and `connect`. The samples' servers are never started.
+//! Other clients' files: reading them, `wrap`, `import` and `connect`. The samples' servers are never started.
 
 #[path = "../e2e/cli.rs"]
 #[allow(dead_code, reason = "it is shared with the end-to-end tests")]
 mod cli;
+#[path = "../e2e/gateway.rs"]
+#[allow(dead_code, reason = "it is shared with the end-to-end tests")]
+mod gateway;
+#[path = "../e2e/reply.rs"]
+#[allow(dead_code, reason = "it is shared with the end-to-end tests")]
+mod reply;
 #[path = "../support/mod.rs"]
 mod support;
 
+mod carrying;
 mod connecting;
+mod diagnosing;
 mod importing;
 mod mistakes;
 mod samples;
 mod user;
+mod wrapped;
+mod wrapping;

@@ -1,7 +1,7 @@
 //! A user with a home folder and a project of their own.
 
 use std::fs;
-use std::io::{BufRead as _, BufReader, Write as _};
+use std::os::unix::fs::symlink;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
@@ -9,6 +9,8 @@ use hermes_mcp::Config;
 use hermes_mcp::config::{Launch, Server, Standing, StdioLaunch};
 use serde_json::{Value, json};
 use tempfile::TempDir;
+
+use crate::gateway::{Era, Gateway};
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_hermes-mcp");
 
@@ -72,26 +74,46 @@ impl User {
         command
     }
 
-    /// Starts `entry` as a client would.
+    /// Starts `entry` in `folder` as a client would, and waits for its tools.
+    #[track_caller]
+    pub fn start_in(&self, folder: &str, entry: &Value) -> Gateway {
+        let words = words(entry);
+        let mut command = self.command(&words[0]);
+        command.args(&words[1..]).current_dir(self.path(folder));
+        let variables = ["env", "environment"].iter().filter_map(|key| entry[key].as_object()).flatten();
+        command.envs(variables.map(|(name, value)| (name, value.as_str().unwrap())));
+        Gateway::connect(&mut command, Era::Legacy)
+    }
+
+    #[track_caller]
+    pub fn start(&self, entry: &Value) -> Gateway {
+        self.start_in("project", entry)
+    }
+
+    #[track_caller]
     pub fn tool_names(&self, entry: &Value) -> Vec<String> {
-        let text = |value: &Value| value.as_str().unwrap().to_owned();
-        let mut command = self.command(&text(&entry["command"]));
-        command.args(entry["args"].as_array().unwrap().iter().map(text));
-        command.envs(entry["env"].as_object().unwrap().iter().map(|(name, value)| (name, text(value))));
-        let mut gateway =
-            command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
-        let mut input = gateway.stdin.take().unwrap();
-        let hello = json!({"protocolVersion": "2025-11-25", "capabilities": {"elicitation": {}}, "clientInfo": {"name": "t", "version": "1"}});
-        for (id, method, params) in [(1, "initialize", hello), (2, "tools/list", json!({}))] {
-            writeln!(input, "{}", json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params}))
-                .unwrap();
-        }
-        let lines = BufReader::new(gateway.stdout.take().unwrap()).lines();
-        let listing =
-            lines.map(|line| line.unwrap().parse::<Value>().unwrap()).find(|frame| frame["id"] == 2).unwrap();
-        drop(input);
-        gateway.wait().unwrap();
-        listing["result"]["tools"].as_array().unwrap().iter().map(|tool| text(&tool["name"])).collect()
+        let mut gateway = self.start(entry);
+        let names = gateway.names();
+        gateway.close();
+        names
+    }
+
+    /// Puts `hermes-mcp` on the user's `PATH`.
+    pub fn install(&mut self) {
+        fs::create_dir_all(self.path("bin")).unwrap();
+        symlink(BINARY, self.path("bin/hermes-mcp")).unwrap();
+        self.variables.push(("PATH", format!("{}:/usr/bin:/bin", self.path("bin").display())));
+    }
+
+    pub fn write_json(&self, relative: &str, content: Value) {
+        self.write(relative, content.to_string());
+    }
+
+    /// Changes one key of a file, as a person or the client would.
+    pub fn edit(&self, relative: &str, path: &[&str], value: Value) {
+        let mut draft = hermes_mcp::config::edit::Draft::open(&self.path(relative)).unwrap();
+        draft.set(path, value).unwrap();
+        draft.save().unwrap();
     }
 
     /// Runs in the project, and returns stdout followed by stderr.
@@ -102,6 +124,22 @@ impl User {
         assert_eq!(output.status.code(), Some(code), "{line}:\n{shown}");
         shown.replace(BINARY, "BINARY").replace(self.home.to_str().unwrap(), "~")
     }
+}
+
+/// An entry's command line, in any client's shape.
+pub fn words(entry: &Value) -> Vec<String> {
+    let holder = if entry["command"].is_object() { &entry["command"] } else { entry };
+    let all = ["command", "path", "args"].iter().flat_map(|key| match &holder[key] {
+        Value::Array(words) => words.clone(),
+        Value::Null => Vec::new(),
+        word => vec![word.clone()],
+    });
+    all.map(|word| word.as_str().map_or_else(|| word.to_string(), Into::into)).collect()
+}
+
+/// An entry for the sample server, told from others by `mark`.
+pub fn sample_server(mark: &str) -> Value {
+    json!({"command": BINARY, "args": ["sample"], "env": {"MARK": mark}})
 }
 
 pub fn sample(name: &str) -> String {

@@ -49,7 +49,9 @@ fn schemas_that_a_provider_would_refuse() {
     let listing =
         format!(r#"raw:tools/list={{"jsonrpc":"2.0","id":$ID,"result":{}}}%0A"#, json!({"tools": tools}));
     let mut session = Session::new();
-    for schemas in ["original", "anthropic"] {
+    let keys = "OPENAI_API_KEY=made-up\nGEMINI_API_KEY=made-up\nANTHROPIC_API_KEY=made-up\n";
+    for (schemas, keys) in [("original", ""), ("original", keys), ("anthropic", keys)] {
+        session.write("home/.env", keys, 0o600);
         let servers = json!({"s": {"command": "fixture", "args": [listing]}});
         let config = json!({"hermes_mcp": {"schemas": schemas}, "mcp_servers": servers});
         session.write("home/config.yaml", &config.to_string(), 0o600);
@@ -65,4 +67,20 @@ fn too_many_tools() {
     let mut session = Session::with_config(&config);
     session.run_all(&["doctor", "configure big --exclude 't1?'", "doctor"]);
     assert_snapshot!(session.transcript());
+}
+
+#[test]
+fn a_provider_is_in_use_if_its_client_is_here_or_an_agent_names_its_model() {
+    let tools = json!({"tools": [{"name": "either", "inputSchema": {"type": "object", "oneOf": [{}]}}]});
+    let listing = format!(r#"raw:tools/list={{"jsonrpc":"2.0","id":$ID,"result":{tools}}}%0A"#);
+    let servers = json!({"s": {"command": "fixture", "args": [listing]}});
+    let config = json!({"model": {"default": "anthropic/claude-x"}, "mcp_servers": servers});
+    let mut session = Session::with_config(&config.to_string());
+    let named = |session: &mut Session| {
+        let shown = session.run("doctor").stdout;
+        ["Anthropic may", "OpenAI may", "Gemini may"].map(|provider| shown.contains(provider))
+    };
+    assert_eq!(named(&mut session), [true, false, false]);
+    session.write(".codex/config.toml", "", 0o600);
+    assert_eq!(named(&mut session), [true, true, false]);
 }

@@ -1,6 +1,7 @@
 //! What all commands have in common.
 
 use insta::assert_snapshot;
+use serde_json::json;
 
 use crate::cli::{self, Running, assert_mentions};
 use crate::session::Session;
@@ -99,4 +100,23 @@ fn a_server_cannot_steer_the_terminal() {
     );
     session.run_all(&["doctor", "doctor --json", "list", "get a", "test", "tools"]);
     assert!(!session.transcript().contains(['\x1b', '\x07']), "{:?}", session.transcript());
+}
+
+#[test]
+fn one_tool_is_shown_with_its_parameters() {
+    let properties = json!({
+        "path": {"type": "string", "description": "Where\nto \u{1b}[31mlook"},
+        "depth": {"anyOf": [{"$ref": "#/$defs/Count"}, {"type": "null"}], "default": 1},
+        "order": {"enum": ["name", "date"]},
+        "extra": {},
+    });
+    let schema = json!({"type": "object", "properties": properties, "required": ["path"], "$defs": {"Count": {"type": "integer"}}});
+    let tools = json!({"tools": [{"name": "list.files", "description": "Lists files.\n\nAll of them.", "inputSchema": schema}]});
+    let listing = format!(r#"raw:tools/list={{"jsonrpc":"2.0","id":$ID,"result":{tools}}}%0A"#);
+    let servers = json!({"my.disk": {"command": "fixture", "args": [listing]}});
+    let mut session = Session::with_config(&json!({"mcp_servers": servers}).to_string());
+    session.run_all(&["tools my.disk.list.files", "tools my.disk.list.file", "tools other.tool"]);
+    assert_snapshot!(session.transcript());
+    let rows = session.run("tools my.disk.list.files --json").json();
+    assert_eq!((rows.as_array().unwrap().len(), &rows[0]["inputSchema"]), (1, &schema));
 }

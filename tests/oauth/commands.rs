@@ -56,7 +56,10 @@ async fn a_bare_url_is_logged_in_to_as_it_is_or_as_the_hint_says() {
     let url = rig.provider.url();
     let stderr = cli::run(&rig.home, &["call", &url, "read"]).stderr;
     let hinted = stderr.split("`hermes-mcp login ").nth(1).and_then(|rest| rest.split('`').next()).unwrap();
-    for server in [hinted, &url] {
+    assert_eq!(hinted, url);
+    let keyed = cli::run(&rig.home, &["test", &format!("{url}?key=a-secret-value")]).exits(4).shown();
+    assert!(keyed.contains("with the server's URL") && !keyed.contains("a-secret-value"), "{keyed}");
+    for server in [&hermes_mcp::slug::name_of_url(&url), &url] {
         assert_eq!(
             log_in(&rig, server, |redirect| redirect.split_once('?').unwrap().1.into()).await,
             Some(0)
@@ -80,4 +83,17 @@ async fn the_log_of_a_refresh_and_of_a_refusal_shows_no_token() {
         );
         assert_mentions(&shown, &["debug:"]);
     }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_clients_remote_entry_is_wrapped_once_it_has_been_logged_in_to() {
+    let rig = Rig::new().await;
+    let file = rig.home.scratch().join(".claude.json");
+    let entry = json!({"type": "http", "url": rig.provider.url()});
+    fs::write(&file, json!({"mcpServers": {"wiki": entry}}).to_string()).unwrap();
+    let wrap = || cli::run(&rig.home, &["wrap", "claude-code", "--remote", "--yes"]);
+    assert_mentions(&wrap().exits(1).shown(), &["`hermes-mcp login wiki`", "Nothing was changed"]);
+    assert_eq!(log_in(&rig, "wiki", |redirect| redirect).await, Some(0));
+    assert_mentions(&wrap().exits(0).stdout, &["Wrapped 1 server"]);
+    assert_eq!(cli::run(&rig.home, &["call", "wiki.read"]).stdout, "done\n");
 }

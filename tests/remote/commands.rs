@@ -42,3 +42,28 @@ fn a_url_that_fails_has_its_exit_code_and_keeps_its_secrets() {
         }
     }
 }
+
+#[test]
+fn a_wrapped_remote_entry_sends_its_headers_and_keeps_its_secrets_off_the_command_line() {
+    for kind in KINDS {
+        let (server, home) = (Server::sound(kind), Home::new());
+        let (file, url) = (home.scratch().join(".claude.json"), server.url() + "?key=first-secret");
+        let entry =
+            json!({"type": "http", "url": url, "headers": {"X-Key": "second-secret"}, "timeout": 9000});
+        std::fs::write(&file, json!({"mcpServers": {"web": entry}}).to_string()).unwrap();
+        let shown = cli::run(&home, &["wrap", "claude-code", "--remote", "--yes"]).exits(0).shown();
+        let now: serde_json::Value = std::fs::read_to_string(&file).unwrap().parse().unwrap();
+        let now = &now["mcpServers"]["web"];
+        assert!(!format!("{shown}{}", now["args"]).contains("-secret"), "{shown}{now}");
+        assert_eq!((&now["type"], &now["timeout"], now.get("url")), (&json!("stdio"), &json!(9000), None));
+
+        let args: Vec<_> = now["args"].as_array().unwrap().iter().map(|it| it.as_str().unwrap()).collect();
+        let variables = now["env"].as_object().unwrap().iter().map(|(name, it)| (name, it.as_str().unwrap()));
+        let mut gateway = Gateway::connect(cli::command(&home, &args).envs(variables), Era::Legacy);
+        assert_eq!(gateway.call("echo", json!({"text": "hello"})).text(), "hello");
+        gateway.close();
+        let requests = server.requests();
+        assert!(requests.iter().all(|request| request.header("x-key") == Some("second-secret")));
+        assert!(requests[0].target.ends_with("?key=first-secret"));
+    }
+}

@@ -15,6 +15,7 @@ use crate::host::failure::Failure;
 use crate::lifecycle::state::Fault;
 use crate::protocol::off_thread;
 use crate::render::text::{one_line, shorten};
+use crate::slug::name_of_url;
 use crate::web::client::causes;
 use crate::web::response::{body_within, location, retry_after};
 
@@ -50,7 +51,16 @@ impl Account {
     }
 
     pub fn login_needed(&self, why: impl Into<String>) -> Failure {
-        Failure::new(Fault::Auth, why).with_hint(format!("run `hermes-mcp login {}`", self.server.name))
+        let (name, url) = (&*self.server.name, &self.launch.url);
+        // A server that was given by its URL alone is in no config, so its name would not be found.
+        let target = if name == name_of_url(url) { url } else { name };
+        let hint = match shlex::try_quote(target) {
+            Ok(word) if target == name || self.server.redactor.redact(url) == *url => {
+                format!("run `hermes-mcp login {word}`")
+            }
+            _ => "run `hermes-mcp login` with the server's URL".into(),
+        };
+        Failure::new(Fault::Auth, why).with_hint(hint)
     }
 
     pub fn disk_failure(&self, error: &std::io::Error) -> Failure {

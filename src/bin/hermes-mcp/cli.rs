@@ -4,13 +4,13 @@ use std::env;
 use std::path::PathBuf;
 
 use clap::{ArgAction, Args, Parser, Subcommand};
-use hermes_mcp::slug::digest;
+use hermes_mcp::slug::name_of_url;
 use hermes_mcp::{Config, ConfigError, Loader};
 
 use crate::exit::Exit;
 use crate::{
     add, approve, call, completions, configure, connect, doctor, import, list, login, logs, remove, run,
-    shared, status, switch, test, tools,
+    shared, status, switch, test, tools, wrap,
 };
 
 /// Keeps an AI agent's MCP servers working.
@@ -18,9 +18,10 @@ use crate::{
 #[command(
     version,
     after_help = "To get started:
-  hermes-mcp import                         take over another client's servers
-  hermes-mcp add demo -- hermes-mcp sample  or add one
-  hermes-mcp connect CLIENT                 give them all to a client
+  hermes-mcp wrap      look after the servers that your agents have
+  hermes-mcp status    see how they are doing
+
+To serve one list of servers to all your agents instead: `import` or `add`, then `connect CLIENT`.
 
 Exit codes: 0 done, 1 the tool or a check said no, 2 usage or config, 3 server unavailable, 4 login needed."
 )]
@@ -46,9 +47,11 @@ impl Cli {
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Have your agents' own servers run under hermes-mcp, with nothing else changed
+    Wrap(wrap::Arguments),
     /// Serve all servers as one MCP server, on stdio or HTTP
     #[command(visible_alias = "serve")]
-    Run(run::Arguments),
+    Run(Box<run::Arguments>),
     /// List tools with their descriptions
     Tools(tools::Arguments),
     /// Call one tool
@@ -96,6 +99,9 @@ pub enum Command {
     /// Make the running gateways read their config again
     #[command(after_help = "Example:\n  hermes-mcp reload")]
     Reload,
+    /// End the shared daemon and its servers
+    #[command(after_help = "Example:\n  hermes-mcp stop")]
+    Stop,
     /// Show how pinned tools have changed, and approve them
     Approve(approve::Arguments),
     /// Take the servers of other MCP clients into the config
@@ -139,7 +145,7 @@ impl Options {
     /// The config, or only one server of it. A URL stands for a server that is in no config.
     pub fn load(&self, server: Option<&str>) -> Result<Config, Exit> {
         if let Some(url) = server.filter(|server| is_url(server)) {
-            return Ok(self.without_file()?.with_server(&name_of(url), serde_json::json!({"url": url})));
+            return Ok(self.without_file()?.with_server(&name_of_url(url), serde_json::json!({"url": url})));
         }
         let config = self.load_all()?;
         match server {
@@ -170,16 +176,4 @@ impl Options {
 pub fn is_url(word: &str) -> bool {
     word.split_once("://")
         .is_some_and(|(scheme, _)| ["http", "https"].contains(&scheme.to_lowercase().as_str()))
-}
-
-/// The same in every run, so that a login is found again, and free of the URL's secrets.
-pub fn name_of(url: &str) -> String {
-    let Ok(url) = url::Url::parse(url) else { return "server".into() };
-    let port = url.port().map(|port| port.to_string());
-    // Some services put a key in the path, so only a short and plain one is spelled out.
-    let path = url.path().trim_matches('/');
-    let is_plain = path.len() <= 12 && path.chars().all(|character| character.is_ascii_alphanumeric());
-    let path = if is_plain { path.to_owned() } else { format!("{:.8}", digest(path)) };
-    let parts = [url.host_str(), port.as_deref(), Some(&path)];
-    parts.into_iter().flatten().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("-")
 }

@@ -43,6 +43,19 @@ impl Exit {
         Self { status, problem: Some(Problem { code, message: message.into(), hint: None }) }
     }
 
+    pub fn of_kind(kind: ErrorKind, message: impl Into<String>) -> Self {
+        let status = match kind {
+            ErrorKind::UnknownTool | ErrorKind::UnknownServer | ErrorKind::InvalidRequest => Status::Usage,
+            ErrorKind::ServerError | ErrorKind::NotApproved | ErrorKind::Unanswered | ErrorKind::Io => {
+                Status::SaidNo
+            }
+            ErrorKind::LoginNeeded => Status::LoginNeeded,
+            ErrorKind::Cancelled => Status::Interrupted,
+            _ => Status::Unavailable,
+        };
+        Self::new(status, kind.code(), message)
+    }
+
     pub fn usage(message: impl Into<String>) -> Self {
         Self::new(Status::Usage, "usage", message)
     }
@@ -107,16 +120,7 @@ pub fn require_usable(config: &Config) -> Result<(), Exit> {
 
 impl From<Error> for Exit {
     fn from(error: Error) -> Self {
-        let status = match error.kind() {
-            ErrorKind::UnknownTool | ErrorKind::UnknownServer | ErrorKind::InvalidRequest => Status::Usage,
-            ErrorKind::ServerError | ErrorKind::NotApproved | ErrorKind::Unanswered | ErrorKind::Io => {
-                Status::SaidNo
-            }
-            ErrorKind::LoginNeeded => Status::LoginNeeded,
-            ErrorKind::Cancelled => Status::Interrupted,
-            _ => Status::Unavailable,
-        };
-        Self::new(status, error.kind().code(), error.to_string()).with_hint(error.hint())
+        Self::of_kind(error.kind(), error.to_string()).with_hint(error.hint())
     }
 }
 

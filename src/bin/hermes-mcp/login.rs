@@ -6,12 +6,14 @@ use std::{env, io, thread};
 use clap::Args;
 use hermes_mcp::auth::{self, Store};
 use hermes_mcp::hub::one_attempt;
+use hermes_mcp::slug::name_of_url;
 use hermes_mcp::{Config, Hub, LoginPrompt};
 use serde_json::json;
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio_util::sync::CancellationToken;
 
-use crate::cli::{Options, name_of};
+use crate::cli::Options;
+use crate::clients::entry::{self, ClientEntry};
 use crate::exit::{Exit, Status, require_usable};
 use crate::support::signals;
 use crate::terminal::output;
@@ -66,10 +68,12 @@ pub async fn logout(name: &str, options: &Options) -> Result<(), Exit> {
     Ok(())
 }
 
-/// Hints call a server that was given as a URL by the name made from that, so this name works too.
+/// A client's remote entry can be logged in to before it is wrapped. The name that is made from a URL works too,
+/// once there is a login under it.
 fn load(word: &str, options: &Options) -> Result<(Config, String), Exit> {
-    let config = options.load(Some(word)).or_else(|exit| {
-        let url = Store::new(options.without_file()?.home(), word).url().filter(|url| name_of(url) == word);
+    let config = entry::load(word, options, ClientEntry::is_remote).or_else(|exit| {
+        let url =
+            Store::new(options.without_file()?.home(), word).url().filter(|url| name_of_url(url) == word);
         options.load(Some(&url.ok_or(exit)?))
     })?;
     let name = config.entries().first().map_or(word, |entry| &entry.name).to_owned();

@@ -10,6 +10,7 @@ use hermes_mcp::transport::stdio::log;
 use serde_json::json;
 
 use crate::cli::Options;
+use crate::clients::entry::{self, ClientEntry};
 use crate::exit::Exit;
 use crate::terminal::output;
 
@@ -32,7 +33,7 @@ pub async fn run(Arguments { name, follow, lines }: Arguments, options: &Options
     let path = log::path(options.without_file()?.home(), &name);
     if !path.exists() {
         // A mistyped name is an error, and a server that has never run is not.
-        options.load(Some(&name))?;
+        entry::load(&name, options, ClientEntry::is_wrapped)?;
         output::note(&format!("server '{name}' has not written anything yet"));
     }
     let (mut position, mut wanted) = (0, lines);

@@ -4,6 +4,7 @@ mod add;
 mod approve;
 mod call;
 mod cli;
+mod clients;
 mod completions;
 mod configure;
 mod connect;
@@ -20,11 +21,13 @@ mod sample;
 mod shared;
 mod status;
 mod steer;
+mod stop;
 mod support;
 mod switch;
 mod terminal;
 mod test;
 mod tools;
+mod wrap;
 
 use std::panic::resume_unwind;
 use std::process::ExitCode;
@@ -61,7 +64,9 @@ fn execute(command: Command, options: Options) -> Result<(), Exit> {
 
 async fn dispatch(command: Command, options: &Options) -> Result<(), Exit> {
     match command {
-        Command::Run(arguments) => run::run(arguments, options).await,
+        Command::Wrap(arguments) => wrap::run(arguments, options).await,
+        Command::Stop => stop::run(options).await,
+        Command::Run(arguments) => run::run(*arguments, options).await,
         Command::Tools(arguments) => tools::run(arguments, options).await,
         Command::Call(arguments) => call::run(arguments, options).await,
         Command::Add(arguments) => add::run(*arguments, options).await,

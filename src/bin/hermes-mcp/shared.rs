@@ -6,7 +6,7 @@ use std::process::{self, Stdio};
 use std::time::Duration;
 use std::{env, panic};
 
-use clap::{Args, Parser};
+use clap::Args;
 use hermes_mcp::catalog::names::Naming;
 use hermes_mcp::config::own_executable;
 use hermes_mcp::gateway::control::{self, Action, Request};
@@ -23,7 +23,7 @@ use tracing_appender::non_blocking::{NonBlockingBuilder, WorkerGuard};
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
-use crate::cli::{Cli, Command, Options};
+use crate::cli::Options;
 use crate::exit::{Exit, Status};
 use crate::run;
 use crate::support::{descriptors, signals};
@@ -144,13 +144,8 @@ async fn claim(home: &Path) -> io::Result<Option<Door>> {
 }
 
 fn resolve(hello: &Hello, loader: Loader) -> Result<(Config, Naming), String> {
-    match Cli::try_parse_from(&hello.arguments) {
-        Ok(Cli { options, command: Command::Run(arguments) }) => {
-            run::configure(&arguments, &Options { loader, ..options })
-                .map_err(|exit| exit.message().to_owned())
-        }
-        _ => Err("it does not understand this client's command line".into()),
-    }
+    run::configure_line(&hello.arguments, loader, hello.directory.as_ref())
+        .map_err(|exit| exit.message().into())
 }
 
 fn log_file(home: &Path) -> PathBuf {

@@ -17,6 +17,9 @@ use crate::terminal::table::Table;
 
 const REFRESH: Duration = Duration::from_secs(1);
 
+const COLUMNS: [&str; 8] =
+    ["SERVER", "STATE", "TOOLS", "UPTIME", "RESTARTS", "BREAKER", "CALLS", "NEXT ATTEMPT"];
+
 #[derive(Args)]
 #[command(after_help = "Examples:\n  hermes-mcp status --watch\n  hermes-mcp status --json")]
 pub struct Arguments {
@@ -30,6 +33,8 @@ struct Row<'a> {
     #[serde(flatten)]
     server: &'a ServerStatus,
     gateway: u32,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    client: Option<&'a str>,
     #[serde(flatten)]
     sharing: Option<&'a Sharing>,
 }
@@ -39,12 +44,15 @@ pub async fn run(Arguments { watch }: Arguments, options: &Options) -> Result<()
         let replies = gateways::ask(Action::Status, options).await?;
         if options.json {
             let rows = replies.iter().flat_map(|it| {
-                it.servers.iter().map(|server| Row { server, gateway: it.pid, sharing: it.sharing.as_ref() })
+                let (client, sharing) = (it.wrapped_for.as_deref(), it.sharing.as_ref());
+                it.servers.iter().map(move |server| Row { server, gateway: it.pid, client, sharing })
             });
             let rows: Vec<_> = rows.collect();
             if watch { output::json_line(&rows) } else { output::json(&rows) }?;
         } else {
-            let sections: Vec<_> = replies.iter().map(describe).collect();
+            let (wrapped, others): (Vec<_>, Vec<_>) = replies.iter().partition(|it| it.wrapped_for.is_some());
+            let wrapped = (!wrapped.is_empty()).then(|| describe_wrapped(wrapped));
+            let sections: Vec<_> = wrapped.into_iter().chain(others.into_iter().map(describe)).collect();
             // One write, so that a live table does not flicker.
             let clear = if watch && io::stdout().is_terminal() { "\x1b[H\x1b[2J" } else { "" };
             io::stdout().write_all(format!("{clear}{}", printable(&sections.join("\n"))).as_bytes())?;
@@ -64,26 +72,30 @@ pub async fn run(Arguments { watch }: Arguments, options: &Options) -> Result<()
     }
 }
 
+/// One table for them all, since each has a gateway of its own.
+fn describe_wrapped(mut replies: Vec<&Reply>) -> String {
+    replies.sort_by_key(|reply| (&reply.wrapped_for, reply.servers.first().map(|server| &server.name)));
+    let mut table = Table::default();
+    table.add([&COLUMNS[..1], &["CLIENT", "GATEWAY"], &COLUMNS[1..]].concat());
+    for Reply { pid, servers, sharing, wrapped_for, .. } in &replies {
+        let client = match sharing {
+            None => wrapped_for.clone().unwrap_or_default(),
+            Some(Sharing { clients: 0, .. }) => "kept warm".into(),
+            Some(Sharing { clients, .. }) => format!("shared by {clients}"),
+        };
+        for mut row in servers.iter().map(cells) {
+            row.splice(1..1, [client.clone(), pid.to_string()]);
+            table.add(row);
+        }
+    }
+    let remarks = replies.iter().flat_map(|reply| remarks(&reply.servers));
+    table.lines().into_iter().chain(remarks).map(|line| line + "\n").collect()
+}
+
 fn describe(Reply { pid, config, servers, sharing, address, .. }: &Reply) -> String {
     let mut table = Table::default();
-    table.add(["SERVER", "STATE", "TOOLS", "UPTIME", "RESTARTS", "BREAKER", "CALLS", "NEXT ATTEMPT"]);
-    for server in servers {
-        let breaker = match server.breaker {
-            BreakerState::Closed => "closed",
-            BreakerState::HalfOpen => "half-open",
-            _ => "open",
-        };
-        table.add([
-            server.name.clone(),
-            server.state.to_string(),
-            server.tools_offered.to_string(),
-            server.uptime_seconds.map_or("-".into(), span),
-            server.restarts.to_string(),
-            breaker.into(),
-            server.calls.to_string(),
-            server.next_attempt_seconds.map_or("-".into(), |seconds| format!("in {}", span(seconds.ceil()))),
-        ]);
-    }
+    table.add(COLUMNS);
+    servers.iter().for_each(|server| table.add(cells(server)));
     let config = config.as_ref().map(|file| format!(", serving {}", file.display())).unwrap_or_default();
     let address = address.map(|address| format!(" at http://{address}/mcp")).unwrap_or_default();
     let sharing = match sharing {
@@ -93,17 +105,37 @@ fn describe(Reply { pid, config, servers, sharing, address, .. }: &Reply) -> Str
             format!(", shared by {} in {directory}", output::counted(*clients, "client"))
         }
     };
-    // Below the table, where an error is not cut to fit.
-    let remarks = servers.iter().flat_map(|server| {
+    let heading = format!("gateway {pid}{config}{address}{sharing}");
+    [heading].into_iter().chain(table.lines()).chain(remarks(servers)).map(|line| line + "\n").collect()
+}
+
+fn cells(server: &ServerStatus) -> Vec<String> {
+    let breaker = match server.breaker {
+        BreakerState::Closed => "closed",
+        BreakerState::HalfOpen => "half-open",
+        _ => "open",
+    };
+    vec![
+        server.name.clone(),
+        server.state.to_string(),
+        server.tools_offered.to_string(),
+        server.uptime_seconds.map_or("-".into(), span),
+        server.restarts.to_string(),
+        breaker.into(),
+        server.calls.to_string(),
+        server.next_attempt_seconds.map_or("-".into(), |seconds| format!("in {}", span(seconds.ceil()))),
+    ]
+}
+
+/// For below the table, where an error is not cut to fit.
+fn remarks(servers: &[ServerStatus]) -> impl Iterator<Item = String> {
+    servers.iter().flat_map(|server| {
         let error = server.last_error.iter().map(|error| ("last error: ", error));
         let others = server.hint.iter().chain(&server.notes).map(|remark| ("", remark));
         error
             .chain(others)
             .map(|(label, remark)| format!("{}: {label}{}", server.name, remark.replace('\n', "\n  ")))
-    });
-    let lines =
-        [format!("gateway {pid}{config}{address}{sharing}")].into_iter().chain(table.lines()).chain(remarks);
-    lines.map(|line| line + "\n").collect()
+    })
 }
 
 /// The two largest units of a time.

@@ -6,6 +6,7 @@ use hermes_mcp::{ProbeReport, Provider, Tool};
 use serde_json::{Value, json};
 
 use crate::cli::Options;
+use crate::clients::entry::{self, ClientEntry};
 use crate::exit::{Exit, require_usable};
 use crate::support::trial;
 use crate::terminal::output::{self, Tone};
@@ -20,7 +21,10 @@ pub struct Arguments {
 }
 
 pub async fn run(Arguments { name }: Arguments, options: &Options) -> Result<(), Exit> {
-    let config = options.load(name.as_deref())?;
+    let config = match &name {
+        Some(name) => entry::load(name, options, ClientEntry::is_wrapped)?,
+        None => options.load(None)?,
+    };
     if name.is_some() {
         require_usable(&config)?;
     }

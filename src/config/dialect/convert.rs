@@ -158,7 +158,7 @@ fn is_idle(key: &str, value: &Value) -> bool {
     value.is_null() || (is_empty && key != "tools")
 }
 
-pub(super) fn to_json(key: &str, node: &Node, is_text: bool) -> Result<Value, &'static str> {
+fn to_json(key: &str, node: &Node, is_text: bool) -> Result<Value, &'static str> {
     let is_text = is_text || TEXTUAL.contains(&key);
     Ok(match node {
         Node::Flawed(flaw) => return Err(flaw),

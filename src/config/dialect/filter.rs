@@ -1,5 +1,7 @@
 //! Tool filters. In other clients an exclusion beats an inclusion; with us, `include` alone counts.
 
+use indexmap::IndexSet;
+
 use crate::config::ToolFilter;
 use crate::config::document::{Field, Node};
 
@@ -43,7 +45,47 @@ impl Filter {
         Node::Map(others.chain([Field::new(key, names)]).collect())
     }
 
+    /// The narrowest filter that can be written and that allows whatever either allows.
+    pub fn union(self, other: Self) -> Self {
+        match (self.include, other.include) {
+            (Some(one), Some(two)) => {
+                let names: IndexSet<_> = one.into_iter().chain(two).collect();
+                Self { include: Some(names.into_iter().collect()), exclude: Vec::new() }
+            }
+            (Some(allowed), None) => Self::excluding(other.exclude, |name| !overlaps(name, &allowed)),
+            (None, Some(allowed)) => Self::excluding(self.exclude, |name| !overlaps(name, &allowed)),
+            (None, None) => {
+                let both = |name: &String| covers(&self.exclude, name) && covers(&other.exclude, name);
+                Self::excluding([&self.exclude[..], &other.exclude].concat(), both)
+            }
+        }
+    }
+
+    /// Whether `wider` is sure to allow each tool that this allows.
+    pub fn is_within(&self, wider: &Self) -> bool {
+        match (&self.include, &wider.include) {
+            (Some(own), Some(theirs)) => own.iter().all(|name| covers(theirs, name)),
+            (Some(own), None) => !wider.exclude.iter().any(|name| overlaps(name, own)),
+            (None, Some(theirs)) => covers(theirs, "*"),
+            (None, None) => wider.exclude.iter().all(|name| covers(&self.exclude, name)),
+        }
+    }
+
+    fn excluding(names: Vec<String>, is_kept: impl Fn(&String) -> bool) -> Self {
+        let names: IndexSet<_> = names.into_iter().filter(is_kept).collect();
+        Self { include: None, exclude: names.into_iter().collect() }
+    }
+
     pub fn is_empty(&self) -> bool {
         self.include.is_none() && self.exclude.is_empty()
     }
+}
+
+/// Whether one of `globs` matches the name, or the whole of a narrower glob.
+fn covers(globs: &[String], name: &str) -> bool {
+    ToolFilter::include(globs).allows(name)
+}
+
+fn overlaps(glob: &String, globs: &[String]) -> bool {
+    covers(globs, glob) || globs.iter().any(|other| covers(std::slice::from_ref(glob), other))
 }

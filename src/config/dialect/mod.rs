@@ -24,6 +24,7 @@ use super::{Warning, read};
 pub use convert::{Conversion, Converted, convert_file, convert_snippet};
 pub use detect::Dialect;
 use entry::Translation;
+pub use sameness::each_string;
 use switches::Switches;
 
 /// What a file's meaning depends on, apart from its text.

@@ -5,7 +5,6 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use super::convert::to_json;
 use super::{Converted, filter::Filter};
 use crate::config::Config;
 use crate::config::document::Node;
@@ -44,25 +43,56 @@ impl Converted {
         flag("enabled") == Some(false) || flag("disabled") == Some(true)
     }
 
-    /// Takes in a duplicate. Whatever either had turned off stays off; otherwise this one's keys win.
-    pub fn absorb(&mut self, other: &Self) {
-        let mut is_off = other.is_disabled();
-        if let (Some(own), Some(theirs)) = (self.entry.get_mut("tools"), other.entry.get("tools")) {
-            let both = Filter::of(&theirs.clone().into()).apply(Some(&Node::from(own.clone())));
-            match to_json("tools", &both, false) {
-                Ok(both) => *own = both,
-                Err(_) => is_off = true,
-            }
-        }
-        for (key, value) in other.entry.iter().filter(|(key, _)| !matches!(key.as_str(), "env" | "headers")) {
-            self.entry.entry(key).or_insert_with(|| value.clone());
-        }
-        if is_off {
-            self.entry.insert("enabled".into(), false.into());
-        }
+    /// The entry with its references filled in from the variables of `config`. It holds secrets.
+    pub fn resolved(&self, config: &Config) -> Value {
+        let mut own = Dotenv::default();
+        own.extend(self.variables.clone());
+        let mut entry = Value::Object(self.entry.clone());
+        each_string(&mut entry, &|text| config.source.variables.expand(text, Some(&own)).text);
+        entry
     }
 
-    /// Whether it starts a gateway for a config, however wrapped. `run -- COMMAND` serves no config.
+    /// The names or globs of the only tools that it offers, if it has such a list, and of those that it hides.
+    pub fn tool_filter(&self) -> (Option<Vec<String>>, Vec<String>) {
+        let filter = self.filter();
+        (filter.include, filter.exclude)
+    }
+
+    /// Whether it may hide a tool that `other` offers.
+    pub fn hides_more_than(&self, other: &Self) -> bool {
+        !other.filter().is_within(&self.filter())
+    }
+
+    /// Takes in another client's entry for the same server. Only what both turn off stays off; otherwise this
+    /// one's keys win.
+    pub fn absorb(&mut self, other: &Self) {
+        let (is_off, is_other_off) = (self.is_disabled(), other.is_disabled());
+        let filter = match (is_off, is_other_off) {
+            (true, false) => other.filter(),
+            (false, true) => self.filter(),
+            _ => self.filter().union(other.filter()),
+        };
+        let is_own = |key: &str| matches!(key, "env" | "headers" | "tools" | "enabled" | "disabled");
+        for (key, value) in other.entry.iter().filter(|(key, _)| !is_own(key)) {
+            self.entry.entry(key).or_insert_with(|| value.clone());
+        }
+        if !is_other_off {
+            self.entry.retain(|key, _| !matches!(key.as_str(), "enabled" | "disabled"));
+        }
+        match filter {
+            Filter { include: Some(names), .. } => {
+                self.entry.insert("tools".into(), json!({"include": names}))
+            }
+            Filter { exclude, .. } if exclude.is_empty() => self.entry.shift_remove("tools"),
+            Filter { exclude, .. } => self.entry.insert("tools".into(), json!({"exclude": exclude})),
+        };
+    }
+
+    fn filter(&self) -> Filter {
+        self.entry.get("tools").map(|tools| Filter::of(&tools.clone().into())).unwrap_or_default()
+    }
+
+    /// Whether it starts a gateway for a config, even through a shell. `run -- COMMAND` serves no config.
     pub fn is_gateway(&self) -> bool {
         let words = self.words();
         let own = std::env::current_exe().ok();
@@ -74,7 +104,7 @@ impl Converted {
         let split = words.iter().flat_map(|word| word.split_whitespace()).skip_while(|word| !is_ours(word));
         [whole, split.collect()].iter().any(|rest| {
             rest.iter().any(|word| matches!(*word, "run" | "serve"))
-                && !rest.iter().any(|word| *word == "--" || word.contains("://"))
+                && !rest.iter().any(|word| matches!(*word, "--" | "--wrapped") || word.contains("://"))
         })
     }
 
@@ -82,5 +112,15 @@ impl Converted {
     pub fn words(&self) -> Vec<&str> {
         let args = self.entry.get("args").and_then(Value::as_array).into_iter().flatten();
         self.entry.get("command").into_iter().chain(args).filter_map(Value::as_str).collect()
+    }
+}
+
+/// Replaces each string in `value`, at any depth.
+pub fn each_string(value: &mut Value, change: &impl Fn(&str) -> String) {
+    match value {
+        Value::String(text) => *text = change(text),
+        Value::Array(items) => items.iter_mut().for_each(|item| each_string(item, change)),
+        Value::Object(fields) => fields.values_mut().for_each(|field| each_string(field, change)),
+        _ => {}
     }
 }

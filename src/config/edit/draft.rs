@@ -9,6 +9,7 @@ use super::{Access, EditError, json, read, rewrite, toml, yaml};
 use crate::config::document::Format;
 
 /// A file with changes that are not yet saved. It holds no lock, so a person may think it over.
+#[derive(Clone)]
 pub struct Draft {
     file: PathBuf,
     format: Format,
@@ -21,6 +22,7 @@ pub struct Draft {
 }
 
 /// `None` is an absent key.
+#[derive(Clone)]
 struct Change {
     path: Vec<String>,
     depth: usize,

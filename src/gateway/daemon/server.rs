@@ -19,7 +19,7 @@ use super::wire::{MAX_LINE_BYTES, Opening, PATIENCE, Verdict};
 use super::{Door, Hello, steering};
 use crate::catalog::names::Naming;
 use crate::config::{Config, Loader, Tenant};
-use crate::gateway::control::Desk;
+use crate::gateway::control::{Action, Desk, Reply, Request, Sharing};
 use crate::gateway::{Company, socket, stdio};
 use crate::hub::Hub;
 use crate::protocol::off_thread;
@@ -69,18 +69,36 @@ pub async fn serve(
         stopping: CancellationToken::new(),
     });
     let mut visits = JoinSet::new();
+    let life = async {
+        tokio::select! {
+            () = daemon.receive(&door, &mut visits) => {}
+            () = stop => {}
+            () = daemon.stopping.cancelled() => {}
+        }
+        drop(door);
+        daemon.stopping.cancel();
+        while visits.join_next().await.is_some() {}
+        daemon.root.shutdown().await;
+    };
+    // Commands are answered to the end, so that `stop` can tell when the servers are gone.
     tokio::select! {
-        () = daemon.receive(&door, &mut visits) => {}
-        () = stop => {}
-        () = desk.serve_with(async |request| steering::answer(&daemon.tenants, request).await) => {}
+        () = life => {}
+        () = desk.serve_with(async |request| daemon.answer(request).await) => {}
     }
-    drop((door, desk));
-    daemon.stopping.cancel();
-    while visits.join_next().await.is_some() {}
-    daemon.root.shutdown().await;
 }
 
 impl Daemon {
+    async fn answer(&self, request: Request) -> Vec<Reply> {
+        match request.action {
+            Action::Stop => {
+                let sharing = Sharing { directory: String::new(), clients: self.tenants.attached().len() };
+                self.stopping.cancel();
+                vec![Reply { sharing: Some(sharing), ..Reply::bare() }]
+            }
+            _ => steering::answer(&self.tenants, request).await,
+        }
+    }
+
     /// Returns when nobody has been there for long enough.
     async fn receive(self: &Rc<Self>, door: &Door, visits: &mut JoinSet<()>) {
         let (mut deserted, mut count) = (pin!(self.deserted()), 0);

@@ -1,4 +1,5 @@
-//! Answers `status`, `restart` and the like for all clients, with one reply for each config and directory.
+//! Answers `status`, `restart` and the like for all clients, with one reply for each config, or wrapped
+//! server, and directory.
 
 use std::rc::Rc;
 
@@ -26,9 +27,14 @@ pub async fn answer(tenants: &Tenants, request: Request) -> Vec<Reply> {
     for (tenancy, changes) in meant.iter().zip(changes) {
         let own = control::report(&tenancy.reloader, changes).await;
         let (config, directory) = (tenancy.hub().config(), tenancy.directory.clone());
-        let entry = replies.entry((own.config.clone(), directory.clone()));
+        let wrapped = own.wrapped_for.as_ref().and(own.servers.first()).map(|server| server.name.clone());
+        let entry = replies.entry((own.config.clone(), directory.clone(), wrapped));
         let group = entry.index();
-        let reply = entry.or_insert_with(|| Reply { config: own.config.clone(), ..Reply::bare() });
+        let reply = entry.or_insert_with(|| Reply {
+            config: own.config,
+            wrapped_for: own.wrapped_for,
+            ..Reply::bare()
+        });
         let directory = directory.display().to_string();
         reply.sharing.get_or_insert(Sharing { directory, clients: 0 }).clients +=
             usize::from(tenancy.is_attached.get());

@@ -42,7 +42,7 @@ pub fn build(launch: &StdioLaunch, surroundings: &Surroundings) -> Result<Comman
     if let Some(folder) = program.parent().filter(|folder| !folders.iter().any(|known| known == folder)) {
         folders.insert(0, folder.to_owned());
     }
-    if let Ok(path) = join_paths(folders) {
+    if let (Ok(path), false) = (join_paths(folders), surroundings.keeps_path) {
         environment.insert("PATH".into(), path);
     }
 

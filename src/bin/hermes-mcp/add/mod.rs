@@ -12,10 +12,10 @@ pub use self::syntax::Arguments;
 use self::syntax::{Auth, put};
 use crate::cli::Options;
 use crate::exit::{Exit, Status};
-use crate::support::scope::PROJECT_FILE;
 use crate::support::trial;
 use crate::terminal::{output, prompt};
 use crate::{configure, login};
+use hermes_mcp::config::PROJECT_FILE;
 
 pub async fn run(arguments: Arguments, options: &Options) -> Result<(), Exit> {
     if arguments.scope.as_deref().is_some_and(|scope| scope != "user") && options.config.is_none() {

@@ -8,10 +8,8 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use crate::exit::Exit;
+use crate::support::schema::{type_of, types_of};
 use crate::terminal::output;
-
-/// How many references and unions are followed to find a property's types.
-const MAX_HOPS: usize = 4;
 
 /// What the user typed, before the schema is known. Values stay text, so that no number is rounded.
 pub struct Given<'a> {
@@ -36,15 +34,11 @@ impl<'a> Given<'a> {
         let properties = schema.get("properties").and_then(Value::as_object).cloned().unwrap_or_default();
         for (key, text) in self.pairs {
             let key = renames.original(key).filter(|name| properties.contains_key(*name)).unwrap_or(key);
-            let mut types = Vec::new();
-            match properties.get(key) {
-                Some(property) => collect_types(property, &schema, MAX_HOPS, &mut types),
-                None => {
-                    if let Some(near) = suggest(key, properties.keys().map(String::as_str)) {
-                        output::warn(&format!("the tool has no parameter '{key}'; did you mean '{near}'?"));
-                    }
-                }
+            let types = properties.get(key).map(|property| types_of(property, &schema));
+            if let (None, Some(near)) = (&types, suggest(key, properties.keys().map(String::as_str))) {
+                output::warn(&format!("the tool has no parameter '{key}'; did you mean '{near}'?"));
             }
+            let types = types.unwrap_or_default();
             let value = typed(text, &types).ok_or_else(|| {
                 Exit::usage(format!("'{key}' must be of type {}, and '{text}' is not", types.join(" or ")))
             })?;
@@ -59,32 +53,6 @@ impl<'a> Given<'a> {
         serde_json::to_string(&self.object)
             .and_then(|text| Json::parse(&text))
             .map_err(|error| Exit::usage(error.to_string()))
-    }
-}
-
-fn collect_types<'a>(schema: &'a Value, root: &'a Value, hops: usize, types: &mut Vec<&'a str>) {
-    let list = |key| schema.get(key).and_then(Value::as_array).into_iter().flatten();
-    types.extend(schema.get("type").into_iter().chain(list("type")).filter_map(Value::as_str));
-    types.extend(schema.get("const").into_iter().chain(list("enum")).map(|value| -> &str { type_of(value) }));
-    let target =
-        schema.get("$ref").and_then(Value::as_str).and_then(|it| root.pointer(it.strip_prefix('#')?));
-    for branch in
-        list("anyOf").chain(list("oneOf")).chain(list("allOf")).chain(target).take(32).filter(|_| hops > 0)
-    {
-        collect_types(branch, root, hops - 1, types);
-    }
-    types.sort_unstable();
-    types.dedup();
-}
-
-fn type_of(value: &Value) -> &'static str {
-    match value {
-        Value::Null => "null",
-        Value::Bool(_) => "boolean",
-        Value::Number(_) => "number",
-        Value::String(_) => "string",
-        Value::Array(_) => "array",
-        Value::Object(_) => "object",
     }
 }
 

@@ -7,9 +7,9 @@ use hermes_mcp::config::OWN_FILE;
 use hermes_mcp::config::edit::Draft;
 use serde_json::{Map, Value};
 
-use super::change::{Change, Step};
+use crate::clients::Scope;
+use crate::clients::change::{Change, Step};
 use crate::exit::Exit;
-use crate::support::scope::Scope;
 
 const SERVERS: &str = "mcp_servers";
 const SETTINGS: &str = "hermes_mcp";
@@ -20,13 +20,14 @@ const COPIED: &[&str] =
 
 const HEADING: &str = "# The servers that hermes-mcp runs. Hermes Agent reaches them through the gateway.\n";
 
-pub fn move_servers(change: &mut Change, scope: &Scope) -> Result<(), Exit> {
+/// A server that `stays` is in both files, so that other clients of ours keep it.
+pub fn move_servers(change: &mut Change, scope: &Scope, stays: impl Fn(&str) -> bool) -> Result<(), Exit> {
     let (old, new) = (Draft::open(&scope.file)?, scope.home.join(OWN_FILE));
     if new.exists() {
         return Err(Exit::usage(format!("{} exists already", scope.show(&new)))
             .with_hint(Some("leave out `--config`")));
     }
-    let steps = contents(&scope.file, scope)?;
+    let mut steps = contents(&scope.file, scope)?;
     let text = match as_written(&old) {
         Some(text) => text,
         None => {
@@ -41,6 +42,7 @@ pub fn move_servers(change: &mut Change, scope: &Scope) -> Result<(), Exit> {
         }
     };
     change.new_file = Some((new, format!("{HEADING}{text}")));
+    steps.retain(|step| !matches!(&step.path[..], [_, name] if stays(name)));
     // Backwards, so that an alias goes before its anchor.
     for step in steps.iter().rev() {
         change.remove(&scope.file, &step.path)?;
@@ -54,11 +56,7 @@ pub fn move_servers(change: &mut Change, scope: &Scope) -> Result<(), Exit> {
 /// The steps that would take our servers and settings out of `file`.
 pub fn contents(file: &Path, scope: &Scope) -> Result<Vec<Step>, Exit> {
     let (draft, converted) = (Draft::open(file)?, scope.read(file)?.servers);
-    let step = |path: &[&str], old| Step {
-        path: path.iter().map(|&key| key.into()).collect(),
-        old,
-        is_gateway: false,
-    };
+    let step = |path: &[&str], old| Step::removal(path.iter().map(|&key| key.into()).collect(), old);
     let mut steps = Vec::from_iter(draft.get(&[SETTINGS]).map(|ours| step(&[SETTINGS], Some(ours.clone()))));
     for (name, entry) in draft.get(&[SERVERS]).and_then(Value::as_object).into_iter().flatten() {
         let mut entry = entry.clone();

@@ -1,37 +1,33 @@
 //! `connect`: puts the gateway into a client's config.
 
-mod change;
-mod desktop;
+mod carry;
+mod describe;
 mod gateway;
 mod hermes;
-mod journal;
-
-use std::path::PathBuf;
+mod plan;
+mod trial;
+mod undo;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, ValueEnum as _};
-use hermes_mcp::Config;
-use hermes_mcp::config::dialect::Converted;
 use serde_json::json;
 
 use crate::cli::Options;
-use crate::exit::{Exit, Status};
-use crate::support::clients::Client;
-use crate::support::scope::Scope;
+use crate::clients::backup::Backups;
+use crate::clients::{Client, Scope};
+use crate::exit::Exit;
 use crate::terminal::output::{self, say};
 use crate::terminal::prompt;
-use change::Change;
-use desktop::Trial;
-use gateway::Gateway;
-use journal::Journal;
 
-pub const CLIENTS: [Client; 6] = [
+pub const CLIENTS: [Client; 8] = [
     Client::ClaudeCode,
     Client::ClaudeDesktop,
     Client::Cursor,
     Client::Codex,
     Client::VsCode,
     Client::HermesAgent,
+    Client::Gemini,
+    Client::Opencode,
 ];
 
 #[derive(Args)]
@@ -75,142 +71,58 @@ fn client() -> impl TypedValueParser<Value = Client> {
         .try_map(|word| Client::from_str(&word, false))
 }
 
+impl Arguments {
+    fn name(&self) -> Result<&str, Exit> {
+        let name = self.name.as_deref().unwrap_or(if self.project { "hermes-project" } else { "hermes" });
+        let is_plain = name.chars().all(|it| it.is_ascii_alphanumeric() || "-_".contains(it));
+        match (1..=24).contains(&name.len()) && is_plain {
+            true => Ok(name),
+            false => Err(Exit::usage("--name takes 1 to 24 letters, digits, `-` and `_`")),
+        }
+    }
+}
+
 pub async fn run(arguments: Arguments, options: &Options) -> Result<(), Exit> {
     let (client, scope) = (arguments.client, Scope::new(arguments.project, options)?);
-    let journal = Journal::of(client, &scope);
+    let backups = Backups::named(&client.id(), &scope);
     if arguments.undo {
-        return journal.undo(&scope, options);
+        return undo::run(client, &backups, &scope, options);
     }
-    let (change, trial) = plan(&arguments, &scope, options).await?;
-    let title = client.title();
+    let (change, trial) = plan::make(&arguments, &scope, options).await?;
+    let (title, name, removed) = (client.title(), arguments.name()?, describe::removed(&change));
     let mut backup = None;
     if change.is_empty() {
         say(options, &format!("{title} is connected already."))?;
     } else {
-        change.describe(&scope).iter().try_for_each(|line| say(options, line))?;
+        describe::lines(&change, &scope).iter().try_for_each(|line| say(options, line))?;
+    }
+    if !removed.is_empty() {
+        say(options, &format!("Tools will be called SERVER__TOOL, under `{name}`."))?;
+        if matches!(client, Client::ClaudeDesktop | Client::Cursor | Client::VsCode) {
+            let warning = format!("What you chose for single tools in {title}'s own window cannot be read");
+            say(options, &format!("{warning}, and must be chosen again. `hermes-mcp wrap` keeps it."))?;
+        }
     }
     if !change.is_empty() && !arguments.dry_run {
         if !prompt::confirm(options, "Make this change?", true).await? {
             return Err(Exit::declined());
         }
-        let folder = backup.insert(journal.apply(&change)?);
+        let folder = backup.insert(backups.apply(&change)?);
         say(options, &format!("Connected. Restart {title} to use the gateway."))?;
-        if !change.removed().is_empty() {
-            let renew = format!("so permission rules in {title} for the old names need renewing");
-            say(
-                options,
-                &format!("Tools are now called SERVER__TOOL, under `{}`, {renew}.", change.gateway),
-            )?;
-        }
-        if scope.is_project {
-            say(options, "The entry holds paths of this machine; think twice before you commit it.")?;
-        }
+        scope.warn_if_not_on_path();
         let undo = format!("hermes-mcp connect {} --undo{}", client.id(), scope.flags(options));
         say(options, &format!("Backup: {}\nTo go back: {undo}", scope.show(folder)))?;
     }
     if options.json {
         output::json(&json!({
             "client": client.id(),
-            "name": change.gateway,
+            "name": name,
             "changed": backup.is_some(),
-            "files": change.files().map(|file| file.to_string_lossy()).collect::<Vec<_>>(),
-            "removed": change.removed(),
+            "files": change.files(),
+            "removed": removed,
             "tests": trial.verdicts,
             "backup": backup.as_deref().map(|folder| folder.to_string_lossy()),
         }))?;
-    }
-    Ok(())
-}
-
-async fn plan(arguments: &Arguments, scope: &Scope, options: &Options) -> Result<(Change, Trial), Exit> {
-    let (client, config) = (arguments.client, scope.load(options)?);
-    let files = scope.files(client);
-    let Some(main) = files.first() else {
-        return Err(Exit::usage(format!("{} has no servers of a project's own", client.title())));
-    };
-    let is_moving = client == Client::HermesAgent && scope.is_our_file(main);
-    let import = format!("run `hermes-mcp import{}` first", if scope.is_project { " --project" } else { "" });
-    if !is_moving && files.iter().any(|file| scope.is_our_file(file)) {
-        return Err(Exit::usage("the gateway cannot serve the file that starts it").with_hint(Some(import)));
-    }
-    if config.entries().is_empty() {
-        let message = format!("there are no servers in {}", scope.show(&scope.file));
-        return Err(
-            Exit::new(Status::Usage, "config", message).with_hint(Some(import + ", or `hermes-mcp add`"))
-        );
-    }
-
-    let usual_name = if scope.is_project { "hermes-project" } else { "hermes" };
-    let name = arguments.name.as_deref().unwrap_or(usual_name);
-    if name.is_empty()
-        || name.len() > 24
-        || !name.chars().all(|it| it.is_ascii_alphanumeric() || "-_".contains(it))
-    {
-        return Err(Exit::usage("--name takes 1 to 24 letters, digits, `-` and `_`"));
-    }
-    let mut theirs = Vec::new();
-    for file in &files {
-        let servers = scope.read(file)?.servers.into_iter();
-        theirs.extend(
-            servers.filter(|it| it.project.is_some() == scope.is_project).map(|it| (file.clone(), it)),
-        );
-    }
-    let is_connected = theirs.iter().any(|(file, it)| file == main && it.name == name && it.is_gateway());
-    theirs.retain(|(_, server)| !server.is_gateway());
-
-    let mut change = Change::new(name);
-    let trial =
-        if arguments.no_test { Trial::skipped(&config) } else { Trial::run(client, scope, options).await? };
-    if is_moving {
-        hermes::move_servers(&mut change, scope)?;
-    } else if !arguments.keep {
-        take_out(&mut change, &theirs, &trial, &config, scope, options).await?;
-    }
-    let gateway = Gateway {
-        client,
-        name,
-        config: &config,
-        file: match change.moved() {
-            Some(file) => Some(file.to_owned()),
-            None => (scope.is_project || options.config.is_some() || client == Client::HermesAgent)
-                .then(|| scope.file.clone()),
-        },
-        profile: options.profile.as_deref(),
-        path: trial.path.as_deref(),
-        flags: arguments
-            .shared
-            .then(|| "--shared".into())
-            .into_iter()
-            .chain(arguments.flags.clone())
-            .collect(),
-    };
-    change.add_gateway(main, gateway.section(), gateway.entry()?, is_connected)?;
-    Ok((change, trial))
-}
-
-/// Only a server that worked through the gateway leaves the client.
-async fn take_out(
-    change: &mut Change,
-    theirs: &[(PathBuf, Converted)],
-    trial: &Trial,
-    config: &Config,
-    scope: &Scope,
-    options: &Options,
-) -> Result<(), Exit> {
-    let ours = scope.read(&scope.file)?.servers;
-    let working = ours.iter().filter(|server| trial.working.contains(&server.name));
-    let working: Vec<_> = working.map(|server| server.identity(config)).collect();
-    let (served, others): (Vec<_>, Vec<_>) =
-        theirs.iter().partition(|(_, server)| working.contains(&server.identity(config)));
-    let names = |servers: &[&(PathBuf, Converted)]| {
-        servers.iter().map(|(_, server)| server.name.as_str()).collect::<Vec<_>>().join(", ")
-    };
-    if !others.is_empty() {
-        say(options, &format!("Left in the client, as the gateway does not run them: {}", names(&others)))?;
-    }
-    let question = format!("Take out of the client what the gateway now runs ({})?", names(&served));
-    if !served.is_empty() && (!prompt::can_ask(options) || prompt::offer(options, &question, true).await?) {
-        served.iter().try_for_each(|(file, server)| change.remove(file, &server.path))?;
     }
     Ok(())
 }

@@ -1,6 +1,8 @@
 //! `doctor`: what is wrong, and how to mend it.
 
+mod clients;
 mod files;
+mod providers;
 mod servers;
 
 use clap::Args;
@@ -68,13 +70,24 @@ impl Finding {
 }
 
 pub async fn run(Arguments { name }: Arguments, options: &Options) -> Result<(), Exit> {
-    let mut findings = Vec::new();
+    let (mut findings, entries) = (Vec::new(), clients::entries(name.as_deref(), options));
     match options.load_all() {
         Ok(config) => {
-            let config = name.map_or(Ok(config.clone()), |name| config.only(&name))?;
-            findings.extend(files::config(&config));
+            let config = match name.as_deref().map(|name| config.only(name)) {
+                Some(Err(_)) if !entries.is_empty() => config.among(|_| false),
+                only => only.unwrap_or(Ok(config))?,
+            };
+            // Hermes Agent's wrapped entries are in our file too, and are checked with the other clients'.
+            let is_wrapped = |name: &str| {
+                entries.iter().any(|it| it.server.name == name && Some(&*it.file) == config.file())
+            };
+            let config = config.among(|name| !is_wrapped(name));
+            if entries.is_empty() || !config.entries().is_empty() {
+                findings.extend(files::config(&config));
+            }
             findings.extend(files::permissions(&config));
-            findings.extend(servers::check(&config, &trial::reports(&config).await?));
+            let providers = providers::in_use(&config, options);
+            findings.extend(servers::check(&config, &providers, &trial::reports(&config).await?));
         }
         Err(error) => {
             let fix = error.hint().unwrap_or_else(|| "mend that in an editor".into());
@@ -82,6 +95,7 @@ pub async fn run(Arguments { name }: Arguments, options: &Options) -> Result<(),
             findings.extend(options.without_file().iter().flat_map(files::permissions));
         }
     }
+    findings.extend(clients::check(&entries, name.is_some(), options).await?);
 
     let count = |level| findings.iter().filter(|finding| finding.level == level).count();
     let (errors, warnings) = (count(Level::Error), count(Level::Warning));

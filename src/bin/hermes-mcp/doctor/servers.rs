@@ -23,7 +23,8 @@ const GEMINI_REFUSES: &[&str] = &[
     "exclusiveMinimum", "exclusiveMaximum", "const", "enum", "format", "type", "oneOf", "anyOf", "allOf",
 ];
 
-pub fn check(config: &Config, reports: &[ProbeReport]) -> Vec<Finding> {
+/// Schemas are checked for these `providers` alone.
+pub fn check(config: &Config, providers: &[Provider], reports: &[ProbeReport]) -> Vec<Finding> {
     let is_enabled = |report: &&ProbeReport| config.servers().any(|it| *it.name == report.server);
     let (mut findings, mut offered) = (Vec::new(), Vec::new());
     for report in reports.iter().filter(is_enabled) {
@@ -31,7 +32,10 @@ pub fn check(config: &Config, reports: &[ProbeReport]) -> Vec<Finding> {
             Ok(tools) => {
                 let tools = trial::offered(config, tools);
                 offered.extend(&tools);
-                working(config, report, &tools)
+                [working(config, report, &tools), schemas(config, providers, &report.server, &tools)]
+                    .into_iter()
+                    .flatten()
+                    .collect()
             }
             Err(error) => vec![failed(&report.server, error)],
         };
@@ -81,14 +85,18 @@ fn working(
         let fix = format!("review its tools with {configure}");
         Finding::new(Level::Warning, "tools", format!("{server}: {note}"), fix)
     }));
+    findings
+}
 
+fn schemas(config: &Config, in_use: &[Provider], server: &str, tools: &[&Tool]) -> Vec<Finding> {
+    let (mut findings, configure) = (Vec::new(), format!("`hermes-mcp configure {}`", output::word(server)));
     // Gemini refuses something in most servers' schemas, and its own clients repair that.
     let providers = [
         (Provider::Anthropic, "Anthropic", Level::Warning),
         (Provider::OpenAi, "OpenAI", Level::Warning),
         (Provider::Gemini, "Gemini", Level::Note),
     ];
-    for (provider, label, level) in providers {
+    for (provider, label, level) in providers.into_iter().filter(|(it, ..)| in_use.contains(it)) {
         let refused: Vec<_> = tools.iter().filter_map(|tool| refusal(tool, config, provider)).collect();
         if !refused.is_empty() {
             let more = refused.len().saturating_sub(MOST_NAMED);

@@ -9,8 +9,8 @@ use serde_json::{Value, json};
 
 use super::plan::Planned;
 use crate::cli::Options;
+use crate::clients::Scope;
 use crate::exit::Exit;
-use crate::support::scope::Scope;
 use crate::support::trial;
 use crate::terminal::output::say;
 use crate::terminal::prompt;

@@ -14,10 +14,10 @@ use hermes_mcp::render::redact::Redactor;
 use serde_json::{Value, json};
 
 use crate::cli::Options;
+use crate::clients::Client;
+use crate::clients::Scope;
 use crate::connect;
 use crate::exit::{Exit, Status};
-use crate::support::clients::Client;
-use crate::support::scope::Scope;
 use crate::terminal::output::{self, counted, say};
 use crate::terminal::prompt;
 use crate::terminal::table::Table;

@@ -3,12 +3,13 @@
 use std::path::Path;
 
 use hermes_mcp::Config;
-use hermes_mcp::config::dialect::{Conversion, Converted};
+use hermes_mcp::config::PROJECT_FILE;
+use hermes_mcp::config::dialect::{Conversion, Converted, each_string};
 use serde_json::Value;
 
 use super::listeners::Listeners;
-use crate::support::clients::Client;
-use crate::support::scope::Scope;
+use crate::clients::Client;
+use crate::clients::{Scope, wrapper};
 
 pub struct Plan {
     pub new: Vec<Planned>,
@@ -35,7 +36,7 @@ impl Plan {
     pub fn new(config: Config, ours: Vec<Converted>, listeners: Listeners) -> Self {
         let known =
             |server: Converted| Planned { identity: server.identity(&config), server, sources: vec![] };
-        let ours = ours.into_iter().map(known).collect();
+        let ours = ours.into_iter().map(wrapper::unwrapped).map(known).collect();
         Self {
             new: vec![],
             variables: vec![],
@@ -70,10 +71,13 @@ impl Plan {
             }
         }
         let names: Vec<_> = servers.iter().map(|server| server.name.clone()).collect();
-        for server in servers {
+        for mut server in servers.into_iter().map(wrapper::unwrapped) {
             if server.is_gateway() || self.listeners.are_reached_by(&server, &self.config) {
                 self.skipped.push(format!("{place}: {}: is the gateway itself", server.name));
             } else {
+                if scope.file == scope.workspace.join(PROJECT_FILE) {
+                    make_portable(&mut server, &scope.workspace);
+                }
                 self.clients.extend(client);
                 self.add(server, &source, &names, client);
             }
@@ -104,19 +108,23 @@ impl Plan {
             let is_spoken_for = siblings.contains(name) || known.sources.iter().any(|it| it == source);
             known.identity == identity && (*name == server.name || !is_spoken_for)
         };
-        if let Some(known) = self.ours.iter_mut().find(|known| is_same(known)) {
+        let is_renamed = |known: &&mut Planned| known.server.name != server.name;
+        if let Some(known) = self.ours.iter_mut().filter(|known| is_same(known)).min_by_key(is_renamed) {
             let ours = &known.server;
             let alias = if ours.name == server.name { String::new() } else { format!(", as {}", ours.name) };
-            let is_stricter = (server.is_disabled() && !ours.is_disabled())
-                || server.entry.get("tools").is_some_and(|tools| ours.entry.get("tools") != Some(tools));
-            let caveat = if is_stricter { "; what is turned off there was not changed here" } else { "" };
+            let differs =
+                server.is_disabled() != ours.is_disabled() || server.tool_filter() != ours.tool_filter();
+            let caveat =
+                if differs { "; it has other things turned off, and nothing was changed here" } else { "" };
             self.present.push(format!("{} of {source}{alias}{caveat}", server.name));
             return known.sources.push(source.into());
         }
-        if let Some(known) = self.new.iter_mut().find(|known| is_same(known)) {
+        if let Some(known) = self.new.iter_mut().filter(|known| is_same(known)).min_by_key(is_renamed) {
             let limits = |it: &Converted| (it.is_disabled(), it.entry.get("tools").cloned());
             if limits(&known.server) != limits(&server) {
-                known.server.notes.push("its sources differ; what any of them turns off is off".into());
+                known.server.notes.push(
+                    "its sources differ; only what all turn off is off, and `connect` keeps the rest for each".into(),
+                );
             }
             known.server.absorb(&server);
             known.server.notes.append(&mut server.notes);
@@ -135,4 +143,19 @@ impl Plan {
         self.config.entries().iter().any(|entry| &*entry.name == name)
             || self.new.iter().any(|planned| planned.server.name == name)
     }
+}
+
+/// Writes paths in the project so that they hold in any checkout of it.
+fn make_portable(server: &mut Converted, project: &Path) {
+    let project = project.to_string_lossy();
+    let is_in_name = |it: char| it.is_alphanumeric() || "-_.".contains(it);
+    let relative = |text: &str| {
+        let mut parts = text.split(&*project);
+        let start = parts.next().unwrap_or_default().to_owned();
+        parts.fold(start, |before, after| {
+            let is_whole = !before.ends_with(is_in_name) && !after.starts_with(is_in_name);
+            before + if is_whole { "${workspaceFolder}" } else { &project } + after
+        })
+    };
+    server.entry.values_mut().for_each(|value| each_string(value, &relative));
 }

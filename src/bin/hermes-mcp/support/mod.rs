@@ -1,9 +1,9 @@
 //! What several commands need.
 
-pub mod clients;
 pub mod descriptors;
 pub mod gateways;
-pub mod scope;
+pub mod schema;
 pub mod signals;
+pub mod tool_name;
 pub mod trial;
 pub mod written;

@@ -5,7 +5,7 @@ use std::env;
 
 use hermes_mcp::Config;
 use hermes_mcp::config::ToolFilter;
-use hermes_mcp::config::dialect::{Context, Converted, convert_file};
+use hermes_mcp::config::dialect::{Context, Converted, convert_file, each_string};
 use hermes_mcp::render::redact::Redactor;
 use serde_json::Value;
 
@@ -100,13 +100,4 @@ fn parts(text: &str) -> impl Iterator<Item = (&str, &str)> {
         let cut = cuts.into_iter().flatten().min().filter(|_| part.starts_with("${"));
         part.split_at_checked(cut.unwrap_or(0))
     })
-}
-
-fn each_string(value: &mut Value, change: &impl Fn(&str) -> String) {
-    match value {
-        Value::String(text) => *text = change(text),
-        Value::Array(items) => items.iter_mut().for_each(|item| each_string(item, change)),
-        Value::Object(fields) => fields.values_mut().for_each(|field| each_string(field, change)),
-        _ => {}
-    }
 }

@@ -36,7 +36,9 @@ pub fn start(options: &Options, command: &Command) -> WorkerGuard {
         // What they show has the notes on each server's tools.
         targets = targets.with_target("hermes_mcp::actors::registry", LevelFilter::ERROR);
     }
-    if matches!(command, Command::Add(_) | Command::Configure(_) | Command::Doctor(_)) && verbosity == 0 {
+    if matches!(command, Command::Add(_) | Command::Configure(_) | Command::Doctor(_) | Command::Wrap(_))
+        && verbosity == 0
+    {
         // They say all that the library would warn of, each in its place.
         targets = Targets::new().with_target("hermes_mcp", LevelFilter::ERROR);
     }

@@ -14,7 +14,7 @@ use serde::Serialize;
 use crate::cli::Options;
 
 pub const GET_STARTED: &str =
-    "`hermes-mcp import` takes over another client's servers, and `hermes-mcp add` adds one";
+    "`hermes-mcp wrap` looks after your agents' own servers; `import` and `add` put servers in this config";
 
 /// Draws only on a terminal. Whatever else goes to stderr steps around it.
 static SPINNERS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);

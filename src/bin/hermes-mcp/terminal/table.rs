@@ -31,7 +31,7 @@ impl Table {
         self.lines_within(terminal.filter(|columns| *columns > 0).unwrap_or(usize::MAX))
     }
 
-    fn lines_within(&self, limit: usize) -> Vec<String> {
+    pub fn lines_within(&self, limit: usize) -> Vec<String> {
         let columns = self.rows.iter().map(Vec::len).max().unwrap_or(0);
         let widest = |column| {
             self.rows.iter().filter_map(|row| row.get(column)).map(|cell: &String| cell.width()).max()

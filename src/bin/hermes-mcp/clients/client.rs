@@ -28,6 +28,24 @@ impl Client {
         self.to_possible_value().map(|value| value.get_name().to_owned()).unwrap_or_default()
     }
 
+    /// Whether people start it in a terminal, so that it has their `PATH`.
+    pub fn starts_in_shell(self) -> bool {
+        matches!(
+            self,
+            Self::ClaudeCode
+                | Self::Codex
+                | Self::HermesAgent
+                | Self::Gemini
+                | Self::Opencode
+                | Self::Copilot
+        )
+    }
+
+    /// The key of an entry's variables.
+    pub fn env_key(self) -> &'static str {
+        if self == Self::Opencode { "environment" } else { "env" }
+    }
+
     pub fn title(self) -> &'static str {
         match self {
             Self::ClaudeCode => "Claude Code",

@@ -1,25 +1,25 @@
-//! Starts the servers as the client's gateway will: with a desktop's bare `PATH`, and none of the shell's
-//! variables.
+//! Starts the servers as the client's gateway will: a desktop application has a bare `PATH`, and few clients pass
+//! on the shell's variables.
 
+use std::collections::HashMap;
 use std::env;
 use std::ffi::OsString;
 
 use hermes_mcp::Config;
 use hermes_mcp::config::Launch;
-use indexmap::IndexSet;
 use serde_json::{Value, json};
 
 use crate::cli::Options;
+use crate::clients::Client;
+use crate::clients::Scope;
+use crate::clients::executable::{BARE_PATH, find, shell_path};
 use crate::exit::Exit;
-use crate::support::clients::Client;
-use crate::support::scope::Scope;
 use crate::support::trial;
 use crate::terminal::output::say;
 
-const BARE_PATH: &str = "/usr/bin:/bin:/usr/sbin:/sbin";
-
 pub struct Trial {
-    pub working: Vec<String>,
+    /// The servers that work, with the names of their tools if they were started.
+    pub working: HashMap<String, Option<Vec<String>>>,
     /// The `PATH` that the gateway must be given, if the bare one will not do.
     pub path: Option<String>,
     /// For `--json`.
@@ -28,16 +28,16 @@ pub struct Trial {
 
 impl Trial {
     /// Takes every enabled server to work, and only looks for its command.
-    pub fn skipped(config: &Config) -> Self {
+    pub fn skipped(client: Client, config: &Config) -> Self {
         let is_hidden = |launch: &Launch| match launch {
             Launch::Stdio(stdio) => {
-                which::which_in(&stdio.command, Some(BARE_PATH), "/").is_err()
-                    && which::which(&stdio.command).is_ok()
+                find(&stdio.command, Some(&first_path(client))).is_none()
+                    && find(&stdio.command, None).is_some()
             }
             Launch::Remote(_) => false,
         };
         Self {
-            working: launches(config).map(|(name, _)| name.into()).collect(),
+            working: launches(config).map(|(name, _)| (name.into(), None)).collect(),
             path: launches(config).any(|(_, launch)| is_hidden(launch)).then(shell_path),
             verdicts: Vec::new(),
         }
@@ -46,15 +46,15 @@ impl Trial {
     pub async fn run(client: Client, scope: &Scope, options: &Options) -> Result<Self, Exit> {
         let in_shell = scope.load(options)?;
         let load = |path: &str| {
-            // Claude Code starts in a shell and passes all of that on. The others do not do both.
+            // These start in a shell and pass all of that on. The others do not do both.
+            let passes_all = matches!(client, Client::ClaudeCode | Client::Opencode);
             let inherited = &in_shell.surroundings().inherited;
-            let kept = env::vars_os().filter(|(name, _)| {
-                client == Client::ClaudeCode || name == "HERMES_HOME" || inherited.contains_key(name)
-            });
+            let kept = env::vars_os()
+                .filter(|(name, _)| passes_all || name == "HERMES_HOME" || inherited.contains_key(name));
             let variables = kept.chain([(OsString::from("PATH"), path.into())]);
             options.loader().environment(variables).file(&scope.file).load()
         };
-        let (bare, shell_path) = (load(BARE_PATH)?, shell_path());
+        let (bare, shell_path) = (load(&first_path(client))?, shell_path());
         let with_path = load(&shell_path)?;
         let launch_of = |config, name: &str| launches(config).find(|(own, _)| *own == name).map(|(_, it)| it);
         // Going by what is left once `PATH` is the same, in case an entry refers to that.
@@ -63,7 +63,8 @@ impl Trial {
 
         let mut reports = trial::reports(&bare).await?;
         let may_need_path = |name: &str| {
-            matches!(launch_of(&bare, name), Some(Launch::Stdio(_)))
+            !client.starts_in_shell()
+                && matches!(launch_of(&bare, name), Some(Launch::Stdio(_)))
                 && reports.iter().any(|report| report.server == name && report.tools.is_err())
         };
         let mut rescued = Vec::new();
@@ -74,7 +75,8 @@ impl Trial {
             }
         }
 
-        if !rescued.is_empty() {
+        // A project's entry is for other machines too, so it gets no `PATH`.
+        if !rescued.is_empty() && !scope.is_project {
             let names = rescued.join(", ");
             say(
                 options,
@@ -82,7 +84,7 @@ impl Trial {
             )?;
         }
 
-        let (mut working, mut verdicts) = (Vec::new(), Vec::new());
+        let (mut working, mut verdicts) = (HashMap::new(), Vec::new());
         for report in reports {
             let name = &report.server;
             if needs_shell(name) {
@@ -97,7 +99,9 @@ impl Trial {
             } else {
                 trial::announce(&report, options)?;
                 verdicts.push(trial::verdict(name, report.tools.as_ref().err()));
-                working.extend(report.tools.is_ok().then_some(report.server));
+                if let Ok(tools) = &report.tools {
+                    working.insert(name.clone(), Some(tools.iter().map(|it| it.raw_name().into()).collect()));
+                }
             }
         }
         Ok(Self { working, verdicts, path: (!rescued.is_empty()).then_some(shell_path) })
@@ -108,9 +112,7 @@ fn launches(config: &Config) -> impl Iterator<Item = (&str, &Launch)> {
     config.servers().map(|server| (&*server.name, &server.launch))
 }
 
-/// Without the folders that mean nothing from elsewhere.
-fn shell_path() -> String {
-    let path = format!("{}:{BARE_PATH}", env::var("PATH").unwrap_or_default());
-    let folders: IndexSet<_> = path.split(':').filter(|folder| folder.starts_with('/')).collect();
-    Vec::from_iter(folders).join(":")
+/// The `PATH` that the client gives the gateway by itself.
+fn first_path(client: Client) -> String {
+    if client.starts_in_shell() { env::var("PATH").unwrap_or_default() } else { BARE_PATH.into() }
 }

@@ -3,16 +3,14 @@
 use std::path::{Path, PathBuf};
 use std::{env, io};
 
+use hermes_mcp::config::PROJECT_FILE;
 use hermes_mcp::config::dialect::{Context, Conversion, convert_file};
 use hermes_mcp::{Config, ConfigError};
 
-use super::clients::Client;
+use super::{Client, executable, wrapper};
 use crate::cli::Options;
 use crate::exit::Exit;
-use crate::terminal::output::word;
-
-/// Where a project's own servers go, in its folder.
-pub const PROJECT_FILE: &str = ".hermes-mcp.yaml";
+use crate::terminal::output::{warn, word};
 
 /// Whose servers a command is about: the user's, or those of the project in the current folder.
 pub struct Scope {
@@ -57,9 +55,49 @@ impl Scope {
         Ok(options.loader().file(&self.file).load_or_start()?)
     }
 
-    /// The client's files that may hold this scope's servers. The first is the one to write to.
+    /// The client's files that may hold this scope's servers.
     pub fn files(&self, client: Client) -> Vec<PathBuf> {
         if self.is_project { self.project_files(client) } else { self.user_files(client) }
+    }
+
+    /// The projects that are known to have servers of their own in this client, unless this is about one.
+    pub fn projects_with_servers(&self, client: Client) -> Vec<PathBuf> {
+        let files = self.project_files(client).into_iter().filter(|_| !self.is_project);
+        let mut projects = Vec::new();
+        for found in files.filter_map(|file| self.read(&file).ok()) {
+            let servers =
+                found.servers.iter().filter(|it| !it.is_gateway() && !wrapper::is_wrapped(&it.words()));
+            projects.extend(servers.filter_map(|server| server.project.clone()));
+            projects.extend(found.other_projects.iter().map(PathBuf::from));
+        }
+        projects.sort();
+        projects.dedup();
+        projects
+    }
+
+    /// The file that a new entry goes into.
+    pub fn main_file(&self, client: Client) -> Option<PathBuf> {
+        let files = self.files(client);
+        // opencode reads both of its files, so no second one need be made.
+        let existing = files.iter().find(|file| client == Client::Opencode && file.exists());
+        existing.or(files.first()).cloned()
+    }
+
+    /// Whether other people, and other checkouts, may use this one of [`files`](Self::files) too.
+    pub fn is_portable(&self, file: &Path) -> bool {
+        self.is_project && file != self.claude_state()
+    }
+
+    /// A project's entries start `hermes-mcp` by name.
+    pub fn warn_if_not_on_path(&self) {
+        if self.is_project && executable::find(executable::NAME, None).is_none() {
+            warn("a project's entries start `hermes-mcp` by name, and it is not on PATH here");
+        }
+    }
+
+    /// The home, unless a gateway finds it without being told.
+    pub fn unusual_home(&self) -> Option<&Path> {
+        (self.home != self.user_home.join(".hermes")).then_some(&self.home)
     }
 
     /// A missing file has no servers.
@@ -115,7 +153,7 @@ impl Scope {
         names.iter().map(|name| self.workspace.join(name)).collect()
     }
 
-    fn user_files(&self, client: Client) -> Vec<PathBuf> {
+    pub(super) fn user_files(&self, client: Client) -> Vec<PathBuf> {
         let (user, config) = (self.user_home.clone(), self.folder("XDG_CONFIG_HOME", ".config"));
         let apps =
             if cfg!(target_os = "macos") { user.join("Library/Application Support") } else { config.clone() };
@@ -142,7 +180,8 @@ impl Scope {
         self.folder("CLAUDE_CONFIG_DIR", "").join(".claude.json")
     }
 
-    fn folder(&self, variable: &str, usual: &str) -> PathBuf {
+    /// The folder that `variable` names, or else `usual` in the user's home.
+    pub fn folder(&self, variable: &str, usual: &str) -> PathBuf {
         let chosen = env::var_os(variable).map(PathBuf::from).filter(|path| path.is_absolute());
         chosen.unwrap_or_else(|| self.user_home.join(usual))
     }

@@ -1,25 +1,28 @@
 //! `tools`: what the servers offer.
 
+mod parameters;
+
 use clap::{Args, ValueEnum};
 use hermes_mcp::hub::one_attempt;
 use hermes_mcp::render::text::one_line;
 use hermes_mcp::{Hub, Json, Provider, Tool};
 use serde::Serialize;
 
-use crate::cli::Options;
+use crate::cli::{Options, is_url};
+use crate::clients::entry::{self, ClientEntry};
 use crate::exit::{Exit, require_usable};
-use crate::support::signals;
 use crate::support::trial::MANY_TOOLS;
+use crate::support::{signals, tool_name};
 use crate::terminal::output;
 use crate::terminal::table::Table;
 
 #[derive(Args)]
 #[command(
-    after_help = "Examples:\n  hermes-mcp tools\n  hermes-mcp tools github --json\n  hermes-mcp tools --format anthropic"
+    after_help = "Examples:\n  hermes-mcp tools\n  hermes-mcp tools github --json\n  hermes-mcp tools github.create_issue\n  hermes-mcp tools --format anthropic"
 )]
 pub struct Arguments {
-    /// List only the tools of this server, or of the one at this URL
-    #[arg(value_name = "NAME")]
+    /// List only the tools of this server, or of the one at this URL; or show one tool's parameters
+    #[arg(value_name = "SERVER[.TOOL]")]
     server: Option<String>,
     /// Print a JSON array of this API's tool definitions
     #[arg(long, value_name = "API")]
@@ -58,14 +61,29 @@ struct Row<'a> {
 }
 
 pub async fn run(Arguments { server, format }: Arguments, options: &Options) -> Result<(), Exit> {
-    let config = options.load(server.as_deref())?;
+    let (config, one) = match server.as_deref() {
+        None => (options.load(None)?, None),
+        Some(name) => match entry::load(name, options, ClientEntry::is_wrapped) {
+            Err(_) if name.contains('.') && !is_url(name) => {
+                tool_name::load(name, options).map(|(config, server, tool)| (config, Some((server, tool))))?
+            }
+            config => (config?, None),
+        },
+    };
     if server.is_some() {
         require_usable(&config)?;
     }
     let hub = Hub::builder(one_attempt(&config)).start_here();
     signals::then_shut_down(&hub, async {
         let tools = output::connecting(&config, hub.discover()).await;
-        if let Some(format) = format {
+        if let (Some((server, name)), true) = (one, hub.snapshot().unavailable.is_empty()) {
+            let tool = tool_name::find(&config, &tools, &format!("{server}."), name)?;
+            match format {
+                Some(format) => output::json(&[tool.definition(format.into())])?,
+                None if options.json => output::json(&[row(tool)])?,
+                None => parameters::print(tool)?,
+            }
+        } else if let Some(format) = format {
             output::json(&tools.definitions(format.into()))?;
             if tools.len() > MANY_TOOLS {
                 output::warn(&format!(

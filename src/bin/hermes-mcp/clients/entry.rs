@@ -1,0 +1,107 @@
+//! A server as it stands in a client's file.
+
+use std::env;
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use clap::ValueEnum as _;
+use hermes_mcp::config::Launch;
+use hermes_mcp::config::dialect::Converted;
+use hermes_mcp::{Config, ConfigError};
+
+use super::{Client, Scope, executable, wrapper};
+use crate::cli::{Options, is_url};
+use crate::exit::{Exit, require_usable};
+use crate::run;
+
+pub struct ClientEntry {
+    pub client: Client,
+    pub file: PathBuf,
+    pub server: Converted,
+    /// Whether it is in a project's own file, which other people may use too.
+    pub is_portable: bool,
+}
+
+/// What a client's files hold for one scope.
+#[derive(Default)]
+pub struct Found {
+    pub entries: Vec<ClientEntry>,
+    /// `name: reason` for each entry that cannot be read.
+    pub refused: Vec<String>,
+}
+
+impl ClientEntry {
+    pub fn find(client: Client, scope: &Scope) -> Result<Found, ConfigError> {
+        let mut found = Found::default();
+        for file in scope.files(client) {
+            let (conversion, is_portable) = (scope.read(&file)?, scope.is_portable(&file));
+            let servers =
+                conversion.servers.into_iter().filter(|it| it.project.is_some() == scope.is_project);
+            found.entries.extend(servers.map(|server| Self {
+                client,
+                file: file.clone(),
+                server,
+                is_portable,
+            }));
+            found.refused.extend(conversion.refused);
+        }
+        Ok(found)
+    }
+
+    /// Those of every client whose files can be read: first the project's in this folder, then the user's.
+    pub fn all(options: &Options) -> Vec<Self> {
+        let scopes = [true, false].into_iter().flat_map(|is_project| Scope::new(is_project, options));
+        let of_scope = |scope: Scope| {
+            Client::value_variants().iter().flat_map(move |&client| Self::find(client, &scope))
+        };
+        scopes.flat_map(of_scope).flat_map(|found| found.entries).collect()
+    }
+
+    pub fn is_wrapped(&self) -> bool {
+        wrapper::is_wrapped(&self.server.words())
+    }
+
+    pub fn is_remote(&self) -> bool {
+        let words = self.server.words();
+        words.is_empty() || self.is_wrapped() && wrapper::command_start(&words).is_none()
+    }
+
+    /// The `PATH` that the entry sets.
+    pub fn path(&self, config: &Config) -> Option<String> {
+        self.server.resolved(config)["env"]["PATH"].as_str().map(Into::into)
+    }
+
+    /// What `run` serves for this entry, once it is wrapped, if a client in this shell starts it.
+    pub fn config(&self, options: &Options) -> Result<Config, Exit> {
+        let (empty, name) = (options.without_file()?, &self.server.name);
+        let own = empty.with_server(name, self.server.resolved(&empty));
+        require_usable(&own)?;
+        let Some(Launch::Stdio(launch)) = own.servers().next().map(|server| &server.launch) else {
+            return Ok(own);
+        };
+        let mut words = [std::slice::from_ref(&launch.command), &launch.args].concat();
+        if !self.is_wrapped() && !self.server.is_gateway() {
+            words = [wrapper::start(executable::NAME, self.client, name), vec!["--".into()], words].concat();
+        }
+        let added = launch.env.iter().map(|(name, value)| (OsString::from(name), value.clone()));
+        let loader = options.loader().environment(env::vars_os().chain(added));
+        let directory = launch.cwd.clone().map_or_else(env::current_dir, Ok)?;
+        Ok(run::configure_line(&words, loader, &directory)?.0)
+    }
+}
+
+/// The server of this name or URL in our config, or else the first such entry that `is_wanted` in a client's.
+pub fn load(name: &str, options: &Options, is_wanted: fn(&ClientEntry) -> bool) -> Result<Config, Exit> {
+    let own = options.load(Some(name));
+    // Hermes Agent's file is ours too, and its entry for a wrapped server only starts another gateway.
+    let is_found = own.as_ref().is_ok_and(|config| {
+        !config
+            .servers()
+            .any(|it| matches!(&it.launch, Launch::Stdio(it) if it.args.iter().any(|it| it == "--wrapped")))
+    });
+    if is_found || is_url(name) || options.config.is_some() {
+        return own;
+    }
+    let entry = ClientEntry::all(options).into_iter().find(|it| it.server.name == name && is_wanted(it));
+    entry.map_or(own, |entry| entry.config(options))
+}

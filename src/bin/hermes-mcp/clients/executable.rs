@@ -1,0 +1,52 @@
+//! How an entry names our executable, and whether that and its `PATH` still lead anywhere.
+
+use std::path::{Path, PathBuf};
+use std::{env, io};
+
+use hermes_mcp::Config;
+use hermes_mcp::config::Launch;
+use indexmap::IndexSet;
+
+/// What a file that other people use too calls us.
+pub const NAME: &str = "hermes-mcp";
+
+/// What a desktop application has.
+pub const BARE_PATH: &str = "/usr/bin:/bin:/usr/sbin:/sbin";
+
+/// A link on `PATH` survives an upgrade, where the versioned file that it leads to may not.
+pub fn absolute() -> io::Result<String> {
+    let link = which::which(NAME).ok().filter(|link| link.is_absolute() && is_this_one(link));
+    Ok(link.map_or_else(env::current_exe, Ok)?.to_string_lossy().into_owned())
+}
+
+pub fn is_this_one(file: &Path) -> bool {
+    let own = env::current_exe().and_then(|own| own.canonicalize());
+    file.canonicalize().is_ok_and(|file| own.is_ok_and(|own| own == file))
+}
+
+/// What a client would start for `command`, if its entry sets this `PATH` or else leaves ours.
+pub fn find(command: &str, path: Option<&str>) -> Option<PathBuf> {
+    let path = path.map(Into::into).or_else(|| env::var_os("PATH"));
+    which::which_in(command, path, env::current_dir().ok()?).ok()
+}
+
+/// This shell's `PATH`, without the folders that mean nothing from elsewhere or do not exist.
+pub fn shell_path() -> String {
+    let path = format!("{}:{BARE_PATH}", env::var("PATH").unwrap_or_default());
+    let is_usable = |folder: &&str| folder.starts_with('/') && Path::new(folder).is_dir();
+    Vec::from_iter(path.split(':').filter(is_usable).collect::<IndexSet<_>>()).join(":")
+}
+
+/// Why a `PATH` that was written into an entry no longer suits the servers of `config`.
+pub fn staleness(path: &str, config: &Config) -> Option<String> {
+    let lost = config.servers().find_map(|server| match &server.launch {
+        Launch::Stdio(launch) if find(&launch.command, Some(path)).is_none() => {
+            find(&launch.command, None).map(|_| &launch.command)
+        }
+        _ => None,
+    });
+    let is_gone =
+        |folder: &&str| folder.starts_with('/') && !folder.contains('$') && !Path::new(folder).is_dir();
+    let gone = || path.split(':').find(is_gone).map(|folder| format!("names {folder}, which is gone"));
+    lost.map(|command| format!("lacks `{command}`, which this shell has")).or_else(gone)
+}

@@ -1,0 +1,137 @@
+//! `wrap`: has each of a client's own entries start its server under `hermes-mcp run`.
+
+mod plan;
+mod remote;
+mod shape;
+mod undo;
+
+use clap::{Args, ValueEnum as _};
+use serde_json::{Value, json};
+
+use self::plan::Plan;
+use crate::cli::Options;
+use crate::clients::backup::Backups;
+use crate::clients::{Client, Scope};
+use crate::exit::{Exit, Status};
+use crate::terminal::output::{self, counted, say};
+use crate::terminal::prompt;
+
+#[derive(Args)]
+#[command(after_help = "Each server keeps its name, its tools' names, its rules and its environment.
+
+Examples:
+  hermes-mcp wrap
+  hermes-mcp wrap claude-code codex --shared
+  hermes-mcp wrap --project --dry-run
+  hermes-mcp wrap --undo")]
+pub struct Arguments {
+    /// The clients whose servers to wrap [default: all that are found]
+    #[arg(value_name = "CLIENT")]
+    clients: Vec<Client>,
+    /// Wrap the servers of the project in this folder
+    #[arg(long)]
+    project: bool,
+    /// Share servers with your other agents, through a daemon
+    #[arg(long)]
+    shared: bool,
+    /// Wrap remote servers too, which then need a login with hermes-mcp
+    #[arg(long)]
+    remote: bool,
+    /// Do not start the servers to check them
+    #[arg(long)]
+    no_test: bool,
+    /// Only show the change
+    #[arg(long)]
+    dry_run: bool,
+    /// Take back each client's latest `wrap`
+    #[arg(long, conflicts_with_all = ["shared", "remote", "no_test", "dry_run"])]
+    undo: bool,
+}
+
+pub async fn run(arguments: Arguments, options: &Options) -> Result<(), Exit> {
+    if options.config.is_some() {
+        return Err(Exit::usage("`wrap` changes clients' own files, and takes no `--config`"));
+    }
+    let scope = Scope::new(arguments.project, options)?;
+    let is_wanted = |client: &&Client| arguments.clients.is_empty() || arguments.clients.contains(client);
+    let clients: Vec<_> = Client::value_variants().iter().filter(is_wanted).copied().collect();
+    if arguments.undo {
+        return undo::run(&clients, &scope, options);
+    }
+
+    let mut plans = Vec::new();
+    for client in clients {
+        match Plan::new(client, &arguments, &scope, options) {
+            Ok(plan) if plan.is_empty() => {}
+            Ok(plan) => plans.push(plan),
+            // One client's broken file is no reason to leave the others alone.
+            Err(exit) if arguments.clients.is_empty() => output::warn(exit.message()),
+            Err(exit) => return Err(exit),
+        }
+    }
+    if plans.is_empty() {
+        let hint = match scope.is_project {
+            true => "without `--project`, it wraps the servers that you have in every project",
+            false => "add one to your client first; `--project` wraps those of the project in this folder",
+        };
+        return Err(
+            Exit::new(Status::SaidNo, "nothing_found", "found no servers to wrap").with_hint(Some(hint))
+        );
+    }
+    plans.iter().flat_map(|plan| plan.describe(&scope)).try_for_each(|line| say(options, &line))?;
+
+    let wanted: usize = plans.iter().map(|plan| plan.new.len()).sum();
+    let mut outcome = Ok(());
+    if wanted == 0 {
+        say(options, "There is nothing new to wrap.")?;
+    } else if !arguments.dry_run {
+        // Before the test, which runs commands that may have come with a project.
+        if !prompt::confirm(options, &format!("Wrap {}?", counted(wanted, "server")), true).await? {
+            return Err(Exit::declined());
+        }
+        if !arguments.no_test {
+            plan::test(&mut plans, options).await?;
+        }
+        outcome = apply(&mut plans, &arguments, &scope, options);
+    }
+    if options.json {
+        let changed = plans.iter().any(|plan| plan.backup.is_some());
+        output::json(
+            &json!({"changed": changed, "clients": plans.iter().map(Plan::to_json).collect::<Value>()}),
+        )?;
+    }
+    outcome
+}
+
+fn apply(plans: &mut [Plan], arguments: &Arguments, scope: &Scope, options: &Options) -> Result<(), Exit> {
+    let mut outcome = Ok(());
+    for plan in plans.iter_mut().filter(|plan| !plan.new.is_empty()) {
+        match plan.change().and_then(|change| backups(plan.client, scope).apply(&change)) {
+            Ok(folder) => {
+                let (count, title) = (counted(plan.new.len(), "server"), plan.client.title());
+                say(options, &format!("Wrapped {count} of {title}. Backup: {}", scope.show(&folder)))?;
+                plan.backup = Some(folder);
+            }
+            Err(exit) => {
+                output::complain(exit.message(), None);
+                outcome = Err(Exit::quietly(exit.status));
+            }
+        }
+    }
+    if plans.iter().all(|plan| plan.backup.is_none()) {
+        say(options, "Nothing was changed.")?;
+        return outcome.and(Err(Exit::quietly(Status::SaidNo)));
+    }
+    if plans.iter().flat_map(|plan| &plan.new).any(|planned| planned.entry.is_portable) {
+        scope.warn_if_not_on_path();
+        say(options, "Whoever else uses this project's files needs `hermes-mcp` on their PATH.")?;
+    }
+    let named: String = arguments.clients.iter().map(|client| format!(" {}", client.id())).collect();
+    say(options, "Restart your agent. `hermes-mcp status` then shows its servers.")?;
+    say(options, &format!("To go back: hermes-mcp wrap{named} --undo{}", scope.flags(options)))?;
+    outcome
+}
+
+fn backups(client: Client, scope: &Scope) -> Backups {
+    Backups::named(&format!("wrap-{}", client.id()), scope)
+}

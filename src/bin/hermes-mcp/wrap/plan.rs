@@ -1,0 +1,243 @@
+//! What `wrap` would do to one client's entries.
+
+use std::path::PathBuf;
+
+use futures_util::future::join_all;
+use hermes_mcp::config::edit::Draft;
+use hermes_mcp::render::redact::Redactor;
+use hermes_mcp::{Config, ErrorKind};
+use serde_json::{Value, json};
+
+use super::shape::CommandLine;
+use super::{Arguments, remote};
+use crate::cli::Options;
+use crate::clients::change::{Change, Field, keys};
+use crate::clients::entry::ClientEntry;
+use crate::clients::rules::{Rules, Subject};
+use crate::clients::{Client, Scope, executable, wrapper};
+use crate::exit::Exit;
+use crate::support::trial;
+use crate::terminal::output::{self, say};
+
+pub struct Plan {
+    pub client: Client,
+    pub new: Vec<Planned>,
+    /// The names of the entries that run under hermes-mcp already.
+    present: Vec<String>,
+    /// `name: reason` for each entry that stays as it is.
+    left: Vec<String>,
+    /// The projects that have servers of their own.
+    projects: Vec<PathBuf>,
+    tests: Vec<Value>,
+    pub backup: Option<PathBuf>,
+}
+
+pub struct Planned {
+    pub entry: ClientEntry,
+    fields: Vec<Field>,
+}
+
+struct Planner<'a> {
+    arguments: &'a Arguments,
+    scope: &'a Scope,
+    /// It has no servers, and resolves variables.
+    empty: Config,
+    rules: Rules,
+    executable: String,
+}
+
+impl Plan {
+    pub fn new(
+        client: Client,
+        arguments: &Arguments,
+        scope: &Scope,
+        options: &Options,
+    ) -> Result<Self, Exit> {
+        let (found, projects) = (ClientEntry::find(client, scope)?, scope.projects_with_servers(client));
+        let (new, present, tests) = Default::default();
+        let mut plan = Self { client, new, present, left: found.refused, projects, tests, backup: None };
+        if found.entries.is_empty() {
+            return Ok(plan);
+        }
+        let (empty, rules) = (options.without_file()?, Rules::read(client, scope));
+        let planner = Planner { arguments, scope, empty, rules, executable: executable::absolute()? };
+        let mut change = Change::default();
+        for entry in found.entries {
+            let (draft, name) = (Draft::open(&entry.file)?, entry.server.name.clone());
+            let fields = planner.fields(&entry, draft.get(&keys(&entry.server.path)).unwrap_or(&Value::Null));
+            match fields {
+                Ok(None) => plan.present.push(name),
+                Ok(Some(fields)) => match change.set(&entry.file, &entry.server.path, &fields) {
+                    Ok(()) => plan.new.push(Planned { entry, fields }),
+                    Err(error) => plan.left.push(format!("{name}: {error}")),
+                },
+                Err(why) => plan.left.push(format!("{name}: {why}")),
+            }
+        }
+        Ok(plan)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.new.is_empty() && self.present.is_empty() && self.left.is_empty() && self.projects.is_empty()
+    }
+
+    pub fn change(&self) -> Result<Change, Exit> {
+        let mut change = Change::default();
+        for Planned { entry, fields } in &self.new {
+            change.set(&entry.file, &entry.server.path, fields)?;
+        }
+        Ok(change)
+    }
+
+    pub fn describe(&self, scope: &Scope) -> Vec<String> {
+        let mut lines = vec![format!("{}:", self.client.title())];
+        for Planned { entry, .. } in &self.new {
+            let mut server = wrapper::unwrapped(entry.server.clone());
+            server.extract_secrets(|_| None);
+            let url = server.entry.get("url").and_then(Value::as_str);
+            // In full, even if it wraps: these commands are about to be run.
+            let target = url.map_or_else(|| server.words().join(" "), String::from).replace('\n', " ");
+            let (verb, file) =
+                (if entry.is_wrapped() { "repair " } else { "wrap   " }, scope.show(&entry.file));
+            lines.push(format!(
+                "  {verb} {} in {file}: {}",
+                server.name,
+                Redactor::default().redact(&target)
+            ));
+        }
+        lines.extend(self.present.iter().map(|name| format!("  done    {name}")));
+        lines.extend(self.left.iter().map(|why| format!("  leave   {why}")));
+        let elsewhere = |project: &PathBuf| {
+            format!("  leave   the servers of {}: run `hermes-mcp wrap --project` there", scope.show(project))
+        };
+        lines.extend(self.projects.iter().map(elsewhere));
+        lines
+    }
+
+    pub fn to_json(&self) -> Value {
+        let names: Vec<_> = self.new.iter().map(|planned| &planned.entry.server.name).collect();
+        let mut files: Vec<_> = self.new.iter().map(|planned| planned.entry.file.to_string_lossy()).collect();
+        files.dedup();
+        json!({
+            "client": self.client.id(),
+            "files": files,
+            "wrapped": names,
+            "present": self.present,
+            "skipped": self.left,
+            "tests": self.tests,
+            "backup": self.backup.as_deref().map(|folder| folder.to_string_lossy()),
+        })
+    }
+}
+
+impl Planner<'_> {
+    /// `None` if there is nothing to do. The error says why the entry must stay as it is.
+    fn fields(&self, entry: &ClientEntry, written: &Value) -> Result<Option<Vec<Field>>, String> {
+        let (words, path) = (entry.server.words(), entry.path(&self.empty));
+        let command = if entry.is_portable { executable::NAME } else { &self.executable };
+        if entry.is_wrapped() {
+            let is_gone = words[0] != command && executable::find(words[0], path.as_deref()).is_none();
+            let repair = |mut line: CommandLine| {
+                line.words[0] = command.into();
+                line.fields()
+            };
+            return Ok(CommandLine::of(written).filter(|_| is_gone).map(repair));
+        }
+        if entry.server.is_gateway()
+            || matches!(words[..], [own, "run", ..] if own.ends_with(executable::NAME))
+        {
+            return Ok(None);
+        }
+        if entry.is_remote() && !self.arguments.remote {
+            return Err("it is remote, and the client holds its login; `--remote` wraps it too".into());
+        }
+        let own = self.empty.with_server(&entry.server.name, entry.server.resolved(&self.empty));
+        let subject = Subject::new(&entry.server.name, own.servers().next());
+        if let Some(rule) = self.rules.on_command(&subject, &entry.file) {
+            return Err(format!("{} depends on how it is started", rule.place(self.scope)));
+        }
+        if entry.is_portable && path.is_some() && executable::find(command, path.as_deref()).is_none() {
+            return Err("`hermes-mcp` is not on the `PATH` that it sets".into());
+        }
+
+        let start = self.start(command, entry, written);
+        if entry.is_remote() {
+            return remote::fields(entry.client, written, &entry.server, start).map(Some);
+        }
+        let mut line = CommandLine::of(written).ok_or("its `command` and `args` are laid out unusually")?;
+        if line.words.len() < words.len() {
+            line = line.split_command();
+        } else if entry.client == Client::HermesAgent {
+            // Written anew, a YAML `3.10` would lose its zero.
+            line.words = words.iter().map(|&word| word.into()).collect();
+        }
+        line.words.splice(..0, start.into_iter().chain(["--".into()]).map(Into::into));
+        Ok(Some(line.fields()))
+    }
+
+    fn start(&self, command: &str, entry: &ClientEntry, written: &Value) -> Vec<String> {
+        let mut words = wrapper::start(command, entry.client, &entry.server.name);
+        // Few clients pass `HERMES_HOME` on, and an entry's own is meant for its server.
+        let moves_home =
+            ["HOME", "HERMES_HOME"].iter().any(|name| written[entry.client.env_key()].get(name).is_some());
+        if !entry.is_portable && (moves_home || self.scope.unusual_home().is_some()) {
+            words.extend(["--home".into(), self.scope.home.to_string_lossy().into()]);
+        }
+        words.extend(self.arguments.shared.then(|| "--shared".into()));
+        words.extend(
+            (entry.client == Client::Codex && written["required"] == true).then(|| "--required".into()),
+        );
+        words
+    }
+}
+
+/// Starts each server that is turned on, as it would be once wrapped. One that fails stays as it is.
+pub async fn test(plans: &mut [Plan], options: &Options) -> Result<(), Exit> {
+    let entries = plans.iter().flat_map(|plan| &plan.new).map(|planned| &planned.entry);
+    let mut outcomes = join_all(entries.map(|entry| try_once(entry, options))).await.into_iter();
+    for plan in plans {
+        for (planned, outcome) in std::mem::take(&mut plan.new).into_iter().zip(&mut outcomes) {
+            let verdict = outcome?;
+            match verdict.as_ref().and_then(|verdict| verdict["error"].as_str()) {
+                None => plan.new.push(planned),
+                Some(_) => {
+                    let why = format!(
+                        "{}: it failed the test; `--no-test` wraps it anyway",
+                        planned.entry.server.name
+                    );
+                    say(options, &format!("  leave   {why}"))?;
+                    plan.left.push(why);
+                }
+            }
+            plan.tests.extend(verdict);
+        }
+    }
+    Ok(())
+}
+
+/// A row for `--json`, if the server was tried.
+async fn try_once(entry: &ClientEntry, options: &Options) -> Result<Option<Value>, Exit> {
+    let name = &entry.server.name;
+    let config = match entry.config(options) {
+        _ if entry.server.is_disabled() => return Ok(None),
+        Ok(_) if entry.is_portable && executable::find(executable::NAME, None).is_none() => {
+            Err("a project's entries start `hermes-mcp` by name, and it is not on PATH".to_owned())
+        }
+        config => config.map_err(|exit| exit.message().to_owned()),
+    };
+    let config = match config {
+        Ok(config) => config,
+        Err(error) => {
+            say(options, &format!("  FAIL   {name}: {error}"))?;
+            return Ok(Some(
+                json!({"name": name, "ok": false, "error": error, "code": "config", "hint": null}),
+            ));
+        }
+    };
+    let Some(report) = trial::reports(&config).await?.pop() else { return Ok(None) };
+    trial::announce(&report, options)?;
+    if report.tools.as_ref().is_err_and(|error| error.kind() == ErrorKind::LoginNeeded) {
+        output::note(&format!("         then run `hermes-mcp wrap {} --remote` again", entry.client.id()));
+    }
+    Ok(Some(trial::verdict(name, report.tools.as_ref().err())))
+}

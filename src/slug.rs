@@ -1,5 +1,6 @@
 //! Short names, made from any text, that are safe as a file or as a tool.
 
+use data_encoding::HEXLOWER;
 use sha2::{Digest, Sha256};
 
 /// `_` and eight hex digits.
@@ -7,7 +8,7 @@ const SUFFIX_LENGTH: usize = 9;
 
 /// SHA-256, in hex.
 pub fn digest(bytes: impl AsRef<[u8]>) -> String {
-    Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect()
+    HEXLOWER.encode(&Sha256::digest(bytes))
 }
 
 /// A server's name as part of a file name: itself if that is safe, and distinct from any other's if not.

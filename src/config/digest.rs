@@ -2,6 +2,7 @@
 
 use std::ffi::OsStr;
 
+use data_encoding::HEXLOWER;
 use sha2::{Digest as _, Sha256};
 
 #[derive(Default)]
@@ -20,6 +21,6 @@ impl Digest {
     }
 
     pub fn hex(self) -> String {
-        self.0.finalize().iter().map(|byte| format!("{byte:02x}")).collect()
+        HEXLOWER.encode(&self.0.finalize())
     }
 }

@@ -15,9 +15,12 @@ impl Dotenv {
     /// Also returns what is wrong with each line that it skipped.
     pub fn read(path: &Path) -> io::Result<(Self, Vec<Problem>)> {
         let bytes = file::read(path)?;
-        let text =
-            file::decode(&bytes).unwrap_or_else(|_latin1| bytes.iter().copied().map(char::from).collect());
-        let text = text.replace("\r\n", "\n").replace('\r', "\n");
+        // Hermes Agent reads such a file as Latin-1, and a lossy reading would change a password.
+        let text = match encoding_rs::UTF_8.decode(&bytes) {
+            (text, _, false) => text,
+            (_, _, true) => encoding_rs::mem::decode_latin1(&bytes),
+        };
+        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
         let (mut values, mut problems) = (HashMap::new(), Vec::new());
         let mut lines = text.lines().zip(1..);
         while let Some((line, number)) = lines.next() {

@@ -1,6 +1,5 @@
 //! Reading a file that the user wrote.
 
-use std::borrow::Cow;
 use std::fs::File;
 use std::io::{self, Read as _};
 use std::path::Path;
@@ -22,24 +21,13 @@ pub(super) fn read(path: &Path) -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// UTF-8, or UTF-16 with the byte order mark that Windows gives it. The error is the line that is neither.
-pub(super) fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, usize> {
-    let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| match rest.as_chunks() {
-        (pairs, []) => {
-            char::decode_utf16(pairs.iter().copied().map(unit)).collect::<Result<_, _>>().or(Err(1))
-        }
-        _ => Err(1),
-    };
-    match bytes {
-        [0xFF, 0xFE, rest @ ..] => utf16(rest, u16::from_le_bytes),
-        [0xFE, 0xFF, rest @ ..] => utf16(rest, u16::from_be_bytes),
-        // UTF-16 without the mark is valid UTF-8, but means nothing as such.
-        [0, ..] | [_, 0, ..] => Err(1),
-        _ => match str::from_utf8(bytes) {
-            Ok(text) => Ok(text.trim_start_matches('\u{feff}').into()),
-            Err(error) => {
-                Err(bytes.iter().take(error.valid_up_to()).filter(|&&byte| byte == b'\n').count() + 1)
-            }
-        },
+/// UTF-8, or UTF-16 with the byte order mark that Windows gives it. The error is the first line that is not text.
+pub(super) fn decode(bytes: &[u8]) -> Result<String, usize> {
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
+    let is_not_text =
+        |line: &str| line.contains('\0') || is_malformed && line.contains(char::REPLACEMENT_CHARACTER);
+    match text.lines().position(is_not_text) {
+        Some(index) => Err(index + 1),
+        None => Ok(text.trim_start_matches('\u{feff}').to_owned()),
     }
 }

@@ -5,10 +5,10 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 use std::time::Duration;
 
-use base64::Engine as _;
-use base64::engine::general_purpose::STANDARD_NO_PAD;
+use data_encoding::{BASE64_NOPAD, Encoding};
 
 use super::block::{Binary, Block, Kind};
 use super::file_name;
@@ -29,6 +29,15 @@ const SWEEP_INTERVAL: Duration = Duration::from_secs(60 * 60);
 /// and only those expire.
 const RECEIPTS: &str = "hermes-mcp/saved";
 const LAST_SWEEP: &str = "hermes-mcp/saved/.swept";
+
+/// Also reads what servers send by mistake: wrapped lines, the URL alphabet, no padding.
+static LENIENT_BASE64: LazyLock<Encoding> = LazyLock::new(|| {
+    let mut specification = BASE64_NOPAD.specification();
+    specification.ignore.push_str(" \t\n\x0c\r");
+    specification.translate.from.push_str("-_");
+    specification.translate.to.push_str("+/");
+    specification.encoding().expect("no symbol is given two meanings")
+});
 
 /// What became of each binary block, by its place in the result.
 pub type Attachments = BTreeMap<usize, Result<Saved, NotSaved>>;
@@ -101,22 +110,14 @@ fn save(Binary { kind, data, mime_type, uri }: &Binary, cache: &Path) -> Result<
     })
 }
 
-/// Also reads what servers send by mistake: wrapped lines, the URL alphabet, no padding, a `data:` URL.
+/// Base64, or a `data:` URL that holds it.
 pub fn decode(data: &str) -> Result<Vec<u8>, NotSaved> {
     if data.len() > MAX_ENCODED {
         return Err(NotSaved::TooLarge { size: data.len() / 4 * 3, is_estimate: true });
     }
     let url = data.strip_prefix("data:").and_then(|url| url.split_once(";base64,"));
     let data = url.map_or(data, |(_, data)| data).trim_end().trim_end_matches('=');
-    let mended = |_| {
-        let symbols = data.bytes().filter(|byte| !byte.is_ascii_whitespace()).map(|byte| match byte {
-            b'-' => b'+',
-            b'_' => b'/',
-            _ => byte,
-        });
-        STANDARD_NO_PAD.decode(symbols.collect::<Vec<_>>())
-    };
-    match STANDARD_NO_PAD.decode(data).or_else(mended) {
+    match LENIENT_BASE64.decode(data.as_bytes()) {
         Ok(bytes) if bytes.len() <= MAX_BYTES => Ok(bytes),
         Ok(bytes) => Err(NotSaved::TooLarge { size: bytes.len(), is_estimate: false }),
         Err(_) => Err(NotSaved::NotBase64),

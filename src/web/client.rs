@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 use std::time::Duration;
 
-use reqwest::{Client, Proxy, redirect};
+use reqwest::{Client, ClientBuilder, redirect};
 
 use super::proxy::Proxies;
 use super::tls;
@@ -20,14 +20,16 @@ const IDLE_CONNECTION: Duration = Duration::from_secs(4);
 /// was not processed, as when a load balancer retires a connection. Building it reads files.
 pub fn build(launch: &RemoteLaunch, surroundings: &Surroundings) -> Result<Client, Failure> {
     let proxies = Proxies::read(|name| surroundings.inherited.get(OsStr::new(name))?.to_str())?;
-    Client::builder()
+    let builder = Client::builder()
         .user_agent(USER_AGENT)
         .redirect(redirect::Policy::none())
         .pool_idle_timeout(IDLE_CONNECTION)
         .tls_backend_preconfigured(tls::config(launch)?)
-        .no_proxy()
-        .proxy(Proxy::custom(move |url| proxies.to(url).cloned()))
-        .build()
+        .no_proxy();
+    proxies
+        .into_reqwest()
+        .try_fold(builder, |builder, proxy| Ok(builder.proxy(proxy?)))
+        .and_then(ClientBuilder::build)
         .map_err(|error| Failure::permanent(format!("no HTTP client could be made: {}", causes(&error))))
 }
 

@@ -1,8 +1,7 @@
 //! Which proxy, if any, the user's environment names for a URL.
 
-use std::net::IpAddr;
-
-use url::{Host, Url};
+use reqwest::{NoProxy, Proxy};
+use url::Url;
 
 use crate::host::failure::Failure;
 
@@ -12,8 +11,8 @@ const SCHEMES: [&str; 6] = ["http", "https", "socks4", "socks4a", "socks5", "soc
 pub struct Proxies {
     http: Option<Url>,
     https: Option<Url>,
-    /// The entries of `no_proxy`, in lower case.
-    exempt: Vec<String>,
+    /// `no_proxy`, spelled as [`NoProxy`] reads it.
+    exempt: String,
 }
 
 impl Proxies {
@@ -27,13 +26,13 @@ impl Proxies {
             named.map(|(name, value)| parse(value).ok_or_else(|| invalid(name))).transpose()
         };
         let listed = variable("NO_PROXY").unwrap_or_default().split([',', ' ']).filter(|it| !it.is_empty());
-        let exempt = listed.chain(LOOPBACK).map(str::to_lowercase).collect();
+        let exempt = listed.chain(LOOPBACK).map(respell).collect::<Vec<_>>().join(",");
         Ok(Self { http: proxy("HTTP_PROXY")?, https: proxy("HTTPS_PROXY")?, exempt })
     }
 
-    pub fn to(&self, url: &Url) -> Option<&Url> {
-        let proxy = if url.scheme() == "https" { &self.https } else { &self.http };
-        proxy.as_ref().filter(|_| !self.exempt.iter().any(|entry| covers(entry, url)))
+    pub fn into_reqwest(self) -> impl Iterator<Item = reqwest::Result<Proxy>> {
+        let proxies = self.http.map(Proxy::http).into_iter().chain(self.https.map(Proxy::https));
+        proxies.map(move |proxy| Ok(proxy?.no_proxy(NoProxy::from_string(&self.exempt))))
     }
 }
 
@@ -42,40 +41,27 @@ fn parse(proxy: &str) -> Option<Url> {
     url.ok().filter(|url| url.has_host() && SCHEMES.contains(&url.scheme()))
 }
 
-fn covers(entry: &str, url: &Url) -> bool {
-    match url.host() {
-        _ if entry == "*" => true,
-        Some(Host::Domain(host)) => {
-            let (host, domain) = (host.trim_end_matches('.'), entry.trim_start_matches(['*', '.']));
-            host.strip_suffix(domain).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
-        }
-        Some(Host::Ipv4(address)) => is_in_range(address.into(), entry) == Some(true),
-        Some(Host::Ipv6(address)) => is_in_range(address.into(), entry) == Some(true),
-        None => false,
+/// [`NoProxy`] takes `*` for names alone, and knows neither `*.name`, `[address]` nor a host's last dot.
+fn respell(entry: &str) -> String {
+    match entry.trim_start_matches(['*', '.']).replace(['[', ']'], "") {
+        _ if entry == "*" => "*,0.0.0.0/0,::/0".into(),
+        host => format!("{host},{host}."),
     }
-}
-
-/// `None` if `range` is no address or CIDR range of the same family.
-fn is_in_range(address: IpAddr, range: &str) -> Option<bool> {
-    let (base, prefix) = range.split_once('/').unwrap_or((range, "128"));
-    let (shared_bits, width) = match (address, base.trim_matches(['[', ']']).parse().ok()?) {
-        (IpAddr::V4(address), IpAddr::V4(base)) => ((address.to_bits() ^ base.to_bits()).leading_zeros(), 32),
-        (IpAddr::V6(address), IpAddr::V6(base)) => {
-            ((address.to_bits() ^ base.to_bits()).leading_zeros(), 128)
-        }
-        _ => return None,
-    };
-    Some(shared_bits >= prefix.parse::<u32>().ok()?.min(width))
 }
 
 #[cfg(test)]
 mod tests {
+    use hyper_util::client::proxy::matcher::Matcher;
+
     use super::*;
 
-    /// The host of the proxy for `url`. Nothing is dialled.
+    /// The host of the proxy for `url`, by the matcher that reqwest uses. Nothing is dialled.
     fn proxy(variables: &[(&str, &str)], url: &str) -> Option<String> {
         let proxies = Proxies::read(|name| Some(variables.iter().find(|(it, _)| *it == name)?.1)).unwrap();
-        Some(proxies.to(&url.parse().unwrap())?.host_str()?.into())
+        let [http, https] =
+            [proxies.http, proxies.https].map(|url| url.map(String::from).unwrap_or_default());
+        let matcher = Matcher::builder().http(http).https(https).no(proxies.exempt).build();
+        Some(matcher.intercept(&url.parse().unwrap())?.uri().host()?.into())
     }
 
     #[test]
@@ -98,6 +84,8 @@ mod tests {
             ("a.test", "b.a.test:8080", "a.test.invalid"),
             (".a.test", "b.a.test", "b.test"),
             ("*.a.test", "b.a.test", "ba.test"),
+            ("x.test a.test", "a.test.", "b.test."),
+            ("[2001:db8::1]", "[2001:db8::1]", "[2001:db8::2]"),
             ("x.test, a.test,", "a.test", "b.test"),
             ("192.0.2.7", "192.0.2.7", "192.0.2.6"),
             ("192.0.2.0/25", "192.0.2.127", "192.0.2.128"),

@@ -1,7 +1,6 @@
 //! `login` and `logout`.
 
-use std::process::{Command, Stdio};
-use std::{env, io, thread};
+use std::env;
 
 use clap::Args;
 use hermes_mcp::auth::{self, Store};
@@ -90,7 +89,7 @@ async fn attend(prompt: LoginPrompt, may_open: bool, cancelled: &CancellationTok
     }
     if may_open
         && has_browser()
-        && let Err(error) = open(prompt.url())
+        && let Err(error) = open::that_detached(prompt.url())
     {
         tracing::info!("cannot open a browser: {error}");
     }
@@ -110,11 +109,4 @@ fn has_browser() -> bool {
         |names: [&str; 2]| names.iter().any(|name| env::var_os(name).is_some_and(|it| !it.is_empty()));
     !any_set(["SSH_CLIENT", "SSH_TTY"])
         && (cfg!(target_os = "macos") || any_set(["DISPLAY", "WAYLAND_DISPLAY"]))
-}
-
-fn open(url: &str) -> io::Result<()> {
-    let mut opener = Command::new(if cfg!(target_os = "macos") { "open" } else { "xdg-open" });
-    let mut child =
-        opener.arg(url).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
-    thread::Builder::new().spawn(move || child.wait()).map(drop)
 }

@@ -50,9 +50,7 @@ impl Document {
             Problem::new(file, "the text is not UTF-8; save the file in that encoding").on_line(Some(line))
         })?;
         match parse_any(file, &text, sections) {
-            Ok((format, root)) => {
-                Ok(Self { root, format, text: text.into_owned(), line_ends: OnceLock::new() })
-            }
+            Ok((format, root)) => Ok(Self { root, format, text, line_ends: OnceLock::new() }),
             Err(problem) => Err(Problem { file: file.map(Path::to_owned), ..explain(problem, &text) }),
         }
     }

@@ -153,7 +153,9 @@ fn a_file_that_does_not_parse_is_never_written() {
 
 #[test]
 fn encoding_permissions_and_links_survive() {
-    for encoding in [Encoding::Utf8, Encoding::MarkedUtf8, Encoding::Utf16Le, Encoding::Utf16Be] {
+    for mark in [&b""[..], b"\xef\xbb\xbf", b"\xff\xfe", b"\xfe\xff"] {
+        let (encoding, _) = Encoding::decode(mark).unwrap();
+        assert_eq!(encoding.encode(""), mark);
         let home = tempfile::tempdir().unwrap();
         let (link, file) = (home.path().join("link.yaml"), home.path().join("real.yaml"));
         fs::write(&file, encoding.encode("a: é\n")).unwrap();

@@ -154,17 +154,15 @@ fn describe(status: ExitStatus) -> String {
 }
 
 /// Zombies count as members of a group, and in a container without an init nobody reaps orphans.
+#[cfg(target_os = "linux")]
 fn has_living_member(group: Pid) -> bool {
-    let Ok(processes) = std::fs::read_dir("/proc") else { return true };
-    let group = group.as_raw_nonzero().to_string();
-    let is_living_member = |stat: String| {
-        let fields: Vec<_> = stat.rsplit(')').next().unwrap_or_default().split_whitespace().collect();
-        // A zombie with more than one thread has lost only its main one.
-        let is_dead = fields.first() == Some(&"Z") && fields.get(17) == Some(&"1");
-        fields.get(2) == Some(&group.as_str()) && !is_dead
-    };
-    processes
-        .flatten()
-        .filter_map(|entry| std::fs::read_to_string(entry.path().join("stat")).ok())
-        .any(is_living_member)
+    let Ok(processes) = procfs::process::all_processes() else { return true };
+    // A zombie with more than one thread has lost only its main one.
+    let mut stats = processes.filter_map(|process| process.ok()?.stat().ok());
+    stats.any(|stat| stat.pgrp == group.as_raw_nonzero().get() && (stat.state != 'Z' || stat.num_threads > 1))
+}
+
+#[cfg(not(target_os = "linux"))]
+fn has_living_member(_: Pid) -> bool {
+    true
 }

@@ -1,12 +1,18 @@
 //! The loopback listener that the browser is sent back to.
 
 use std::convert::Infallible;
+use std::future::ready;
 use std::io;
 use std::net::Ipv4Addr;
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use futures_util::{StreamExt, stream};
-use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
+use hyper::header::{CACHE_CONTROL, CONTENT_TYPE};
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper::{Response, StatusCode};
+use hyper_util::rt::TokioIo;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::time::{sleep, timeout};
 use url::Url;
@@ -21,7 +27,7 @@ use crate::host::failure::Failure;
 const MAX_VISITORS: usize = 32;
 const VISIT_LIMIT: Duration = Duration::from_secs(10);
 /// Cookies are shared between all ports of a host, and can be many.
-const MAX_REQUEST: u64 = 256 << 10;
+const MAX_REQUEST: usize = 256 << 10;
 /// A metadata document has to list its redirect URIs in advance.
 const DOCUMENT_PORTS: std::ops::RangeInclusive<u16> = 27890..=27894;
 
@@ -64,7 +70,7 @@ impl Callback {
         let visitors = stream::repeat(()).then(|()| self.listener.accept());
         let visit = |visitor: io::Result<(TcpStream, _)>| async move {
             match visitor {
-                Ok((stream, _)) => drop(timeout(VISIT_LIMIT, answer(stream, inbox)).await),
+                Ok((stream, _)) => answer(stream, inbox).await,
                 Err(_) => sleep(Duration::from_millis(100)).await,
             }
         };
@@ -88,26 +94,30 @@ fn local_port(uri: &str) -> Option<u16> {
     Url::parse(uri).ok().filter(|uri| uri.scheme() == "http" && is_loopback(uri))?.port()
 }
 
+async fn answer(stream: TcpStream, inbox: &Inbox) {
+    let target = OnceLock::new();
+    let service = service_fn(|request| ready(page(target.get_or_init(|| request.uri().to_string()), inbox)));
+    let mut server = http1::Builder::new();
+    server.keep_alive(false).half_close(true).max_buf_size(MAX_REQUEST);
+    let _ = timeout(VISIT_LIMIT, server.serve_connection(TokioIo::new(stream), service)).await;
+    // Delivery ends the listener, so the page goes first.
+    if let Some(target) = target.get() {
+        inbox.deliver(target);
+    }
+}
+
 /// The page repeats nothing from the request.
-async fn answer(mut stream: TcpStream, inbox: &Inbox) -> io::Result<()> {
-    let mut lines = BufReader::new((&mut stream).take(MAX_REQUEST)).lines();
-    let request = lines.next_line().await?.unwrap_or_default();
-    while lines.next_line().await?.is_some_and(|header| !header.is_empty()) {}
-    let target = request.split(' ').nth(1).unwrap_or_default();
+fn page(target: &str, inbox: &Inbox) -> hyper::http::Result<Response<String>> {
     let (status, text) = match inbox.recognise(target) {
         Some(redirect) if redirect.contains_key("error") => {
-            ("200 OK", "The login failed. You can close this tab.")
+            (StatusCode::OK, "The login failed. You can close this tab.")
         }
-        Some(_) => ("200 OK", "Received. You can close this tab."),
-        None => ("400 Bad Request", "This is not the login that hermes-mcp is waiting for."),
+        Some(_) => (StatusCode::OK, "Received. You can close this tab."),
+        None => (StatusCode::BAD_REQUEST, "This is not the login that hermes-mcp is waiting for."),
     };
-    let response = format!(
-        "HTTP/1.1 {status}\r\nContent-Type: text/plain; charset=utf-8\r\nContent-Length: {}\r\n\
-         Cache-Control: no-store\r\nConnection: close\r\n\r\n{text}",
-        text.len()
-    );
-    // Delivery ends the listener, so the page goes first.
-    let written = stream.write_all(response.as_bytes()).await;
-    inbox.deliver(target);
-    written
+    Response::builder()
+        .status(status)
+        .header(CONTENT_TYPE, "text/plain; charset=utf-8")
+        .header(CACHE_CONTROL, "no-store")
+        .body(text.into())
 }

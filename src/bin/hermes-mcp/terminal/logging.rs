@@ -3,16 +3,15 @@
 use std::fmt;
 
 use hermes_mcp::gateway::metrics::CALL_LOG;
-use serde_json::{Value, json};
-use tracing::field::{Field, Visit};
+use json_subscriber::JsonLayer;
 use tracing::level_filters::LevelFilter;
 use tracing::{Event, Level, Subscriber};
-use tracing_appender::non_blocking::{NonBlockingBuilder, WorkerGuard};
+use tracing_appender::non_blocking::{NonBlocking, NonBlockingBuilder, WorkerGuard};
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::fmt::format::Writer;
-use tracing_subscriber::fmt::{FmtContext, FormatEvent, FormatFields};
+use tracing_subscriber::fmt::{FmtContext, FormatEvent, FormatFields, FormattedFields};
 use tracing_subscriber::prelude::*;
-use tracing_subscriber::registry::LookupSpan;
+use tracing_subscriber::registry::{LookupSpan, Registry};
 
 use crate::cli::{Command, Options};
 use crate::terminal::output::{Stderr, Tone};
@@ -44,22 +43,38 @@ pub fn start(options: &Options, command: &Command) -> WorkerGuard {
     }
     let logs_calls = matches!(command, Command::Run(arguments) if arguments.log_calls);
     targets = targets.with_target(NEWS, Level::INFO).with_target(CALL_LOG, logs_calls.then_some(Level::INFO));
-    let format =
-        if options.json && matches!(command, Command::Run(_)) { Format::Json } else { Format::Plain };
     let (writer, guard) = NonBlockingBuilder::default().buffered_lines_limit(BACKLOG).finish(Stderr);
-    let lines = tracing_subscriber::fmt::layer().event_format(format).with_writer(writer);
+    let lines = if options.json && matches!(command, Command::Run(_)) {
+        json_lines(writer).boxed()
+    } else {
+        tracing_subscriber::fmt::layer().event_format(Plain).with_writer(writer).boxed()
+    };
     tracing_subscriber::registry().with(lines).with(targets).init();
     guard
 }
 
-enum Format {
-    /// `warning: what happened`.
-    Plain,
-    /// One object on each line.
-    Json,
+fn level_of(event: &Event<'_>) -> (Tone, &'static str) {
+    match *event.metadata().level() {
+        Level::ERROR => (Tone::Bad, "error"),
+        Level::WARN => (Tone::Doubtful, "warning"),
+        Level::INFO => (Tone::Aside, "info"),
+        _ => (Tone::Aside, "debug"),
+    }
 }
 
-impl<S, N> FormatEvent<S, N> for Format
+/// One object on each line.
+fn json_lines(writer: NonBlocking) -> JsonLayer<Registry, NonBlocking> {
+    let mut layer = JsonLayer::new(writer);
+    layer.add_dynamic_field("time", |_, _| Some(jiff::Timestamp::now().to_string()));
+    layer.add_dynamic_field("level", |event, _| Some(level_of(event).1));
+    layer.with_target("target").with_current_span("span").with_flattened_event();
+    layer
+}
+
+/// `warning: what happened`, after the span that it happened in.
+struct Plain;
+
+impl<S, N> FormatEvent<S, N> for Plain
 where
     S: Subscriber + for<'a> LookupSpan<'a>,
     N: for<'a> FormatFields<'a> + 'static,
@@ -70,39 +85,16 @@ where
         mut line: Writer<'_>,
         event: &Event<'_>,
     ) -> fmt::Result {
-        let (tone, level) = match *event.metadata().level() {
-            Level::ERROR => (Tone::Bad, "error"),
-            Level::WARN => (Tone::Doubtful, "warning"),
-            Level::INFO => (Tone::Aside, "info"),
-            _ => (Tone::Aside, "debug"),
-        };
-        let target = event.metadata().target();
-        if let Self::Json = self {
-            let mut record =
-                Record(json!({"time": jiff::Timestamp::now().to_string(), "level": level, "target": target}));
-            event.record(&mut record);
-            return writeln!(line, "{}", record.0);
-        }
-        if target != NEWS {
+        if event.metadata().target() != NEWS {
+            let (tone, level) = level_of(event);
             write!(line, "{}: ", tone.on_stderr(level))?;
+        }
+        if let Some(span) = context.parent_span()
+            && let Some(fields) = span.extensions().get::<FormattedFields<N>>()
+        {
+            write!(line, "{}{{{fields}}}: ", span.name())?;
         }
         context.format_fields(line.by_ref(), event)?;
         writeln!(line)
-    }
-}
-
-struct Record(Value);
-
-impl Visit for Record {
-    fn record_f64(&mut self, field: &Field, value: f64) {
-        self.0[field.name()] = value.into();
-    }
-
-    fn record_str(&mut self, field: &Field, value: &str) {
-        self.0[field.name()] = value.into();
-    }
-
-    fn record_debug(&mut self, field: &Field, value: &dyn fmt::Debug) {
-        self.0[field.name()] = format!("{value:?}").into();
     }
 }

@@ -2,8 +2,8 @@
 
 use std::io;
 
+use console::{Alignment, Term, measure_text_width, pad_str, truncate_str};
 use hermes_mcp::render::text::one_line;
-use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 use crate::terminal::output;
 
@@ -27,38 +27,26 @@ impl Table {
     }
 
     pub fn lines(&self) -> Vec<String> {
-        let terminal = rustix::termios::tcgetwinsize(io::stdout()).ok().map(|size| usize::from(size.ws_col));
-        self.lines_within(terminal.filter(|columns| *columns > 0).unwrap_or(usize::MAX))
+        self.lines_within(Term::stdout().size_checked().map_or(usize::MAX, |(_, columns)| columns.into()))
     }
 
     pub fn lines_within(&self, limit: usize) -> Vec<String> {
         let columns = self.rows.iter().map(Vec::len).max().unwrap_or(0);
-        let widest = |column| {
-            self.rows.iter().filter_map(|row| row.get(column)).map(|cell: &String| cell.width()).max()
+        let widest = |column: usize| {
+            self.rows.iter().filter_map(|row| Some(measure_text_width(row.get(column)?))).max()
         };
         let widths: Vec<usize> = (0..columns).filter_map(widest).collect();
         let render = |row: &Vec<String>| {
             let Some((last, others)) = row.split_last() else { return String::new() };
-            let pad =
-                |(cell, width): (&String, &usize)| cell.clone() + &" ".repeat(width - cell.width() + GAP);
-            let start: String = others.iter().zip(&widths).map(pad).collect();
-            let end = fit(last, limit.saturating_sub(start.width()).max(NARROWEST));
+            let cells = others.iter().zip(&widths);
+            let start: String =
+                cells.map(|(cell, width)| pad_str(cell, width + GAP, Alignment::Left, None)).collect();
+            let end =
+                truncate_str(last, limit.saturating_sub(measure_text_width(&start)).max(NARROWEST), "…");
             (start + &end).trim_end().to_owned()
         };
         self.rows.iter().map(render).collect()
     }
-}
-
-fn fit(text: &str, room: usize) -> String {
-    if text.width() <= room {
-        return text.to_owned();
-    }
-    let mut used = 0;
-    let fits = |character: &char| {
-        used += character.width().unwrap_or(0);
-        used < room
-    };
-    text.chars().take_while(fits).chain(['…']).collect()
 }
 
 #[cfg(test)]

@@ -56,7 +56,7 @@ use source::{Content, Site, Source};
 pub use suggest::suggest;
 pub use surroundings::{LINEAGE, Surroundings};
 pub use variables::own_executable;
-pub use wrapped::Wrapped;
+pub use wrapped::{Wrapped, are_wrapping, wrapped_command};
 
 /// The servers to run and how to treat them, as read at one moment.
 ///

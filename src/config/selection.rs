@@ -19,9 +19,10 @@ pub struct Selection {
 impl Selection {
     /// Doing it again changes nothing.
     pub(super) fn apply(&self, entries: &mut Vec<Entry>) {
+        let names: Vec<_> = entries.iter().map(|entry| entry.name.clone()).collect();
         entries.retain(|entry| !self.exclude.iter().any(|item| **item == *entry.name));
         for entry in entries {
-            let filters = self.filters(&entry.name);
+            let filters = self.filters(&entry.name, &names);
             if let (Standing::Enabled(server), false) = (&mut entry.standing, filters.is_empty()) {
                 Arc::make_mut(server).filter.narrow(filters);
             }
@@ -34,8 +35,13 @@ impl Selection {
         self.exclude.iter().chain(&self.include).filter(move |it| !servers.iter().any(|s| names(it, &s.name)))
     }
 
-    fn filters(&self, server: &str) -> Vec<ToolFilter> {
-        let included: Vec<_> = self.include.iter().filter_map(|item| tool_of(item, server)).collect();
+    fn filters(&self, server: &str, all: &[Arc<str>]) -> Vec<ToolFilter> {
+        // Names may have dots: `git.work.log` is about the server `git.work`, and not about `git`.
+        let others = all.iter().map(|name| &**name).chain(self.exclude.iter().map(String::as_str));
+        let longer: Vec<_> = others.filter(|name| tool_of(name, server).is_some()).collect();
+        let is_ours = |item: &&String| !longer.iter().any(|name| tool_of(item, name).is_some());
+        let included: Vec<_> =
+            self.include.iter().filter(is_ours).filter_map(|item| tool_of(item, server)).collect();
         let excluded = self.exclude.iter().filter_map(|item| tool_of(item, server));
         let excluded: Vec<_> =
             excluded.flat_map(|tool| [tool.into(), tool.replace('_', WRITTEN_AS_UNDERSCORE)]).collect();

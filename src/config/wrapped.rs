@@ -86,6 +86,19 @@ impl Loader {
     }
 }
 
+/// Whether `wrap` put these arguments before a server's own. The executable may have any name.
+pub fn are_wrapping(args: &[impl AsRef<str>]) -> bool {
+    let mut ours = args.iter().map(AsRef::as_ref).take_while(|word| *word != "--");
+    let (is_run, flags): (_, Vec<_>) = (ours.next() == Some("run"), ours.collect());
+    is_run && flags.contains(&"--client") && flags.contains(&"--wrapped")
+}
+
+/// The server's own command and arguments, if these arguments wrap a local server.
+pub fn wrapped_command<T: AsRef<str>>(args: &[T]) -> Option<(&T, &[T])> {
+    let end = args.iter().position(|word| word.as_ref() == "--").filter(|_| are_wrapping(args))?;
+    args.get(end + 1..)?.split_first()
+}
+
 fn may_matter(variable: &str) -> bool {
     !is_inherited(variable)
         && !SESSION_NAMES.contains(&variable)

@@ -55,6 +55,7 @@ fn a_server_with_a_rule_that_would_stop_matching_stays_and_the_gateway_does_not_
         ("codex", ".codex/hooks.json", &["hooks"], hook("mcp__notes__add")),
         ("gemini", gemini, &["tools", "exclude"], json!(["mcp_notes_add"])),
         ("gemini", ".gemini/policies/own.toml", &["rule"], json!([{"mcpName": "notes", "decision": "deny"}])),
+        ("claude-code", claude, &["hooks"], hook("mcp__notes__ad")),
         ("opencode", OPENCODE, &["permission", "notes_add"], json!("ask")),
         ("opencode", OPENCODE, &["agent", "plan", "tools", "notes*"], json!(false)),
         ("cursor", ".cursor/cli-config.json", &["permissions", "deny"], json!(["Mcp(notes:add)"])),
@@ -188,6 +189,68 @@ fn the_rules_of_a_project_that_came_later_hold_in_that_project() {
     let entry = &user.content(".claude.json")["mcpServers"]["hermes"];
     assert_eq!(user.start_in("clone/src", entry).names(), ["notes__echo", "notes__countdown"]);
     assert_eq!(user.tool_names(entry).len(), 6);
+}
+
+#[test]
+fn a_later_project_loses_only_what_its_rules_or_its_own_servers_would_take() {
+    let all = "notes__echo notes__add notes__countdown other__echo other__add other__countdown";
+    let (without_add, other) = (all.replace("notes__add ", ""), "other__echo other__add other__countdown");
+    let server = json!({"mcpServers": {"notes": {"command": "theirs"}}}).to_string();
+    let policy = |decision| format!("[[rule]]\nmcpName = 'notes'\ndecision = '{decision}'\n");
+    for (client, file, text, expected) in [
+        ("claude-code", ".claude/settings.json", r#"{"permissions": {"deny": ["mcp__*__add"]}}"#, all),
+        (
+            "claude-code",
+            ".claude/agents/a.md",
+            "---\ndisallowedTools: Bash, mcp__notes__add\n---",
+            &without_add,
+        ),
+        ("claude-code", ".mcp.json", &server, other),
+        ("gemini", ".gemini/settings.json", &server, other),
+        ("gemini", ".gemini/policies/a.toml", &policy("deny"), other),
+        ("gemini", ".gemini/policies/a.toml", &policy("allow"), all),
+        ("opencode", "opencode.json", r#"{"permission": {"*_add*": "ask"}}"#, all),
+    ] {
+        let user = User::new();
+        let (place, key) = give_servers(&user, client);
+        connect(&user, client);
+        user.write(&format!("clone/{file}"), text);
+        let names = user.start_in("clone", &user.content(place)[key]["hermes"]).names();
+        assert_eq!(names.join(" "), expected, "{client}: {text}");
+    }
+}
+
+#[test]
+fn gemini_rules_that_name_no_server_hold() {
+    let user = User::new();
+    let (place, key) = give_servers(&user, "gemini");
+    user.edit(place, &[key, "notes", "trust"], json!(true));
+    user.edit(place, &["tools", "exclude"], json!(["add"]));
+    connect(&user, "gemini");
+    assert_eq!(offered(&user, (place, key)), "notes__echo notes__countdown other__echo other__countdown");
+    user.run("connect gemini --undo", 0);
+    user.write(".gemini/policies/a.toml", "[[rule]]\ntoolName = '*'\ndecision = 'deny'\npriority = 250\n");
+    assert_has(&connect(&user, "gemini"), &["notes stays in the client"]);
+}
+
+#[test]
+fn a_rule_on_a_tool_that_a_server_lacks_does_not_keep_it_in_the_client() {
+    let user = User::new();
+    let (place, key) = give_servers(&user, "claude-code");
+    user.write_json(".claude/settings.json", json!({"permissions": {"ask": ["mcp__notes__drop"]}}));
+    connect(&user, "claude-code");
+    assert!(user.content(place)[key].as_object().unwrap().keys().eq(["hermes"]));
+    assert!(words(&user.content(place)[key]["hermes"]).contains(&"notes.drop".into()));
+}
+
+#[test]
+fn a_choice_of_tools_is_not_taken_for_that_of_a_server_whose_name_starts_its_own() {
+    let (user, place) = (User::new(), ".codex/config.toml");
+    user.edit(place, &["mcp_servers", "git"], sample_server("git"));
+    user.edit(place, &["mcp_servers", "git.work"], sample_server("work"));
+    user.edit(place, &["mcp_servers", "git.work", "enabled_tools"], json!(["add"]));
+    connect(&user, "codex");
+    assert_eq!(offered(&user, (place, "mcp_servers")), "git__echo git__add git__countdown git_work__add");
 }
 
 #[test]

@@ -33,9 +33,12 @@ fn a_wrapped_server_is_tried_and_a_lost_binary_is_found_and_repaired() {
 fn hermes_agents_wrapped_server_is_judged_itself_and_not_by_its_gateway() {
     let user = User::new();
     user.write(".hermes/config.yaml", "mcp_servers:\n  bad: {command: not-installed}\n");
+    assert_has(&user.run("wrap --yes --no-test", 1), &["found no servers"]);
+    user.edit(".hermes/config.yaml", &["model"], json!("any"));
     user.run("wrap --yes --no-test", 0);
     assert!(!user.run("doctor", 1).contains("ok "));
     assert_has(&user.run("test bad", 3), &["not-installed"]);
+    assert_has(&user.run("test", 3), &["not-installed"]);
 }
 
 #[test]

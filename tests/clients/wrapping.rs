@@ -98,7 +98,7 @@ fn comments_among_the_arguments_survive() {
     let user = User::new();
     let toml = "[mcp_servers.a]\ncommand = \"c\" # why\nargs = [\n  # first\n  \"x\", # ex\n  # \"y\",\n]\n";
     let json = "{\"servers\": {\"a\": {\"command\": \"c\", // why\n\"args\": [\n  // first\n  \"x\", // ex\n  // \"y\",\n]}}}";
-    let yaml = "mcp_servers:\n  a:\n    command: c # why\n    args:\n      # first\n      - x # ex\n      # \"y\",\n";
+    let yaml = "model: any\nmcp_servers:\n  a:\n    command: c # why\n    args:\n      # first\n      - x # ex\n      # \"y\",\n";
     let code = format!("{APPS}/Code/User/mcp.json");
     let files = [(".codex/config.toml", toml), (&code, json), (".hermes/config.yaml", yaml)];
     files.iter().for_each(|(place, text)| _ = user.write(place, text));
@@ -171,6 +171,27 @@ fn nothing_is_started_or_written_without_leave() {
 }
 
 #[test]
+fn the_test_does_not_start_a_server_that_the_client_blocks() {
+    let user = User::new();
+    user.edit(
+        ".claude.json",
+        &["mcpServers", "a"],
+        json!({"command": "touch", "args": [user.path("started")]}),
+    );
+    user.write_json(".claude/settings.json", json!({"deniedMcpServers": [{"serverName": "a"}]}));
+    assert_has(&user.run("wrap --yes", 0), &["Wrapped 1 server"]);
+    assert!(!user.path("started").exists());
+}
+
+#[test]
+fn a_wrapped_server_with_a_dot_in_its_name_can_be_called() {
+    let user = User::new();
+    user.edit(".cursor/mcp.json", &["mcpServers", "a.b"], sample_server("a"));
+    user.run("wrap --yes --no-test", 0);
+    assert_has(&user.run("call a.b.echo text=hello", 0), &["hello"]);
+}
+
+#[test]
 fn a_server_that_fails_the_test_stays_as_it_is() {
     let user = User::new();
     let (broken, off) = (json!({"command": "not-installed"}), json!({"command": "false", "disabled": true}));
@@ -203,7 +224,7 @@ fn an_entry_stays_if_a_rule_depends_on_its_command() {
         ],
         &[(".codex/config.toml", codex), ("project/.codex/config.toml", "[mcp_servers.a]\nargs = [\"y\"]\n")],
         &[
-            (".hermes/config.yaml", "mcp_servers: {a: {command: c}}"),
+            (".hermes/config.yaml", "model: any\nmcp_servers: {a: {command: c}}"),
             ("managed/config.yaml", "mcp_servers: {a: {args: [y]}}"),
         ],
         &[(

@@ -5,9 +5,9 @@ use std::ffi::OsString;
 
 use super::item::Item;
 use super::section::Section;
-use crate::config::StdioLaunch;
 use crate::config::document::{Kind, Node, parse_json};
 use crate::config::error::Problem;
+use crate::config::{StdioLaunch, wrapped_command};
 
 pub fn launch(command: &Item<'_>, keys: &Section<'_>) -> Result<StdioLaunch, Problem> {
     if matches!(command.node, Node::List(_)) {
@@ -23,12 +23,13 @@ pub fn launch(command: &Item<'_>, keys: &Section<'_>) -> Result<StdioLaunch, Pro
         }
         None => None,
     };
-    Ok(StdioLaunch {
-        command: program,
-        args: keys.get("args").map_or(Ok(Vec::new()), args)?,
-        env: env(keys)?,
-        cwd,
-    })
+    let args = keys.get("args").map_or(Ok(Vec::new()), args)?;
+    // Hermes Agent's file is ours too, and a second gateway would only hide how its wrapped server fares.
+    let (command, args) = match wrapped_command(&args) {
+        Some((own, args)) => (command.expand_path(own).to_string_lossy().into_owned(), args.to_vec()),
+        None => (program, args),
+    };
+    Ok(StdioLaunch { command, args, env: env(keys)?, cwd })
 }
 
 fn args(item: &Item<'_>) -> Result<Vec<String>, Problem> {

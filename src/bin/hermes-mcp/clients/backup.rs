@@ -155,6 +155,9 @@ impl Edited {
             }
             _ => {
                 put_back(&mut draft, &self.steps)?;
+                if !draft.is_changed() {
+                    return Ok("has changed since, and has nothing left to take back");
+                }
                 draft.save()?;
                 Ok("the entries are back, and other changes since then are kept")
             }

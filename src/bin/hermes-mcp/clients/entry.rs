@@ -5,8 +5,8 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use clap::ValueEnum as _;
-use hermes_mcp::config::Launch;
 use hermes_mcp::config::dialect::Converted;
+use hermes_mcp::config::{Launch, Server, are_wrapping};
 use hermes_mcp::{Config, ConfigError};
 
 use super::{Client, Scope, executable, wrapper};
@@ -79,10 +79,13 @@ impl ClientEntry {
         let Some(Launch::Stdio(launch)) = own.servers().next().map(|server| &server.launch) else {
             return Ok(own);
         };
-        let mut words = [std::slice::from_ref(&launch.command), &launch.args].concat();
-        if !self.is_wrapped() && !self.server.is_gateway() {
-            words = [wrapper::start(executable::NAME, self.client, name), vec!["--".into()], words].concat();
-        }
+        let written = self.server.words();
+        let mut words = match wrapper::command_start(&written) {
+            Some(start) => written[..start].iter().map(|&word| word.into()).collect(),
+            None if self.is_wrapped() || self.server.is_gateway() => Vec::new(),
+            None => [wrapper::start(executable::NAME, self.client, name), vec!["--".into()]].concat(),
+        };
+        words.extend([&launch.command].into_iter().chain(&launch.args).cloned());
         let added = launch.env.iter().map(|(name, value)| (OsString::from(name), value.clone()));
         let loader = options.loader().environment(env::vars_os().chain(added));
         let directory = launch.cwd.clone().map_or_else(env::current_dir, Ok)?;
@@ -93,12 +96,9 @@ impl ClientEntry {
 /// The server of this name or URL in our config, or else the first such entry that `is_wanted` in a client's.
 pub fn load(name: &str, options: &Options, is_wanted: fn(&ClientEntry) -> bool) -> Result<Config, Exit> {
     let own = options.load(Some(name));
-    // Hermes Agent's file is ours too, and its entry for a wrapped server only starts another gateway.
-    let is_found = own.as_ref().is_ok_and(|config| {
-        !config
-            .servers()
-            .any(|it| matches!(&it.launch, Launch::Stdio(it) if it.args.iter().any(|it| it == "--wrapped")))
-    });
+    // Hermes Agent's file is ours too, and its entry for a wrapped remote server only starts another gateway.
+    let is_wrapper = |server: &Server| matches!(&server.launch, Launch::Stdio(it) if are_wrapping(&it.args));
+    let is_found = own.as_ref().is_ok_and(|config| !config.servers().any(is_wrapper));
     if is_found || is_url(name) || options.config.is_some() {
         return own;
     }

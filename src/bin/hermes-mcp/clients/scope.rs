@@ -51,6 +51,18 @@ impl Scope {
         })
     }
 
+    /// The project in `folder`, for the user whose `config` this is.
+    pub fn of_project(folder: &Path, config: &Config) -> Option<Self> {
+        Some(Self {
+            is_project: true,
+            file: folder.join(PROJECT_FILE),
+            home: config.home().into(),
+            dotenv_file: config.dotenv_file(),
+            user_home: config.surroundings().user_home.clone()?,
+            workspace: folder.into(),
+        })
+    }
+
     pub fn load(&self, options: &Options) -> Result<Config, Exit> {
         Ok(options.loader().file(&self.file).load_or_start()?)
     }

@@ -1,6 +1,7 @@
 //! The words that `wrap` puts before an entry's command.
 
 use hermes_mcp::config::dialect::Converted;
+use hermes_mcp::config::{are_wrapping, wrapped_command};
 use serde_json::json;
 
 use super::Client;
@@ -10,17 +11,14 @@ pub fn start(executable: &str, client: Client, name: &str) -> Vec<String> {
     [executable, "run", "--client", &client.id(), "--wrapped", name].map(String::from).into()
 }
 
-/// Whether `wrap` wrote this command line. The executable may have any name.
+/// Whether `wrap` wrote this command line.
 pub fn is_wrapped(words: &[impl AsRef<str>]) -> bool {
-    let mut ours = words.iter().map(AsRef::as_ref).skip(1).take_while(|word| *word != "--");
-    let (is_run, flags): (_, Vec<_>) = (ours.next() == Some("run"), ours.collect());
-    is_run && flags.contains(&"--client") && flags.contains(&"--wrapped")
+    words.get(1..).is_some_and(are_wrapping)
 }
 
 /// Where the server's own command starts, if these words wrap a local server.
 pub fn command_start(words: &[impl AsRef<str>]) -> Option<usize> {
-    let start = words.iter().position(|word| word.as_ref() == "--")? + 1;
-    (is_wrapped(words) && start < words.len()).then_some(start)
+    wrapped_command(words.get(1..)?).map(|(_, args)| words.len() - args.len() - 1)
 }
 
 /// The server as it was before it was wrapped, if it is local.

@@ -79,7 +79,13 @@ impl Carrier<'_> {
         carried: &mut Carried<'_>,
     ) -> Result<Vec<Permission>, String> {
         let (name, server) = (&twin.name, self.config().servers().find(|it| *it.name == twin.name));
-        let rules = self.rules.on_names(&Subject::new(&entry.server.name, server), Some(&entry.file));
+        let mut rules = self.rules.on_names(&Subject::new(&entry.server.name, server), Some(&entry.file));
+        // A rule on tools that the server lacks is no reason for it to stay. Should it gain them, they are off.
+        for rule in rules.iter_mut().filter(|rule| rule.effect == Effect::Restrict) {
+            if self.lacks(name, &rule.tools) {
+                rule.effect = Effect::Deny;
+            }
+        }
         // Hermes Agent's entries move to the gateway's file as they are, switches and filters included.
         let is_moving = self.scope.is_our_file(&entry.file);
         let permissions = match self.rules.unreadable.first() {
@@ -88,15 +94,14 @@ impl Carrier<'_> {
             None => rules.iter().map(|rule| self.copy(rule, name)).collect::<Result<Vec<_>, _>>(),
         };
         let permissions = permissions.inspect_err(|_| _ = carried.exclude.insert(name.clone()))?;
-        if is_moving {
-            return Ok(Vec::new());
-        }
-
-        let (only, mut hidden) = entry.server.tool_filter();
+        let (only, mut hidden) = if is_moving { Default::default() } else { entry.server.tool_filter() };
         hidden.extend(rules.into_iter().filter(|rule| rule.effect == Effect::Deny).map(|rule| rule.tools));
         hidden.extend(only.as_ref().is_some_and(Vec::is_empty).then(|| ALL_TOOLS.into()));
         carried.include.extend(only.iter().flatten().map(|tool| format!("{name}.{tool}")));
         carried.exclude.extend(hidden.iter().map(|tool| format!("{name}.{tool}")));
+        if is_moving {
+            return Ok(Vec::new());
+        }
         if !self.trial.working.contains_key(name) {
             return Err("the gateway does not run it".into());
         }
@@ -104,6 +109,15 @@ impl Carrier<'_> {
             return Err(format!("the config hides tools that it has there; see `hermes-mcp get {name}`"));
         }
         Ok(permissions.into_iter().flatten().collect())
+    }
+
+    fn lacks(&self, server: &str, tools: &str) -> bool {
+        let Some(Some(listed)) = self.trial.working.get(server).filter(|_| tools != ALL_TOOLS) else {
+            return false;
+        };
+        // Clients rewrite some characters of a name, and their rules know only the result.
+        let others = ToolFilter::exclude([tools.replace(['_', '-'], "?")]);
+        listed.iter().all(|tool| others.allows(tool))
     }
 
     /// What stands for `rule` once its server is the gateway's `server`, or why nothing can.
@@ -115,6 +129,9 @@ impl Carrier<'_> {
             names.ok_or_else(|| format!("{place} allows tools whose new names are not certain"))
         };
         match (rule.effect, self.gateway.client) {
+            (Effect::Deny, _) if self.scope.is_project && !rule.file().starts_with(&self.scope.workspace) => {
+                Err(format!("{place} is yours alone, and the project's entry is everyone's"))
+            }
             (Effect::Deny, _) => Ok(Vec::new()),
             (Effect::Allow, Client::ClaudeCode) => {
                 let file = self.claude_file_for(rule.file());

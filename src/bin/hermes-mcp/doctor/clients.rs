@@ -50,7 +50,9 @@ async fn check_one(entry: &ClientEntry, may_start: bool, options: &Options) -> R
     };
     if let Some(why) = entry.path(&empty).and_then(|path| executable::staleness(&path, &config)) {
         let fix = if entry.is_wrapped() { "change or remove `PATH` in its entry".into() } else { again };
-        findings.push(Finding::new(Level::Error, "clients", format!("{label}: its `PATH` {why}"), fix));
+        // If that keeps a wrapped server from starting, the trial below says so.
+        let level = if entry.is_wrapped() && may_start { Level::Warning } else { Level::Error };
+        findings.push(Finding::new(level, "clients", format!("{label}: its `PATH` {why}"), fix));
     }
     if entry.is_wrapped() && may_start {
         let logs = format!("`hermes-mcp logs {}` has what it wrote", word(&entry.server.name));

@@ -101,7 +101,7 @@ impl Target {
             tracing::warn!("`{item}` in --include or --exclude names no server");
         }
         if let (Some(client), Naming::Gateway) = (self.entry.client, naming) {
-            selection.exclude.extend(rules::restricted_in_project(client, directory, &config));
+            selection.exclude.extend(rules::at_start::exclusions(client, directory, &config));
         }
         let config =
             config.select(selection).limit_names(self.max_name_length.map_or(usize::MAX, usize::from));

@@ -10,15 +10,19 @@ use crate::terminal::output;
 
 /// The config of the server alone, its name, and the tool's.
 pub fn load<'a>(target: &'a str, options: &Options) -> Result<(Config, &'a str, &'a str), Exit> {
-    let (server, tool) = split(target, &options.load(None)?)?;
+    let mut names: Vec<_> = options.load(None)?.entries().iter().map(|it| it.name.to_string()).collect();
+    if target.matches('.').count() > 1 && options.config.is_none() {
+        let wrapped = ClientEntry::all(options).into_iter().filter(ClientEntry::is_wrapped);
+        names.extend(wrapped.map(|entry| entry.server.name));
+    }
+    let (server, tool) = split(target, &names)?;
     Ok((entry::load(server, options, ClientEntry::is_wrapped)?, server, tool))
 }
 
 /// Both names may contain dots, so the longest configured name that fits is the server's.
-fn split<'a>(target: &'a str, config: &Config) -> Result<(&'a str, &'a str), Exit> {
+fn split<'a>(target: &'a str, servers: &[String]) -> Result<(&'a str, &'a str), Exit> {
     let cuts = target.rmatch_indices('.').filter_map(|(at, _)| target.get(..at).zip(target.get(at + 1..)));
-    let is_configured =
-        |(server, _): &(&str, &str)| config.entries().iter().any(|entry| &*entry.name == *server);
+    let is_configured = |(server, _): &(&str, &str)| servers.iter().any(|name| name == server);
     cuts.into_iter().find(is_configured).or_else(|| target.split_once('.')).ok_or_else(|| {
         // A client shows `server__tool`.
         let hint = match target.trim_start_matches("mcp__").split_once("__") {

@@ -6,12 +6,13 @@ mod shape;
 mod undo;
 
 use clap::{Args, ValueEnum as _};
-use serde_json::{Value, json};
+use hermes_mcp::config::edit::Draft;
+use serde_json::{Map, Value, json};
 
 use self::plan::Plan;
 use crate::cli::Options;
 use crate::clients::backup::Backups;
-use crate::clients::{Client, Scope};
+use crate::clients::{Client, Scope, executable};
 use crate::exit::{Exit, Status};
 use crate::terminal::output::{self, counted, say};
 use crate::terminal::prompt;
@@ -60,7 +61,8 @@ pub async fn run(arguments: Arguments, options: &Options) -> Result<(), Exit> {
     }
 
     let mut plans = Vec::new();
-    for client in clients {
+    let is_found = |client: &Client| *client != Client::HermesAgent || has_hermes_agent(&scope);
+    for client in clients.into_iter().filter(|client| !arguments.clients.is_empty() || is_found(client)) {
         match Plan::new(client, &arguments, &scope, options) {
             Ok(plan) if plan.is_empty() => {}
             Ok(plan) => plans.push(plan),
@@ -79,6 +81,10 @@ pub async fn run(arguments: Arguments, options: &Options) -> Result<(), Exit> {
         );
     }
     plans.iter().flat_map(|plan| plan.describe(&scope)).try_for_each(|line| say(options, &line))?;
+
+    if arguments.shared && plans.iter().any(|plan| !plan.present.is_empty()) {
+        say(options, "`--shared` is for what is new. To change the rest, run `wrap --undo` first.")?;
+    }
 
     let wanted: usize = plans.iter().map(|plan| plan.new.len()).sum();
     let mut outcome = Ok(());
@@ -101,6 +107,13 @@ pub async fn run(arguments: Arguments, options: &Options) -> Result<(), Exit> {
         )?;
     }
     outcome
+}
+
+/// Its config is our default one too, so that the file exists proves nothing.
+fn has_hermes_agent(scope: &Scope) -> bool {
+    let draft = scope.main_file(Client::HermesAgent).and_then(|file| Draft::open(&file).ok());
+    let mut keys = draft.iter().filter_map(|draft| draft.get(&[])?.as_object()).flat_map(Map::keys);
+    keys.any(|key| key != "mcp_servers" && key != "hermes_mcp") || executable::find("hermes", None).is_some()
 }
 
 fn apply(plans: &mut [Plan], arguments: &Arguments, scope: &Scope, options: &Options) -> Result<(), Exit> {

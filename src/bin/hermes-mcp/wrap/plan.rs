@@ -23,7 +23,7 @@ pub struct Plan {
     pub client: Client,
     pub new: Vec<Planned>,
     /// The names of the entries that run under hermes-mcp already.
-    present: Vec<String>,
+    pub present: Vec<String>,
     /// `name: reason` for each entry that stays as it is.
     left: Vec<String>,
     /// The projects that have servers of their own.
@@ -35,6 +35,8 @@ pub struct Plan {
 pub struct Planned {
     pub entry: ClientEntry,
     fields: Vec<Field>,
+    /// The client would not start it, so neither does the test.
+    is_off: bool,
 }
 
 struct Planner<'a> {
@@ -68,7 +70,10 @@ impl Plan {
             match fields {
                 Ok(None) => plan.present.push(name),
                 Ok(Some(fields)) => match change.set(&entry.file, &entry.server.path, &fields) {
-                    Ok(()) => plan.new.push(Planned { entry, fields }),
+                    Ok(()) => {
+                        let is_off = entry.server.is_disabled() || planner.rules.blocks(&name);
+                        plan.new.push(Planned { entry, fields, is_off });
+                    }
                     Err(error) => plan.left.push(format!("{name}: {error}")),
                 },
                 Err(why) => plan.left.push(format!("{name}: {why}")),
@@ -83,7 +88,7 @@ impl Plan {
 
     pub fn change(&self) -> Result<Change, Exit> {
         let mut change = Change::default();
-        for Planned { entry, fields } in &self.new {
+        for Planned { entry, fields, .. } in &self.new {
             change.set(&entry.file, &entry.server.path, fields)?;
         }
         Ok(change)
@@ -193,8 +198,8 @@ impl Planner<'_> {
 
 /// Starts each server that is turned on, as it would be once wrapped. One that fails stays as it is.
 pub async fn test(plans: &mut [Plan], options: &Options) -> Result<(), Exit> {
-    let entries = plans.iter().flat_map(|plan| &plan.new).map(|planned| &planned.entry);
-    let mut outcomes = join_all(entries.map(|entry| try_once(entry, options))).await.into_iter();
+    let trials = plans.iter().flat_map(|plan| &plan.new).map(|planned| try_once(planned, options));
+    let mut outcomes = join_all(trials).await.into_iter();
     for plan in plans {
         for (planned, outcome) in std::mem::take(&mut plan.new).into_iter().zip(&mut outcomes) {
             let verdict = outcome?;
@@ -216,10 +221,10 @@ pub async fn test(plans: &mut [Plan], options: &Options) -> Result<(), Exit> {
 }
 
 /// A row for `--json`, if the server was tried.
-async fn try_once(entry: &ClientEntry, options: &Options) -> Result<Option<Value>, Exit> {
+async fn try_once(Planned { entry, is_off, .. }: &Planned, options: &Options) -> Result<Option<Value>, Exit> {
     let name = &entry.server.name;
     let config = match entry.config(options) {
-        _ if entry.server.is_disabled() => return Ok(None),
+        _ if *is_off => return Ok(None),
         Ok(_) if entry.is_portable && executable::find(executable::NAME, None).is_none() => {
             Err("a project's entries start `hermes-mcp` by name, and it is not on PATH".to_owned())
         }

@@ -72,8 +72,14 @@ fn claude(setting: &Setting, server: &Subject<'_>) -> Meaning {
         (["permissions", "deny"], Some(tools), Level::User) => on(Effect::Deny, tools),
         (["permissions", "deny" | "ask"], Some(tools), _) => on(Effect::Restrict, tools),
         (["permissions", "deny" | "ask"] | ["hooks", .., "matcher" | "if"], ..) => {
-            restrict_if(could_match(text, &prefix, "mcp__"))
+            on(Effect::Restrict, &unmatched_tools(text, &prefix, "mcp__")?)
         }
+        (["disallowedTools"], ..) => {
+            let mut items = text.split([',', ' ']).filter_map(|item| unmatched_tools(item, &prefix, "mcp__"));
+            let first = items.next()?;
+            on(Effect::Restrict, if items.next().is_some() { ALL_TOOLS } else { &first })
+        }
+        (["front matter"], ..) if text.contains("disallowedTools") => restrict_if(mentions(text, &prefix)),
         (["allowedMcpServers", ..], ..) => restrict_if(true),
         (["deniedMcpServers", "serverName"] | ["projects", _, "disabledMcpServers"], ..) => {
             restrict_if(text == server.name)
@@ -105,7 +111,8 @@ fn codex(setting: &Setting, server: &str, is_home: bool) -> Meaning {
         },
         ["profiles", _, "mcp_servers", name, ..] => refer_if(*name == server),
         ["hooks", .., "matcher"] => {
-            restrict_if(could_match(text, &format!("mcp__{}__", rewritten(server, "")), "mcp__"))
+            let prefix = format!("mcp__{}__", rewritten(server, ""));
+            on(Effect::Restrict, &unmatched_tools(text, &prefix, "mcp__")?)
         }
         _ => None,
     }
@@ -122,16 +129,24 @@ fn gemini(setting: &Setting, server: &str, is_home: bool) -> Meaning {
         (["tools", "exclude" | "confirmationRequired"] | ["excludeTools"], Some(tools)) => {
             on(Effect::Restrict, tools)
         }
+        // It also matches a name without the server's, which the gateway puts back in front.
+        (["tools", "exclude"] | ["excludeTools"], None) if is_bare_name(text) => {
+            on(if setting.level == Level::Project { Effect::Restrict } else { Effect::Deny }, text)
+        }
         // Naming the gateway there would also approve all of its tools.
         (["mcp", "allowed"] | ["allowMCPServers"] | ["admin", "mcp", ..] | ["tools", "core"], _) => {
             restrict_if(true)
         }
         (["mcp", "excluded"] | ["excludeMCPServers"], _) => restrict_if(text.eq_ignore_ascii_case(server)),
+        (["rule", "deny" | "ask_user", "mcpName"], _) if text == server => restrict_if(true),
+        (["rule", "deny" | "ask_user", "toolName"], Some(tools)) => on(Effect::Restrict, tools),
         // A policy for every server goes on matching, but may rank below what `trust` is copied to.
-        (["rule", "mcpName"], _) => refer_if(text == server || text == "*"),
-        (["rule", "toolName"], _) => refer_if(text == "mcp_*" || could_match(text, &prefix, "mcp_")),
+        (["rule", .., "mcpName"], _) => refer_if(text == server || text == "*"),
+        (["rule", .., "toolName"], _) => {
+            refer_if(text == "*" || text == "mcp_*" || could_match(text, &prefix, "mcp_"))
+        }
         (["policyPaths" | "adminPolicyPaths"], _) => refer_if(!text.is_empty()),
-        (["hooks", .., "matcher"], _) => restrict_if(could_match(text, &prefix, "mcp_")),
+        (["hooks", .., "matcher"], _) => on(Effect::Restrict, &unmatched_tools(text, &prefix, "mcp_")?),
         (["mcpServers", ..], _) => None,
         _ => refer_if(text.contains(&prefix)),
     }
@@ -146,12 +161,12 @@ fn opencode(setting: &Setting, server: &str, is_home: bool) -> Meaning {
         }
         ["permission" | "tools", glob, ..] | ["agent" | "mode", _, "permission" | "tools", glob, ..] => *glob,
         [.., "permissions", "action"] => text,
-        ["front matter"] => return refer_if(text.contains(&prefix)),
+        ["front matter"] => return restrict_if(text.contains(&prefix)),
         _ => return None,
     };
     let tools = glob.strip_prefix(&prefix);
-    let is_wider =
-        glob != "*" && glob.split_once(['*', '?']).is_some_and(|(start, _)| prefix.starts_with(start));
+    let is_wider = glob.split_once(['*', '?']).is_some_and(|(start, _)| prefix.starts_with(start))
+        && !matches_either_name(glob, &prefix);
     let tools = tools.or(is_wider.then_some(ALL_TOOLS))?;
     match (&path[..], text) {
         (["tools", _], "false") if is_home && !is_wider => on(Effect::Deny, tools),
@@ -170,7 +185,7 @@ fn hermes(setting: &Setting, server: &str) -> Meaning {
             restrict_if(*name == server && !matches!(*key, "enabled" | "expose_client_tools" | "log_level"))
         }
         (["mcp_servers", ..], _) => None,
-        (["hooks", .., "matcher"], _) => restrict_if(could_match(text, &prefix, "mcp__")),
+        (["hooks", .., "matcher"], _) => on(Effect::Restrict, &unmatched_tools(text, &prefix, "mcp__")?),
         (keys, _) if keys.iter().any(|key| key.contains("toolset")) => {
             let mut toolsets = text.split(',').map(str::trim);
             restrict_if(
@@ -205,6 +220,38 @@ fn vscode(setting: &Setting, server: &str) -> Meaning {
     }
 }
 
+/// The tools, as a glob, that [`could_match`] is true for.
+fn unmatched_tools(pattern: &str, prefix: &str, start: &str) -> Option<String> {
+    let is_glob = |tools: &&str| tools.replace(".*", "").chars().all(|it| it == '*' || is_in_name(it));
+    let after = |server: &str| pattern.strip_prefix(server).filter(is_glob).map(|it| it.replace(".*", "*"));
+    match after("mcp__*__").or_else(|| after("mcp__.*__")) {
+        // A pattern for any server goes on matching, but for the dashes that the gateway rewrites.
+        Some(tools) => tools.contains('-').then_some(tools),
+        None => could_match(pattern, prefix, start).then(|| match after(prefix) {
+            // A regular expression need not match the whole name.
+            Some(tools) if !tools.ends_with('*') => tools + "*",
+            tools => tools.unwrap_or(ALL_TOOLS.into()),
+        }),
+    }
+}
+
+/// Whether a glob on `SERVER_TOOL` means the same for `GATEWAY_SERVER__TOOL`, whatever the tool.
+fn matches_either_name(glob: &str, prefix: &str) -> bool {
+    let spans_both = |(at, _): (usize, &str)| {
+        let before = glob[..=at].rsplit(['*', '?']).next().unwrap_or_default();
+        before.len() > 1 && prefix.ends_with(before)
+    };
+    glob.starts_with('*') && !glob.contains('-') && !glob.match_indices('_').any(spans_both)
+}
+
+fn is_bare_name(text: &str) -> bool {
+    !text.is_empty() && !text.starts_with("mcp_") && text.chars().all(|it| it == '.' || is_in_name(it))
+}
+
+fn is_in_name(character: char) -> bool {
+    character.is_ascii_alphanumeric() || "_-".contains(character)
+}
+
 /// Whether a glob or a regular expression may match some of the names that start with `prefix`, and then no
 /// longer behind the gateway. All of the client's names for MCP tools start with `start`.
 fn could_match(pattern: &str, prefix: &str, start: &str) -> bool {
@@ -222,7 +269,7 @@ fn could_match(pattern: &str, prefix: &str, start: &str) -> bool {
 /// Whether `text` has a name that starts with `prefix`, or the prefix without its last underscores.
 fn mentions(text: &str, prefix: &str) -> bool {
     let server = prefix.trim_end_matches('_');
-    let is_whole = |rest: &str| !rest.starts_with(|it: char| it.is_ascii_alphanumeric() || "_-".contains(it));
+    let is_whole = |rest: &str| !rest.starts_with(is_in_name);
     text.contains(prefix) || text.match_indices(server).any(|(at, _)| is_whole(&text[at + server.len()..]))
 }
 
@@ -260,5 +307,24 @@ mod tests {
         let others =
             ["", "*", "mcp__*", "mcp__.*__.*", "mcp__notes2", "mcp__db__*", "Bash(rm -rf *)", "*write*"];
         assert_eq!(others.iter().find(|it| counts(it)), None);
+    }
+
+    #[test]
+    fn only_the_tools_that_a_pattern_would_miss_are_restricted() {
+        for (pattern, tools) in [
+            ("mcp__*__delete_all", None),
+            ("mcp__.*__write.*", None),
+            ("mcp__*__write-note", Some("write-note")),
+            ("mcp__notes__write.*", Some("write*")),
+            ("mcp__notes__write", Some("write*")),
+            ("mcp__notes__(a|b)", Some("*")),
+        ] {
+            assert_eq!(unmatched_tools(pattern, "mcp__notes__", "mcp__").as_deref(), tools, "{pattern}");
+        }
+        let globs = ["*", "*_delete*", "*notes_add", "*s_add", "*a-b", "no*"];
+        assert_eq!(
+            globs.map(|glob| matches_either_name(glob, "notes_")),
+            [true, true, false, false, false, false]
+        );
     }
 }

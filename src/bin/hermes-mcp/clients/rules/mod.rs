@@ -3,13 +3,13 @@
 //! `settings` reads the client's files as a flat list, and `meaning` says what one setting means for one
 //! server. Where that is in doubt, it counts as a restriction.
 
+pub mod at_start;
 mod meaning;
 mod places;
 mod settings;
 
 use std::path::{Path, PathBuf};
 
-use hermes_mcp::Config;
 use hermes_mcp::config::{Launch, Server};
 
 use self::places::Level;
@@ -93,6 +93,14 @@ impl Rules {
         self.settings.iter().filter_map(rule).collect()
     }
 
+    /// Whether the client refuses to start the server, though its entry is turned on.
+    pub fn blocks(&self, server: &str) -> bool {
+        let names_in = |list| self.settings.iter().filter(move |it| it.path() == [list, "serverName"]);
+        let has_allowlist = self.settings.iter().any(|it| it.path().first() == Some(&"allowedMcpServers"));
+        names_in("deniedMcpServers").any(|it| it.text == server)
+            || has_allowlist && names_in("allowedMcpServers").all(|it| it.text != server)
+    }
+
     /// One that would stop matching, or would break the entry in `home`, if its command changed.
     pub fn on_command(&self, subject: &Subject<'_>, home: &Path) -> Option<Rule<'_>> {
         let is_tied =
@@ -121,23 +129,4 @@ impl<'a> Subject<'a> {
         });
         Self { name, target: target.unwrap_or_default() }
     }
-}
-
-/// The tools, as `SERVER.TOOL`, that the project around `directory` restricts under the names that they had in
-/// the client. `connect` cannot have seen a project that came later, and its rules no longer match.
-pub fn restricted_in_project(client: Client, directory: &Path, config: &Config) -> Vec<String> {
-    let user_home = config.surroundings().user_home.as_deref();
-    let folders = directory.ancestors().take_while(|folder| Some(*folder) != user_home);
-    let rules = Rules::of(client, folders.flat_map(|folder| places::in_project(client, folder)).collect());
-    let mut restricted = Vec::new();
-    for server in config.servers() {
-        for rule in rules.on_names(&Subject::new(&server.name, Some(server)), None) {
-            if rule.effect == Effect::Restrict {
-                let (name, tools, file) = (&server.name, &rule.tools, rule.file().display());
-                tracing::warn!("`{name}.{tools}` is left out, as a rule in {file} knows it by another name");
-                restricted.push(format!("{name}.{tools}"));
-            }
-        }
-    }
-    restricted
 }

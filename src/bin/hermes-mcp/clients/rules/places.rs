@@ -29,7 +29,7 @@ pub fn outside_projects(client: Client, scope: &Scope) -> Vec<(PathBuf, Level)> 
     own.extend(match client {
         Client::ClaudeCode => files(&scope.folder("CLAUDE_CONFIG_DIR", ".claude"), CLAUDE),
         Client::Codex => files(&folder, CODEX),
-        Client::Gemini => files(&folder, GEMINI),
+        Client::Gemini => [files(&folder, GEMINI), files(&folder, &["projects.json"])].concat(),
         Client::Opencode => files(&folder, OPENCODE),
         Client::HermesAgent => files(&folder, &["cron/jobs.json"]),
         Client::Cursor => files(&folder, &["cli-config.json", "permissions.json", "hooks.json"]),

@@ -62,11 +62,15 @@ fn flatten(value: &Value, keys: &mut Vec<String>, take: &mut impl FnMut(&[String
         }
         Value::Array(items) if !items.is_empty() => items.iter().for_each(|item| flatten(item, keys, take)),
         Value::Object(fields) if !fields.is_empty() => {
+            // What a policy of Gemini CLI's does is beside the names that it is about.
+            let depth = keys.len();
+            keys.extend(value["decision"].as_str().filter(|_| *keys == ["rule"]).map(String::from));
             for (key, value) in fields {
                 keys.push(key.clone());
                 flatten(value, keys, take);
                 keys.pop();
             }
+            keys.truncate(depth);
         }
         Value::Array(_) | Value::Object(_) => take(keys, String::new()),
         Value::Bool(_) | Value::Number(_) => take(keys, value.to_string()),

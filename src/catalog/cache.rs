@@ -1,5 +1,6 @@
 //! Listings on disk, so that tools are on offer before their servers run.
 
+use std::any::Any;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -9,6 +10,7 @@ use futures_util::future::{LocalBoxFuture, join_all};
 use super::definition::ToolDefinition;
 use super::listing::Listing;
 use super::pins::Pins;
+use super::unlisted;
 use crate::config::{Endpoint, Server};
 use crate::disk;
 use crate::protocol::era::Revision;
@@ -38,6 +40,21 @@ pub trait ListingCache {
     /// Marks the tools that differ from the server's pins, if it has any. Loaded listings come marked.
     fn screen(&self, _: &Endpoint, listing: Listing, _is_live: bool) -> LocalBoxFuture<'static, Listing> {
         Box::pin(async { listing })
+    }
+
+    /// For each server, whether an earlier start of it ended, or hangs, without a listing.
+    fn unlisted(&self, _: &[Endpoint]) -> LocalBoxFuture<'static, Vec<bool>> {
+        Box::pin(async { Vec::new() })
+    }
+
+    /// Notes a start that has yet to list. It is under way for as long as the result lives.
+    fn mark_unlisted(&self, _: &Endpoint) -> LocalBoxFuture<'static, Option<Box<dyn Any + Send>>> {
+        Box::pin(async { None })
+    }
+
+    /// The server has listed, whether or not that listing can be stored.
+    fn mark_listed(&self, _: &Endpoint) -> LocalBoxFuture<'static, ()> {
+        Box::pin(async {})
     }
 }
 
@@ -103,6 +120,24 @@ impl ListingCache for DiskCache {
         let (path, server) = (path(endpoint, capabilities), endpoint.server.clone());
         off_thread(move || keep(&server, &path, encode(&listing).as_str())).boxed_local()
     }
+
+    fn unlisted(&self, endpoints: &[Endpoint]) -> LocalBoxFuture<'static, Vec<bool>> {
+        let paths: Vec<_> = endpoints.iter().map(unlisted_path).collect();
+        off_thread(move || paths.iter().map(|path| unlisted::is_marked(path)).collect()).boxed_local()
+    }
+
+    fn mark_unlisted(&self, endpoint: &Endpoint) -> LocalBoxFuture<'static, Option<Box<dyn Any + Send>>> {
+        let (path, server) = (unlisted_path(endpoint), endpoint.server.name.clone());
+        Box::pin(off_thread(move || {
+            make_room(path.parent()?, &server);
+            Some(Box::new(unlisted::mark(&path)?) as _)
+        }))
+    }
+
+    fn mark_listed(&self, endpoint: &Endpoint) -> LocalBoxFuture<'static, ()> {
+        let path = unlisted_path(endpoint);
+        off_thread(move || drop(std::fs::remove_file(path))).boxed_local()
+    }
 }
 
 fn pins(Endpoint { server, surroundings, .. }: &Endpoint) -> Option<Pins> {
@@ -163,6 +198,10 @@ fn files_of(folder: &Path, server: &str) -> Vec<PathBuf> {
         }
     }
     files
+}
+
+fn unlisted_path(endpoint: &Endpoint) -> PathBuf {
+    list_path(endpoint, "unlisted")
 }
 
 fn list_path(endpoint: &Endpoint, key: &str) -> PathBuf {

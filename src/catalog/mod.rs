@@ -12,4 +12,5 @@ pub mod scan;
 pub mod schema;
 pub mod search;
 pub mod tools;
+mod unlisted;
 pub mod utility;

@@ -2,13 +2,14 @@
 
 use serde_json::{Value, json};
 
-use super::replies::{finish, supported_versions, uncacheable};
+use super::replies::{supported_versions, uncacheable};
 use crate::catalog::names::Naming;
 use crate::messages::registry::{ServerView, Snapshot};
-use crate::protocol::era::{IMPLEMENTATION, Revision};
+use crate::protocol::era::{IMPLEMENTATION, Revision, meta};
 use crate::protocol::handshake::Greeting;
 use crate::protocol::json::{Json, Object};
 use crate::render::invisible::strip_description;
+use crate::render::mend;
 use crate::render::text::{one_line, shorten};
 
 /// How many characters of one server's instructions are passed on, where there may be several servers.
@@ -16,17 +17,33 @@ const MAX_INSTRUCTIONS: usize = 8000;
 
 /// The result of `initialize` or `server/discover`.
 pub fn result(snapshot: &Snapshot, revision: Revision) -> Json {
+    let identity = identity(snapshot);
     let mut result = if revision.is_stateless() {
         Object::new().with("supportedVersions", json!(supported_versions()))
     } else {
-        Object::new().with("protocolVersion", json!(revision.as_str())).with("serverInfo", IMPLEMENTATION)
+        Object::new().with("protocolVersion", json!(revision.as_str())).with("serverInfo", identity.clone())
     };
     result.set("capabilities", capabilities(snapshot));
     let instructions = instructions(snapshot);
     if !instructions.is_empty() {
         result.set("instructions", Json::string(&instructions));
     }
-    finish(uncacheable(result, revision), revision)
+    let mut result = uncacheable(result, revision);
+    if mend::stamp(&mut result, revision) {
+        result.set("_meta", Object::new().with(meta::SERVER_INFO, identity));
+    }
+    result.into()
+}
+
+/// A server under its own names goes by its own `serverInfo`, from which some clients derive their tools' names.
+fn identity(snapshot: &Snapshot) -> Json {
+    let sole = snapshot.servers.first().filter(|_| snapshot.naming == Naming::Own);
+    let info = sole.and_then(|view| view.listing.as_ref()?.greeting.info.as_ref()?.to_object());
+    let Some(mut info) = info.filter(|info| info.text("name").is_some()) else { return IMPLEMENTATION };
+    // Strict clients refuse a greeting with a null in it, or without a version in text.
+    info.retain(|key, value| !value.is_null() && mend::is_valid_field(key, value));
+    let version = info.get("version").map(Json::to_prose).unwrap_or_default();
+    info.with("version", Json::string(&version)).into()
 }
 
 /// Clients spend requests, and even tools, on each capability. So one is left out if no server has it, unless

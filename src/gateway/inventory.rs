@@ -4,6 +4,9 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex};
 
+use tokio::sync::broadcast;
+
+use super::service::Change;
 use super::shelves::{Age, Item, Kind, Shelf, Shelves};
 use super::uris::{self, Location};
 use crate::catalog::names::{Names, Naming, Origin};
@@ -14,16 +17,16 @@ use crate::sync::lock;
 
 pub struct Inventory {
     hub: Hub,
-    shelves: Shelves,
+    shelves: Arc<Shelves>,
     /// The servers that a listing has been made with, or without for want of an answer.
     shown: Mutex<HashSet<(Arc<str>, Kind)>>,
     prompt_names: Mutex<Option<Names>>,
 }
 
 impl Inventory {
-    pub fn new(hub: Hub) -> Self {
+    pub fn new(hub: Hub, changes: broadcast::Sender<Change>) -> Self {
         Self {
-            shelves: Shelves::new(hub.clone()),
+            shelves: Shelves::new(hub.clone(), changes),
             hub,
             shown: Mutex::default(),
             prompt_names: Mutex::default(),
@@ -51,7 +54,7 @@ impl Inventory {
         if let Some(server) = self.sole_server().await {
             return Some((server, name.into()));
         }
-        for age in [Age::Any, Age::Fresh] {
+        for age in [Age::Any, Age::Fresh, Age::Awaiting(name)] {
             let shelves = self.shelves.gather(Kind::Prompts, age).await;
             if let Some((shelf, item, _)) =
                 self.publish(Kind::Prompts, &shelves).iter().find(|(.., public)| **public == *name)
@@ -102,7 +105,7 @@ impl Inventory {
 
     /// The server of a scope that stands for one, to which any name or URI goes.
     async fn sole_server(&self) -> Option<Arc<str>> {
-        self.hub.ready().await;
+        self.hub.listable().await;
         let snapshot = self.hub.snapshot();
         let view = snapshot.servers.first().filter(|_| snapshot.naming == Naming::Own)?;
         Some(view.member.server.name.clone())

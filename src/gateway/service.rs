@@ -75,10 +75,11 @@ impl Service {
         if company == Company::Shared {
             hub.advertise(Company::capabilities());
         }
+        let changes = broadcast::Sender::new(BACKLOG);
         let service = Arc::new(Self {
-            inventory: Inventory::new(hub.clone()),
+            inventory: Inventory::new(hub.clone(), changes.clone()),
             watches: Arc::new(Watches::new(hub.clone())),
-            changes: broadcast::Sender::new(BACKLOG),
+            changes,
             ending: CancellationToken::new(),
             hub,
             company,
@@ -110,14 +111,14 @@ impl Service {
         let (mut snapshots, mut before) = (self.hub.snapshots(), self.hub.snapshot());
         while snapshots.changed().await.is_ok() {
             let now = snapshots.borrow_and_update().clone();
-            if !now.is_settled {
+            if !now.is_listable {
                 continue;
             }
             if now.tools.generation() != before.tools.generation() {
                 self.tell(Change::Tools { generation: now.tools.generation() });
             }
             for (kind, change) in [(Kind::Prompts, Change::Prompts), (Kind::Resources, Change::Resources)] {
-                if before.is_settled && !providers(&now, kind).eq(providers(&before, kind)) {
+                if before.is_listable && !providers(&now, kind).eq(providers(&before, kind)) {
                     self.tell(change);
                 }
             }

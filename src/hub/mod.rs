@@ -77,6 +77,11 @@ impl Hub {
         let _ = self.0.snapshots.clone().wait_for(|snapshot| snapshot.is_settled).await;
     }
 
+    /// [`Hub::ready`], without the servers that a list does not wait for.
+    pub(crate) async fn listable(&self) {
+        let _ = self.0.snapshots.clone().wait_for(|snapshot| snapshot.is_listable).await;
+    }
+
     /// The tools on offer now.
     pub fn tools(&self) -> Tools {
         self.0.snapshots.borrow().tools.clone()
@@ -265,6 +270,11 @@ impl Hub {
     #[doc(hidden)]
     pub fn snapshot(&self) -> Arc<Snapshot> {
         self.0.snapshots.borrow().clone()
+    }
+
+    #[cfg(feature = "cli")]
+    pub(crate) fn naming(&self) -> crate::catalog::names::Naming {
+        self.0.style.naming
     }
 
     /// Completes at each snapshot after the present one.

@@ -48,7 +48,10 @@ impl Hub {
 
     /// Gives a tool's result, once the first listing is there.
     pub(crate) async fn look_up(&self, lookup: Lookup) -> Result<Json, Error> {
-        self.ready().await;
+        match lookup {
+            Lookup::Describe(ref tool) => _ = tokio::join!(self.listable(), self.await_route(tool)),
+            Lookup::Find(_) | Lookup::Mistake(_) => self.listable().await,
+        }
         let snapshot = self.snapshot();
         let answer = self.0.system.off_thread(move || match lookup {
             Lookup::Find(query) => {

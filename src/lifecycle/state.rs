@@ -131,6 +131,10 @@ impl Lifecycle {
         self.state
     }
 
+    pub fn has_ever_connected(&self) -> bool {
+        self.ever_connected
+    }
+
     pub fn is_proven(&self) -> bool {
         self.proven
     }

@@ -19,12 +19,12 @@ use crate::host::failure::Failure;
 
 handle! {
     /// The registry as connections see it.
-    Registrar { register: Register, deregister: Deregister }
+    Registrar { register: Register, deregister: Deregister, start_failed: StartFailed }
 }
 
 handle! {
     /// The registry as the supervisor sees it.
-    Directory { open: OpenView, define: Define, primed: Primed, close: CloseView, flush: Flush }
+    Directory { open: OpenView, define: Define, primed: Primed, unlisted: Unlisted, close: CloseView, flush: Flush }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -60,6 +60,16 @@ pub struct Define {
 #[derive(Debug, Message)]
 #[rtype(result = "()")]
 pub struct Primed(pub ScopeId);
+
+/// These servers were started in an earlier launch, and did not list.
+#[derive(Debug, Message)]
+#[rtype(result = "()")]
+pub struct Unlisted(pub Vec<ConnectionId>);
+
+/// An attempt to connect has failed. There may be more.
+#[derive(Debug, Message)]
+#[rtype(result = "()")]
+pub struct StartFailed(pub ConnectionId);
 
 /// A scope's entry, and the connection that serves it.
 pub struct Member {
@@ -102,6 +112,9 @@ pub struct Snapshot {
     pub max_result_chars: usize,
     /// The first listing is complete, or has waited long enough.
     pub is_settled: bool,
+    /// No server that [is awaited](ServerView::is_awaited) is missing, so lists can go out. A call to an unknown
+    /// name waits for `is_settled`, which may come later.
+    pub is_listable: bool,
     pub naming: Naming,
     /// The `schemas` setting.
     pub schemas: Provider,
@@ -126,6 +139,8 @@ pub struct Route {
 pub struct ServerView {
     pub member: Arc<Member>,
     pub listing: Option<Arc<Listing>>,
+    /// Whether a list waits for it while it starts. One that has failed to start would only hold up the rest.
+    pub is_awaited: bool,
     pub tools_offered: usize,
     pub notes: Vec<String>,
 }

@@ -10,7 +10,8 @@ use hermes_mcp::host::event::Audience;
 use hermes_mcp::host::failure::Failure;
 use hermes_mcp::messages::connection::Line;
 use hermes_mcp::messages::registry::{
-    CloseView, ConnectionId, Define, Deregister, Flush, Member, OpenView, Register, ScopeId, Snapshot,
+    CloseView, ConnectionId, Define, Deregister, Flush, Member, OpenView, Primed, Register, ScopeId,
+    Snapshot, StartFailed, Unlisted,
 };
 use tokio::sync::watch;
 
@@ -30,14 +31,18 @@ impl View {
     }
 
     fn open(registry: Addr<Registry>, scope: ScopeId, entries: &str) -> Self {
+        Self::named(Naming::Gateway, registry, scope, entries)
+    }
+
+    fn primed(naming: Naming, entries: &str) -> Self {
+        let view = Self::named(naming, supervise(Registry::default()), ScopeId(0), entries);
+        view.registry.do_send(Primed(view.scope));
+        view
+    }
+
+    fn named(naming: Naming, registry: Addr<Registry>, scope: ScopeId, entries: &str) -> Self {
         let ((publisher, snapshots), audience) = (watch::channel(Arc::default()), Audience::default());
-        registry.do_send(OpenView {
-            scope,
-            naming: Naming::Gateway,
-            reserved: Vec::new(),
-            publisher,
-            audience,
-        });
+        registry.do_send(OpenView { scope, naming, reserved: Vec::new(), publisher, audience });
         let view = Self { registry, scope, snapshots };
         view.define(entries, 0);
         view
@@ -120,6 +125,43 @@ fn the_first_listing_ends_at_startup_wait_even_after_a_panic() {
         pass(1).await;
         assert!(view.snapshots.borrow().is_settled);
         assert_eq!(names(&view.register(1, &["late"]).await.tools), ["a__x", "b__late"]);
+    });
+}
+
+#[test]
+fn a_gateways_lists_wait_for_no_server_that_has_failed_or_did_not_list_before() {
+    run(async {
+        for (naming, is_listable) in [(Naming::Gateway, true), (Naming::Library, false)] {
+            let view = View::primed(naming, "a: {command: c}, b: {command: c}, c: {command: c}");
+            view.registry.do_send(StartFailed(ConnectionId(1)));
+            view.registry.do_send(Unlisted(vec![ConnectionId(2)]));
+            assert!(!view.snapshot().await.is_listable);
+            let snapshot = view.register(0, &["x"]).await;
+            assert_eq!((snapshot.is_listable, snapshot.is_settled), (is_listable, false));
+        }
+    });
+}
+
+#[test]
+fn the_cache_is_read_before_a_list_goes_without_a_server() {
+    run(async {
+        let view = View::new("a: {command: c}");
+        view.registry.do_send(StartFailed(ConnectionId(0)));
+        assert!(!view.snapshot().await.is_listable);
+        view.registry.do_send(Primed(view.scope));
+        assert!(view.snapshot().await.is_listable);
+    });
+}
+
+#[test]
+fn a_server_under_its_own_names_is_waited_for_until_it_fails() {
+    run(async {
+        let view = View::primed(Naming::Own, "a: {command: c}");
+        view.registry.do_send(Unlisted(vec![ConnectionId(0)]));
+        pass(3600).await;
+        assert!(!view.snapshot().await.is_listable);
+        view.registry.do_send(StartFailed(ConnectionId(0)));
+        assert!(view.snapshot().await.is_listable);
     });
 }
 

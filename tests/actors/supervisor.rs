@@ -76,6 +76,7 @@ impl Rig {
                 open: stub(drop),
                 define: stub(drop),
                 primed: stub(drop),
+                unlisted: stub(drop),
                 close: stub(drop),
                 flush: stub(drop),
             },

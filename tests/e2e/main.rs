@@ -25,6 +25,7 @@ mod limits;
 mod listing;
 mod liveness;
 mod names;
+mod neighbours;
 mod policy;
 mod processes;
 mod reload;

@@ -3,8 +3,8 @@
 use serde_json::json;
 
 use crate::cli::{self, BINARY, assert_mentions};
-use crate::gateway::{Era, Gateway};
-use crate::support::{Entry, Home, fixture};
+use crate::gateway::{Era, Gateway, LEGACY};
+use crate::support::{Entry, Home, fixture, wait_until};
 
 fn connect(home: &Home, args: &[&str]) -> Gateway {
     Gateway::connect(&mut cli::command(home, args), Era::Legacy)
@@ -21,6 +21,49 @@ fn one_configured_server_is_served_under_its_own_names() {
     assert_eq!(gateway.names(), ["page.get", "echo"]);
     assert_eq!(gateway.call("page.get", json!({})).text(), "demo/page.get");
     assert_eq!(home.ledger("other").starts(), [0; 0]);
+}
+
+#[test]
+fn the_greeting_is_the_servers_own_whatever_earlier_launches_and_other_processes_did() {
+    for era in [Era::Legacy, Era::Modern] {
+        let home = Home::new();
+        let gate = home.gate("handshake");
+        let demo = home.server("demo").quirks(&["tools=echo", "instructions=9000"]);
+        let settings = json!({"startup_wait": 0, "discovery_lock_wait": "1h"});
+        home.configure_with([demo.quirk(format!("hold:initialize={gate}"))], settings);
+        let lock = std::fs::File::create(home.path().join(".mcp-discovery.lock")).unwrap();
+        lock.lock().unwrap();
+        let launch = |number| {
+            let mut gateway = Gateway::spawn(&mut cli::command(&home, &["run", "--server", "demo"]), era);
+            let method = if era == Era::Legacy { "initialize" } else { "server/discover" };
+            let greeting = gateway.begin(method, json!({"protocolVersion": LEGACY, "capabilities": {}}));
+            wait_until("the server to be greeted", || {
+                home.ledger("demo").received("initialize").len() == number
+            });
+            (gateway, greeting)
+        };
+        drop(launch(1));
+
+        let (mut gateway, greeting) = launch(2);
+        let list = gateway.begin("tools/list", json!({}));
+        gate.open();
+        let greeting = gateway.reply(&greeting).result();
+        let info =
+            greeting.get("serverInfo").unwrap_or(&greeting["_meta"]["io.modelcontextprotocol/serverInfo"]);
+        assert_eq!(*info, json!({"name": "demo", "version": "1.0.0"}));
+        assert_eq!(greeting["instructions"], "x".repeat(9000));
+        assert_eq!(gateway.reply(&list).result()["tools"][0]["name"], "echo");
+    }
+}
+
+#[test]
+fn nothing_waits_for_it_once_it_has_failed() {
+    let home = Home::new();
+    let demo = home.server("demo").quirk("exit=1").set("connect_timeout", "1h");
+    let demo = demo.tune("backoff_initial", "10m").tune("backoff_max", "10m");
+    home.configure_with([demo], json!({"startup_wait": "1h"}));
+    let mut gateway = connect(&home, &["run", "--server", "demo"]);
+    assert_eq!(gateway.request("prompts/list", json!({})).result()["prompts"], json!([]));
 }
 
 #[test]

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use actix::prelude::*;
+use futures_util::FutureExt;
 use tokio::sync::oneshot;
 use tokio::time::{Instant, sleep_until, timeout};
 
@@ -133,19 +134,30 @@ impl Connection {
         let has_changed = unchanged.is_none();
         let listing = unchanged.unwrap_or_else(|| Arc::new(listing));
         if has_changed {
-            let earlier = self.cache_write.take();
-            let store = self.wiring.cache.store(&self.endpoint, &self.advertised(), listing.clone());
-            self.cache_write = Some(actix_rt::spawn(async move {
-                if let Some(earlier) = earlier {
-                    let _ = earlier.await;
-                }
-                store.await;
-            }));
+            self.write_cache(self.wiring.cache.store(&self.endpoint, &self.advertised(), listing.clone()));
         }
         if has_changed || is_first {
             self.offer(listing);
         }
         has_changed
+    }
+
+    pub(super) fn mark_listed(&mut self) {
+        if !self.lifecycle.has_ever_connected() {
+            let mark = self.live.as_mut().and_then(|live| live.unlisted_mark.take());
+            self.write_cache(self.wiring.cache.mark_listed(&self.endpoint).map(|()| drop(mark)));
+        }
+    }
+
+    /// Writes happen in order, and a shutdown waits for them.
+    fn write_cache(&mut self, write: impl Future<Output = ()> + 'static) {
+        let earlier = self.cache_write.take();
+        self.cache_write = Some(actix_rt::spawn(async move {
+            if let Some(earlier) = earlier {
+                let _ = earlier.await;
+            }
+            write.await;
+        }));
     }
 
     fn advertised(&self) -> Json {

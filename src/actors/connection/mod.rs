@@ -42,7 +42,7 @@ use crate::lifecycle::breaker::Breaker;
 use crate::lifecycle::state::{Effect, Event, Fault, Lifecycle, Moment, State};
 use crate::messages::connection::{Generation, Line, Patient};
 use crate::messages::keepalive::{Dismiss, KeepaliveHandle, Watch};
-use crate::messages::registry::{ConnectionId, Deregister, Registrar};
+use crate::messages::registry::{ConnectionId, Deregister, Registrar, StartFailed};
 use crate::protocol::era::Revision;
 use crate::render::text::one_line;
 use crate::transport::{Connector, Teardown};
@@ -109,6 +109,8 @@ struct Live {
     link: Rc<Link>,
     keepalive: Option<KeepaliveHandle>,
     connected_at: Option<Instant>,
+    /// Shows other launches that the first start is still under way.
+    unlisted_mark: Option<Box<dyn std::any::Any + Send>>,
     listing_took: std::time::Duration,
     last_heard: Instant,
     refresh: Refresh,
@@ -167,6 +169,9 @@ impl Connection {
         let effect = self.lifecycle.step(event, at, &self.endpoint.server.tuning);
         if event == Event::Proven && was_on_probation {
             tracing::warn!("server '{}' has revived", self.name());
+        }
+        if before == State::Connecting && matches!(event, Event::Failed(_)) {
+            self.wiring.registrar.start_failed.do_send(StartFailed(self.id));
         }
         if effect != Effect::Nothing {
             self.announce(before, event);

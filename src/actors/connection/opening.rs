@@ -6,7 +6,7 @@ use std::time::Duration;
 use actix::prelude::*;
 use futures_util::stream::poll_fn;
 use tokio::sync::mpsc;
-use tokio::time::Instant;
+use tokio::time::{Instant, timeout};
 
 use super::link::Link;
 use super::listing::Refresh;
@@ -21,6 +21,9 @@ use crate::protocol::json::Json;
 
 /// How many events a transport may be ahead of the actor before it stops reading.
 const EVENT_BACKLOG: usize = 64;
+
+/// How long a slow disk may keep a server from being greeted.
+const MARK_WAIT: Duration = Duration::from_secs(1);
 
 impl Connection {
     /// What the server is told that its client can do.
@@ -72,6 +75,7 @@ impl Connection {
             link: link.clone(),
             keepalive: None,
             connected_at: None,
+            unlisted_mark: None,
             listing_took: Duration::ZERO,
             last_heard: now,
             refresh: Refresh::new(now),
@@ -82,10 +86,19 @@ impl Connection {
             roots_follower: None,
         });
         let advertised = self.wiring.advertised.clone();
-        let known = async move {
+        let first_start = (!self.lifecycle.has_ever_connected())
+            .then(|| (self.wiring.cache.clone(), self.endpoint.clone()));
+        let prepared = async move {
             advertised.wait().await;
+            let (cache, endpoint) = first_start?;
+            timeout(MARK_WAIT, cache.mark_unlisted(&endpoint)).await.ok()?
         };
-        context.spawn(known.into_actor(self).map(|(), this, context| this.greet(link, context)));
+        context.spawn(prepared.into_actor(self).map(|mark, this, context| {
+            if let Some(live) = &mut this.live {
+                live.unlisted_mark = mark;
+            }
+            this.greet(link, context);
+        }));
     }
 
     fn greet(&mut self, link: Rc<Link>, context: &mut Context<Self>) {
@@ -138,6 +151,7 @@ impl Connection {
                     live.listing_took = began.elapsed();
                 }
                 this.breaker.close();
+                this.mark_listed();
                 this.adopt(listing, true);
                 this.apply(Event::Connected, context);
                 this.refresh_if_owed(context);

@@ -12,9 +12,11 @@ use tokio::time::{Instant, sleep_until};
 
 use self::view::View;
 use crate::catalog::listing::Listing;
+use crate::catalog::names::Naming;
 use crate::host::failure::Failure;
 use crate::messages::registry::{
-    CloseView, ConnectionId, Define, Deregister, Flush, OpenView, Primed, Register, ScopeId,
+    CloseView, ConnectionId, Define, Deregister, Flush, OpenView, Primed, Register, ScopeId, StartFailed,
+    Unlisted,
 };
 
 /// A snapshot costs time for each tool in it. Without a rest after a large one, servers that connect one
@@ -33,11 +35,25 @@ pub struct Registry {
     rests_until: Option<Instant>,
 }
 
-/// What one connection last said. With neither field set, it has not spoken yet.
+/// What one connection last said. With neither a listing nor a withdrawal, it has not spoken yet.
 #[derive(Clone, Default)]
 struct Offer {
     listing: Option<Arc<Listing>>,
     withdrawn: Option<Failure>,
+    has_failed_to_start: bool,
+    was_unlisted: bool,
+}
+
+impl Offer {
+    fn is_awaited(&self, naming: Naming) -> bool {
+        match naming {
+            // Its host decides for itself whether to wait.
+            Naming::Library => true,
+            Naming::Gateway => !self.has_failed_to_start && !self.was_unlisted,
+            // It holds up no other server, and its client would have waited for it directly.
+            Naming::Own => !self.has_failed_to_start,
+        }
+    }
 }
 
 impl Registry {
@@ -111,8 +127,8 @@ impl Handler<Define> for Registry {
         for member in &definition.members {
             // While a replacement connects, its predecessor's tools stay on offer.
             let inherited = view.connection_of(&member.server.name).and_then(|old| self.offers.get(&old));
-            let inherited = inherited.filter(|offer| offer.withdrawn.is_none()).cloned().unwrap_or_default();
-            self.offers.entry(member.connection).or_insert(inherited);
+            let listing = inherited.filter(|it| it.withdrawn.is_none()).and_then(|it| it.listing.clone());
+            self.offers.entry(member.connection).or_insert(Offer { listing, ..Offer::default() });
         }
         if let Some(when) = view.define(definition, Instant::now()) {
             self.settle_at(scope, when, context);
@@ -128,6 +144,9 @@ impl Handler<Primed> for Registry {
     fn handle(&mut self, Primed(scope): Primed, context: &mut Context<Self>) {
         if let Some(when) = self.views.get_mut(&scope).and_then(View::note_primed) {
             self.settle_at(scope, when, context);
+        }
+        if self.views.get(&scope).is_some_and(|view| view.settles_at().is_some()) {
+            self.mark_stale([scope], context);
         }
     }
 }
@@ -147,7 +166,7 @@ impl Handler<Register> for Registry {
     type Result = ();
 
     fn handle(&mut self, Register { connection, listing }: Register, context: &mut Context<Self>) {
-        self.update(connection, context, |offer| *offer = Offer { listing: Some(listing), withdrawn: None });
+        self.update(connection, context, |offer| (offer.listing, offer.withdrawn) = (Some(listing), None));
     }
 }
 
@@ -156,6 +175,26 @@ impl Handler<Deregister> for Registry {
 
     fn handle(&mut self, Deregister { connection, cause }: Deregister, context: &mut Context<Self>) {
         self.update(connection, context, |offer| offer.withdrawn = Some(cause));
+    }
+}
+
+impl Handler<StartFailed> for Registry {
+    type Result = ();
+
+    fn handle(&mut self, StartFailed(connection): StartFailed, context: &mut Context<Self>) {
+        if self.offers.get(&connection).is_some_and(|offer| !offer.has_failed_to_start) {
+            self.update(connection, context, |offer| offer.has_failed_to_start = true);
+        }
+    }
+}
+
+impl Handler<Unlisted> for Registry {
+    type Result = ();
+
+    fn handle(&mut self, Unlisted(connections): Unlisted, context: &mut Context<Self>) {
+        for connection in connections {
+            self.update(connection, context, |offer| offer.was_unlisted = true);
+        }
     }
 }
 

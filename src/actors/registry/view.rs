@@ -10,7 +10,7 @@ use tokio::time::Instant;
 
 use super::Offer;
 use super::section::{Section, Source};
-use crate::catalog::names::Names;
+use crate::catalog::names::{Names, Naming};
 use crate::catalog::search;
 use crate::catalog::tools::{Tool, Tools};
 use crate::config::Settings;
@@ -29,6 +29,7 @@ pub struct View {
     members: Vec<Arc<Member>>,
     blocked: Vec<(Arc<str>, Failure)>,
     first_listing: FirstListing,
+    is_listable: bool,
     publisher: watch::Sender<Arc<Snapshot>>,
     audience: Audience,
 }
@@ -53,6 +54,7 @@ impl View {
             members: Vec::new(),
             blocked: Vec::new(),
             first_listing: FirstListing::Undefined,
+            is_listable: false,
             publisher,
             audience,
         }
@@ -110,13 +112,23 @@ impl View {
             listing: offers.get(&member.connection).and_then(|offer| offer.listing.clone()),
         };
         let mut sources: Vec<_> = self.members.iter().map(source).collect();
-        self.hold_back_contested(&mut sources, |member| withdrawal(member).is_some(), now);
+        let naming = self.names.naming();
+        let is_awaited =
+            |member: &Member| offers.get(&member.connection).is_none_or(|it| it.is_awaited(naming));
+        let silent = sources.iter().filter(|it| it.listing.is_none() && withdrawal(&it.member).is_none());
+        let silent: Vec<_> = silent.map(|source| source.member.clone()).collect();
+        let awaited: Vec<_> = silent.iter().filter(|member| is_awaited(member)).collect();
+        self.end_waits(!silent.is_empty(), !awaited.is_empty(), now);
+        if !self.is_listable {
+            hold_back_contested(&mut sources, &awaited, naming);
+        }
         self.revise_sections(sources);
 
         let count = self.size();
         let mut snapshot = Snapshot {
             is_settled: self.first_listing == FirstListing::Settled,
-            naming: self.names.naming(),
+            is_listable: self.is_listable,
+            naming,
             max_result_chars: self.settings.max_result_chars,
             schemas: self.settings.schemas,
             routes: HashMap::with_capacity(count),
@@ -136,6 +148,7 @@ impl View {
             snapshot.servers.push(ServerView {
                 member: member.clone(),
                 listing: listing.clone(),
+                is_awaited: is_awaited(member),
                 tools_offered: catalog.len() - before,
                 notes: notes.clone(),
             });
@@ -195,27 +208,29 @@ impl View {
         self.names.forget_retired(self.size(), live);
     }
 
-    /// A name never moves, so until the first listing settles none is given out that a server which has
-    /// not spoken yet might have a better claim to. Names then do not depend on who connects first.
-    fn hold_back_contested(
-        &mut self,
-        sources: &mut [Source],
-        is_down: impl Fn(&Member) -> bool,
-        now: Instant,
-    ) {
-        let Some(deadline) = self.settles_at() else { return };
-        let prefix = |source: &Source| self.names.naming().prefix(source.server());
-        let silent = sources.iter().filter(|source| source.listing.is_none() && !is_down(&source.member));
-        let silent: Vec<_> = silent.map(prefix).collect();
-        if silent.is_empty() || now >= deadline {
-            self.first_listing = FirstListing::Settled;
+    fn end_waits(&mut self, some_are_silent: bool, some_are_awaited: bool, now: Instant) {
+        let FirstListing::Waits { for_cache, .. } = self.first_listing else {
+            self.is_listable = self.first_listing == FirstListing::Settled;
             return;
+        };
+        // `startup_wait` spares a server's neighbours, so it does not cut short one that has none.
+        let has_no_limit = self.names.naming() == Naming::Own && some_are_awaited;
+        if !some_are_silent || !has_no_limit && self.settles_at().is_some_and(|end| now >= end) {
+            (self.first_listing, self.is_listable) = (FirstListing::Settled, true);
         }
-        for source in sources.iter_mut().filter(|source| source.listing.is_some()) {
-            let own = prefix(source);
-            if silent.iter().any(|other| other.starts_with(&own) || own.starts_with(other)) {
-                source.listing = None;
-            }
+        // A server that is not awaited may still have tools in the cache.
+        self.is_listable |= !some_are_awaited && for_cache.is_none_or(|end| now >= end);
+    }
+}
+
+/// A name never moves, so before the first list none is given out that a server which is still awaited might
+/// have a better claim to. Names then do not depend on who connects first.
+fn hold_back_contested(sources: &mut [Source], awaited: &[&Arc<Member>], naming: Naming) {
+    let awaited: Vec<_> = awaited.iter().map(|member| naming.prefix(&member.server.name)).collect();
+    for source in sources.iter_mut().filter(|source| source.listing.is_some()) {
+        let own = naming.prefix(source.server());
+        if awaited.iter().any(|other| other.starts_with(&own) || own.starts_with(other)) {
+            source.listing = None;
         }
     }
 }

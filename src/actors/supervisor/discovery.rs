@@ -7,11 +7,12 @@ use futures_util::future::join_all;
 use tokio::time::timeout;
 
 use super::wanted::Identity;
-use super::{Neighbours, Supervisor};
+use super::{Managed, Neighbours, Supervisor};
+use crate::catalog::names::Naming;
 use crate::config::{Endpoint, Launch};
 use crate::messages::connection::{Controls, Discover, NeedsStart, Prime};
 use crate::messages::discovery_lock::{Acquire, LockHandle, Release};
-use crate::messages::registry::{Flush, Primed, ScopeId};
+use crate::messages::registry::{Flush, Primed, ScopeId, Unlisted};
 use crate::messages::supervisor::DiscoverAll;
 
 /// After this a pass returns what is ready, and the rest go on connecting.
@@ -36,33 +37,48 @@ impl Supervisor {
         identities: impl IntoIterator<Item = &'a Identity>,
     ) -> ResponseFuture<()> {
         let Some(scope) = self.scopes.get(&id) else { return Box::pin(async {}) };
-        let find = |identity| {
-            Some((scope.servers.get(identity)?.clone(), self.connections.get(identity)?.controls.clone()))
-        };
-        let (endpoints, controls): (Vec<Endpoint>, Vec<Controls>) =
+        let find =
+            |identity| Some((scope.servers.get(identity)?.clone(), self.connections.get(identity)?.clone()));
+        let (endpoints, managed): (Vec<Endpoint>, Vec<Managed>) =
             identities.into_iter().filter_map(find).unzip();
         let home = scope.config.home();
         let lock = self.locks.entry(home.to_owned()).or_insert_with(|| (self.neighbours.lock)(home)).clone();
-        let wait = scope.config.settings().discovery_lock_wait;
+        // A server under its own names starts when it would have directly, whatever the client's others do.
+        let wait = if scope.naming == Naming::Own {
+            Duration::ZERO
+        } else {
+            scope.config.settings().discovery_lock_wait
+        };
         let Neighbours { cache, advertised, directory, .. } = &self.neighbours;
         let (cache, advertised, directory) = (cache.clone(), advertised.clone(), directory.clone());
         Box::pin(async move {
-            let those = |after_cache| {
-                let pairs = endpoints.iter().zip(&controls);
-                pairs
-                    .filter(|(endpoint, _)| awaits_cache(endpoint) == after_cache)
-                    .map(|(_, it)| it)
-                    .collect()
+            let marks = cache.unlisted(&endpoints).await;
+            let is_unlisted = |index: usize| marks.get(index) == Some(&true);
+            let unlisted = managed.iter().enumerate().filter(|(index, _)| is_unlisted(*index));
+            directory.unlisted.do_send(Unlisted(unlisted.map(|(_, it)| it.id).collect()));
+
+            let start_those = async |after_cache| {
+                let those = |unlisted| {
+                    let is_meant = |index| {
+                        awaits_cache(&endpoints[index]) == after_cache && is_unlisted(index) == unlisted
+                    };
+                    (0..managed.len())
+                        .filter(|index| is_meant(*index))
+                        .map(|index| &managed[index].controls)
+                        .collect()
+                };
+                // One that is likely to hang again must not keep the lock from other processes.
+                tokio::join!(start(those(false), &lock, wait), start(those(true), &lock, Duration::ZERO));
             };
             let prime_then_start_the_rest = async {
                 let cached = cache.load(&endpoints, advertised.wait().await).await;
                 let prime =
-                    |(controls, listing): (&Controls, Option<_>)| Some(controls.prime.send(Prime(listing?)));
-                join_all(controls.iter().zip(cached).filter_map(prime)).await;
+                    |(it, listing): (&Managed, Option<_>)| Some(it.controls.prime.send(Prime(listing?)));
+                join_all(managed.iter().zip(cached).filter_map(prime)).await;
                 directory.primed.do_send(Primed(id));
-                start(those(true), &lock, wait).await;
+                start_those(true).await;
             };
-            tokio::join!(start(those(false), &lock, wait), prime_then_start_the_rest);
+            tokio::join!(start_those(false), prime_then_start_the_rest);
             let _ = directory.flush.send(Flush).await;
         })
     }

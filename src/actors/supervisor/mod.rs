@@ -20,6 +20,7 @@ use self::wanted::{Identity, compare, wanted};
 use super::Advertised;
 use super::connection::Birth;
 use crate::catalog::cache::ListingCache;
+use crate::catalog::names::Naming;
 use crate::config::{Config, Endpoint, Standing};
 use crate::host::event::Audience;
 use crate::host::failure::Failure;
@@ -58,6 +59,7 @@ pub struct Supervisor {
 
 struct Scope {
     config: Config,
+    naming: Naming,
     /// In config order.
     servers: IndexMap<Identity, Endpoint>,
     audience: Audience,
@@ -193,8 +195,16 @@ impl Handler<OpenScope> for Supervisor {
             return;
         }
         let (id, audience, snapshots) = (view.scope, view.audience.clone(), view.publisher.subscribe());
-        self.scopes
-            .insert(id, Scope { config: config.clone(), servers: IndexMap::new(), audience, snapshots });
+        self.scopes.insert(
+            id,
+            Scope {
+                config: config.clone(),
+                naming: view.naming,
+                servers: IndexMap::new(),
+                audience,
+                snapshots,
+            },
+        );
         self.neighbours.directory.open.do_send(view);
         self.apply(id, config);
     }

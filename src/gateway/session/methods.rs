@@ -8,6 +8,7 @@ use futures_util::future::BoxFuture;
 use tokio::time::timeout;
 
 use super::Session;
+use crate::catalog::names::Naming;
 use crate::config::Provider;
 use crate::gateway::announcements::{self, MAX_WATCHES};
 use crate::gateway::questions::relayable;
@@ -115,7 +116,10 @@ impl Session {
     }
 
     async fn greet(self: Arc<Self>, revision: Revision) -> Reply {
-        let _ = timeout(GREETING_WAIT, self.service.hub.ready()).await;
+        let hub = &self.service.hub;
+        // A greeting cannot be corrected, and a server under its own names holds up nobody else.
+        let limit = if hub.naming() == Naming::Own { Duration::MAX } else { GREETING_WAIT };
+        let _ = timeout(limit, hub.listable()).await;
         if !revision.is_stateless() {
             lock(&self.state).revision = Some(revision);
         }
@@ -123,7 +127,7 @@ impl Session {
     }
 
     async fn list_tools(self: Arc<Self>, revision: Revision) -> Reply {
-        self.service.hub.ready().await;
+        self.service.hub.listable().await;
         let snapshot = self.service.hub.snapshot();
         lock(&self.state).interests.tools = Some(snapshot.tools.generation());
         let schemas = snapshot.schemas;

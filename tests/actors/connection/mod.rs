@@ -55,6 +55,7 @@ impl Rig {
                 listing.tools.iter().fold("offers".into(), |all, tool| format!("{all} {}", tool.name))
             }),
             deregister: registry.noting(|Deregister { cause, .. }| format!("withdraws: {cause}")),
+            start_failed: support::stub(drop),
         };
         let handle = KeepaliveHandle {
             suspect: keepalive.noting(|_| "suspect"),

@@ -44,6 +44,7 @@ const HELP: &[(&str, Type, &str)] = &[
     ("hermes_mcp.tool_search", Flag, "Offer a few tools that find, describe and call the rest."),
     ("hermes_mcp.malware_check", Flag, "Refuse to start a package that is known to be malicious."),
     ("hermes_mcp.linger", Duration, "The shared daemon's life after its last client."),
+    ("hermes_mcp.restart_note", Flag, "Tell a client when a server that it had used has lost its state."),
 
     ("command", Text, "The executable of a local server."),
     ("args", Arguments, "Its arguments, passed as written."),

@@ -27,6 +27,8 @@ pub struct Settings {
     pub auto_reload: bool,
     /// How long the shared daemon, and each of its servers, outlives its last client.
     pub linger: Duration,
+    /// Whether the gateway tells a client that a server it had used has lost its state.
+    pub restart_note: bool,
 }
 
 impl Default for Settings {
@@ -42,6 +44,7 @@ impl Default for Settings {
             schemas: Provider::Mcp,
             auto_reload: true,
             linger: Duration::from_secs(300),
+            restart_note: true,
         }
     }
 }

@@ -19,6 +19,7 @@ mod relay;
 pub mod reload;
 mod replies;
 mod request;
+mod restart_note;
 mod results;
 mod seal;
 mod service;

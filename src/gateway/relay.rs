@@ -11,7 +11,7 @@ use super::request::Request;
 use super::service::Company;
 use super::session::{Session, Work};
 use super::uris::Location;
-use super::{Reply, replies, results};
+use super::{Reply, replies, restart_note, results};
 use crate::host::caller::Caller;
 use crate::host::error::{Error, ErrorKind};
 use crate::host::event::LogLevel;
@@ -32,6 +32,10 @@ struct Relay {
     /// The user's answer, from an earlier round, to whether the call may run.
     approval: Option<Json>,
     meter: Option<Meter>,
+    /// The client's roots are to be asked for first, if the server needs them.
+    may_ask_for_roots: bool,
+    /// Where the request has gone.
+    server: Option<Arc<str>>,
 }
 
 /// How far a request has come.
@@ -56,8 +60,19 @@ pub fn begin(
     let (mut caller, ears) = caller(session, &meta, revision, outbox)?;
     let meter =
         (subject.method == method::CALL_TOOL).then(|| Meter::start(session, &subject.name, &meta)).flatten();
+    let may_ask_for_roots = session.take_roots(&mut params, &meta, revision);
     let (session, outbox) = (session.clone(), outbox.clone());
-    let mut relay = Relay { session, outbox, revision, subject, listener: None, approval: None, meter };
+    let mut relay = Relay {
+        session,
+        outbox,
+        revision,
+        subject,
+        listener: None,
+        approval: None,
+        meter,
+        may_ask_for_roots,
+        server: None,
+    };
 
     let mut pinned = None;
     match relay.session.service.continuations.resume(&relay.subject, &mut params)? {
@@ -85,6 +100,8 @@ fn caller(
     outbox: &Arc<Outbox>,
 ) -> Result<(Caller, Ears), RpcError> {
     let mut caller = Caller::new().conversation(session.conversation);
+    caller.usage = Some(session.usage.clone());
+    caller.roots = session.is_relayed().then(|| session.service.hub.roots().clone());
     let log_level = if revision.is_stateless() {
         caller.capabilities = meta.get(meta::CAPABILITIES).cloned();
         meta.get(meta::LOG_LEVEL).map(replies::log_level).transpose()?
@@ -102,6 +119,10 @@ impl Relay {
         &self.session.service.hub
     }
 
+    fn ask_for_roots(&self, server: Option<&str>) -> Option<Ending> {
+        self.may_ask_for_roots.then(|| self.session.ask_for_roots(server))?.map(Ending::Paused)
+    }
+
     /// The call is sent before this returns if its route is known, so that calls keep their order.
     fn call_tool(mut self, mut params: Object, caller: Caller) -> Work {
         let tool: ByteString = match self.hub().detour(&self.subject.name, &mut params) {
@@ -116,6 +137,14 @@ impl Relay {
         };
         if let Some(meter) = &mut self.meter {
             meter.tool = tool.clone();
+        }
+        if self.may_ask_for_roots {
+            let snapshot = self.hub().snapshot();
+            let server = snapshot.routes.get(&*tool).map(|route| &*route.member.server.name);
+            let may_exist = server.is_some() || !snapshot.is_settled;
+            if let Some(question) = self.ask_for_roots(server).filter(|_| may_exist) {
+                return Work::later(async move { self.reply(question).await });
+            }
         }
         if self.hub().knows(&tool) && Arc::strong_count(&self.session.early_calls) == 1 {
             let exchange = self.hub().begin_call(&tool, params, caller);
@@ -136,6 +165,9 @@ impl Relay {
         let found = self.session.service.inventory.find_prompt(name).await;
         let (server, name) =
             found.ok_or_else(|| replies::invalid_params(format!("Unknown prompt: {name:.200}")))?;
+        if let Some(question) = self.ask_for_roots(Some(&server)) {
+            return self.reply(question).await;
+        }
         let params = params.with("name", Json::string(&name));
         let exchange = self.hub().begin_request(&server, method::GET_PROMPT.into(), params, caller);
         self.finish(exchange).await
@@ -145,8 +177,14 @@ impl Relay {
     async fn read_resource(mut self, params: Object, caller: Caller, pinned: Option<String>) -> Reply {
         let mut locations = self.session.service.inventory.locate(&self.subject.name).await;
         locations.retain(|location| pinned.as_deref().is_none_or(|pinned| *location.server == *pinned));
+        if let Some(question) =
+            locations.iter().find_map(|location| self.ask_for_roots(Some(&location.server)))
+        {
+            return self.reply(question).await;
+        }
         let mut first_failure = None;
         for Location { server, uri } in locations {
+            self.server = Some(server.clone());
             let params = params.clone().with("uri", Json::string(&uri));
             let exchange =
                 self.hub().begin_request(&server, method::READ_RESOURCE.into(), params, caller.clone());
@@ -165,7 +203,7 @@ impl Relay {
         if let Some(listener) = &listener {
             listener.redirect(ears);
         }
-        self.listener = listener;
+        (self.listener, self.server) = (listener, Some(input.server().clone()));
         let responses = params.object("inputResponses").unwrap_or_default();
         let answer = |question: &Question| {
             Some(question.answer(responses.get(&question.key).filter(|it| it.is_object())?.clone()))
@@ -179,6 +217,7 @@ impl Relay {
     }
 
     async fn finish(&mut self, exchange: Result<Exchange, Error>) -> Reply {
+        self.server = exchange.as_ref().ok().map(|exchange| exchange.server().clone());
         self.conclude(outcome(exchange).await).await
     }
 
@@ -230,6 +269,11 @@ impl Relay {
             }
         }
         let (method, revision) = (&*self.subject.method, self.revision);
+        let is_tool_result = method == method::CALL_TOOL && matches!(ending, Ending::Complete(_));
+        let restarted = self
+            .server
+            .take()
+            .filter(|server| restart_note::is_due(&self.session, server, is_tool_result, &self.outbox));
         match (ending, method) {
             (Ending::Paused(reply), _) => reply,
             (Ending::Failed(error), method::CALL_TOOL) => replies::failed_call(&error, revision),
@@ -244,7 +288,12 @@ impl Relay {
                 if let Some(meter) = self.meter.as_mut().filter(|_| is_error) {
                     meter.note("tool_error");
                 }
-                Ok(result)
+                Ok(match restarted {
+                    Some(server) => {
+                        off_thread_if_large(result.len(), move || restart_note::append(result, &server)).await
+                    }
+                    None => result,
+                })
             }
             (Ending::Complete(raw), method::GET_PROMPT) => {
                 Ok(off_thread_if_large(raw.len(), move || results::prompt(&raw, revision)).await)

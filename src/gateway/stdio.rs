@@ -40,7 +40,7 @@ pub async fn serve_streams(
 ) {
     let outbox = Arc::new(Outbox::default());
     let service = Service::start(hub.clone(), company, Continuations::of_one_client(), None);
-    let (session, limit) = (Session::new(service.clone()), hub.config().settings().max_message_size);
+    let (session, limit) = (Session::on_stdio(service.clone()), hub.config().settings().max_message_size);
     // Each has a task of its own, so that a frame wakes only the one that it concerns.
     let mut writer = actix_rt::spawn({
         let outbox = outbox.clone();

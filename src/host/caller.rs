@@ -9,6 +9,8 @@ use tokio_util::sync::CancellationToken;
 use super::error::Error;
 use super::event::{LogLevel, LogMessage, Progress};
 use super::hooks::Hooks;
+use super::roots::Roots;
+use super::usage::Usage;
 use crate::protocol::json::Json;
 
 type Listener<T> = Arc<dyn Fn(&T) + Send + Sync>;
@@ -23,6 +25,10 @@ pub struct Caller {
     pub(crate) cancellation: Option<Cancellation>,
     /// The hub's own, for a caller that does not answer questions itself.
     pub(crate) hooks: Option<Arc<Hooks>>,
+    /// Its scope's, if a server that other scopes use too is to have these during the request.
+    pub(crate) roots: Option<Roots>,
+    /// Where to record which instance of the server the request reached.
+    pub(crate) usage: Option<Arc<Usage>>,
     on_progress: Option<Listener<Progress>>,
     on_log: Option<Listener<LogMessage>>,
 }

@@ -11,3 +11,4 @@ pub mod question;
 pub mod resource;
 pub mod roots;
 pub mod status;
+pub mod usage;

@@ -78,7 +78,7 @@ impl InputRequired {
 
     #[cfg(feature = "cli")]
     pub(crate) fn server(&self) -> &Arc<str> {
-        &self.exchange.member.server.name
+        self.exchange.server()
     }
 
     /// Continues the request, which has kept its turn.
@@ -146,6 +146,11 @@ impl Exchange {
             next: Some(next),
             sequel: None,
         }
+    }
+
+    #[cfg(feature = "cli")]
+    pub(crate) fn server(&self) -> &Arc<str> {
+        &self.member.server.name
     }
 
     pub(super) fn followed_by(mut self, sequel: Sequel) -> Self {

@@ -100,9 +100,13 @@ pub fn owing_structure(given: Json) -> Json {
     if result.has_key("structuredContent") || result.get("isError").is_some_and(is_raised) {
         return given;
     }
+    with_last_text(&result, NOTE).with("isError", Json::literal("true")).into()
+}
+
+/// A valid result of a tool, with one more block of text.
+pub fn with_last_text(result: &Object, text: &str) -> Object {
     let blocks = result.get("content").and_then(Json::to_array).unwrap_or_default();
-    let content = Json::array(blocks.into_iter().chain([text_block(NOTE)]));
-    result.with("content", content).with("isError", Json::literal("true")).into()
+    result.copy_with("content", Json::array(blocks.into_iter().chain([text_block(text)])))
 }
 
 /// `None` for a block that is valid as it is. One that cannot be mended is delivered as its JSON text.

@@ -33,6 +33,9 @@ pub struct Gateway {
     stderr: File,
     era: Era,
     may_be_asked: bool,
+    name: &'static str,
+    /// What a stateless client declares with each request.
+    capabilities: Value,
     next_id: u64,
     open: HashSet<Value>,
     replies: HashMap<Value, Reply>,
@@ -77,6 +80,8 @@ impl Gateway {
             stderr,
             era,
             may_be_asked: false,
+            name: "e2e",
+            capabilities: json!({}),
             // Far from the gateway's own ids, so that a failure to translate one cannot pass by chance.
             next_id: 70_000,
             open: HashSet::new(),
@@ -93,11 +98,32 @@ impl Gateway {
     #[track_caller]
     pub fn initialize_with(&mut self, version: &str, capabilities: Value) -> Value {
         self.may_be_asked = capabilities != json!({});
-        let client = json!({"name": "e2e", "version": "1"});
+        let client = json!({"name": self.name, "version": "1"});
         let params = json!({"protocolVersion": version, "capabilities": capabilities, "clientInfo": client});
         let result = self.request("initialize", params).result();
         self.notify("notifications/initialized", json!({}));
         result
+    }
+
+    /// Introduces itself in its era, and returns the greeting.
+    #[track_caller]
+    pub fn greet_as(&mut self, name: &'static str, capabilities: Value) -> Value {
+        (self.name, self.capabilities) = (name, capabilities.clone());
+        match self.era {
+            Era::Legacy => self.initialize_with(LEGACY, capabilities),
+            Era::Modern => self.request("server/discover", json!({})).result(),
+        }
+    }
+
+    /// A stateless client's call, which is first asked for the client's one root.
+    #[track_caller]
+    pub fn call_within(&mut self, root: &str, tool: &str) -> Reply {
+        let asked = self.call(tool, json!({})).result();
+        let (key, question) = asked["inputRequests"].as_object().expect("a question").iter().next().unwrap();
+        assert_eq!(question["method"], "roots/list");
+        let answers = json!({key: {"roots": [{"uri": root}]}});
+        let params = json!({"name": tool, "arguments": {}, "inputResponses": answers, "requestState": asked["requestState"]});
+        self.request("tools/call", params)
     }
 
     pub fn pid(&self) -> u32 {
@@ -188,7 +214,9 @@ impl Gateway {
     pub fn begin(&mut self, method: &str, mut params: Value) -> Value {
         if self.era == Era::Modern {
             params["_meta"]["io.modelcontextprotocol/protocolVersion"] = MODERN.into();
-            params["_meta"]["io.modelcontextprotocol/clientCapabilities"] = json!({});
+            params["_meta"]["io.modelcontextprotocol/clientCapabilities"] = self.capabilities.clone();
+            params["_meta"]["io.modelcontextprotocol/clientInfo"] =
+                json!({"name": self.name, "version": "1"});
         }
         self.next_id += 1;
         let id = Value::from(self.next_id);

@@ -30,6 +30,8 @@ mod policy;
 mod processes;
 mod reload;
 mod repairs;
+mod restart_note;
 mod retries;
+mod roots;
 mod shared;
 mod single_server;

@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 
 use crate::cli::{self, BINARY, assert_mentions};
 use crate::gateway::{Era, Gateway, LEGACY, TOOLS_CHANGED};
+use crate::restart_note::{crash, is_told};
 use crate::support::process::{self, Signal};
 use crate::support::{Entry, Home, wait_for, wait_until};
 
@@ -277,23 +278,46 @@ fn a_question_goes_to_its_caller_and_is_refused_when_that_could_be_another() {
 }
 
 #[test]
-fn a_projects_roots_are_those_of_its_oldest_client_or_else_its_directory() {
-    let fleet = Fleet::demo();
-    let uri = |client: &mut Gateway| {
-        client.call("demo__ask", json!({"method": "roots/list"})).text_as_json()["result"]["roots"][0]["uri"]
-            .take()
-    };
-    let mut first = fleet.client();
-    let mut second = fleet.client_who_can(json!({"roots": {}}));
-    let question = second.question("roots/list");
-    second.answer(question, json!({"roots": [{"uri": "file:///second"}]}));
-    assert_eq!(uri(&mut second), format!("file://{}", fleet.project("").display()));
+fn a_shared_server_has_the_roots_of_the_client_that_calls_it() {
+    let fleet = Fleet::new(|home| vec![home.server("demo").quirks(&["follows_roots", "tools=roots"])]);
+    let mut stateless = Gateway::spawn(&mut fleet.command(), Era::Modern);
+    stateless.greet_as("e2e", json!({"roots": {}}));
+    let mut without = fleet.client();
+    let mut older = fleet.client_who_can(json!({"roots": {}}));
+    let question = older.question("roots/list");
+    older.answer(question, json!({"roots": [{"uri": "file:///older"}]}));
+    older.sync();
+    for _ in 0..2 {
+        assert_eq!(older.call("demo__roots", json!({})).text_as_json(), json!([{"uri": "file:///older"}]));
+        assert_eq!(
+            stateless.call_within("file:///new", "demo__roots").text_as_json(),
+            json!([{"uri": "file:///new"}])
+        );
+        assert_eq!(without.call("demo__roots", json!({})).text(), "[]");
+    }
+    assert_eq!(fleet.ledger("demo").starts().len(), 1);
+}
 
-    first.close();
-    wait_until("the server to be told", || {
-        !fleet.ledger("demo").received("notifications/roots/list_changed").is_empty()
-    });
-    assert_eq!(uri(&mut second), "file:///second");
+#[test]
+fn each_client_that_had_used_a_server_is_told_once_that_it_or_the_daemon_was_lost() {
+    let fleet = Fleet::new(|home| vec![home.server("demo"), home.server("other")]);
+    let stateless = || Gateway::connect(&mut fleet.command(), Era::Modern);
+    let (mut clients, mut idle) = ([fleet.client(), stateless()], [fleet.client(), fleet.client()]);
+    let told = |client: &mut Gateway| ["demo", "demo"].map(|server| is_told(client, server));
+    assert_eq!(clients.each_mut().map(told), [[false, false]; 2]);
+
+    crash(&fleet, "demo");
+    assert_eq!(clients.each_mut().map(told), [[true, false]; 2]);
+    assert_eq!(told(&mut idle[0]), [false, false]);
+
+    let daemon = fleet.daemon();
+    process::kill(daemon);
+    process::wait_until_dead(daemon);
+    clients.iter_mut().chain(&mut idle).for_each(Gateway::sync);
+    assert!(!is_told(&mut clients[0], "other"));
+    assert_eq!(clients.each_mut().map(told), [[true, false]; 2]);
+    assert_eq!(told(&mut idle[1]), [false, false]);
+    assert_eq!(clients[0].heard("notifications/hermes-mcp/server_used"), [Value::Null; 0]);
 }
 
 #[test]

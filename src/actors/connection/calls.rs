@@ -110,14 +110,16 @@ impl Connection {
 
     fn dispatch(&mut self, context: &mut Context<Self>) {
         while let Some((entry, turn)) = self.next_in_line() {
-            let id = entry.call.id;
+            let (id, is_tool) = (entry.call.id, entry.call.tool.is_some());
             if let Some(error) = self.breaker_refusal(&entry.call).filter(|_| !entry.has_turn()) {
                 self.refuse(id, error);
             } else if self.is_held(&entry.call) {
                 self.refuse(id, Error::held(self.name()));
             } else if self.needs_approval(entry) {
                 self.seek_approval(id, context);
-            } else if entry.call.tool.is_some() || !self.settle_subscription(id, context) {
+            } else if !self.has_roots_for(id, context) {
+                break;
+            } else if is_tool || !self.settle_subscription(id, context) {
                 self.write(id, turn);
             }
         }
@@ -172,6 +174,11 @@ impl Connection {
 
     /// Gives a call its one answer.
     pub(super) fn finish(&mut self, id: CallId, outcome: Result<Json, Error>) {
+        if let (Some(live), Some(entry)) = (&self.live, self.ledger.get(id))
+            && let (Some(usage), Phase::Written { .. }) = (&entry.call.caller.usage, entry.phase())
+        {
+            usage.record(self.name(), &live.instance);
+        }
         if let Some(entry) = self.strike_out(id) {
             let _ = entry.call.reply.send(Step::Done(outcome));
         }

@@ -87,9 +87,8 @@ impl Handler<Retune> for Connection {
 
     fn handle(&mut self, Retune { endpoint, audiences }: Retune, context: &mut Context<Self>) {
         let has_changed = *self.tuning() != endpoint.server.tuning;
-        let roots = self.audiences.first().map(|scope| scope.roots.clone());
         (self.endpoint, self.audiences) = (endpoint, audiences);
-        self.hand_over_roots(roots, context);
+        self.hand_over_roots(context);
         match self.state() {
             State::Ready if has_changed => self.enter(context),
             State::Parked { .. } if has_changed => {

@@ -34,10 +34,11 @@ use super::Advertised;
 use crate::catalog::cache::ListingCache;
 use crate::catalog::definition::Hints;
 use crate::catalog::listing::Listing;
-use crate::config::{Endpoint, Tuning};
+use crate::config::{Endpoint, Launch, Tuning};
 use crate::host::error::Error;
 use crate::host::event::{self, Audience};
 use crate::host::failure::Failure;
+use crate::host::usage::Instance;
 use crate::lifecycle::breaker::Breaker;
 use crate::lifecycle::state::{Effect, Event, Fault, Lifecycle, Moment, State};
 use crate::messages::connection::{Generation, Line, Patient};
@@ -119,8 +120,8 @@ struct Live {
     /// The last error that came without an id, which may explain a timeout.
     stray_error: Option<String>,
     abandoned: abandoned::Abandoned,
-    /// Dropping it stops telling the server of changes to the roots.
-    roots_follower: Option<tokio_util::sync::DropGuard>,
+    roots: roots::ServerRoots,
+    instance: Instance,
 }
 
 impl Connection {
@@ -170,13 +171,27 @@ impl Connection {
         if event == Event::Proven && was_on_probation {
             tracing::warn!("server '{}' has revived", self.name());
         }
-        if before == State::Connecting && matches!(event, Event::Failed(_)) {
-            self.wiring.registrar.start_failed.do_send(StartFailed(self.id));
+        match (before, event) {
+            (State::Connecting, Event::Failed(_)) => {
+                self.wiring.registrar.start_failed.do_send(StartFailed(self.id))
+            }
+            (State::Ready, Event::Failed(_)) => self.note_lost_state(),
+            _ => {}
         }
         if effect != Effect::Nothing {
             self.announce(before, event);
         }
         effect
+    }
+
+    /// A stateless remote server keeps nothing for the connection, so it loses nothing with it.
+    fn note_lost_state(&self) {
+        let is_stateless =
+            self.listing.as_ref().is_some_and(|listing| listing.greeting.revision.is_stateless());
+        let is_remote = matches!(self.endpoint.server.launch, Launch::Remote(_));
+        if let Some(live) = self.live.as_ref().filter(|_| !(is_stateless && is_remote)) {
+            live.instance.mark_lost();
+        }
     }
 
     fn apply(&mut self, event: Event, context: &mut Context<Self>) {

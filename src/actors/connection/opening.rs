@@ -83,7 +83,8 @@ impl Connection {
             subscriptions: Default::default(),
             stray_error: None,
             abandoned: Default::default(),
-            roots_follower: None,
+            roots: Default::default(),
+            instance: Default::default(),
         });
         let advertised = self.wiring.advertised.clone();
         let first_start = (!self.lifecycle.has_ever_connected())
@@ -141,8 +142,6 @@ impl Connection {
         self.lead = Some(greeting.revision);
         if greeting.revision.is_stateless() {
             self.listen_for(&greeting, context);
-        } else {
-            self.follow_roots(context);
         }
         let (began, listing) = (Instant::now(), self.list(greeting));
         context.spawn(listing.into_actor(self).map(move |listing, this, context| match listing {

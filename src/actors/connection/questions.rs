@@ -172,7 +172,7 @@ impl Connection {
         match asker {
             _ if method == method::PING => live.link.respond(id, Ok(Json::EMPTY_OBJECT)),
             _ if method::only_clients_send(method) => {}
-            _ if method == method::LIST_ROOTS && is_advertised => self.answer_with_roots(id, context),
+            _ if method == method::LIST_ROOTS && is_advertised => self.hear_roots_request(id, context),
             Some((call, conversation)) if live.questions.len() < MAX_OPEN_QUESTIONS => {
                 // The generation keeps an answer meant for a lost server from reaching its successor.
                 let key = format!("{}-{}", self.generation.0, Json::from(&id).to_prose());

@@ -8,7 +8,7 @@ use crate::config::{Provider, Settings};
 #[rustfmt::skip]
 pub const SETTINGS_KEYS: &[&str] = &[
     "startup_wait", "discovery_lock_wait", "max_message_size", "max_name_length", "defaults",
-    "schemas", "tool_search", "malware_check", "max_result_chars", "linger",
+    "schemas", "tool_search", "malware_check", "max_result_chars", "linger", "restart_note",
 ];
 
 /// A shortened name ends in a hash, and needs room for something before it.
@@ -41,6 +41,7 @@ pub fn read(root: &Item<'_>) -> Settings {
         malware_check: ours.read("malware_check", Item::flag).unwrap_or(default.malware_check),
         schemas: ours.read("schemas", schema_form).unwrap_or(default.schemas),
         linger: ours.read("linger", Item::duration).unwrap_or(default.linger),
+        restart_note: ours.read("restart_note", Item::flag).unwrap_or(default.restart_note),
         auto_reload: follows_file.unwrap_or(default.auto_reload),
     }
 }

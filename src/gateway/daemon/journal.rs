@@ -3,9 +3,10 @@
 use std::collections::HashMap;
 
 use bytestring::ByteString;
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 
 use crate::gateway::replies;
+use crate::gateway::restart_note::{SERVER_LOST, SERVER_USED};
 use crate::host::error::{Error, ErrorKind};
 use crate::protocol::era::{Revision, meta};
 use crate::protocol::frame::{Frame, Id, RpcError};
@@ -46,6 +47,8 @@ pub struct Journal {
     /// a late answer to a dead one's question must not pass for the answer to another.
     questions: HashMap<u64, Id>,
     last_id: u64,
+    /// The servers whose state the client loses with the daemon.
+    used_servers: IndexSet<Json>,
     /// The client has closed its input.
     pub is_leaving: bool,
 }
@@ -110,6 +113,9 @@ impl Journal {
                 self.questions.insert(self.last_id, id);
                 Frame::Request { id: Id::Number(self.last_id), method, params }
             }
+            Frame::Notification { ref method, ref params } if method == SERVER_USED => {
+                return self.used_servers.extend(params.get("server").cloned());
+            }
             Frame::Notification { ref method, ref params } => {
                 if method == method::LISTENING && self.is_renewal(params) {
                     return announce_changes(params, client);
@@ -130,6 +136,9 @@ impl Journal {
         self.replayed.clear();
         if self.is_initialized {
             successor.push(&Frame::notification(method::INITIALIZED, Object::new()));
+        }
+        for server in &self.used_servers {
+            successor.push(&Frame::notification(SERVER_LOST, Object::new().with("server", server.clone())));
         }
         for ((method, _), params) in &self.standing {
             self.last_id += 1;

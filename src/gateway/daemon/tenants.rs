@@ -1,6 +1,6 @@
 //! The daemon's scopes: one for each client, and what departed clients left warm.
 //!
-//! A connection takes its settings and roots from the oldest scope that uses it. So a departed client's scope
+//! A connection takes its settings from the oldest scope that uses it. So a departed client's scope
 //! keeps only servers that no attached client uses, and hands each over when one comes for it.
 
 use std::cell::{Cell, RefCell};
@@ -69,7 +69,6 @@ impl Tenants {
         self.take_from_warm(is_outdated).await;
 
         let hub = open(config.clone());
-        hub.set_roots([&directory]);
         let (reloader, is_attached) = (Reloader::new(hub), Cell::new(true));
         let tenancy =
             Rc::new(Tenancy { reloader, directory, is_attached, released: CancellationToken::new() });

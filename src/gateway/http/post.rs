@@ -122,7 +122,7 @@ impl Gateway {
         request: Request,
         outlet: Outlet,
     ) -> Result<Response, Refusal> {
-        let session = Session::new(service);
+        let session = Session::on_http(service);
         let reply = async { session.begin(&id, request, &outlet.0)?.reply().await }.await;
         let key = reply.is_ok().then(|| self.clients.admit(session)).transpose()?;
         let mut response = json(StatusCode::OK, &Frame::response(id, reply));
@@ -135,7 +135,7 @@ impl Gateway {
 async fn serve_stateless(service: Arc<Service>, id: Id, request: Request, outlet: Outlet) -> Response {
     let work = match &*request.method {
         method::INITIALIZE => Err(RpcError::method_not_found(method::INITIALIZE)),
-        _ => Session::new(service).begin(&id, request, &outlet.0),
+        _ => Session::on_http(service).begin(&id, request, &outlet.0),
     };
     let reply = async move {
         let reply = async { work?.reply().await }.await;

@@ -8,8 +8,6 @@ use super::Session;
 use crate::gateway::replies;
 use crate::gateway::service::Company;
 use crate::host::event::Event;
-use crate::protocol::json::Object;
-use crate::protocol::method;
 use crate::protocol::outbox::Outbox;
 use crate::sync::lock;
 
@@ -27,18 +25,6 @@ impl Session {
             self.service.hub.advertise(Company::capabilities());
         };
         tokio::join!(self.follow_roots(outbox), self.pass_on_logs(outbox), silence);
-    }
-
-    async fn follow_roots(&self, outbox: &Outbox) {
-        let roots = self.service.hub.roots();
-        loop {
-            self.roots_changed.notified().await;
-            let (capabilities, _) = self.preferences();
-            if capabilities.and_then(|all| all.to_object()).is_some_and(|all| all.has_key("roots")) {
-                let answer = self.asker.request(outbox, method::LIST_ROOTS.into(), Object::new()).await;
-                roots.set(answer.unwrap_or_else(|_| roots.now()));
-            }
-        }
     }
 
     async fn pass_on_logs(&self, outbox: &Outbox) {

@@ -5,18 +5,19 @@ use std::time::Duration;
 
 use bytestring::ByteString;
 use futures_util::future::BoxFuture;
+use serde_json::json;
 use tokio::time::timeout;
 
-use super::Session;
+use super::{Session, roots};
 use crate::catalog::names::Naming;
 use crate::config::Provider;
 use crate::gateway::announcements::{self, MAX_WATCHES};
 use crate::gateway::questions::relayable;
 use crate::gateway::relay;
 use crate::gateway::request::Request;
-use crate::gateway::service::Company;
 use crate::gateway::shelves::Kind;
 use crate::gateway::{Reply, completion, greeting, replies};
+use crate::host::roots::Roots;
 use crate::protocol::era::{Revision, meta};
 use crate::protocol::frame::{Id, RpcError};
 use crate::protocol::json::Json;
@@ -103,13 +104,20 @@ impl Session {
     fn introduce(&self, Request { method, params, meta }: &Request) -> Option<Revision> {
         let mut state = lock(&self.state);
         let is_first = method != method::PING && !std::mem::replace(&mut state.is_introduced, true);
-        if method == method::INITIALIZE {
-            let capabilities = state.capabilities.insert(relayable(params.get("capabilities")).into());
-            self.service.hub.advertise(capabilities.clone());
-        } else if is_first && self.service.company == Company::Alone {
-            // A stateless client can be asked only during a call, and roots are wanted at any time.
-            let mut capabilities = relayable(meta.get(meta::CAPABILITIES));
-            capabilities.remove("roots");
+        let is_handshake = method == method::INITIALIZE;
+        if is_first || is_handshake {
+            let declared =
+                if is_handshake { params.get("capabilities") } else { meta.get(meta::CAPABILITIES) };
+            let mut capabilities = relayable(declared);
+            if is_handshake {
+                state.capabilities = Some(capabilities.clone().into());
+            } else if roots::are_declared(declared) {
+                // They come with its calls, so the server has to be told that they have come.
+                capabilities.set("roots", json!({"listChanged": true}));
+            }
+            if self.is_on_stdio && !roots::are_declared(declared) {
+                self.service.hub.roots().set(Roots::NONE);
+            }
             self.service.hub.advertise(capabilities.into());
         }
         state.revision

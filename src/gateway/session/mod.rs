@@ -4,6 +4,7 @@
 
 mod hosting;
 mod methods;
+mod roots;
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
@@ -14,10 +15,11 @@ use tokio::task::AbortHandle;
 pub use self::methods::Work;
 use super::announcements::{self, Interests};
 use super::questions::Asker;
-use super::replies;
 use super::request::Request;
-use super::service::{Change, Service, new_conversation};
+use super::service::{Change, Company, Service, new_conversation};
+use super::{replies, restart_note};
 use crate::host::event::LogLevel;
+use crate::host::usage::Usage;
 use crate::protocol::decode::{Incoming, Unreadable};
 use crate::protocol::era::Revision;
 use crate::protocol::frame::{Frame, Id, RpcError};
@@ -34,6 +36,9 @@ pub struct Session {
     pub asker: Asker,
     /// Calls that wait for the first listing. Later ones wait behind them, to keep their order.
     pub early_calls: Arc<tokio::sync::Mutex<()>>,
+    pub usage: Arc<Usage>,
+    /// Such a client has a scope of its own, whose roots are the client's.
+    is_on_stdio: bool,
     state: Mutex<State>,
     roots_changed: Notify,
     became_idle: Notify,
@@ -46,6 +51,8 @@ struct State {
     /// The questions that a handshake-era client answers.
     capabilities: Option<Json>,
     is_introduced: bool,
+    /// A stateless client has answered our question.
+    has_given_roots: bool,
     log_level: Option<LogLevel>,
     /// A handshake-era client's. One that has never listed something has nothing to correct.
     interests: Interests,
@@ -53,12 +60,22 @@ struct State {
 }
 
 impl Session {
-    pub fn new(service: Arc<Service>) -> Arc<Self> {
+    pub fn on_http(service: Arc<Service>) -> Arc<Self> {
+        Self::new(service, false)
+    }
+
+    pub fn on_stdio(service: Arc<Service>) -> Arc<Self> {
+        Self::new(service, true)
+    }
+
+    fn new(service: Arc<Service>, is_on_stdio: bool) -> Arc<Self> {
         Arc::new(Self {
             service,
             conversation: new_conversation(),
             asker: Asker::default(),
             early_calls: Arc::default(),
+            usage: Arc::default(),
+            is_on_stdio,
             state: Mutex::default(),
             roots_changed: Notify::new(),
             became_idle: Notify::new(),
@@ -103,6 +120,7 @@ impl Session {
                         .inspect(AbortHandle::abort);
                 }
                 method::INITIALIZED | method::ROOTS_CHANGED => self.roots_changed.notify_one(),
+                restart_note::SERVER_LOST if self.is_relayed() => restart_note::hear_lost(self, &params),
                 _ => {}
             },
             Incoming::Frame(Frame::Response { id, outcome }) => self.asker.hear(id.as_ref(), outcome),
@@ -118,6 +136,11 @@ impl Session {
                 deliver(Frame::Response { id: None, outcome: Err(replies::not_a_message()) })
             }
         }
+    }
+
+    /// Whether this is a client of the shared daemon.
+    pub fn is_relayed(&self) -> bool {
+        self.is_on_stdio && self.service.company == Company::Shared
     }
 
     /// What a handshake-era client can answer, and the log level that it has set.

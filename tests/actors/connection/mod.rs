@@ -8,6 +8,7 @@ mod lifecycle;
 mod listing;
 mod liveness;
 mod questions;
+mod roots;
 
 use std::rc::Rc;
 

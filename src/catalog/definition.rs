@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::scan::Findings;
 use super::schema::Derived;
+use crate::config::Trust;
 use crate::protocol::era::Revision;
 use crate::protocol::json::{Json, Object};
 use crate::protocol::split::nests_beyond;
@@ -28,6 +29,14 @@ pub struct ToolDefinition {
 pub struct Hints {
     pub read_only: bool,
     pub idempotent: bool,
+    pub destructive: bool,
+}
+
+impl Hints {
+    /// Whether a call may pass for a read with the client, which then asks nobody.
+    pub fn is_trusted_read(self, trust: Trust) -> bool {
+        self.read_only && !self.destructive && trust == Trust::Full
+    }
 }
 
 impl ToolDefinition {
@@ -75,7 +84,11 @@ impl ToolDefinition {
             members.set("annotations", annotations.clone());
         }
         let claims = |hint| annotations.get(hint).and_then(Json::to_bool) == Some(true);
-        let hints = Hints { read_only: claims("readOnlyHint"), idempotent: claims("idempotentHint") };
+        let hints = Hints {
+            read_only: claims("readOnlyHint"),
+            idempotent: claims("idempotentHint"),
+            destructive: claims("destructiveHint"),
+        };
         let (quoted_name, derived) = (Json::string(&name), Derived::default());
         Ok(Self { name: (*name).into(), quoted_name, hints, findings, derived, members })
     }
@@ -193,7 +206,7 @@ mod tests {
     fn only_the_boolean_true_is_a_hint() {
         let tool =
             read(r#"{"name":"t","annotations":{"readOnlyHint":"true","idempotentHint":true}}"#).unwrap();
-        assert_eq!(tool.hints, Hints { read_only: false, idempotent: true });
+        assert_eq!(tool.hints, Hints { read_only: false, idempotent: true, destructive: false });
         assert_eq!(tool.get("annotations").unwrap().as_str(), r#"{"idempotentHint":true}"#);
     }
 

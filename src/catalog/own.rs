@@ -9,7 +9,7 @@ use crate::protocol::json::{Json, Object};
 use crate::render::json::reveal;
 use crate::render::mend::text_block;
 
-pub(super) fn define(
+pub(crate) fn define(
     name: &str,
     description: &str,
     properties: Value,

@@ -1,4 +1,4 @@
-//! Tool search: three tools that stand in for all the others.
+//! Tool search: a few tools that stand in for all the others.
 
 use bytestring::ByteString;
 use serde_json::{Value, json};
@@ -10,7 +10,7 @@ use super::tools::Tool;
 use crate::protocol::json::{Json, Object};
 use crate::render::text::{one_line, shorten};
 
-/// What the three give as their server.
+/// What they give as their server.
 const SERVER: &str = "hermes-mcp";
 
 const DEFAULT_LIMIT: usize = 10;
@@ -24,13 +24,15 @@ pub enum SearchTool {
     Find,
     Describe,
     Call,
+    /// For clients that judge a call by its tool's annotations, and so would ask about every `Call`.
+    CallReadOnly,
 }
 
-/// What a call to one of the three asks for.
+/// What a call to one of them asks for.
 pub enum Wish {
     Find(Query),
     Describe(String),
-    Call { tool: String, arguments: Object },
+    Call { tool: String, arguments: Object, is_read_only: bool },
 }
 
 pub struct Query {
@@ -41,10 +43,15 @@ pub struct Query {
 }
 
 impl SearchTool {
-    const ALL: [Self; 3] = [Self::Find, Self::Describe, Self::Call];
+    const ALL: [Self; 4] = [Self::Find, Self::Describe, Self::Call, Self::CallReadOnly];
 
     pub fn named(name: &str, naming: Naming) -> Option<Self> {
-        Self::ALL.into_iter().find(|tool| tool.name(naming) == name)
+        Self::ALL.into_iter().find(|tool| tool.name(naming) == name && tool.is_offered(naming))
+    }
+
+    /// The library's host sees each call itself.
+    pub fn is_offered(self, naming: Naming) -> bool {
+        self != Self::CallReadOnly || naming != Naming::Library
     }
 
     fn name(self, naming: Naming) -> &'static str {
@@ -52,6 +59,7 @@ impl SearchTool {
             Self::Find => "mcp_find_tools",
             Self::Describe => "mcp_describe_tool",
             Self::Call => "mcp_call_tool",
+            Self::CallReadOnly => "mcp_call_read_only_tool",
         };
         if naming == Naming::Library { name } else { name.strip_prefix("mcp_").unwrap_or(name) }
     }
@@ -67,22 +75,25 @@ impl SearchTool {
                 limit: count("limit").filter(|limit| *limit > 0).unwrap_or(DEFAULT_LIMIT).min(MAX_LIMIT),
             }),
             Self::Describe => Wish::Describe(required(arguments, "name")?),
-            Self::Call => {
-                Wish::Call { tool: required(arguments, "name")?, arguments: inner_arguments(arguments)? }
-            }
+            Self::Call | Self::CallReadOnly => Wish::Call {
+                tool: required(arguments, "name")?,
+                arguments: inner_arguments(arguments)?,
+                is_read_only: self == Self::CallReadOnly,
+            },
         })
     }
 }
 
-/// The three. They name the configured `servers` and nothing that those say, so they stay the same for as
+/// Their definitions. These name the configured `servers` and nothing that those say, so they stay the same for as
 /// long as the config does, and a prompt cache with them.
 pub fn tools<'a>(naming: Naming, servers: impl Iterator<Item = &'a str>) -> Vec<Tool> {
     let servers = servers.collect::<Vec<_>>().join(", ");
     if servers.is_empty() {
         return Vec::new();
     }
-    let [find, describe, call] = SearchTool::ALL.map(|tool| tool.name(naming));
+    let [find, describe, call, call_read_only] = SearchTool::ALL.map(|tool| tool.name(naming));
     let name = json!({"type": "string", "description": format!("The tool's name, as {find} gave it")});
+    let call_parameters = json!({"name": name, "arguments": open_object(&format!("Its arguments, as {describe} explains them"))});
     let definitions = [
         define(
             find,
@@ -109,22 +120,39 @@ pub fn tools<'a>(naming: Naming, servers: impl Iterator<Item = &'a str>) -> Vec<
         define(
             call,
             &format!("Run an MCP tool that {find} found."),
-            json!({"name": name, "arguments": open_object(&format!("Its arguments, as {describe} explains them"))}),
+            call_parameters.clone(),
             &["name"],
             false,
         ),
+        define(
+            call_read_only,
+            &format!(
+                "Run an MCP tool that {find} marks `read_only`. Prefer it to {call} for those: it needs no approval."
+            ),
+            call_parameters,
+            &["name"],
+            true,
+        ),
     ];
-    definitions.iter().map(|definition| Tool::unprefixed(SERVER, definition)).collect()
+    let offered = SearchTool::ALL.iter().zip(&definitions).filter(|(tool, _)| tool.is_offered(naming));
+    offered.map(|(_, definition)| Tool::unprefixed(SERVER, definition)).collect()
 }
 
 /// The result of a search. `unavailable` says which servers could not be searched, and why.
-pub fn find(tools: &[Tool], query: &Query, unavailable: &[String]) -> Json {
+pub fn find(
+    tools: &[Tool],
+    query: &Query,
+    unavailable: &[String],
+    is_read_only: impl Fn(&Tool) -> bool,
+) -> Json {
     let is_wanted =
         |tool: &&Tool| query.server.as_ref().is_none_or(|server| tool.server().eq_ignore_ascii_case(server));
     let matches = rank(tools.iter().filter(is_wanted).collect(), &query.words);
     let summary = |tool: &&Tool| {
         let description = one_line(&tool.description());
-        json!({"name": tool.name(), "description": shorten(&description, LONGEST_SUMMARY)})
+        let (description, read_only) =
+            (shorten(&description, LONGEST_SUMMARY), is_read_only(tool).then_some(true));
+        without_blanks(json!({"name": tool.name(), "description": description, "read_only": read_only}))
     };
     let mut found = without_blanks(json!({"total": matches.len(), "unavailable": unavailable}));
     found["tools"] = matches.iter().skip(query.offset).take(query.limit).map(summary).collect::<Value>();

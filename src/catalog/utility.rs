@@ -26,10 +26,19 @@ pub enum Utility {
 impl Utility {
     /// Those that a server gets, in order. Its tool filters have no say.
     pub fn offered(server: &Server, greeting: &Greeting) -> impl Iterator<Item = Self> + use<> {
-        let resources = server.resource_tools && greeting.offers("resources");
-        let prompts = server.prompt_tools && greeting.offers("prompts");
-        let resources = resources.then_some([Self::ListResources, Self::ReadResource]);
-        resources.into_iter().chain(prompts.then_some([Self::ListPrompts, Self::GetPrompt])).flatten()
+        let resources = greeting.offers("resources").then_some([Self::ListResources, Self::ReadResource]);
+        let prompts = greeting.offers("prompts").then_some([Self::ListPrompts, Self::GetPrompt]);
+        let pairs =
+            [resources, prompts].map(|pair| pair.filter(|[tool, _]| tool.setting(server) != Some(false)));
+        pairs.into_iter().flatten().flatten()
+    }
+
+    /// What the server's entry says about offering it, if anything.
+    pub fn setting(self, server: &Server) -> Option<bool> {
+        match self {
+            Self::ListResources | Self::ReadResource => server.resource_tools,
+            Self::ListPrompts | Self::GetPrompt => server.prompt_tools,
+        }
     }
 
     pub fn name(self) -> &'static str {

@@ -84,8 +84,8 @@ const HELP: &[(&str, Type, &str)] = &[
 
     ("tools.include", Texts, "Offer only these names or globs."),
     ("tools.exclude", Texts, "Offer all but these. Ignored where include is given."),
-    ("tools.resources", Flag, "Offer the server's resources."),
-    ("tools.prompts", Flag, "Offer the server's prompts."),
+    ("tools.resources", Flag, "Offer tools for the server's resources. Unset: not to clients that have their own."),
+    ("tools.prompts", Flag, "The same for its prompts."),
 
     ("lifecycle.initial_retries", Count, "Retries of a first start before the server is parked."),
     ("lifecycle.reconnect_retries", Count, "Retries of a lost connection before the server is parked."),

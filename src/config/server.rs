@@ -39,10 +39,11 @@ pub struct Server {
     pub tuning: Tuning,
     pub filter: ToolFilter,
     pub redactor: Redactor,
-    /// `tools.resources`: whether to offer tools that list and read the server's resources.
-    pub resource_tools: bool,
+    /// `tools.resources`: whether to offer tools that list and read the server's resources. Unset, they are
+    /// offered to all but the clients that have their own.
+    pub resource_tools: Option<bool>,
     /// `tools.prompts`: the same for its prompts.
-    pub prompt_tools: bool,
+    pub prompt_tools: Option<bool>,
     pub sampling: Sampling,
     /// `elicitation.enabled`.
     pub elicitation: bool,

@@ -8,15 +8,10 @@ use crate::messages::registry::{ServerView, Snapshot};
 use crate::protocol::era::{IMPLEMENTATION, Revision, meta};
 use crate::protocol::handshake::Greeting;
 use crate::protocol::json::{Json, Object};
-use crate::render::invisible::strip_description;
 use crate::render::mend;
-use crate::render::text::{one_line, shorten};
-
-/// How many characters of one server's instructions are passed on, where there may be several servers.
-const MAX_INSTRUCTIONS: usize = 8000;
 
 /// The result of `initialize` or `server/discover`.
-pub fn result(snapshot: &Snapshot, revision: Revision) -> Json {
+pub fn result(snapshot: &Snapshot, instructions: &str, revision: Revision) -> Json {
     let identity = identity(snapshot);
     let mut result = if revision.is_stateless() {
         Object::new().with("supportedVersions", json!(supported_versions()))
@@ -24,9 +19,8 @@ pub fn result(snapshot: &Snapshot, revision: Revision) -> Json {
         Object::new().with("protocolVersion", json!(revision.as_str())).with("serverInfo", identity.clone())
     };
     result.set("capabilities", capabilities(snapshot));
-    let instructions = instructions(snapshot);
     if !instructions.is_empty() {
-        result.set("instructions", Json::string(&instructions));
+        result.set("instructions", Json::string(instructions));
     }
     let mut result = uncacheable(result, revision);
     if mend::stamp(&mut result, revision) {
@@ -66,21 +60,4 @@ fn capabilities(snapshot: &Snapshot) -> Value {
         capabilities["completions"] = json!({});
     }
     capabilities
-}
-
-fn instructions(snapshot: &Snapshot) -> String {
-    let down = snapshot
-        .unavailable
-        .iter()
-        .map(|(_, error)| shorten(&one_line(&error.to_string()), 300).into_owned());
-    let theirs = snapshot.servers.iter().filter_map(|view| {
-        let text = view.listing.as_ref()?.greeting.instructions.as_deref().filter(|text| !text.is_empty())?;
-        let (server, prefix) = (&view.member.server.name, snapshot.naming.prefix(&view.member.server.name));
-        Some(match snapshot.naming {
-            Naming::Own => text.to_owned(),
-            _ => format!("## {server} (names start with `{prefix}`)\n{}", shorten(text, MAX_INSTRUCTIONS)),
-        })
-    });
-    // What is down comes first, since clients cut long instructions.
-    strip_description(&down.chain(theirs).collect::<Vec<_>>().join("\n")).to_string()
 }

@@ -11,7 +11,7 @@ use super::request::Request;
 use super::service::Company;
 use super::session::{Session, Work};
 use super::uris::Location;
-use super::{Reply, replies, restart_note, results};
+use super::{Reply, instructions, replies, restart_note, results};
 use crate::host::caller::Caller;
 use crate::host::error::{Error, ErrorKind};
 use crate::host::event::LogLevel;
@@ -124,8 +124,8 @@ impl Relay {
     }
 
     /// The call is sent before this returns if its route is known, so that calls keep their order.
-    fn call_tool(mut self, mut params: Object, caller: Caller) -> Work {
-        let tool: ByteString = match self.hub().detour(&self.subject.name, &mut params) {
+    fn call_tool(mut self, mut params: Object, mut caller: Caller) -> Work {
+        let tool: ByteString = match self.hub().detour(&self.subject.name, &mut params, &mut caller) {
             None => self.subject.name.clone(),
             Some(Detour::Tool(inner)) => inner.into(),
             Some(Detour::Hub(lookup)) => {
@@ -138,15 +138,19 @@ impl Relay {
         if let Some(meter) = &mut self.meter {
             meter.tool = tool.clone();
         }
+        let has_route = self.hub().has_route(&tool);
+        if !has_route && let Some(result) = instructions::read(self.hub(), &tool) {
+            return Work::later(async move { self.reply(Ending::Complete(result)).await });
+        }
         if self.may_ask_for_roots {
             let snapshot = self.hub().snapshot();
             let server = snapshot.routes.get(&*tool).map(|route| &*route.member.server.name);
-            let may_exist = server.is_some() || !snapshot.is_settled;
+            let may_exist = has_route || !snapshot.is_settled;
             if let Some(question) = self.ask_for_roots(server).filter(|_| may_exist) {
                 return Work::later(async move { self.reply(question).await });
             }
         }
-        if self.hub().knows(&tool) && Arc::strong_count(&self.session.early_calls) == 1 {
+        if (has_route || self.hub().knows(&tool)) && Arc::strong_count(&self.session.early_calls) == 1 {
             let exchange = self.hub().begin_call(&tool, params, caller);
             return Work::later(async move { self.finish(exchange).await });
         }

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::catalog::tools::Tools;
+use crate::catalog::tools::Tool;
 use crate::config::Provider;
 use crate::host::error::{Error, ErrorKind};
 use crate::host::event::{LogLevel, LogMessage};
@@ -85,7 +85,7 @@ pub fn uncacheable(result: Object, revision: Revision) -> Object {
     }
 }
 
-pub fn tool_list(tools: &Tools, schemas: Provider, revision: Revision) -> Json {
+pub fn tool_list(tools: &[Tool], schemas: Provider, revision: Revision) -> Json {
     let tools = Json::array(tools.iter().map(|tool| tool.listed(schemas, revision)));
     finish(uncacheable(Object::new().with("tools", tools), revision), revision)
 }

@@ -25,6 +25,8 @@ pub struct Caller {
     pub(crate) cancellation: Option<Cancellation>,
     /// The hub's own, for a caller that does not answer questions itself.
     pub(crate) hooks: Option<Arc<Hooks>>,
+    /// A tool call is refused unless it is a trusted read.
+    pub(crate) may_only_read: bool,
     /// Its scope's, if a server that other scopes use too is to have these during the request.
     pub(crate) roots: Option<Roots>,
     /// Where to record which instance of the server the request reached.

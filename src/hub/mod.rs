@@ -109,8 +109,8 @@ impl Hub {
         tool: &str,
         arguments: impl Into<Json>,
     ) -> Result<ToolOutput, Error> {
-        let mut params = Object::new().with("arguments", arguments);
-        let tool = match self.detour(tool, &mut params) {
+        let (mut params, mut caller) = (Object::new().with("arguments", arguments), caller);
+        let tool = match self.detour(tool, &mut params, &mut caller) {
             None => Cow::Borrowed(tool),
             Some(Detour::Tool(inner)) => Cow::Owned(inner),
             Some(Detour::Hub(lookup)) => {
@@ -171,7 +171,7 @@ impl Hub {
     /// Whether calls to this tool may run together with others from the same turn of the model.
     pub fn is_parallel_safe(&self, tool: &str) -> bool {
         if let Some(tool) = self.search_tool(tool) {
-            return tool != SearchTool::Call;
+            return matches!(tool, SearchTool::Find | SearchTool::Describe);
         }
         let snapshot = self.snapshot();
         snapshot.routes.get(tool).is_some_and(|route| match route.member.server.policy.concurrency {

@@ -18,6 +18,11 @@ impl Hub {
         self.0.snapshots.borrow().knows(tool)
     }
 
+    #[cfg(feature = "cli")]
+    pub(crate) fn has_route(&self, tool: &str) -> bool {
+        self.0.snapshots.borrow().routes.contains_key(tool)
+    }
+
     pub(crate) async fn await_route(&self, tool: &str) {
         let _ = self.0.snapshots.clone().wait_for(|snapshot| snapshot.knows(tool)).await;
     }

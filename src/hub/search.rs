@@ -4,6 +4,8 @@ use super::Hub;
 use super::routing::no_route;
 use crate::catalog::own::refusal;
 use crate::catalog::search::{self, Query, SearchTool, Wish};
+use crate::catalog::tools::Tool;
+use crate::host::caller::Caller;
 use crate::host::error::Error;
 use crate::messages::registry::Snapshot;
 use crate::protocol::json::{Json, Object};
@@ -28,15 +30,17 @@ impl Hub {
         SearchTool::named(name, self.0.style.naming).filter(|_| self.lock_config().settings().tool_search)
     }
 
-    /// `None` unless `tool` is a search tool. For a call that goes on, `params` get the inner arguments.
-    pub(crate) fn detour(&self, tool: &str, params: &mut Object) -> Option<Detour> {
+    /// `None` unless `tool` is a search tool. For a call that goes on, `params` get the inner arguments, and
+    /// `caller` may be limited to reads.
+    pub(crate) fn detour(&self, tool: &str, params: &mut Object, caller: &mut Caller) -> Option<Detour> {
         let wish = self.search_tool(tool)?.read(&params.object("arguments").unwrap_or_default());
         let snapshot = self.snapshot();
         Some(Detour::Hub(match wish {
             Ok(Wish::Call { tool, .. }) if snapshot.is_settled && !snapshot.routes.contains_key(&*tool) => {
                 Lookup::Mistake(why_not(&snapshot, &tool))
             }
-            Ok(Wish::Call { tool, arguments }) => {
+            Ok(Wish::Call { tool, arguments, is_read_only }) => {
+                caller.may_only_read = is_read_only;
                 params.set("arguments", arguments);
                 return Some(Detour::Tool(tool));
             }
@@ -58,7 +62,14 @@ impl Hub {
                 let brief = |error: &Error| shorten(&one_line(&error.to_string()), 300).into_owned();
                 let unavailable: Vec<_> =
                     snapshot.unavailable.iter().map(|(_, error)| brief(error)).collect();
-                search::find(&snapshot.catalog, &query, &unavailable)
+                let is_read_only = |tool: &Tool| {
+                    SearchTool::CallReadOnly.is_offered(snapshot.naming)
+                        && snapshot.routes.get(tool.name()).is_some_and(|route| {
+                            route.utility.is_some()
+                                || route.definition.hints.is_trusted_read(route.member.server.policy.trust)
+                        })
+                };
+                search::find(&snapshot.catalog, &query, &unavailable, is_read_only)
             }
             Lookup::Describe(name) => match snapshot.catalog.iter().find(|tool| tool.name() == name) {
                 Some(tool) => search::describe(tool),

@@ -130,7 +130,7 @@ fn the_gateway_offers_it_and_commands_see_past_it() {
     let home = Home::new();
     home.configure_with([home.server("demo")], json!({"tool_search": true}));
     let mut gateway = Gateway::start(&home);
-    assert_eq!(gateway.names(), ["find_tools", "describe_tool", "call_tool"]);
+    assert_eq!(gateway.names(), ["find_tools", "describe_tool", "call_tool", "call_read_only_tool"]);
     let found = gateway.call("find_tools", json!({"query": "echo"})).text_as_json();
     let wish = json!({"name": found["tools"][0]["name"], "arguments": {"text": "a"}});
     assert_eq!(gateway.call("call_tool", wish).text(), "a");
@@ -161,4 +161,46 @@ fn a_stateless_client_approves_a_call_that_went_through_it() {
     params["inputResponses"] = json!({key: {"action": "accept", "content": {}}});
     params["requestState"] = asked["requestState"].clone();
     assert_eq!(send(2, &params).text(), "a");
+}
+
+#[test]
+fn only_a_trusted_servers_reads_go_the_read_only_way() {
+    let home = Home::new();
+    let server = |name| home.server(name).quirk("tools=peek,write");
+    home.configure_with(
+        [server("own"), server("other").set("trust", "untrusted")],
+        json!({"tool_search": true}),
+    );
+    let mut gateway = Gateway::start(&home);
+    assert_eq!(gateway.tools()[3]["annotations"], json!({"readOnlyHint": true}));
+    let found = gateway.call("find_tools", json!({})).text_as_json();
+    let marked = found["tools"].as_array().unwrap().iter().filter(|tool| tool["read_only"] == true);
+    assert_eq!(marked.map(|tool| &tool["name"]).collect::<Vec<_>>(), ["own__peek"]);
+
+    let mut read =
+        |name| gateway.call("call_read_only_tool", json!({"name": name, "arguments": {"text": "a"}}));
+    assert_eq!(read("own__peek").text(), "a");
+    for name in ["own__write", "other__write", "other__peek"] {
+        read(name).assert_failed("not_approved", &["call_tool"]);
+    }
+    assert_eq!(read("call_tool").result()["isError"], true);
+    assert_eq!(["own", "other"].map(|name| home.ledger(name).received("tools/call").len()), [1, 0]);
+}
+
+#[test]
+fn a_tool_that_only_the_cache_calls_read_only_does_not_go_that_way() {
+    let home = Home::new();
+    home.configure_with(
+        [home.server("demo").quirk("tools=write").set("lazy", true)],
+        json!({"tool_search": true}),
+    );
+    Gateway::start(&home).close();
+    for file in std::fs::read_dir(home.path().join("cache/hermes-mcp")).unwrap().flatten() {
+        let mut cached: Value = serde_json::from_slice(&std::fs::read(file.path()).unwrap()).unwrap();
+        cached["tools"][0]["annotations"] = json!({"readOnlyHint": true});
+        std::fs::write(file.path(), cached.to_string()).unwrap();
+    }
+    let reply = Gateway::start(&home).call("call_read_only_tool", json!({"name": "demo__write"}));
+    reply.assert_failed("not_approved", &[]);
+    assert_eq!((home.ledger("demo").starts().len(), home.ledger("demo").runs("write")), (2, 0));
 }

@@ -11,7 +11,8 @@ fn a_bare_entry_gets_the_defaults() {
     let config = local("sampling: null, tools: null, lifecycle: null, timeout: null, env: null");
     let server = server(&config);
     assert_eq!((&*server.policy, &server.tuning), (&Policy::default(), &Tuning::default()));
-    assert!(server.resource_tools && server.prompt_tools && server.elicitation && server.sampling.enabled);
+    assert_eq!((server.resource_tools, server.prompt_tools), (None, None));
+    assert!(server.elicitation && server.sampling.enabled);
     assert_eq!((server.sampling.max_tokens_cap, server.sampling.timeout), (4096, seconds(30)));
     assert_eq!((server.era, config.settings()), (EraChoice::Auto, &Settings::default()));
     assert_warns(&config, &[]);
@@ -56,7 +57,10 @@ fn every_limit_reaches_its_field() {
         max_queued: 17,
     };
     assert_eq!((&*server.policy, &server.tuning), (&policy, &tuning));
-    assert!(!server.resource_tools && !server.prompt_tools && !server.elicitation);
+    assert_eq!(
+        (server.resource_tools, server.prompt_tools, server.elicitation),
+        (Some(false), Some(false), false)
+    );
     assert_warns(&config, &["s.trust: starts or ends with whitespace"]);
 }
 

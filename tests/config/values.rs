@@ -9,7 +9,13 @@ fn booleans_are_read_tolerantly() {
     {
         assert_eq!(server(&local(&format!("lazy: {value}"))).tuning.lazy, lazy, "{value}");
     }
-    for (value, prompts) in [("'Off'", false), ("'0'", false), ("0", false), ("0.0", false), ("null", true)] {
+    for (value, prompts) in [
+        ("'Off'", Some(false)),
+        ("'0'", Some(false)),
+        ("0", Some(false)),
+        ("0.0", Some(false)),
+        ("null", None),
+    ] {
         let config = local(&format!("tools: {{prompts: {value}}}"));
         assert_eq!(server(&config).prompt_tools, prompts, "{value}");
         assert_warns(&config, &[]);

@@ -21,6 +21,7 @@ mod envelope;
 mod environment;
 mod framing;
 mod handshake;
+mod known_clients;
 mod limits;
 mod listing;
 mod liveness;

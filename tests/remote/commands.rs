@@ -30,6 +30,17 @@ fn each_command_takes_a_bare_url() {
 }
 
 #[test]
+fn a_gateways_client_is_told_once_of_a_lost_session() {
+    let (server, home) = (Server::sound(Kind::Handshake), Home::new());
+    let mut gateway = Gateway::connect(&mut cli::command(&home, &["run", &server.url()]), Era::Legacy);
+    let mut blocks =
+        || gateway.call("echo", json!({"text": "a"})).result()["content"].as_array().unwrap().len();
+    assert_eq!(blocks(), 1);
+    server.state().session += 1;
+    assert_eq!([blocks(), blocks()], [2, 1]);
+}
+
+#[test]
 fn a_url_that_fails_has_its_exit_code_and_keeps_its_secrets() {
     for (status, code, why) in [(200, 3, "web page"), (401, 4, "401")] {
         let site =

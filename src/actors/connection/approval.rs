@@ -25,6 +25,12 @@ impl Connection {
             .is_some_and(|(tool, listing)| listing.held.contains(tool))
     }
 
+    /// Whether a caller that may only read has named some other tool. Like approval, it is checked twice.
+    pub(super) fn exceeds_reading(&self, call: &Call) -> bool {
+        call.caller.may_only_read
+            && self.hints_for(call).is_some_and(|hints| !hints.is_trusted_read(call.policy.trust))
+    }
+
     /// Asked on arrival, before anything is started, and again before sending, when the hints are live.
     pub(super) fn needs_approval(&self, entry: &Entry) -> bool {
         entry.call.policy.trust == Trust::Untrusted

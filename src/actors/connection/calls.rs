@@ -66,6 +66,7 @@ impl Connection {
                 Some(Error::request_too_large(name, self.endpoint.max_message_size))
             }
             (State::Ready, _) if self.is_held(call) => Some(Error::held(name)),
+            _ if self.listing.is_some() && self.exceeds_reading(call) => Some(Error::not_a_read(name)),
             _ => self.breaker_refusal(call).or_else(|| {
                 let is_full =
                     waiting >= self.tuning().max_queued || self.ledger.held_bytes() >= MAX_HELD_BYTES;
@@ -115,6 +116,8 @@ impl Connection {
                 self.refuse(id, error);
             } else if self.is_held(&entry.call) {
                 self.refuse(id, Error::held(self.name()));
+            } else if self.exceeds_reading(&entry.call) {
+                self.refuse(id, Error::not_a_read(self.name()));
             } else if self.needs_approval(entry) {
                 self.seek_approval(id, context);
             } else if !self.has_roots_for(id, context) {

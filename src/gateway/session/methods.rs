@@ -10,14 +10,18 @@ use tokio::time::timeout;
 
 use super::{Session, roots};
 use crate::catalog::names::Naming;
+use crate::catalog::tools::Tool;
 use crate::config::Provider;
 use crate::gateway::announcements::{self, MAX_WATCHES};
+use crate::gateway::instructions::Instructions;
+use crate::gateway::known_clients::KnownClient;
 use crate::gateway::questions::relayable;
 use crate::gateway::relay;
 use crate::gateway::request::Request;
 use crate::gateway::shelves::Kind;
 use crate::gateway::{Reply, completion, greeting, replies};
 use crate::host::roots::Roots;
+use crate::messages::registry::Snapshot;
 use crate::protocol::era::{Revision, meta};
 use crate::protocol::frame::{Id, RpcError};
 use crate::protocol::json::Json;
@@ -67,7 +71,7 @@ impl Session {
             }
             (method::LIST_TOOLS, _) => {
                 request.require_first_page()?;
-                Work::later(this().list_tools(revision))
+                Work::later(this().list_tools(self.client(&request), revision))
             }
             (method::LIST_PROMPTS, _) => self.list(Kind::Prompts, &request, revision)?,
             (method::LIST_RESOURCES, _) => self.list(Kind::Resources, &request, revision)?,
@@ -76,11 +80,12 @@ impl Session {
             (method::INITIALIZE, _) => {
                 let wanted =
                     request.params.text("protocolVersion").and_then(|version| Revision::parse(&version));
-                Work::later(
-                    this().greet(wanted.filter(|it| !it.is_stateless()).unwrap_or(Revision::HANDSHAKE)),
-                )
+                Work::later(this().greet(
+                    self.client(&request),
+                    wanted.filter(|it| !it.is_stateless()).unwrap_or(Revision::HANDSHAKE),
+                ))
             }
-            (method::DISCOVER, _) => Work::later(this().greet(revision)),
+            (method::DISCOVER, _) => Work::later(this().greet(self.client(&request), revision)),
             (method::LISTEN, Some(_)) => {
                 let filter = request.params.object("notifications").unwrap_or_default();
                 Work::later(announcements::listen(self.service.clone(), id.clone(), filter, outbox.clone()))
@@ -110,6 +115,7 @@ impl Session {
                 if is_handshake { params.get("capabilities") } else { meta.get(meta::CAPABILITIES) };
             let mut capabilities = relayable(declared);
             if is_handshake {
+                state.client = KnownClient::named_in(params.get("clientInfo"));
                 state.capabilities = Some(capabilities.clone().into());
             } else if roots::are_declared(declared) {
                 // They come with its calls, so the server has to be told that they have come.
@@ -123,24 +129,48 @@ impl Session {
         state.revision
     }
 
-    async fn greet(self: Arc<Self>, revision: Revision) -> Reply {
+    fn client(&self, request: &Request) -> Option<KnownClient> {
+        KnownClient::named_in(request.meta.get(meta::CLIENT_INFO)).or(lock(&self.state).client)
+    }
+
+    async fn greet(self: Arc<Self>, client: Option<KnownClient>, revision: Revision) -> Reply {
         let hub = &self.service.hub;
         // A greeting cannot be corrected, and a server under its own names holds up nobody else.
         let limit = if hub.naming() == Naming::Own { Duration::MAX } else { GREETING_WAIT };
         let _ = timeout(limit, hub.listable()).await;
+        let (snapshot, mut state) = (hub.snapshot(), lock(&self.state));
         if !revision.is_stateless() {
-            lock(&self.state).revision = Some(revision);
+            state.revision = Some(revision);
         }
-        Ok(greeting::result(&self.service.hub.snapshot(), revision))
+        let instructions = Instructions::of(&snapshot, client.map_or(usize::MAX, |it| it.instructions_limit));
+        let result = greeting::result(&snapshot, &instructions.text, revision);
+        state.instructions = client.map(|_| instructions);
+        Ok(result)
     }
 
-    async fn list_tools(self: Arc<Self>, revision: Revision) -> Reply {
+    async fn list_tools(self: Arc<Self>, client: Option<KnownClient>, revision: Revision) -> Reply {
         self.service.hub.listable().await;
         let snapshot = self.service.hub.snapshot();
         lock(&self.state).interests.tools = Some(snapshot.tools.generation());
-        let schemas = snapshot.schemas;
-        let list = move || replies::tool_list(&snapshot.tools, schemas, revision);
+        let (schemas, tools) = (snapshot.schemas, self.tools_for(client, &snapshot));
+        let list = move || replies::tool_list(&tools, schemas, revision);
         Ok(if schemas == Provider::Mcp { list() } else { off_thread(list).await })
+    }
+
+    fn tools_for(&self, client: Option<KnownClient>, snapshot: &Snapshot) -> Vec<Tool> {
+        let Some(client) = client else { return snapshot.tools.iter().cloned().collect() };
+        let is_spare = |tool: &Tool| {
+            let route = snapshot.routes.get(tool.name());
+            route.is_some_and(|route| {
+                route.utility.is_some_and(|it| it.setting(&route.member.server).is_none())
+            })
+        };
+        let max_name_length = self.service.hub.config().settings().max_name_length;
+        let instructions = match &lock(&self.state).instructions {
+            Some(sent) => sent.tools(snapshot, max_name_length),
+            None => Instructions::of(snapshot, client.instructions_limit).tools(snapshot, max_name_length),
+        };
+        snapshot.tools.iter().filter(|tool| !is_spare(tool)).cloned().chain(instructions).collect()
     }
 
     fn list(&self, kind: Kind, request: &Request, revision: Revision) -> Result<Work, RpcError> {

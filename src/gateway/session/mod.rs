@@ -14,6 +14,8 @@ use tokio::task::AbortHandle;
 
 pub use self::methods::Work;
 use super::announcements::{self, Interests};
+use super::instructions::Instructions;
+use super::known_clients::KnownClient;
 use super::questions::Asker;
 use super::request::Request;
 use super::service::{Change, Company, Service, new_conversation};
@@ -50,6 +52,10 @@ struct State {
     revision: Option<Revision>,
     /// The questions that a handshake-era client answers.
     capabilities: Option<Json>,
+    /// Who sent `initialize`. A stateless request names its own client.
+    client: Option<KnownClient>,
+    /// What a known client's greeting said.
+    instructions: Option<Instructions>,
     is_introduced: bool,
     /// A stateless client has answered our question.
     has_given_roots: bool,

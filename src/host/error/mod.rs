@@ -237,6 +237,15 @@ impl Error {
         Self::about(kind, server, format_args!("sent a reply that is {flaw}")).with_hint(CHECK_FIRST)
     }
 
+    pub(crate) fn not_a_read(server: &str) -> Self {
+        Self::about(
+            ErrorKind::NotApproved,
+            server,
+            "is not trusted to only read with this tool, so the call was not run",
+        )
+        .with_hint("use `call_tool` for it")
+    }
+
     pub(crate) fn not_approved(server: &str, why: &str) -> Self {
         Self::about(
             ErrorKind::NotApproved,

@@ -1,0 +1,22 @@
+//! What is known of particular clients, by the name in their `clientInfo`.
+
+use crate::protocol::json::Json;
+
+/// An agent that shows its model the instructions, and reaches resources and prompts by its own means.
+#[derive(Clone, Copy)]
+pub struct KnownClient {
+    /// How many bytes of the instructions it is sure to keep.
+    pub instructions_limit: usize,
+}
+
+impl KnownClient {
+    pub fn named_in(client_info: Option<&Json>) -> Option<Self> {
+        let instructions_limit = match &*client_info?.to_object()?.text("name")? {
+            // Some versions keep twice as much.
+            "claude-code" => 2048,
+            "codex-mcp-client" | "gemini-cli-mcp-client" | "opencode" => usize::MAX,
+            _ => return None,
+        };
+        Some(Self { instructions_limit })
+    }
+}

@@ -140,6 +140,42 @@ impl ListingCache for DiskCache {
     }
 }
 
+/// [`DiskCache`] for a trial, which marks no server as unlisted: its user sees the failure, and may mend it before
+/// the first launch.
+pub struct TrialCache;
+
+impl ListingCache for TrialCache {
+    fn load(
+        &self,
+        endpoints: &[Endpoint],
+        capabilities: &Json,
+    ) -> LocalBoxFuture<'static, Vec<Option<Listing>>> {
+        DiskCache.load(endpoints, capabilities)
+    }
+
+    fn store(
+        &self,
+        endpoint: &Endpoint,
+        capabilities: &Json,
+        listing: Arc<Listing>,
+    ) -> LocalBoxFuture<'static, ()> {
+        DiskCache.store(endpoint, capabilities, listing)
+    }
+
+    fn screen(
+        &self,
+        endpoint: &Endpoint,
+        listing: Listing,
+        is_live: bool,
+    ) -> LocalBoxFuture<'static, Listing> {
+        DiskCache.screen(endpoint, listing, is_live)
+    }
+
+    fn mark_listed(&self, endpoint: &Endpoint) -> LocalBoxFuture<'static, ()> {
+        DiskCache.mark_listed(endpoint)
+    }
+}
+
 fn pins(Endpoint { server, surroundings, .. }: &Endpoint) -> Option<Pins> {
     server.tuning.pin_tools.then(|| Pins::of(&surroundings.home, &server.name))
 }

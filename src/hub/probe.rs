@@ -8,7 +8,7 @@ use tokio::sync::oneshot;
 use super::Hub;
 use super::system::{new_runtime, real_edges};
 use crate::actors::{Advertised, Edges};
-use crate::catalog::cache::NoCache;
+use crate::catalog::cache::{NoCache, TrialCache};
 use crate::catalog::tools::Tool;
 use crate::config::{Config, Standing};
 use crate::host::error::{Error, ErrorKind};
@@ -58,7 +58,8 @@ pub async fn probe(config: &Config, advertised: Advertised) -> Vec<ProbeReport> 
 
 /// Like [`probe`], but advertises nothing, and leaves the listings in the cache.
 pub async fn warm(config: &Config) -> Vec<ProbeReport> {
-    attempt(config, real_edges(Advertised::new(Json::literal("{}").into()))).await
+    let edges = real_edges(Advertised::new(Json::literal("{}").into()));
+    attempt(config, Edges { cache: Rc::new(TrialCache), ..edges }).await
 }
 
 async fn attempt(config: &Config, edges: Edges) -> Vec<ProbeReport> {

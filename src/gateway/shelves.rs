@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use tokio::sync::{broadcast, watch};
+use tokio::sync::{OnceCell, broadcast, watch};
 use tokio::time::{Instant, sleep, timeout};
 
 use super::results;
@@ -124,19 +124,22 @@ impl Shelves {
     /// The list of each server that has one, in config order. One that comes too late is announced.
     pub async fn gather(self: &Arc<Self>, kind: Kind, age: Age<'_>) -> Vec<Shelf> {
         self.hub.listable().await;
-        let (statuses, snapshot) = (self.hub.status().await, self.hub.snapshot());
+        let snapshot = self.hub.snapshot();
         let is_current =
             |connection| snapshot.servers.iter().any(|view| view.member.connection == connection);
         lock(&self.slots).retain(|(connection, _), _| is_current(*connection));
+        let statuses = OnceCell::new();
         let updates = snapshot.servers.iter().filter(|view| kind.is_offered_by(view)).map(async |view| {
             let name = &view.member.server.name;
             let is_up = snapshot.unavailable.iter().all(|(down, _)| down != name);
-            let slot = self.recall(&view.member, kind).await;
-            let state = statuses.iter().find(|it| *it.name == **name).map(|it| it.state).filter(|_| is_up);
-            let round = match state {
-                Some(state) => self.update(view, state, &slot, kind, age).await,
-                None => 0,
-            };
+            let (slot, mut round) = (self.recall(&view.member, kind).await, 0);
+            let is_wanted = is_up && (age == Age::Fresh || slot.borrow().items.is_none());
+            if is_wanted
+                && let Some(status) =
+                    statuses.get_or_init(|| self.hub.status()).await.iter().find(|it| *it.name == **name)
+            {
+                round = self.update(view, status.state, &slot, kind, age).await;
+            }
             (view.member.clone(), is_up, slot, round)
         });
         // The items are read last, so that no announcement can come before the list that it corrects.
@@ -149,7 +152,7 @@ impl Shelves {
         shelves.collect()
     }
 
-    /// Asks the server if there is reason to, and waits as long as it deserves. Returns the number of the fetch.
+    /// Asks the server, unless it rests and need not be woken, and waits for a while. Returns the number of the fetch.
     async fn update(
         self: &Arc<Self>,
         view: &ServerView,
@@ -159,7 +162,7 @@ impl Shelves {
         age: Age<'_>,
     ) -> u64 {
         let (is_known, is_slow) = (slot.borrow().items.is_some(), slot.borrow().is_slow);
-        if is_known && (age != Age::Fresh || state == ServerState::Dormant) {
+        if is_known && state == ServerState::Dormant {
             return 0;
         }
         let (naming, name) = (self.hub.naming(), &view.member.server.name);

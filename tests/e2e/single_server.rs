@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::cli::{self, BINARY, assert_mentions};
-use crate::gateway::{Era, Gateway, LEGACY};
+use crate::gateway::{Era, Gateway, LEGACY, MODERN};
 use crate::support::{Entry, Home, fixture, wait_until};
 
 fn connect(home: &Home, args: &[&str]) -> Gateway {
@@ -54,6 +54,21 @@ fn the_greeting_is_the_servers_own_whatever_earlier_launches_and_other_processes
         assert_eq!(greeting["instructions"], "x".repeat(9000));
         assert_eq!(gateway.reply(&list).result()["tools"][0]["name"], "echo");
     }
+}
+
+#[test]
+fn a_discovery_that_the_client_has_given_up_on_does_not_succeed() {
+    let home = Home::new();
+    let gate = home.gate("handshake");
+    home.configure([home.server("demo").quirk(format!("hold:initialize={gate}"))]);
+    let mut gateway = Gateway::spawn(&mut cli::command(&home, &["run", "--server", "demo"]), Era::Legacy);
+    let envelope = json!({"io.modelcontextprotocol/protocolVersion": MODERN, "io.modelcontextprotocol/clientCapabilities": {}});
+    let discovery = gateway.begin("server/discover", json!({"_meta": envelope}));
+    let handshake = gateway.begin("initialize", json!({"protocolVersion": LEGACY, "capabilities": {}}));
+    gateway.request("ping", json!({})).result();
+    gate.open();
+    assert_eq!(gateway.reply(&discovery).error()["code"], -32601);
+    assert_eq!(gateway.reply(&handshake).result()["serverInfo"]["name"], "demo");
 }
 
 #[test]

@@ -80,12 +80,12 @@ impl Session {
             (method::INITIALIZE, _) => {
                 let wanted =
                     request.params.text("protocolVersion").and_then(|version| Revision::parse(&version));
-                Work::later(this().greet(
+                Work::later(this().initialize(
                     self.client(&request),
                     wanted.filter(|it| !it.is_stateless()).unwrap_or(Revision::HANDSHAKE),
                 ))
             }
-            (method::DISCOVER, _) => Work::later(this().greet(self.client(&request), revision)),
+            (method::DISCOVER, _) => self.discover(self.client(&request), revision),
             (method::LISTEN, Some(_)) => {
                 let filter = request.params.object("notifications").unwrap_or_default();
                 Work::later(announcements::listen(self.service.clone(), id.clone(), filter, outbox.clone()))
@@ -133,19 +133,37 @@ impl Session {
         KnownClient::named_in(request.meta.get(meta::CLIENT_INFO)).or(lock(&self.state).client)
     }
 
-    async fn greet(self: Arc<Self>, client: Option<KnownClient>, revision: Revision) -> Reply {
+    fn discover(self: &Arc<Self>, client: Option<KnownClient>, revision: Revision) -> Work {
+        let (this, had_handshake) = (self.clone(), lock(&self.state).capabilities.is_some());
+        Work::later(async move {
+            this.await_servers().await;
+            // The client has given up and sent `initialize`. If this succeeded after all, Codex would start us anew.
+            if !had_handshake && lock(&this.state).capabilities.is_some() {
+                return Err(RpcError::method_not_found(method::DISCOVER));
+            }
+            Ok(this.greet(client, revision))
+        })
+    }
+
+    async fn initialize(self: Arc<Self>, client: Option<KnownClient>, revision: Revision) -> Reply {
+        self.await_servers().await;
+        lock(&self.state).revision = Some(revision);
+        Ok(self.greet(client, revision))
+    }
+
+    async fn await_servers(&self) {
         let hub = &self.service.hub;
         // A greeting cannot be corrected, and a server under its own names holds up nobody else.
         let limit = if hub.naming() == Naming::Own { Duration::MAX } else { GREETING_WAIT };
         let _ = timeout(limit, hub.listable()).await;
-        let (snapshot, mut state) = (hub.snapshot(), lock(&self.state));
-        if !revision.is_stateless() {
-            state.revision = Some(revision);
-        }
+    }
+
+    fn greet(&self, client: Option<KnownClient>, revision: Revision) -> Json {
+        let snapshot = self.service.hub.snapshot();
         let instructions = Instructions::of(&snapshot, client.map_or(usize::MAX, |it| it.instructions_limit));
         let result = greeting::result(&snapshot, &instructions.text, revision);
-        state.instructions = client.map(|_| instructions);
-        Ok(result)
+        lock(&self.state).instructions = client.map(|_| instructions);
+        result
     }
 
     async fn list_tools(self: Arc<Self>, client: Option<KnownClient>, revision: Revision) -> Reply {

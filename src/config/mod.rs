@@ -76,6 +76,7 @@ pub struct Config {
     /// What `select` was given.
     selection: Selection,
     wrapped_for: Option<Arc<str>>,
+    is_required: bool,
 }
 
 impl Config {
@@ -252,6 +253,12 @@ impl Config {
         self.wrapped_for.as_deref()
     }
 
+    /// Whether that client must be refused unless the server starts.
+    #[cfg(feature = "cli")]
+    pub(crate) fn is_required(&self) -> bool {
+        self.is_required
+    }
+
     /// Keeps the servers whose names are `wanted`. A reload undoes it.
     #[doc(hidden)]
     #[must_use]
@@ -309,6 +316,7 @@ impl Config {
             name_limit: usize::MAX,
             selection: Selection::default(),
             wrapped_for: None,
+            is_required: false,
         };
         config.drop_repeated_warnings();
         Ok(config)

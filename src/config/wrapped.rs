@@ -37,6 +37,8 @@ pub struct Wrapped<'a> {
     pub directory: &'a Path,
     /// Whether the client leaves `PATH` as it is, and does not put the command's folder into it.
     pub keeps_path: bool,
+    /// Whether the client would rather not start than go without it.
+    pub is_required: bool,
 }
 
 impl Loader {
@@ -54,6 +56,7 @@ impl Loader {
             ..settings
         };
         (config.wrapped_for, config.warnings) = (Some(wrapped.client.into()), Vec::new());
+        config.is_required = wrapped.is_required;
 
         let source = Arc::get_mut(&mut config.source).expect("nobody else has this config yet");
         (source.variables.dotenv, source.safe_mode) = (Dotenv::default(), false);

@@ -98,6 +98,19 @@ fn front_matter_counts_and_rules_that_cannot_be_read_keep_every_server() {
 }
 
 #[test]
+fn a_server_that_would_get_other_values_stays() {
+    for client in ["opencode", "hermes-agent"] {
+        let mut user = User::new();
+        user.variables.push(("FROM_SHELL", "1".into()));
+        let (place, key) = give_servers(&user, client);
+        let variables = if client == "opencode" { "environment" } else { "env" };
+        user.edit(place, &[key, "notes", variables, "A"], json!("${FROM_SHELL}"));
+        assert_has(&connect(&user, client), &["notes stays in the client"]);
+        assert_eq!(offered(&user, (place, key)), "other__echo other__add other__countdown");
+    }
+}
+
+#[test]
 fn what_was_allowed_is_allowed_under_its_new_name_and_nothing_more() {
     let user = User::new();
     give_servers(&user, "claude-code");
@@ -230,7 +243,7 @@ fn gemini_rules_that_name_no_server_hold() {
     assert_eq!(offered(&user, (place, key)), "notes__echo notes__countdown other__echo other__countdown");
     user.run("connect gemini --undo", 0);
     user.write(".gemini/policies/a.toml", "[[rule]]\ntoolName = '*'\ndecision = 'deny'\npriority = 250\n");
-    assert_has(&connect(&user, "gemini"), &["notes stays in the client"]);
+    assert_has(&connect(&user, "gemini"), &["notes stays in the client", "has no server for Gemini CLI"]);
 }
 
 #[test]

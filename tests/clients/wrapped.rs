@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 use std::fs;
+use std::io::{BufRead, BufReader, Write};
+use std::process::Stdio;
 
 use serde_json::{Value, json};
 
@@ -49,6 +51,29 @@ fn it_has_the_tools_variables_and_directory_that_it_has_directly_whatever_our_co
         assert_eq!(through.names(), direct.names());
         assert_eq!(surroundings(&mut through), surroundings(&mut direct));
     }
+}
+
+#[test]
+fn a_required_server_that_no_longer_starts_is_refused_though_its_tools_are_cached() {
+    let (user, place) = (User::new(), ".codex/config.toml");
+    let link = user.path("server");
+    std::os::unix::fs::symlink(fixture(), &link).unwrap();
+    user.edit(place, &["mcp_servers", "a"], json!({"command": link, "required": true}));
+    user.run("wrap --yes", 0);
+    let words = words(&user.content(place)["mcp_servers"]["a"]);
+    let greet = || {
+        let mut command = user.command(&words[0]);
+        let mut child =
+            command.args(&words[1..]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let request = json!({"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": {}});
+        writeln!(child.stdin.as_ref().unwrap(), "{request}").unwrap();
+        let reply = BufReader::new(child.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+        child.wait().unwrap();
+        reply
+    };
+    assert_has(&greet(), &["serverInfo"]);
+    fs::remove_file(link).unwrap();
+    assert_has(&greet(), &["\"error\"", "missing executable"]);
 }
 
 #[test]

@@ -129,7 +129,7 @@ impl Entry<'_> {
                 self.filter.exclude.extend(names);
             }
             "trust" if truth(&word).is_none() => self.put(field, "trust", value.clone()),
-            "trust" | "autoapprove" | "alwaysallow" => {
+            "trust" | "autoapprove" | "alwaysallow" | "defaulttoolsapprovalmode" => {
                 self.leave(field, "approving calls is up to the client")
             }
             "tools" if self.dialect == Dialect::Codex => {

@@ -13,6 +13,9 @@ const OPENINGS: [&str; 3] = ["${", "{env:", "{file:"];
 /// Expands to a `$`, and what is put in is never scanned again.
 const DOLLAR: &str = "${:-$}";
 
+pub(super) const LITERAL_REFERENCE: &str =
+    "has a `${…}`, which is plain text to that client, but a variable here";
+
 pub(super) struct References<'a> {
     pub server: &'a str,
     pub dialect: Dialect,
@@ -52,7 +55,11 @@ impl References<'_> {
         match written.strip_suffix('}')?.split_once('{')? {
             (_, "") => None,
             ("$", name) if !self.dialect.has_variables() => self.literal(name),
-            ("$", inside) => self.braced(inside),
+            ("$", inside) => {
+                let is_text = self.dialect == Dialect::Opencode && !inside.starts_with("env:");
+                self.notes.extend(is_text.then(|| LITERAL_REFERENCE.into()));
+                self.braced(inside)
+            }
             (_, inside) if self.dialect == Dialect::Opencode => self.braced(inside),
             _ => None,
         }
@@ -63,7 +70,7 @@ impl References<'_> {
         if self.env.is_some_and(|env| env.field(name).is_some()) {
             return Some(format!("{DOLLAR}{{{name}}}"));
         }
-        self.notes.push("has a `${…}`, which is plain text to that client, but a variable here".into());
+        self.notes.push(LITERAL_REFERENCE.into());
         None
     }
 

@@ -108,6 +108,11 @@ impl Converted {
         })
     }
 
+    /// Whether we would expand text that its client passes on as it is.
+    pub fn has_literal_reference(&self) -> bool {
+        self.notes.iter().any(|note| note.ends_with(super::references::LITERAL_REFERENCE))
+    }
+
     /// The command and its arguments.
     pub fn words(&self) -> Vec<&str> {
         let args = self.entry.get("args").and_then(Value::as_array).into_iter().flatten();

@@ -22,7 +22,10 @@ impl Session {
         }
         let silence = async {
             sleep(INTRODUCTION_WAIT).await;
-            self.service.hub.advertise(Company::capabilities());
+            // A wrapped server would have waited for its client, however slow.
+            if self.service.hub.config().wrapped_for().is_none() {
+                self.service.hub.advertise(Company::capabilities());
+            }
         };
         tokio::join!(self.follow_roots(outbox), self.pass_on_logs(outbox), silence);
     }

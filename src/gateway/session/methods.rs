@@ -136,7 +136,7 @@ impl Session {
     fn discover(self: &Arc<Self>, client: Option<KnownClient>, revision: Revision) -> Work {
         let (this, had_handshake) = (self.clone(), lock(&self.state).capabilities.is_some());
         Work::later(async move {
-            this.await_servers().await;
+            this.await_servers(revision).await?;
             // The client has given up and sent `initialize`. If this succeeded after all, Codex would start us anew.
             if !had_handshake && lock(&this.state).capabilities.is_some() {
                 return Err(RpcError::method_not_found(method::DISCOVER));
@@ -146,16 +146,23 @@ impl Session {
     }
 
     async fn initialize(self: Arc<Self>, client: Option<KnownClient>, revision: Revision) -> Reply {
-        self.await_servers().await;
+        self.await_servers(revision).await?;
         lock(&self.state).revision = Some(revision);
         Ok(self.greet(client, revision))
     }
 
-    async fn await_servers(&self) {
+    async fn await_servers(&self, revision: Revision) -> Result<(), RpcError> {
         let hub = &self.service.hub;
+        if hub.config().is_required() {
+            hub.discover().await;
+            if let Some((_, error)) = hub.snapshot().unavailable.first() {
+                return Err(replies::failure(error, revision));
+            }
+        }
         // A greeting cannot be corrected, and a server under its own names holds up nobody else.
         let limit = if hub.naming() == Naming::Own { Duration::MAX } else { GREETING_WAIT };
         let _ = timeout(limit, hub.listable()).await;
+        Ok(())
     }
 
     fn greet(&self, client: Option<KnownClient>, revision: Revision) -> Json {

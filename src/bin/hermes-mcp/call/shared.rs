@@ -24,7 +24,7 @@ pub fn config(own: &Config, target: &str, options: &Options) -> Result<(Config, 
     args.extend(options.profile.iter().map(|profile| format!("--profile={profile}")));
     let (entry, home) = (json!({"command": own_executable(), "args": args}), tempfile::tempdir()?);
     let (name, directory) = (own.entries().first().map_or(target, |entry| &entry.name), &env::current_dir()?);
-    let wrapped = Wrapped { client: "", name, entry, directory, keeps_path: true };
+    let wrapped = Wrapped { client: "", name, entry, directory, keeps_path: true, is_required: false };
     Ok((Config::loader().home(home.path()).wrapped(wrapped)?, home))
 }
 

@@ -90,6 +90,12 @@ impl Carrier<'_> {
         let is_moving = self.scope.is_our_file(&entry.file);
         let permissions = match self.rules.unreadable.first() {
             _ if entry.server.is_disabled() && !is_moving => Err("it is turned off there".to_owned()),
+            _ if is_moving && self.trial.need_shell.contains(name) => {
+                Err("it needs this shell's variables".into())
+            }
+            _ if entry.server.has_literal_reference() => {
+                Err("the gateway would take its `${…}` for a variable".into())
+            }
             Some(error) => Err(format!("its rules are unknown, since {error}")),
             None => rules.iter().map(|rule| self.copy(rule, name)).collect::<Result<Vec<_>, _>>(),
         };

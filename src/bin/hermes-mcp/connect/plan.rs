@@ -46,6 +46,10 @@ pub async fn make(arguments: &Arguments, scope: &Scope, options: &Options) -> Re
     carried.include.sort();
     carried.exclude.sort();
     carried.remarks.iter().try_for_each(|remark| say(options, remark))?;
+    if config.entries().iter().all(|entry| carried.exclude.contains(&*entry.name)) {
+        let advice = format!("`hermes-mcp wrap {}` keeps the servers' names and rules", client.id());
+        say(options, &format!("The gateway has no server for {} so far. {advice}.", client.title()))?;
+    }
 
     let mut change = Change::default();
     if is_moving {

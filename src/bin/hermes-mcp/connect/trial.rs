@@ -20,6 +20,8 @@ use crate::terminal::output::say;
 pub struct Trial {
     /// The servers that work, with the names of their tools if they were started.
     pub working: HashMap<String, Option<Vec<String>>>,
+    /// Those that would get other values than they get in this shell.
+    pub need_shell: Vec<String>,
     /// The `PATH` that the gateway must be given, if the bare one will not do.
     pub path: Option<String>,
     /// For `--json`.
@@ -39,6 +41,7 @@ impl Trial {
         Self {
             working: launches(config).map(|(name, _)| (name.into(), None)).collect(),
             path: launches(config).any(|(_, launch)| is_hidden(launch)).then(shell_path),
+            need_shell: Vec::new(),
             verdicts: Vec::new(),
         }
     }
@@ -84,10 +87,11 @@ impl Trial {
             )?;
         }
 
-        let (mut working, mut verdicts) = (HashMap::new(), Vec::new());
+        let (mut working, mut need_shell, mut verdicts) = (HashMap::new(), Vec::new(), Vec::new());
         for report in reports {
             let name = &report.server;
             if needs_shell(name) {
+                need_shell.push(name.clone());
                 let error = format!(
                     "{name} takes variables from this shell, which {} may not pass on",
                     client.title()
@@ -104,7 +108,7 @@ impl Trial {
                 }
             }
         }
-        Ok(Self { working, verdicts, path: (!rescued.is_empty()).then_some(shell_path) })
+        Ok(Self { working, need_shell, verdicts, path: (!rescued.is_empty()).then_some(shell_path) })
     }
 }
 

@@ -120,7 +120,15 @@ impl Target {
         };
         let client = self.entry.client.map(Client::id).unwrap_or_default();
         let keeps_path = self.entry.client != Some(Client::HermesAgent);
-        Ok(options.loader().wrapped(Wrapped { client: &client, name, entry, directory, keeps_path })?)
+        let is_required = self.entry.required;
+        Ok(options.loader().wrapped(Wrapped {
+            client: &client,
+            name,
+            entry,
+            directory,
+            keeps_path,
+            is_required,
+        })?)
     }
 
     fn local_entry(&self) -> Value {

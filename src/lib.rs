@@ -55,6 +55,7 @@ pub mod render;
 #[doc(hidden)]
 pub mod slug;
 mod sync;
+mod task;
 #[doc(hidden)]
 pub mod transport;
 #[cfg(feature = "oauth")]

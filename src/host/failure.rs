@@ -27,6 +27,10 @@ impl Failure {
         Self::new(Fault::Permanent, message)
     }
 
+    pub fn after_panic() -> Self {
+        Self::transient("its connection was reset after an internal error in hermes-mcp")
+    }
+
     pub fn with_hint(self, hint: impl Into<String>) -> Self {
         Self { hint: Some(hint.into()), ..self }
     }

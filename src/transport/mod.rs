@@ -74,7 +74,7 @@ pub trait Transport {
     }
 
     /// Shows it a live listing, from which it removes the tools that it could not call.
-    fn vet(&self, _: &mut Listing) {}
+    fn filter_listing(&self, _: &mut Listing) {}
 
     fn pid(&self) -> Option<u32> {
         None

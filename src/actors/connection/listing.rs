@@ -52,7 +52,7 @@ impl Connection {
         async move {
             let link = link.ok_or(HandshakeError::Invalid(method::LIST_TOOLS))?;
             let mut listing = listing::list(&*link, greeting, &capabilities).await?;
-            link.transport().vet(&mut listing);
+            link.transport().filter_listing(&mut listing);
             Ok(cache.screen(&endpoint, listing, true).await)
         }
     }

@@ -316,7 +316,7 @@ impl Actor for Connection {
         if let Some(cause) = self.restart_cause.take() {
             self.drop_transport(&cause, false);
         } else if self.live.is_some() || self.state() == State::Connecting {
-            let cause = Failure::transient("its connection was reset after an internal error in hermes-mcp");
+            let cause = Failure::after_panic();
             self.last_failure = Some(cause.clone());
             self.step(Event::Failed(cause.fault));
             self.drop_transport(&cause, true);

@@ -10,7 +10,7 @@ use crate::hub::Hub;
 use crate::protocol::era::{Revision, meta};
 use crate::protocol::frame::RpcError;
 use crate::protocol::method;
-use crate::transport::http::headers::{Mirror, VERSION, decode};
+use crate::transport::http::headers::{ParamHeader, VERSION, decode};
 
 const METHOD: HeaderName = HeaderName::from_static("mcp-method");
 const NAME: HeaderName = HeaderName::from_static("mcp-name");
@@ -59,7 +59,7 @@ pub async fn check(headers: &HeaderMap, request: &Request, hub: &Hub) -> Result<
     }
     let snapshot = hub.snapshot();
     let Some(route) = snapshot.routes.get(&*name) else { return Ok(()) };
-    for mirror in Mirror::all_of(&route.definition).unwrap_or_default() {
+    for mirror in ParamHeader::all_of(&route.definition).unwrap_or_default() {
         let agrees = match (headers.get(&mirror.header).map(decode), mirror.value_in(&request.params)) {
             (Some(Some(said)), Some(value)) if value.is_number() => {
                 said.parse::<f64>().ok() == value.deserialize().ok()

@@ -20,7 +20,7 @@ pub struct Event {
 
 /// How to come back to a stream.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Bookmark {
+pub struct ResumePoint {
     pub last_id: Option<Bytes>,
     pub retry: Option<Duration>,
 }
@@ -31,8 +31,8 @@ pub struct EventStream {
 }
 
 impl EventStream {
-    pub fn new(response: Response, limit: usize, bookmark: Bookmark) -> Self {
-        Self { response, parser: Parser { limit, bookmark, ..Parser::default() } }
+    pub fn new(response: Response, limit: usize, resume_point: ResumePoint) -> Self {
+        Self { response, parser: Parser { limit, resume_point, ..Parser::default() } }
     }
 
     /// `None` when the stream has ended or broken.
@@ -53,7 +53,7 @@ impl EventStream {
 
 #[derive(Default)]
 pub struct Parser {
-    pub bookmark: Bookmark,
+    pub resume_point: ResumePoint,
     limit: usize,
     input: Bytes,
     line: BytesMut,
@@ -90,10 +90,10 @@ impl Parser {
     /// Some servers close the stream without the blank line after its last event.
     fn finish(&mut self) -> Option<Event> {
         let is_whole = |event: &Event| matches!(&event.data, Line::Whole(data) if serde_json::from_slice::<serde::de::IgnoredAny>(data).is_ok());
-        let bookmark = self.bookmark.clone();
+        let resume_point = self.resume_point.clone();
         let event = self.end_line().or_else(|| self.end_line()).filter(is_whole);
         if event.is_none() {
-            self.bookmark.last_id = bookmark.last_id;
+            self.resume_point.last_id = resume_point.last_id;
         }
         event
     }
@@ -132,7 +132,7 @@ impl Parser {
             b"id" => self.id = Some(Bytes::copy_from_slice(&line)),
             b"retry" => {
                 let millis = String::from_utf8_lossy(&line).trim().parse().ok();
-                self.bookmark.retry = millis.map(Duration::from_millis).or(self.bookmark.retry);
+                self.resume_point.retry = millis.map(Duration::from_millis).or(self.resume_point.retry);
             }
             _ => {}
         }
@@ -141,7 +141,7 @@ impl Parser {
 
     fn end_event(&mut self) -> Option<Event> {
         if let Some(id) = self.id.take() {
-            self.bookmark.last_id = Some(id).filter(|id| !id.is_empty());
+            self.resume_point.last_id = Some(id).filter(|id| !id.is_empty());
         }
         let (kind, data) = (std::mem::take(&mut self.kind), std::mem::take(&mut self.data).freeze());
         let data = match self.overflow.take() {
@@ -159,7 +159,7 @@ mod tests {
     use crate::protocol::decode::{Flaw, Unreadable};
     use crate::protocol::frame::Id;
 
-    fn parse(text: &str, step: usize) -> (Vec<Event>, Bookmark) {
+    fn parse(text: &str, step: usize) -> (Vec<Event>, ResumePoint) {
         let (mut parser, mut events) = (Parser { limit: 2000, ..Parser::default() }, Vec::new());
         for piece in text.as_bytes().chunks(step) {
             parser.input = Bytes::copy_from_slice(piece);
@@ -167,7 +167,7 @@ mod tests {
             assert!(parser.line.len() + parser.data.len() < 2100, "the buffers passed the limit");
         }
         events.extend(parser.finish());
-        (events, parser.bookmark)
+        (events, parser.resume_point)
     }
 
     fn event(kind: &str, data: &'static str) -> Event {
@@ -187,15 +187,15 @@ mod tests {
 
     #[test]
     fn an_empty_event_leaves_only_its_bookmark() {
-        let bookmark = Bookmark { last_id: Some("7".into()), retry: Some(Duration::from_millis(500)) };
-        assert_eq!(parse("id: 7\nretry: 500\ndata:\n\n", 3), (vec![], bookmark));
+        let resume_point = ResumePoint { last_id: Some("7".into()), retry: Some(Duration::from_millis(500)) };
+        assert_eq!(parse("id: 7\nretry: 500\ndata:\n\n", 3), (vec![], resume_point));
     }
 
     #[test]
     fn an_unfinished_event_counts_only_if_it_is_whole() {
         assert_eq!(parse("data: {}", 3).0, [event("", "{}")]);
-        let (events, bookmark) = parse("id: 1\n\nid: 2\ndata: {\"a\":", 3);
-        assert_eq!((events, bookmark.last_id), (vec![], Some("1".into())));
+        let (events, resume_point) = parse("id: 1\n\nid: 2\ndata: {\"a\":", 3);
+        assert_eq!((events, resume_point.last_id), (vec![], Some("1".into())));
     }
 
     #[test]

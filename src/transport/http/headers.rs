@@ -1,4 +1,4 @@
-//! The protocol's own headers, most of which mirror a part of a stateless request's body.
+//! The protocol's own headers, most of which repeat a part of a stateless request's body.
 
 use std::borrow::Cow;
 use std::collections::HashMap;
@@ -22,21 +22,21 @@ const ANNOTATION: &str = "x-mcp-header";
 
 /// For each tool, the parameters that it wants repeated in headers.
 #[derive(Default)]
-pub struct Mirrors(HashMap<Arc<str>, Vec<Mirror>>);
+pub struct ParamHeaders(HashMap<Arc<str>, Vec<ParamHeader>>);
 
-pub struct Mirror {
+pub struct ParamHeader {
     pub header: HeaderName,
     path: Vec<String>,
 }
 
-impl Mirror {
+impl ParamHeader {
     /// The parameters that a tool wants repeated, or what is wrong with its annotations.
     pub fn all_of(tool: &ToolDefinition) -> Result<Vec<Self>, &'static str> {
-        let mut mirrors = Vec::new();
+        let mut params = Vec::new();
         if let Some(schema) = tool.get("inputSchema").filter(|schema| schema.as_str().contains(ANNOTATION)) {
-            collect(&schema.deserialize().unwrap_or_default(), Some(&[]), &mut mirrors)?;
+            collect(&schema.deserialize().unwrap_or_default(), Some(&[]), &mut params)?;
         }
-        Ok(mirrors)
+        Ok(params)
     }
 
     /// What the header must say for a call with these `params`, if it must be there.
@@ -47,13 +47,13 @@ impl Mirror {
     }
 }
 
-impl Mirrors {
+impl ParamHeaders {
     /// Leaves out the tools whose annotations are invalid, as the specification requires.
-    pub fn vet(Listing { tools, notes, .. }: &mut Listing) -> Self {
+    pub fn filter_listing(Listing { tools, notes, .. }: &mut Listing) -> Self {
         let mut all = HashMap::new();
-        tools.retain(|tool| match Mirror::all_of(tool) {
-            Ok(mirrors) => {
-                all.extend((!mirrors.is_empty()).then(|| (tool.name.clone(), mirrors)));
+        tools.retain(|tool| match ParamHeader::all_of(tool) {
+            Ok(params) => {
+                all.extend((!params.is_empty()).then(|| (tool.name.clone(), params)));
                 true
             }
             Err(why) => {
@@ -79,9 +79,9 @@ impl Mirrors {
         };
         let Some(name) = name else { return headers };
         headers.insert("mcp-name", encode(&name));
-        for mirror in self.0.get(&*name).filter(|_| method == method::CALL_TOOL).into_iter().flatten() {
-            if let Some(value) = mirror.value_in(params) {
-                headers.insert(&mirror.header, encode(&spelled(&value)));
+        for param in self.0.get(&*name).filter(|_| method == method::CALL_TOOL).into_iter().flatten() {
+            if let Some(value) = param.value_in(params) {
+                headers.insert(&param.header, encode(&spelled(&value)));
             }
         }
         headers
@@ -89,8 +89,12 @@ impl Mirrors {
 }
 
 /// `path` is the chain of `properties` keys that leads to `schema`, if nothing else does.
-fn collect(schema: &Value, path: Option<&[String]>, found: &mut Vec<Mirror>) -> Result<(), &'static str> {
-    const MAX_MIRRORS: usize = 100;
+fn collect(
+    schema: &Value,
+    path: Option<&[String]>,
+    found: &mut Vec<ParamHeader>,
+) -> Result<(), &'static str> {
+    const MAX_HEADERS: usize = 100;
     let members = match schema {
         Value::Object(members) => members,
         Value::Array(branches) => return branches.iter().try_for_each(|branch| collect(branch, None, found)),
@@ -110,10 +114,10 @@ fn collect(schema: &Value, path: Option<&[String]>, found: &mut Vec<Mirror>) -> 
         {
             return Err("is not on a string, an integer or a boolean");
         }
-        if found.len() == MAX_MIRRORS || found.iter().any(|mirror| mirror.header == header) {
+        if found.len() == MAX_HEADERS || found.iter().any(|param| param.header == header) {
             return Err("is repeated, or one too many");
         }
-        found.push(Mirror { header, path: path.to_vec() });
+        found.push(ParamHeader { header, path: path.to_vec() });
     }
     members.iter().try_for_each(|(keyword, value)| match (keyword.as_str(), value) {
         ("default" | "const" | "enum" | "examples", _) => Ok(()),

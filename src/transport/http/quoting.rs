@@ -1,40 +1,19 @@
 //! What a server said and where it is, made fit for a message: short, printable and without secrets.
 
-use reqwest::{Response, StatusCode};
+use reqwest::StatusCode;
 use url::Url;
 
-use super::Link;
-use crate::host::failure::Failure;
 use crate::render::redact::MASK;
-use crate::render::text::{one_line, printable, shorten};
-use crate::web::response::start_of_body;
+use crate::render::text::{one_line, shorten};
 
 const QUOTED_CHARACTERS: usize = 300;
 
-impl Link {
-    pub(super) async fn describe(&self, response: Response) -> String {
-        self.summarise(response.status(), &start_of_body(response).await)
-    }
-
-    /// The status, and the start of the body; of a web page, its title or its words.
-    pub(super) fn summarise(&self, status: StatusCode, body: &[u8]) -> String {
-        let body = self.mask(&String::from_utf8_lossy(body));
-        let words = if body.trim_start().starts_with('<') { words_of_page(&body) } else { body };
-        match one_line(&words) {
-            words if words.is_empty() => format!("HTTP {status}"),
-            words => format!("HTTP {status}: {}", shorten(&words, QUOTED_CHARACTERS)),
-        }
-    }
-
-    pub(super) fn mask(&self, text: &str) -> String {
-        let text = printable(text);
-        let text = self.dialer.get().map_or(text.clone(), |dialer| dialer.authorizer.mask(&text));
-        self.endpoint.server.redactor.redact(&text).into_owned()
-    }
-
-    pub(super) fn masked(&self, failure: Failure) -> Failure {
-        let mask = |text: String| shorten(&self.mask(&text), 2000).into_owned();
-        Failure { message: mask(failure.message), hint: failure.hint.map(mask), ..failure }
+/// The status, and the start of the body; of a web page, its title or its words. `body` is masked already.
+pub fn summarise(status: StatusCode, body: String) -> String {
+    let words = if body.trim_start().starts_with('<') { words_of_page(&body) } else { body };
+    match one_line(&words) {
+        words if words.is_empty() => format!("HTTP {status}"),
+        words => format!("HTTP {status}: {}", shorten(&words, QUOTED_CHARACTERS)),
     }
 }
 

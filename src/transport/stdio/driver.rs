@@ -19,6 +19,7 @@ use super::process::{Pipes, Process};
 use crate::host::failure::Failure;
 use crate::protocol::codec::{Line, Lines};
 use crate::protocol::decode::{Flaw, Incoming};
+use crate::task::spawn_guarded;
 use crate::transport::TransportEvent;
 
 /// How long a line may go on after it has passed the size limit.
@@ -65,7 +66,7 @@ impl Driver {
 
         let life = async {
             let (is_over, (tell_end, end)) = (CancellationToken::new(), oneshot::channel());
-            let _reader = spawn(self.clone().listen(stdout, is_over.clone(), tell_end));
+            let _reader = self.spawn(self.clone().listen(stdout, is_over.clone(), tell_end));
             let serve = async {
                 let failure = self.serve(&process, stdin, end, &is_over).await;
                 log.note(&failure.message);
@@ -80,7 +81,7 @@ impl Driver {
         log.record(stderr, life).await;
     }
 
-    async fn report(&self, failure: Failure) {
+    pub async fn report(&self, failure: Failure) {
         let _ = self.events.send(TransportEvent::Closed(failure)).await;
     }
 
@@ -96,7 +97,7 @@ impl Driver {
         let symptom = tokio::select! {
             biased;
             end = &mut end_of_output => Ok(end.unwrap_or(Ok(()))),
-            _ = spawn(async move { shared.outbox.drain_into(&mut stdin).await }) => Err("it closed its input"),
+            _ = self.spawn(async move { _ = shared.outbox.drain_into(&mut stdin).await }) => Err("it closed its input"),
             never = self.announce_room() => match never {},
             _ = process.exit() => Err("it exited"),
             () = self.shared.aborted.cancelled() => Err("it was cut off"),
@@ -162,9 +163,10 @@ impl Driver {
             let _ = self.events.send(TransportEvent::Room).await;
         }
     }
-}
 
-/// Reading and writing have a task each, so that a frame wakes nothing else.
-fn spawn<T: 'static>(work: impl Future<Output = T> + 'static) -> AbortOnDropHandle<T> {
-    AbortOnDropHandle::new(actix_rt::spawn(work))
+    /// Reading and writing have a task each, so that a frame wakes nothing else.
+    fn spawn(&self, work: impl Future<Output = ()> + 'static) -> AbortOnDropHandle<()> {
+        let shared = self.shared.clone();
+        AbortOnDropHandle::new(spawn_guarded("a stdio transport", work, async move || _ = shared.panicked()))
+    }
 }

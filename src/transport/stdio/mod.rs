@@ -28,6 +28,7 @@ use crate::host::failure::Failure;
 use crate::protocol::frame::Frame;
 use crate::protocol::off_thread;
 use crate::protocol::outbox::{Outbox, Receipt};
+use crate::task::spawn_guarded;
 
 pub fn connect(
     endpoint: &Endpoint,
@@ -53,13 +54,16 @@ pub fn connect(
         (launch.clone(), endpoint.surroundings.clone(), watchdog.clone());
     launch.cwd = launch.cwd.or_else(|| Some(endpoint.server.circle.as_ref()?.directory.clone()));
     let spawn = move || Process::spawn(command::build(&launch, &surroundings)?, watchdog);
-    let running = teardown.guard();
-    actix_rt::spawn(async move {
+    let (running, after_panic) = (teardown.guard(), driver.clone());
+    let life = async move {
         match driver.screen(check).await {
             Ok(()) => driver.run(off_thread(spawn).await).await,
             Err(failure) => driver.run(Err(failure)).await,
         }
         drop(running);
+    };
+    spawn_guarded("a stdio transport", life, async move || {
+        after_panic.report(after_panic.shared.panicked()).await
     });
     Box::new(Stdio { shared, teardown, _on_drop: dropped.drop_guard() })
 }
@@ -81,6 +85,13 @@ impl Shared {
     fn abort(&self, why: Failure) {
         self.verdict.borrow_mut().get_or_insert(why);
         self.aborted.cancel();
+    }
+
+    /// The count of written bytes may be off now, so every frame counts as read.
+    fn panicked(&self) -> Failure {
+        self.stdin.take();
+        self.abort(Failure::after_panic());
+        Failure::after_panic()
     }
 }
 

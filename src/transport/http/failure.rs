@@ -1,19 +1,19 @@
-//! What a failed HTTP request means for its call and for the link.
+//! What a failed HTTP request means for its call and for the transport.
 
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
-use reqwest::{Response, StatusCode};
+use bytes::Bytes;
+use reqwest::StatusCode;
 use url::Url;
 
-use super::Link;
-use super::inbound::error_in;
 use super::quoting::shown;
 use crate::host::failure::Failure;
 use crate::lifecycle::state::Fault;
-use crate::protocol::frame::RpcError;
+use crate::protocol::decode::{Incoming, decode};
+use crate::protocol::frame::{Frame, RpcError};
 use crate::web::client;
-use crate::web::response::{is_busy, retry_after, start_of_body};
+use crate::web::response::is_busy;
 
 const HEADER_MISMATCH: i64 = -32020;
 pub const UNSUPPORTED_VERSION: i64 = -32022;
@@ -24,7 +24,7 @@ pub const STATELESS_ERRORS: RangeInclusive<i64> = UNSUPPORTED_VERSION..=HEADER_M
 const CERTIFICATE_ALERTS: [&str; 4] =
     ["CertificateRequired", "BadCertificate", "UnknownCA", "CertificateExpired"];
 
-pub struct Trouble {
+pub struct HttpFailure {
     pub consequence: Consequence,
     pub failure: Failure,
     pub status: Option<StatusCode>,
@@ -34,15 +34,15 @@ pub struct Trouble {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Consequence {
-    /// The request was not run, and no other would be until the link is made anew.
-    LinkLost,
+    /// The request was not run, and no other would be until the transport is made anew.
+    TransportLost,
     /// The request was not run.
     Refused,
     /// The request may have run.
     Unknown,
 }
 
-impl Trouble {
+impl HttpFailure {
     pub fn new(consequence: Consequence, failure: Failure) -> Self {
         Self { consequence, failure, status: None, rpc: None }
     }
@@ -67,7 +67,7 @@ impl Trouble {
             "check the `url`, and that the server is running"
         };
         Self::new(
-            if error.is_connect() { Consequence::LinkLost } else { Consequence::Unknown },
+            if error.is_connect() { Consequence::TransportLost } else { Consequence::Unknown },
             Failure::transient(format!("{} cannot be reached: {causes}", shown(url))).with_hint(hint),
         )
     }
@@ -95,40 +95,34 @@ impl Trouble {
                 .with_hint("the `url` seems to be a web page; it may lack a path such as /mcp");
         Self::new(Consequence::Unknown, failure)
     }
-}
 
-impl Link {
-    /// For a status that is not a success.
-    pub(super) async fn refusal(&self, response: Response, had_session: bool) -> Trouble {
-        let (status, retry_after) = (response.status(), retry_after(&response));
-        let is_elsewhere =
-            self.dialer.get().is_some_and(|dialer| dialer.url.origin() != response.url().origin());
-        let (url, body) = (shown(response.url()), start_of_body(response).await);
-        let rpc = error_in(&body);
+    /// For a status that is not a success. `summary` quotes the body.
+    pub fn of_status(head: &Head, body: &Bytes, summary: &str) -> Self {
+        let Head { status, retry_after, had_session, is_elsewhere, ref url } = *head;
+        let rpc = error_in(body);
         // A tool may have a parameter that is called a session, too.
         let mentions_session = rpc.as_ref().is_none_or(|rpc| rpc.code != RpcError::INVALID_PARAMS)
-            && String::from_utf8_lossy(&body).to_lowercase().contains("session");
+            && String::from_utf8_lossy(body).to_lowercase().contains("session");
         let lacks_method = rpc.as_ref().is_some_and(|rpc| rpc.code == RpcError::METHOD_NOT_FOUND);
         let has_expired = match status {
             StatusCode::NOT_FOUND => had_session && (mentions_session || !lacks_method),
             StatusCode::BAD_REQUEST => had_session && mentions_session,
             _ => false,
         };
-        let summary = self.summarise(status, &body);
         let (consequence, failure) = if has_expired {
             let hint = "if it runs as several replicas, each session must keep to one of them";
             (
-                Consequence::LinkLost,
+                Consequence::TransportLost,
                 Failure::transient(format!("it has forgotten the session ({summary})")).with_hint(hint),
             )
         } else {
             let mut failure =
                 Failure::new(Fault::Transient { retry_after }, format!("{url} answered {summary}"));
             failure.hint = retry_after.map(|wait| format!("it asks for a wait of {} s", wait.as_secs()));
-            failure.hint = failure.hint.or_else(|| is_elsewhere.then(|| adopt_hint(&url)));
+            failure.hint = failure.hint.or_else(|| is_elsewhere.then(|| adopt_hint(url)));
             (if status.is_client_error() { Consequence::Refused } else { Consequence::Unknown }, failure)
         };
-        Trouble {
+        Self {
             consequence,
             failure,
             status: Some(status),
@@ -137,7 +131,53 @@ impl Link {
     }
 }
 
+/// What counts of a response besides its body.
+pub struct Head {
+    pub status: StatusCode,
+    /// Fit to be shown.
+    pub url: String,
+    pub retry_after: Option<Duration>,
+    pub had_session: bool,
+    /// A redirect has led to another origin.
+    pub is_elsewhere: bool,
+}
+
 /// For a failure at another origin, to which a redirect has led.
 pub fn adopt_hint(target: &str) -> String {
     format!("no credentials follow a redirect; if you trust that address, make it the `url`: {target}")
+}
+
+/// The JSON-RPC error in the body of an HTTP error. A REST-style `{"error": "…"}` is not one.
+fn error_in(body: &Bytes) -> Option<RpcError> {
+    memchr::memmem::find(body, br#""jsonrpc""#)?;
+    decode(body.clone()).into_iter().find_map(|incoming| match incoming {
+        Incoming::Frame(Frame::Response { outcome: Err(error), .. }) => Some(error),
+        _ => None,
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_status_says_whether_the_request_may_have_run() {
+        let method_not_found = r#"{"jsonrpc":"2.0","id":1,"error":{"code":-32601,"message":"no"}}"#;
+        for (status, had_session, body, consequence) in [
+            (404, true, "", Consequence::TransportLost),
+            (404, true, method_not_found, Consequence::Refused),
+            (404, false, "", Consequence::Refused),
+            (400, true, "Bad session", Consequence::TransportLost),
+            (502, true, "", Consequence::Unknown),
+        ] {
+            let status = StatusCode::from_u16(status).unwrap();
+            let head =
+                Head { status, url: String::new(), retry_after: None, had_session, is_elsewhere: false };
+            assert_eq!(
+                HttpFailure::of_status(&head, &body.into(), "").consequence,
+                consequence,
+                "{status} {body}"
+            );
+        }
+    }
 }

@@ -1,0 +1,108 @@
+//! What is on its way to the server.
+
+use std::cell::{Cell, RefCell};
+use std::collections::{HashMap, HashSet};
+
+use tokio::sync::Notify;
+use tokio::task::AbortHandle;
+
+use crate::transport::Delivery;
+
+/// How many notifications and responses may be on their way.
+const MAX_MESSAGES: usize = 256;
+
+#[derive(Default)]
+pub struct InFlight {
+    /// The task of each request that still waits for its reply, by id.
+    requests: RefCell<HashMap<u64, AbortHandle>>,
+    /// Notifications and responses that the server has not acknowledged.
+    messages: Cell<usize>,
+    /// Requests that the server provably did not run.
+    undelivered: RefCell<HashSet<u64>>,
+    /// How many `Retry-After` waits are running.
+    pauses: Cell<usize>,
+    changed: Notify,
+}
+
+impl InFlight {
+    pub fn add_request(&self, id: u64, task: AbortHandle) {
+        self.requests.borrow_mut().insert(id, task);
+    }
+
+    /// Stops waiting for a request. Its task goes on, unless the caller aborts it.
+    pub fn remove_request(&self, id: u64) -> Option<AbortHandle> {
+        self.changed.notify_waiters();
+        self.requests.borrow_mut().remove(&id)
+    }
+
+    pub fn abort_requests(&self) {
+        self.requests.take().values().for_each(AbortHandle::abort);
+        self.changed.notify_waiters();
+    }
+
+    pub async fn requests_ended(&self) {
+        self.until(|| self.requests.borrow().is_empty()).await;
+    }
+
+    pub fn mark_undelivered(&self, id: u64) {
+        self.undelivered.borrow_mut().insert(id);
+    }
+
+    pub fn delivery(&self, id: u64) -> Delivery {
+        if self.undelivered.borrow().contains(&id) { Delivery::Never } else { Delivery::Read }
+    }
+
+    pub fn add_message(&self) {
+        self.messages.update(|count| count + 1);
+    }
+
+    /// Says whether that made room.
+    pub fn remove_message(&self) -> bool {
+        self.changed.notify_waiters();
+        self.messages.replace(self.messages.get() - 1) == MAX_MESSAGES
+    }
+
+    pub fn takes_messages(&self) -> bool {
+        self.messages.get() < MAX_MESSAGES
+    }
+
+    pub async fn messages_ended(&self) {
+        self.until(|| self.messages.get() == 0).await;
+    }
+
+    pub fn pause(&self) {
+        self.pauses.update(|count| count + 1);
+    }
+
+    pub fn resume(&self) {
+        self.pauses.update(|count| count - 1);
+    }
+
+    pub fn is_paused(&self) -> bool {
+        self.pauses.get() > 0
+    }
+
+    async fn until(&self, holds: impl Fn() -> bool) {
+        while !holds() {
+            self.changed.notified().await;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use futures_util::FutureExt;
+
+    use super::*;
+
+    #[test]
+    fn room_comes_back_once_and_the_last_acknowledgement_ends_the_wait() {
+        let in_flight = InFlight::default();
+        (0..=MAX_MESSAGES).for_each(|_| in_flight.add_message());
+        let mut ended = Box::pin(in_flight.messages_ended());
+        assert!(!in_flight.takes_messages() && (&mut ended).now_or_never().is_none());
+        let made_room: Vec<_> = (0..=MAX_MESSAGES).filter(|_| in_flight.remove_message()).collect();
+        assert_eq!(made_room, [1]);
+        assert!(in_flight.takes_messages() && ended.now_or_never().is_some());
+    }
+}

@@ -1,0 +1,256 @@
+//! One JSON-RPC message as a POST, and what becomes of it.
+
+mod opening;
+
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+use std::time::Duration;
+
+use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderValue};
+use reqwest::{Method, StatusCode};
+use tokio::task::AbortHandle;
+use tokio::time::{sleep, timeout};
+use tokio_util::sync::CancellationToken;
+
+use super::Parts;
+use super::failure::{Consequence, HttpFailure};
+use super::headers::{SESSION, VERSION};
+use super::inbound::Pending;
+use super::sender::{Reply, Request};
+use super::streams::{EVENT_STREAM, Streams};
+use crate::host::failure::Failure;
+use crate::lifecycle::state::Fault;
+use crate::protocol::codec::Line;
+use crate::protocol::decode::{Flaw, Incoming, Unreadable};
+use crate::protocol::frame::{Frame, Id};
+use crate::protocol::json::Object;
+use crate::protocol::method;
+use crate::protocol::outbox::Receipt;
+use crate::transport::TransportEvent;
+use crate::web::response::content_type;
+
+/// How long a call whose headers were out of date waits for the new listing.
+const RELISTING: Duration = Duration::from_secs(10);
+
+/// How long a notification or a response may go unacknowledged.
+const ACKNOWLEDGEMENT: Duration = Duration::from_secs(30);
+
+pub struct Outbound {
+    parts: Rc<Parts>,
+    streams: Streams,
+    /// Frames may leave.
+    is_open: CancellationToken,
+    /// Fires when `notifications/initialized` has arrived, which no later request may overtake.
+    greeted: RefCell<Option<CancellationToken>>,
+    has_tried_opening: Cell<bool>,
+}
+
+impl Outbound {
+    pub fn new(parts: Rc<Parts>, streams: Streams) -> Self {
+        let (is_open, greeted, has_tried_opening) = Default::default();
+        Self { parts, streams, is_open, greeted, has_tried_opening }
+    }
+
+    pub fn send(self: &Rc<Self>, frame: Frame) -> Receipt {
+        match &frame {
+            Frame::Request { id, .. } => {
+                let id = id.as_ours().unwrap_or_default();
+                self.spawn_request(id, frame);
+                return Receipt(id);
+            }
+            Frame::Notification { method, params } if *method == method::CANCELLED => {
+                let id = params.get("requestId").and_then(Id::read).and_then(|id| id.as_ours());
+                id.and_then(|id| self.parts.in_flight.remove_request(id)).inspect(AbortHandle::abort);
+                // In the stateless era, closing the stream is the cancellation.
+                if self.parts.session.has_handshake() {
+                    self.spawn_message(frame);
+                }
+            }
+            _ => self.spawn_message(frame),
+        }
+        Receipt(0)
+    }
+
+    fn spawn_request(self: &Rc<Self>, id: u64, frame: Frame) {
+        let (this, parts) = (self.clone(), self.parts.clone());
+        let after_panic = async move || {
+            parts.in_flight.remove_request(id);
+            let failure = Failure::after_panic();
+            parts.tasks.report(TransportEvent::Failed { id, failure, may_have_run: true }).await;
+        };
+        let task = self.parts.tasks.spawn_or(async move { this.exchange(id, frame).await }, after_panic);
+        self.parts.in_flight.add_request(id, task);
+    }
+
+    fn spawn_message(self: &Rc<Self>, frame: Frame) {
+        let is_greeting =
+            matches!(&frame, Frame::Notification { method, .. } if *method == method::INITIALIZED);
+        let greeted = is_greeting.then(|| self.greeted.borrow_mut().insert(CancellationToken::new()).clone());
+        let this = self.clone();
+        self.parts.in_flight.add_message();
+        self.parts.tasks.spawn(async move {
+            this.post(&frame).await;
+            if let Some(greeted) = greeted {
+                this.streams.listen_in_background().await;
+                greeted.cancel();
+            }
+            if this.parts.in_flight.remove_message() {
+                this.parts.tasks.report(TransportEvent::Room).await;
+            }
+        });
+    }
+
+    /// Keeps calls back for as long as the server asked.
+    fn pause(&self, wait: Duration) {
+        let parts = self.parts.clone();
+        parts.in_flight.pause();
+        self.parts.tasks.spawn(async move {
+            sleep(wait).await;
+            parts.in_flight.resume();
+            parts.tasks.report(TransportEvent::Room).await;
+        });
+    }
+
+    async fn exchange(&self, id: u64, frame: Frame) {
+        let Frame::Request { method, params, .. } = &frame else { return };
+        let Parts { session, in_flight, .. } = &*self.parts;
+        let pending = Pending { id, is_initialize: *method == method::INITIALIZE };
+        let greeted = self.greeted.borrow().clone();
+        self.is_open.cancelled().await;
+        if let Some(greeted) = greeted {
+            greeted.cancelled().await;
+        }
+        // A subscription never ends by itself, so a lost transport does not wait for it.
+        let is_subscription = *method == method::LISTEN;
+        if is_subscription {
+            in_flight.remove_request(id);
+        }
+
+        let outcome = match &**method {
+            method::INITIALIZE | method::DISCOVER if !session.has_listed() => {
+                self.greet(pending, &frame).await
+            }
+            method::CALL_TOOL => self.call_tool(pending, &frame, params).await,
+            _ => self.request(pending, &frame).await,
+        };
+        if let Err(mut failed) = outcome {
+            if !is_subscription && self.has_changed_era(&failed) {
+                (failed.consequence, failed.rpc) = (Consequence::TransportLost, None);
+            }
+            self.settle(id, failed, !session.has_listed() && !is_subscription).await;
+        }
+        in_flight.remove_request(id);
+    }
+
+    /// A call that is refused for its headers has not run. It goes once more if a new listing changes them.
+    async fn call_tool(&self, pending: Pending, frame: &Frame, params: &Object) -> Result<(), HttpFailure> {
+        let headers = || self.parts.session.headers_for(method::CALL_TOOL, params);
+        let sent = headers();
+        let mismatch = match self.request(pending, frame).await {
+            Err(failed) if failed.is_header_mismatch() && !self.has_changed_era(&failed) => failed,
+            outcome => return outcome,
+        };
+        if headers() == sent {
+            let listed = self.parts.session.next_listing();
+            let changed = Frame::notification(method::TOOLS_CHANGED, Object::new());
+            self.parts.tasks.report(TransportEvent::Heard(Incoming::Frame(changed))).await;
+            let _ = timeout(RELISTING, listed).await;
+        }
+        if headers() == sent { Err(mismatch) } else { self.request(pending, frame).await }
+    }
+
+    /// `is_vital`: without this request there is no connection.
+    async fn settle(&self, id: u64, failed: HttpFailure, is_vital: bool) {
+        let Parts { sender, in_flight, tasks, .. } = &*self.parts;
+        let HttpFailure { consequence, failure, rpc, .. } = failed;
+        let may_have_run = consequence == Consequence::Unknown;
+        if let Fault::Transient { retry_after: Some(wait) } = failure.fault {
+            self.pause(wait);
+        }
+        if let Some(error) = rpc {
+            let answer = Frame::response(Id::Number(id), Err(self.streams.inbound.without_tokens(error)));
+            tasks.report(TransportEvent::Heard(Incoming::Frame(answer))).await;
+        } else if is_vital || consequence == Consequence::TransportLost {
+            if !may_have_run {
+                in_flight.mark_undelivered(id);
+            }
+            tasks.lose(failure);
+        } else {
+            tasks.report(TransportEvent::Failed { id, failure: sender.masked(failure), may_have_run }).await;
+        }
+    }
+
+    async fn request(&self, pending: Pending, frame: &Frame) -> Result<(), HttpFailure> {
+        let (Parts { sender, session, .. }, inbound) = (&*self.parts, &self.streams.inbound);
+        let Reply { response, had_session, .. } = sender.send(&self.posting(frame), session).await?;
+        if session.is_sse() {
+            return self.streams.read_sse_receipt(pending, response).await;
+        }
+        let (status, kind, url) = (response.status(), content_type(&response), response.url().clone());
+        if !status.is_success() {
+            return Err(sender.refusal(response, had_session).await);
+        }
+        if let Some(id) = response.headers().get(SESSION).filter(|_| pending.is_initialize) {
+            session.set_id(url.origin(), id.clone());
+        }
+        if kind == EVENT_STREAM {
+            return self.streams.follow_stream(pending, response).await;
+        }
+        // Whatever the type says, since servers get it wrong.
+        let Some(body) = sender.read_body(response).await? else {
+            let flaw = Flaw::TooLarge { limit: sender.endpoint.max_message_size };
+            inbound
+                .receive(
+                    Incoming::Unreadable(Unreadable { id: None, is_request: false, flaw }),
+                    Some(pending),
+                )
+                .await;
+            return Ok(());
+        };
+        if inbound.receive_all(Line::Whole(body), Some(pending)).await {
+            return Ok(());
+        }
+        let is_page = !matches!(kind.as_str(), "" | "application/json") && status == StatusCode::OK;
+        let failed = if is_page && !sender.launch.skip_preflight {
+            HttpFailure::not_mcp(&url, &kind)
+        } else {
+            HttpFailure::unknown(format!("it answered HTTP {status} with no reply to the request"))
+        };
+        Err(HttpFailure { status: Some(status), ..failed })
+    }
+
+    /// Sends a notification or a response. Any 2xx is success, and a failure shows in the next request.
+    async fn post(&self, frame: &Frame) {
+        self.is_open.cancelled().await;
+        let Parts { sender, session, .. } = &*self.parts;
+        let why = match timeout(ACKNOWLEDGEMENT, sender.send(&self.posting(frame), session)).await {
+            Ok(Ok(Reply { response, .. })) if response.status().is_success() => return,
+            Ok(Ok(Reply { response, .. })) => format!("HTTP {}", response.status()),
+            Ok(Err(failed)) => sender.mask(&failed.failure.message),
+            Err(_) => "it did not answer".into(),
+        };
+        tracing::debug!("server '{}' may have missed a message: {why}", sender.endpoint.server.name);
+    }
+
+    fn posting(&self, frame: &Frame) -> Request {
+        let Parts { sender, session, .. } = &*self.parts;
+        let mut headers = session.version_header();
+        headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+        headers.insert(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
+        if let Frame::Request { method, params, .. } = frame {
+            headers.extend(session.headers_for(method, params));
+            // The entry's own header may name another version to open with.
+            let offered = params.text("protocolVersion").filter(|_| *method == method::INITIALIZE);
+            let offered = offered.filter(|_| !sender.launch.headers.contains_key(VERSION.as_str()));
+            headers.extend(offered.and_then(|version| Some((VERSION, version.parse().ok()?))));
+        }
+        let mut body = String::with_capacity(frame.size_hint());
+        frame.write(&mut body);
+        Request {
+            method: Method::POST,
+            url: session.sse_endpoint().cloned(),
+            headers,
+            body: Some(body.into()),
+        }
+    }
+}

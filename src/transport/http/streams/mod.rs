@@ -1,0 +1,172 @@
+//! The event streams of Streamable HTTP: a request's own, its resumption, and the optional standing one.
+
+mod sse;
+
+use std::time::Duration;
+
+use reqwest::header::{ACCEPT, HeaderValue};
+use reqwest::{Method, Response, StatusCode};
+use tokio::time::{Instant, sleep, timeout};
+use tokio_util::sync::CancellationToken;
+
+use super::Parts;
+use super::events::{EventStream, ResumePoint};
+use super::failure::{Consequence, HttpFailure};
+use super::inbound::{Inbound, Pending};
+use super::sender::{Reply, Request};
+use crate::protocol::codec::Line;
+use crate::web::response::content_type;
+
+pub const EVENT_STREAM: &str = "text/event-stream";
+
+/// The wait before a stream is opened again, unless the server has named one.
+const SHORTEST_PAUSE: Duration = Duration::from_millis(100);
+const LONGEST_PAUSE: Duration = Duration::from_secs(60);
+
+/// A stream that lasted this long was cut for being idle, and is opened again without delay.
+const STEADY: Duration = Duration::from_secs(10);
+
+/// How many resumptions in a row may bring nothing.
+const MAX_IDLE_RESUMPTIONS: u32 = 4;
+
+/// A stream that ends this soon after its reply leaves its connection fit for reuse.
+const STREAM_END: Duration = Duration::from_millis(500);
+
+/// How long requests wait for the standing stream, on which the server may want to answer them.
+const HEAD_START: Duration = Duration::from_millis(100);
+
+#[derive(Clone)]
+pub struct Streams {
+    pub inbound: Inbound,
+}
+
+impl Streams {
+    pub fn new(inbound: Inbound) -> Self {
+        Self { inbound }
+    }
+
+    fn parts(&self) -> &Parts {
+        &self.inbound.parts
+    }
+
+    fn events_of(&self, response: Response, resume_point: ResumePoint) -> EventStream {
+        EventStream::new(response, self.parts().sender.endpoint.max_message_size, resume_point)
+    }
+
+    /// Reads a request's stream until its reply. If it ends early it is resumed, but never posted again.
+    pub async fn follow_stream(&self, pending: Pending, response: Response) -> Result<(), HttpFailure> {
+        let (mut response, mut resume_point, mut idle_resumptions) =
+            (Some(response), ResumePoint::default(), 0);
+        loop {
+            idle_resumptions += 1;
+            if let Some(response) = response {
+                let mut stream = self.events_of(response, resume_point.clone());
+                if self.read_stream(&mut stream, Some(pending)).await {
+                    self.parts().in_flight.remove_request(pending.id);
+                    let _ = timeout(STREAM_END, self.read_stream(&mut stream, None)).await;
+                    return Ok(());
+                }
+                // A server that names a pause has asked to be polled.
+                if stream.parser.resume_point != resume_point || resume_point.retry.is_some() {
+                    idle_resumptions = 0;
+                }
+                resume_point = stream.parser.resume_point;
+            }
+            let is_resumable = resume_point.last_id.is_some()
+                && (self.parts().session.has_handshake() || pending.is_initialize);
+            if !is_resumable || idle_resumptions > MAX_IDLE_RESUMPTIONS {
+                return Err(HttpFailure::unknown("its event stream ended before the reply"));
+            }
+            sleep(resume_point.retry.unwrap_or(SHORTEST_PAUSE * (1 << idle_resumptions)).max(SHORTEST_PAUSE))
+                .await;
+            response = match self.open_stream(&resume_point).await {
+                Ok(response) => Some(response),
+                Err(failed) if is_final(&failed) => {
+                    return Err(HttpFailure::unknown(format!(
+                        "its event stream ended before the reply, and {}",
+                        failed.failure
+                    )));
+                }
+                Err(failed) => {
+                    sleep(failed.retry_after()).await;
+                    None
+                }
+            };
+        }
+    }
+
+    /// Says whether the reply to `pending` came. Otherwise the stream has ended.
+    async fn read_stream(&self, stream: &mut EventStream, pending: Option<Pending>) -> bool {
+        while let Some(event) = stream.next().await {
+            let is_message = matches!(event.kind.as_str(), "" | "message" | "error")
+                || matches!(event.data, Line::Skipped(_));
+            if is_message && self.inbound.receive_all(event.data, pending).await {
+                return true;
+            }
+        }
+        false
+    }
+
+    async fn open_stream(&self, resume_point: &ResumePoint) -> Result<Response, HttpFailure> {
+        let Parts { sender, session, .. } = self.parts();
+        let mut headers = session.version_header();
+        headers.insert(ACCEPT, HeaderValue::from_static(EVENT_STREAM));
+        if let Some(Ok(id)) = resume_point.last_id.as_deref().map(HeaderValue::from_bytes) {
+            headers.insert("last-event-id", id);
+        }
+        let Reply { response, .. } =
+            sender.send(&Request { method: Method::GET, url: None, headers, body: None }, session).await?;
+        let status = response.status();
+        match content_type(&response) {
+            _ if !status.is_success() => Err(sender.refusal(response, false).await),
+            kind if kind == EVENT_STREAM => Ok(response),
+            kind if kind == "text/html" => {
+                Err(HttpFailure { status: Some(status), ..HttpFailure::not_mcp(response.url(), &kind) })
+            }
+            _ => Err(HttpFailure {
+                status: Some(status),
+                ..HttpFailure::unknown("it answered with no event stream")
+            }),
+        }
+    }
+
+    /// Keeps open the stream on which a handshake-era server speaks unasked, if it has one.
+    pub async fn listen_in_background(&self) {
+        if self.parts().session.is_sse() {
+            return;
+        }
+        let (streams, tried) = (self.clone(), CancellationToken::new());
+        let first_try = tried.clone();
+        self.parts().tasks.spawn(async move {
+            let (mut resume_point, mut pause) = (ResumePoint::default(), SHORTEST_PAUSE);
+            loop {
+                let (began, opened) = (Instant::now(), streams.open_stream(&resume_point).await);
+                tried.cancel();
+                match opened {
+                    Ok(response) => {
+                        let mut stream = streams.events_of(response, resume_point);
+                        streams.read_stream(&mut stream, None).await;
+                        resume_point = stream.parser.resume_point;
+                    }
+                    // It may only have forgotten that event.
+                    Err(failed) if is_final(&failed) && resume_point.last_id.take().is_none() => return,
+                    Err(failed) => sleep(failed.retry_after()).await,
+                }
+                pause =
+                    if began.elapsed() > STEADY { SHORTEST_PAUSE } else { (pause * 4).min(LONGEST_PAUSE) };
+                sleep(pause.max(resume_point.retry.unwrap_or_default())).await;
+            }
+        });
+        let _ = timeout(HEAD_START, first_try.cancelled()).await;
+    }
+}
+
+/// Whether asking for the stream again would get the same answer. A conflict means that the server has not
+/// yet noticed the end of the old one.
+fn is_final(HttpFailure { status, consequence, .. }: &HttpFailure) -> bool {
+    match *status {
+        Some(StatusCode::CONFLICT | StatusCode::TOO_MANY_REQUESTS) => false,
+        Some(status) => !status.is_server_error() || status == StatusCode::NOT_IMPLEMENTED,
+        None => *consequence == Consequence::Refused,
+    }
+}

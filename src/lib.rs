@@ -31,17 +31,18 @@
 #[doc(hidden)]
 pub mod actors;
 #[doc(hidden)]
+pub mod api;
+#[doc(hidden)]
 pub mod auth;
+#[doc(hidden)]
+pub mod builtin_tools;
 #[doc(hidden)]
 pub mod catalog;
 #[doc(hidden)]
 pub mod config;
-mod disk;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod gateway;
-#[doc(hidden)]
-pub mod host;
 #[doc(hidden)]
 pub mod hub;
 #[doc(hidden)]
@@ -53,42 +54,38 @@ pub mod protocol;
 #[doc(hidden)]
 pub mod render;
 #[doc(hidden)]
-pub mod slug;
-mod sync;
-mod task;
+pub mod sys;
 #[doc(hidden)]
 pub mod transport;
-#[cfg(feature = "oauth")]
-mod watch;
+#[doc(hidden)]
+pub mod util;
 mod web;
 
 #[cfg(feature = "oauth")]
 #[doc(inline)]
 pub use self::auth::LoginPrompt;
 #[doc(inline)]
-pub use self::{
-    catalog::conversation::{ConversationTools, Refresh},
-    catalog::pins::HeldTool,
-    catalog::tools::{Tool, Tools},
-    config::{Config, ConfigError, Loader, Provider, Warning},
-    host::caller::{Caller, Cancellation},
-    host::error::{Error, ErrorKind},
-    host::event::{Event, Events, LogLevel, LogMessage, Progress},
-    host::hooks::HookError,
-    host::hooks::form::Field,
-    host::hooks::prompter::{Decision, ElicitationCounters, Prompt, Prompter},
-    host::hooks::sampler::{Sample, SampleRequest, Sampler, SamplingCounters},
-    host::output::ToolOutput,
-    host::prompt::{PromptArgument, PromptMessage, PromptOutput, PromptTemplate},
-    host::question::{Answer, Question},
-    host::resource::{Resource, ResourceContents, ResourceTemplate},
-    host::status::{Changes, ServerState, ServerStatus},
-    hub::actor,
-    hub::{BlockingHub, Hub, HubBuilder, InputRequired, Outcome, ProbeReport},
-    lifecycle::breaker::BreakerState,
-    protocol::frame::RpcError,
-    protocol::json::Json,
-};
+pub use self::catalog::conversation::{ConversationTools, Refresh};
+pub use self::catalog::pins::HeldTool;
+pub use self::catalog::tools::{Tool, Tools};
+pub use self::config::{Config, ConfigError, Loader, Provider, Warning};
+pub use self::hub::{BlockingHub, Hub, HubBuilder, InputRequired, Outcome, ProbeReport, actor};
+pub use self::lifecycle::breaker::BreakerState;
+pub use self::protocol::frame::RpcError;
+pub use self::protocol::json::Json;
+pub use crate::api::caller::{Caller, Cancellation};
+pub use crate::api::error::{Error, ErrorKind};
+pub use crate::api::event::{Event, Events, LogLevel, LogMessage, Progress};
+pub use crate::api::hooks::HookError;
+pub use crate::api::hooks::form::Field;
+pub use crate::api::hooks::prompter::{Decision, ElicitationCounters, Prompt, Prompter};
+pub use crate::api::hooks::sample::Sample;
+pub use crate::api::hooks::sampler::{SampleRequest, Sampler, SamplingCounters};
+pub use crate::api::output::ToolOutput;
+pub use crate::api::prompt::{PromptArgument, PromptMessage, PromptOutput, PromptTemplate};
+pub use crate::api::question::{Answer, Question};
+pub use crate::api::resource::{Resource, ResourceContents, ResourceTemplate};
+pub use crate::api::status::{Changes, ServerState, ServerStatus};
 
 /// Compiles the Rust snippets of the manual.
 #[cfg(doctest)]

@@ -13,8 +13,8 @@ pub use self::challenge::Challenge;
 pub use self::oauth::{Authorizer, LoginPrompt, Store, login, logout, tokens_changed};
 #[cfg(not(feature = "oauth"))]
 pub use self::plain::{Authorizer, tokens_changed};
+use crate::api::failure::Failure;
 use crate::config::{RemoteLaunch, basic_credentials};
-use crate::host::failure::Failure;
 use crate::lifecycle::state::Fault;
 
 /// A user name in the URL becomes such a header too.

@@ -3,8 +3,8 @@
 use std::borrow::Cow;
 
 use super::{Challenge, refused};
+use crate::api::failure::Failure;
 use crate::config::{Endpoint, RemoteLaunch};
-use crate::host::failure::Failure;
 
 pub struct Authorizer(RemoteLaunch);
 

@@ -12,12 +12,12 @@ use super::listing::Listing;
 use super::pins::Pins;
 use super::unlisted;
 use crate::config::{Endpoint, Server};
-use crate::disk;
 use crate::protocol::era::Revision;
 use crate::protocol::handshake::Greeting;
 use crate::protocol::json::{Json, Object};
-use crate::protocol::off_thread;
-use crate::slug::{digest, file_stem};
+use crate::sys::disk;
+use crate::util::offload::off_thread;
+use crate::util::slug::{digest, file_stem};
 
 const FORMAT: Json = Json::literal("1");
 /// For each server name. Any change to an entry's launch, such as a new token, makes new files.

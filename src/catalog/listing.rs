@@ -6,7 +6,8 @@ use std::sync::Arc;
 use super::definition::ToolDefinition;
 use crate::protocol::handshake::{Greeting, HandshakeError, Peer};
 use crate::protocol::json::{Json, Object};
-use crate::protocol::{method, off_thread_if_large};
+use crate::protocol::method;
+use crate::util::offload::off_thread_if_large;
 
 pub const MAX_PAGES: usize = 50;
 

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use crate::slug::{is_legal, sanitise, with_suffix};
+use crate::util::slug::{is_legal, sanitise, with_suffix};
 
 /// How many names of vanished tools are kept out of use. Only a server that invents names forever gets here.
 const MAX_RETIRED: usize = 100_000;
@@ -120,7 +120,7 @@ impl Names {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::slug::digest;
+    use crate::util::slug::digest;
 
     fn assign(names: &mut Names, tools: &[(&str, &str)]) -> Vec<String> {
         let origins: Vec<Origin> =

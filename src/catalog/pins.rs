@@ -12,10 +12,10 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::listing::Listing;
-use crate::disk;
 use crate::protocol::era::Revision;
 use crate::protocol::json::Json;
-use crate::slug::file_stem;
+use crate::sys::disk;
+use crate::util::slug::file_stem;
 
 const VERSION: u32 = 1;
 

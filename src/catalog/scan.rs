@@ -1,8 +1,7 @@
 //! Looks for descriptions that talk to the model behind its user's back. A finding never blocks a tool.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::LazyLock;
 
-use super::definition::ToolDefinition;
 use super::schema::hides;
 use crate::protocol::json::Json;
 use crate::render::invisible::strip_description;
@@ -106,11 +105,10 @@ fn may_begin_phrase(token: &str) -> bool {
 
 /// What to tell the user about a server's tools and instructions.
 pub fn notes<'a>(
-    tools: impl Iterator<Item = &'a Arc<ToolDefinition>>,
+    mut suspects: impl Iterator<Item = (&'a str, &'a Findings)>,
     instructions: Option<&str>,
     redactor: &Redactor,
 ) -> Vec<String> {
-    let mut suspects = tools.filter_map(|tool| Some((&tool.name, tool.findings.as_ref()?)));
     let mut notes: Vec<_> =
         suspects.by_ref().take(MAX_NOTES).map(|(name, findings)| findings.note(name, redactor)).collect();
     if let more @ 1.. = suspects.count() {

@@ -7,8 +7,8 @@ use std::fs::{self, File, TryLockError};
 use std::path::Path;
 use std::time::Duration;
 
-use crate::disk;
 use crate::protocol::json::Json;
+use crate::sys::disk;
 
 const CONTENT: &str = r#"{"format":1}"#;
 

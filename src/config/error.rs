@@ -5,7 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::suggest;
+use crate::util::suggest::suggest;
 
 /// Why a config as a whole could not be loaded. A fault in one server's entry blocks only that server, and
 /// is not an error.
@@ -108,7 +108,7 @@ pub struct Warning {
 }
 
 impl Warning {
-    pub(super) fn new(server: Option<Arc<str>>, problem: &Problem) -> Self {
+    pub(crate) fn new(server: Option<Arc<str>>, problem: &Problem) -> Self {
         Self { server, text: problem.to_string() }
     }
 
@@ -126,7 +126,7 @@ impl fmt::Display for Warning {
 
 /// A fault and its place, before it is known whether it warns, blocks a server or fails the load.
 #[derive(Default)]
-pub(super) struct Problem {
+pub(crate) struct Problem {
     pub file: Option<PathBuf>,
     pub line: Option<usize>,
     pub key: Option<String>,

@@ -1,62 +1,54 @@
 //! What the user asked for: the config file, read into typed entries.
 //!
-//! `loader` settles where things are, `source` gathers the text and the variables, `document` parses the
-//! text, and `read` gives it meaning. Nothing here logs: faults come back as values.
+//! `load` finds the text and the variables, `document` parses the text, and `read` turns it into the types of
+//! `model`. Nothing here logs: faults come back as values.
 
 pub mod dialect;
-mod digest;
 mod document;
-mod dotenv;
 #[cfg(feature = "cli")]
 pub mod edit;
-mod endpoint;
 mod error;
-mod file;
-mod filter;
-mod home;
-mod launch;
-mod loader;
-mod provider;
+pub mod files;
+pub mod keys;
+pub mod load;
+pub mod model;
 mod read;
+pub mod safety;
 #[cfg(test)]
 mod schema;
-mod secrets;
-mod selection;
-mod server;
-mod settings;
-mod sharing;
-mod source;
-mod suggest;
-mod surroundings;
-mod suspicious;
-mod variables;
-mod wrapped;
 
+use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use document::Node;
-pub use endpoint::Endpoint;
-use error::Problem;
-pub use error::{ConfigError, Warning};
-pub use filter::ToolFilter;
 use indexmap::{IndexMap, IndexSet};
-pub use launch::{
+
+use self::document::Node;
+use self::error::Problem;
+pub use self::error::{ConfigError, Warning};
+pub use self::load::loader::{Loader, OWN_FILE, PROJECT_FILE, default_file};
+use self::load::source::{Content, Site, Source};
+pub use self::load::variables::own_executable;
+pub use self::load::wrapped::{Wrapped, are_wrapping, wrapped_command};
+pub use self::model::endpoint::Endpoint;
+pub use self::model::filter::ToolFilter;
+pub use self::model::launch::{
     ClientCert, Flow, Launch, OAuth, RemoteLaunch, RemoteTransport, StdioLaunch, Verification,
     basic_credentials,
 };
-pub use loader::{Loader, OWN_FILE, PROJECT_FILE, default_file};
-pub use provider::Provider;
-pub use selection::Selection;
-pub use server::{Concurrency, Entry, EraChoice, Policy, Retries, Sampling, Server, Standing, Trust, Tuning};
-pub use settings::Settings;
-pub use sharing::{Circle, Share, Tenant};
-use source::{Content, Site, Source};
-pub use suggest::suggest;
-pub use surroundings::{LINEAGE, Surroundings};
-pub use variables::own_executable;
-pub use wrapped::{Wrapped, are_wrapping, wrapped_command};
+pub use self::model::provider::Provider;
+pub use self::model::selection::Selection;
+pub use self::model::server::{
+    Concurrency, Entry, EraChoice, Policy, Retries, Sampling, Server, Standing, Trust, Tuning,
+};
+pub use self::model::settings::Settings;
+pub use self::model::sharing::{Circle, Share, Tenant};
+pub use self::model::surroundings::{LINEAGE, Surroundings};
+
+/// The process environment, or what the host gave in its place.
+type Environment = BTreeMap<OsString, OsString>;
 
 /// The servers to run and how to treat them, as read at one moment.
 ///

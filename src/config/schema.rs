@@ -5,7 +5,7 @@
 
 use serde_json::{Map, Value, json};
 
-use super::read::{ALIASES, KEYS, NESTED_KEYS, SETTINGS_KEYS};
+use super::keys::{ALIASES, KEYS, NESTED_KEYS, SETTINGS_KEYS};
 
 #[derive(Clone, Copy)]
 enum Type {

@@ -2,17 +2,18 @@
 
 use serde_json::json;
 
+use crate::api::error::{Error, ErrorKind};
+use crate::api::event::{LogLevel, LogMessage};
 use crate::catalog::tools::Tool;
 use crate::config::Provider;
-use crate::host::error::{Error, ErrorKind};
-use crate::host::event::{LogLevel, LogMessage};
 use crate::hub::Hub;
 use crate::protocol::decode::Flaw;
 use crate::protocol::era::{Revision, meta};
 use crate::protocol::frame::{Frame, Id, RpcError};
 use crate::protocol::json::{Json, Object};
-use crate::protocol::{method, off_thread_if_large};
+use crate::protocol::method;
 use crate::render::mend;
+use crate::util::offload::off_thread_if_large;
 
 const PARSE_ERROR: i64 = -32700;
 pub const INVALID_PARAMS: i64 = -32602;

@@ -1,19 +1,19 @@
 //! One scope offered as an MCP server: what its clients have in common.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
 
 use serde_json::json;
 use tokio::sync::broadcast;
 use tokio_util::sync::CancellationToken;
 
-use super::continuations::Continuations;
-use super::inventory::Inventory;
-use super::metrics::Metrics;
-use super::shelves::Kind;
-use super::watches::Watches;
-use crate::host::event::{Event, Events};
-use crate::host::status::ServerState;
+use super::admin::metrics::Metrics;
+use super::calls::continuations::Continuations;
+use super::change::Change;
+use super::resources::inventory::Inventory;
+use super::resources::shelves::Kind;
+use super::resources::watches::Watches;
+use crate::api::event::{Event, Events};
+use crate::api::status::ServerState;
 use crate::hub::Hub;
 use crate::messages::registry::Snapshot;
 use crate::protocol::json::Json;
@@ -35,22 +35,6 @@ impl Company {
     pub fn capabilities() -> Json {
         json!({"elicitation": {}, "sampling": {}}).into()
     }
-}
-
-/// What may concern any client.
-#[derive(Clone, Debug)]
-pub enum Change {
-    Tools {
-        generation: u64,
-    },
-    Prompts,
-    Resources,
-    Updated {
-        server: Arc<str>,
-        uri: Arc<str>,
-    },
-    /// Some changes went unheard.
-    Anything,
 }
 
 pub struct Service {
@@ -171,10 +155,4 @@ fn providers(snapshot: &Snapshot, kind: Kind) -> impl Iterator<Item = &Arc<str>>
         .filter(move |view| kind.is_offered_by(view))
         .map(|view| &view.member.server.name);
     names.filter(|name| snapshot.unavailable.iter().all(|(down, _)| down != *name))
-}
-
-/// Tells one party's requests from all others', on connections that they share.
-pub fn new_conversation() -> u64 {
-    static NEXT: AtomicU64 = AtomicU64::new(1);
-    NEXT.fetch_add(1, Ordering::Relaxed)
 }

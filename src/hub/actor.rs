@@ -3,11 +3,11 @@
 use actix::prelude::*;
 
 use super::Hub;
-use crate::host::caller::Caller;
-use crate::host::error::Error;
-use crate::host::event::Event;
-use crate::host::output::ToolOutput;
-use crate::host::status::ServerStatus;
+use crate::api::caller::Caller;
+use crate::api::error::Error;
+use crate::api::event::Event;
+use crate::api::output::ToolOutput;
+use crate::api::status::ServerStatus;
 use crate::protocol::json::Json;
 
 /// A [`Hub`] behind an address. Its messages are handled side by side, so a slow call delays no other.

@@ -3,11 +3,11 @@
 use futures_executor::block_on;
 
 use super::Hub;
+use crate::api::caller::Caller;
+use crate::api::error::Error;
+use crate::api::output::ToolOutput;
+use crate::api::status::ServerStatus;
 use crate::catalog::tools::Tools;
-use crate::host::caller::Caller;
-use crate::host::error::Error;
-use crate::host::output::ToolOutput;
-use crate::host::status::ServerStatus;
 use crate::protocol::json::Json;
 
 /// A [`Hub`] whose methods block. Never use it on the thread that the actors run on.

@@ -3,12 +3,13 @@
 use std::sync::{Arc, MutexGuard};
 
 use super::Hub;
-use crate::config::{Config, ConfigError, Entry, Server, Standing, suggest};
-use crate::host::error::{Error, ErrorKind};
-use crate::host::status::{Changes, ServerStatus};
+use crate::api::error::{Error, ErrorKind};
+use crate::api::status::{Changes, ServerStatus};
+use crate::config::{Config, ConfigError, Entry, Server, Standing};
 use crate::messages::supervisor::Apply;
 use crate::render::text::one_line;
-use crate::sync::lock;
+use crate::util::suggest::suggest;
+use crate::util::sync::lock;
 
 impl Hub {
     /// Adds a server of the host's own, written like an entry of the config file, and waits until it is

@@ -9,11 +9,11 @@ use tokio::sync::oneshot::error::RecvError;
 use tokio::time::Instant;
 
 use super::sequel::Sequel;
-use crate::host::caller::{Caller, Cancellation};
-use crate::host::error::Error;
-use crate::host::failure::Failure;
-use crate::host::hooks::Hooks;
-use crate::host::question::{Answer, Origin, Question};
+use crate::api::caller::{Caller, Cancellation};
+use crate::api::error::Error;
+use crate::api::failure::Failure;
+use crate::api::hooks::Hooks;
+use crate::api::question::{Answer, Origin, Question};
 use crate::messages::connection::{Call, CallId, Cancel, Resume, Step};
 use crate::messages::registry::Member;
 use crate::protocol::frame::RpcError;

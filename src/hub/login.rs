@@ -5,11 +5,11 @@ use std::future::pending;
 use tokio::sync::oneshot;
 
 use super::Hub;
+use crate::api::error::{Error, ErrorKind};
+use crate::api::failure::Failure;
+use crate::api::status::{ServerState, ServerStatus};
 use crate::auth::{self, LoginPrompt};
 use crate::config::{Endpoint, Launch};
-use crate::host::error::{Error, ErrorKind};
-use crate::host::failure::Failure;
-use crate::host::status::{ServerState, ServerStatus};
 use crate::lifecycle::state::Fault;
 
 impl Hub {

@@ -30,16 +30,16 @@ pub use self::probe::{ProbeReport, one_attempt, probe, warm};
 pub(crate) use self::search::Detour;
 use self::system::System;
 pub use self::system::new_runtime;
-use crate::catalog::search::SearchTool;
+use crate::api::caller::Caller;
+use crate::api::error::{Error, ErrorKind};
+use crate::api::event::{Entrance, Events};
+use crate::api::hooks::Hooks;
+use crate::api::output::ToolOutput;
+use crate::api::roots::Roots;
+use crate::api::status::ServerStatus;
+use crate::builtin_tools::search::SearchTool;
 use crate::catalog::tools::Tools;
 use crate::config::{Concurrency, Config};
-use crate::host::caller::Caller;
-use crate::host::error::{Error, ErrorKind};
-use crate::host::event::{Entrance, Events};
-use crate::host::hooks::Hooks;
-use crate::host::output::ToolOutput;
-use crate::host::roots::Roots;
-use crate::host::status::ServerStatus;
 use crate::messages::registry::{ScopeId, Snapshot};
 use crate::messages::supervisor::{DiscoverAll, GetStatus, Restart, Shutdown};
 use crate::protocol::json::{Json, Object};
@@ -195,7 +195,7 @@ impl Hub {
         let snapshot = self.snapshot();
         for status in &mut all {
             if let (Some(hooks), Some(view)) = (&self.0.hooks, snapshot.server(&status.name)) {
-                hooks.add_counters(&view.member.server, status);
+                (status.sampling, status.elicitation) = hooks.counters(&view.member.server);
             }
         }
         all

@@ -5,8 +5,8 @@ use std::sync::LazyLock;
 use memchr::memmem::Finder;
 
 use super::Hub;
-use crate::catalog::utility::Utility;
-use crate::host::output::ToolOutput;
+use crate::api::output::ToolOutput;
+use crate::builtin_tools::utility::Utility;
 use crate::messages::registry::{Route, Snapshot};
 use crate::protocol::json::Json;
 use crate::render::block::Block;

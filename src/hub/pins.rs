@@ -1,8 +1,8 @@
 //! Tools that are held because they differ from their pins.
 
 use super::Hub;
+use crate::api::error::Error;
 use crate::catalog::pins::{HeldTool, Pins};
-use crate::host::error::Error;
 
 impl Hub {
     /// The tools of a server with `pin_tools` that have changed or appeared since they were approved.

@@ -8,12 +8,12 @@ use tokio::sync::oneshot;
 use super::Hub;
 use super::system::{new_runtime, real_edges};
 use crate::actors::{Advertised, Edges};
+use crate::api::error::{Error, ErrorKind};
+use crate::api::event::Event;
+use crate::api::status::ServerState;
 use crate::catalog::cache::{NoCache, TrialCache};
 use crate::catalog::tools::Tool;
 use crate::config::{Config, Standing};
-use crate::host::error::{Error, ErrorKind};
-use crate::host::event::Event;
-use crate::host::status::ServerState;
 use crate::protocol::json::Json;
 
 /// What one server did when it was tried.

@@ -5,12 +5,12 @@ use std::sync::Arc;
 use bytestring::ByteString;
 
 use super::{Exchange, Hub};
-use crate::config::suggest;
-use crate::host::caller::Caller;
-use crate::host::error::{Error, ErrorKind};
+use crate::api::caller::Caller;
+use crate::api::error::{Error, ErrorKind};
 use crate::messages::registry::{Route, Snapshot};
 use crate::protocol::json::{Json, Object};
 use crate::protocol::method;
+use crate::util::suggest::suggest;
 
 impl Hub {
     #[cfg(feature = "cli")]

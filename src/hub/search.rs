@@ -2,11 +2,11 @@
 
 use super::Hub;
 use super::routing::no_route;
-use crate::catalog::own::refusal;
-use crate::catalog::search::{self, Query, SearchTool, Wish};
+use crate::api::caller::Caller;
+use crate::api::error::Error;
+use crate::builtin_tools::common::refusal;
+use crate::builtin_tools::search::{self, Query, SearchTool, Wish};
 use crate::catalog::tools::Tool;
-use crate::host::caller::Caller;
-use crate::host::error::Error;
 use crate::messages::registry::Snapshot;
 use crate::protocol::json::{Json, Object};
 use crate::render::text::{one_line, shorten};

@@ -7,10 +7,10 @@ use futures_util::future::BoxFuture;
 
 use super::system::System;
 use super::{Exchange, Outcome};
+use crate::api::caller::Caller;
+use crate::api::error::{Error, ErrorKind};
+use crate::builtin_tools::utility::Utility;
 use crate::catalog::listing::MAX_PAGES;
-use crate::catalog::utility::Utility;
-use crate::host::caller::Caller;
-use crate::host::error::{Error, ErrorKind};
 use crate::messages::registry::Member;
 use crate::protocol::json::{Json, Object};
 

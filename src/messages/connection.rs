@@ -9,13 +9,13 @@ use bytestring::ByteString;
 use tokio::sync::oneshot;
 use tokio::time::Instant;
 
+use crate::api::caller::Caller;
+use crate::api::error::Error;
+use crate::api::event::Audience;
+use crate::api::question::{Answer, Question};
+use crate::api::status::ServerStatus;
 use crate::catalog::listing::Listing;
 use crate::config::{Endpoint, Policy};
-use crate::host::caller::Caller;
-use crate::host::error::Error;
-use crate::host::event::Audience;
-use crate::host::question::{Answer, Question};
-use crate::host::status::ServerStatus;
 use crate::protocol::json::{Json, Object};
 use crate::transport::TransportEvent;
 

@@ -7,15 +7,15 @@ use actix::Message;
 use tokio::sync::watch;
 
 use super::connection::Line;
+use crate::api::error::Error;
+use crate::api::event::Audience;
+use crate::api::failure::Failure;
+use crate::builtin_tools::utility::Utility;
 use crate::catalog::definition::ToolDefinition;
 use crate::catalog::listing::Listing;
 use crate::catalog::names::Naming;
 use crate::catalog::tools::{Tool, Tools};
-use crate::catalog::utility::Utility;
 use crate::config::{Provider, Server, Settings};
-use crate::host::error::Error;
-use crate::host::event::Audience;
-use crate::host::failure::Failure;
 
 handle! {
     /// The registry as connections see it.

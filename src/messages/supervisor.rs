@@ -3,8 +3,8 @@
 use actix::Message;
 
 use super::registry::{OpenView, ScopeId};
+use crate::api::status::{Changes, ServerStatus};
 use crate::config::Config;
-use crate::host::status::{Changes, ServerStatus};
 
 handle! {
     SupervisorHandle {

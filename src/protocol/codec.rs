@@ -6,7 +6,7 @@ use bytes::{Buf, Bytes, BytesMut};
 use tokio_util::codec::Decoder;
 
 use super::decode::{self, CLUE_BYTES, Incoming, Unreadable};
-use super::fairness::{charge, freed_off_thread, off_thread_if_large};
+use crate::util::offload::{charge, freed_off_thread, off_thread_if_large};
 
 /// A pipe holds this much, so a larger read gains nothing.
 const READ_SIZE: usize = 64 << 10;

@@ -8,11 +8,8 @@ use bytestring::ByteString;
 use serde_json::value::RawValue;
 
 use super::frame::{Frame, Id, RpcError};
-use super::json::{Json, Object};
+use super::json::{Json, MAX_NESTING, Object};
 use super::{repair, split};
-
-/// The deepest nesting that is passed on. Common parsers run out of stack not far beyond it.
-pub const MAX_NESTING: usize = 512;
 
 /// How much of each end of an unreadable message is searched for its id.
 pub const CLUE_BYTES: usize = 1024;

@@ -6,14 +6,10 @@ mod check;
 pub mod codec;
 pub mod decode;
 pub mod era;
-pub mod fairness;
 pub mod frame;
 pub mod handshake;
 pub mod json;
 pub mod method;
 pub mod outbox;
 mod repair;
-
 pub mod split;
-
-pub use self::fairness::{off_thread, off_thread_if_large};

@@ -8,10 +8,10 @@ use bytes::{Bytes, BytesMut};
 use tokio::io::{AsyncWrite, AsyncWriteExt};
 use tokio::sync::Notify;
 
-use super::fairness::charge;
 use super::frame::Frame;
 use super::json::{Json, Sink};
-use crate::sync::lock;
+use crate::util::offload::charge;
+use crate::util::sync::lock;
 
 /// Senders are asked to wait once this many bytes are unwritten. One frame may take the queue past it.
 const HIGH_WATER: u64 = 8 << 20;

@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{self, Write};
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 use std::time::Duration;
@@ -12,7 +11,7 @@ use data_encoding::{BASE64_NOPAD, Encoding};
 
 use super::block::{Binary, Block, Kind};
 use super::file_name;
-use crate::disk;
+use crate::sys::disk;
 
 const MAX_BYTES: usize = 50 << 20;
 
@@ -126,7 +125,7 @@ pub fn decode(data: &str) -> Result<Vec<u8>, NotSaved> {
 
 fn create(folder: &Path, name: &str) -> io::Result<File> {
     disk::create_folder(folder)?;
-    File::options().write(true).create_new(true).mode(0o600).open(folder.join(name))
+    disk::private_file().write(true).create_new(true).open(folder.join(name))
 }
 
 fn sweep(cache: &Path) -> io::Result<()> {

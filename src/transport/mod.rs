@@ -12,9 +12,9 @@ use futures_util::future::LocalBoxFuture;
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
+use crate::api::failure::Failure;
 use crate::catalog::listing::Listing;
 use crate::config::{Endpoint, Launch};
-use crate::host::failure::Failure;
 use crate::protocol::decode::Incoming;
 use crate::protocol::frame::Frame;
 use crate::protocol::outbox::Receipt;

@@ -7,8 +7,8 @@ use reqwest::{Client, ClientBuilder, redirect};
 
 use super::proxy::Proxies;
 use super::tls;
+use crate::api::failure::Failure;
 use crate::config::{RemoteLaunch, Surroundings};
-use crate::host::failure::Failure;
 
 const USER_AGENT: &str = concat!("hermes-mcp/", env!("CARGO_PKG_VERSION"));
 

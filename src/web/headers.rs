@@ -3,8 +3,8 @@
 use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue};
 use url::Url;
 
+use crate::api::failure::Failure;
 use crate::config::{RemoteLaunch, basic_credentials};
-use crate::host::failure::Failure;
 
 /// More than servers take, and far fewer than make a [`HeaderMap`] panic.
 const MAX_HEADERS: usize = 256;

@@ -3,7 +3,7 @@
 use reqwest::{NoProxy, Proxy};
 use url::Url;
 
-use crate::host::failure::Failure;
+use crate::api::failure::Failure;
 
 const LOOPBACK: [&str; 3] = ["localhost", "127.0.0.0/8", "::1"];
 const SCHEMES: [&str; 6] = ["http", "https", "socks4", "socks4a", "socks5", "socks5h"];

@@ -10,8 +10,8 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer, PrivatePkcs8KeyDer};
 use rustls::{ClientConfig, RootCertStore};
 
 use super::verifier::{Roots, Verifier};
+use crate::api::failure::Failure;
 use crate::config::{ClientCert, RemoteLaunch, Verification};
-use crate::host::failure::Failure;
 
 pub fn config(launch: &RemoteLaunch) -> Result<ClientConfig, Failure> {
     let provider = provider();

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use actix::Addr;
 use hermes_mcp::actors::registry::Registry;
 use hermes_mcp::actors::restart::supervise;
+use hermes_mcp::api::event::Audience;
+use hermes_mcp::api::failure::Failure;
 use hermes_mcp::catalog::names::Naming;
-use hermes_mcp::host::event::Audience;
-use hermes_mcp::host::failure::Failure;
 use hermes_mcp::messages::connection::Line;
 use hermes_mcp::messages::registry::{
     CloseView, ConnectionId, Define, Deregister, Flush, Member, OpenView, Primed, Register, ScopeId,

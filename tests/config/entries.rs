@@ -1,8 +1,7 @@
 use std::time::Duration;
 
-use hermes_mcp::config::{
-    Concurrency, EraChoice, Policy, Retries, Settings, Standing, Trust, Tuning, suggest,
-};
+use hermes_mcp::config::{Concurrency, EraChoice, Policy, Retries, Settings, Standing, Trust, Tuning};
+use hermes_mcp::util::suggest::suggest;
 
 use crate::support::*;
 

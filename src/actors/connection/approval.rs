@@ -5,9 +5,9 @@ use serde_json::json;
 
 use super::Connection;
 use super::ledger::{Entry, Phase};
+use crate::api::error::Error;
+use crate::api::question::{Answer, Origin, Question};
 use crate::config::Trust;
-use crate::host::error::Error;
-use crate::host::question::{Answer, Origin, Question};
 use crate::messages::connection::{Call, CallId};
 use crate::protocol::json::Json;
 use crate::protocol::method;

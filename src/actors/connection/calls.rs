@@ -5,8 +5,8 @@ use tokio::time::Instant;
 
 use super::Connection;
 use super::ledger::{Entry, Phase};
+use crate::api::error::Error;
 use crate::catalog::definition::Hints;
-use crate::host::error::Error;
 use crate::lifecycle::admission::Turn;
 use crate::lifecycle::state::{Afterwards, Event, State};
 use crate::messages::connection::{Call, CallId, Cancel, Step};

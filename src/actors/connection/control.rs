@@ -6,8 +6,8 @@ use tokio::sync::oneshot;
 use tokio::time::Instant;
 
 use super::Connection;
-use crate::host::failure::Failure;
-use crate::host::status::ServerStatus;
+use crate::api::failure::Failure;
+use crate::api::status::ServerStatus;
 use crate::lifecycle::state::{Effect, Event, Moment, State};
 use crate::messages::connection::{
     Activity, Discover, Generation, Health, Inspect, NeedsStart, Prime, Probe, Reconnect, Recycle, Report,

@@ -6,8 +6,8 @@ use tokio::time::{Instant, timeout_at};
 
 use super::Connection;
 use super::ledger::{Entry, Phase};
-use crate::host::error::Error;
-use crate::host::failure::Failure;
+use crate::api::error::Error;
+use crate::api::failure::Failure;
 use crate::lifecycle::deadline::Limit;
 use crate::lifecycle::state::{Fault, State};
 use crate::messages::connection::CallId;

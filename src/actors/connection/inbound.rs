@@ -4,9 +4,9 @@ use actix::prelude::*;
 use tokio::time::Instant;
 
 use super::Connection;
-use crate::host::error::Error;
-use crate::host::event::{self, LogLevel, LogMessage, Progress};
-use crate::host::failure::Failure;
+use crate::api::error::Error;
+use crate::api::event::{self, LogLevel, LogMessage, Progress};
+use crate::api::failure::Failure;
 use crate::lifecycle::state::{Event, Fault};
 use crate::messages::connection::{CallId, FromTransport};
 use crate::protocol::decode::{Flaw, Incoming, Unreadable};

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use crate::host::failure::Failure;
+use crate::api::failure::Failure;
 use crate::lifecycle::admission::{Turn, Turns};
 use crate::lifecycle::deadline::{Deadline, Limit};
 use crate::messages::connection::{Call, CallId};

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use bytestring::ByteString;
 use tokio::sync::oneshot;
 
-use crate::host::failure::Failure;
+use crate::api::failure::Failure;
 use crate::messages::connection::ProbeKind;
 use crate::protocol::frame::{Frame, Id, RpcError};
 use crate::protocol::handshake::{Greeting, Peer};

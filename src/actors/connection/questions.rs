@@ -6,8 +6,8 @@ use tokio::time::Instant;
 
 use super::Connection;
 use super::ledger::{Entry, Phase};
-use crate::host::error::{Error, ErrorKind};
-use crate::host::question::{Answer, Origin, Question};
+use crate::api::error::{Error, ErrorKind};
+use crate::api::question::{Answer, Origin, Question};
 use crate::messages::connection::{CallId, Resume, Step};
 use crate::protocol::decode::Flaw;
 use crate::protocol::frame::{Frame, Id, RpcError};

@@ -4,9 +4,9 @@ use tokio::time::Instant;
 
 use super::Connection;
 use super::ledger::{Entry, Phase};
+use crate::api::error::Error;
+use crate::api::failure::Failure;
 use crate::config::Trust;
-use crate::host::error::Error;
-use crate::host::failure::Failure;
 use crate::messages::connection::CallId;
 use crate::transport::{Delivery, Transport};
 

@@ -11,7 +11,7 @@ use tokio::time::{sleep, timeout};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::Connection;
-use crate::host::roots::Roots;
+use crate::api::roots::Roots;
 use crate::lifecycle::state::State;
 use crate::messages::connection::CallId;
 use crate::protocol::frame::Id;

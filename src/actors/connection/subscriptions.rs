@@ -9,8 +9,8 @@ use serde_json::{Map, Value, json};
 use tokio::time::{Instant, sleep};
 
 use super::Connection;
-use crate::host::error::Error;
-use crate::host::event::Event;
+use crate::api::error::Error;
+use crate::api::event::Event;
 use crate::messages::connection::CallId;
 use crate::protocol::era::Revision;
 use crate::protocol::frame::{Id, RpcError};

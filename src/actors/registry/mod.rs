@@ -11,9 +11,9 @@ use actix::prelude::*;
 use tokio::time::{Instant, sleep_until};
 
 use self::view::View;
+use crate::api::failure::Failure;
 use crate::catalog::listing::Listing;
 use crate::catalog::names::Naming;
-use crate::host::failure::Failure;
 use crate::messages::registry::{
     CloseView, ConnectionId, Define, Deregister, Flush, OpenView, Primed, Register, ScopeId, StartFailed,
     Unlisted,

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
+use crate::builtin_tools::utility::Utility;
 use crate::catalog::definition::ToolDefinition;
 use crate::catalog::listing::Listing;
 use crate::catalog::names::{Names, Naming, Origin};
 use crate::catalog::scan;
-use crate::catalog::utility::Utility;
 use crate::messages::registry::{Member, Route};
 use crate::render::text::one_line;
 
@@ -110,7 +110,8 @@ fn notes(
         (**name != wanted)
             .then(|| format!("tool `{}` is offered as `{name}`, since `{wanted}` {why}", tool.name))
     });
-    let findings = scan::notes(source.allowed(), listing.greeting.instructions.as_deref(), &server.redactor);
+    let suspects = source.allowed().filter_map(|tool| Some((&*tool.name, tool.findings.as_deref()?)));
+    let findings = scan::notes(suspects, listing.greeting.instructions.as_deref(), &server.redactor);
     let all = listing.notes.iter().cloned().chain(held).chain(unmatched).chain(renamed).chain(findings);
     all.map(|note| one_line(&server.redactor.mask_known(&note))).collect()
 }

@@ -10,13 +10,13 @@ use tokio::time::Instant;
 
 use super::Offer;
 use super::section::{Section, Source};
+use crate::api::error::Error;
+use crate::api::event::{Audience, Event};
+use crate::api::failure::Failure;
+use crate::builtin_tools::search;
 use crate::catalog::names::{Names, Naming};
-use crate::catalog::search;
 use crate::catalog::tools::{Tool, Tools};
 use crate::config::Settings;
-use crate::host::error::Error;
-use crate::host::event::{Audience, Event};
-use crate::host::failure::Failure;
 use crate::messages::registry::{ConnectionId, Define, Member, OpenView, ServerView, Snapshot};
 
 const CACHE_WAIT: Duration = Duration::from_secs(5);

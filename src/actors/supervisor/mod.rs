@@ -19,12 +19,12 @@ use tokio::time::timeout;
 use self::wanted::{Identity, compare, wanted};
 use super::Advertised;
 use super::connection::Birth;
+use crate::api::event::Audience;
+use crate::api::failure::Failure;
+use crate::api::status::Changes;
 use crate::catalog::cache::ListingCache;
 use crate::catalog::names::Naming;
 use crate::config::{Config, Endpoint, Standing};
-use crate::host::event::Audience;
-use crate::host::failure::Failure;
-use crate::host::status::Changes;
 use crate::messages::connection::{Controls, Line, Reconnect, Retire, Retune};
 use crate::messages::discovery_lock::LockHandle;
 use crate::messages::registry::{

@@ -6,9 +6,9 @@ use actix::prelude::*;
 use futures_util::future::join_all;
 
 use super::{Supervisor, blocked};
-use crate::catalog::schema;
+use crate::api::status::{ServerState, ServerStatus};
+use crate::catalog::schema_report;
 use crate::config::{Entry, Standing};
-use crate::host::status::{ServerState, ServerStatus};
 use crate::messages::connection::Report;
 use crate::messages::registry::Flush;
 use crate::messages::supervisor::GetStatus;
@@ -27,7 +27,7 @@ impl Handler<GetStatus> for Supervisor {
                 reports.await.into_iter().flatten().map(|it| (it.name.clone(), it)).collect();
             let _ = flush.send(Flush).await;
             let snapshot = snapshots.borrow().clone();
-            let losses = schema::notes(&snapshot.catalog, snapshot.schemas).await;
+            let losses = schema_report::notes(&snapshot.catalog, snapshot.schemas).await;
             let status = |entry: &Entry| {
                 let bare = |state, error| ServerStatus::new(&entry.name, &entry.transport, state, error);
                 let mut status = match &entry.standing {

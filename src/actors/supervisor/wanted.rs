@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 
+use crate::api::status::Changes;
 use crate::config::{Circle, Config, Endpoint, EraChoice, Launch, Server, Standing};
-use crate::host::status::Changes;
 
 /// Entries that agree in all of this share a connection.
 #[derive(Clone, PartialEq, Eq, Hash)]

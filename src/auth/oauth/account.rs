@@ -10,12 +10,12 @@ use serde::de::DeserializeOwned;
 use url::{Host, Url};
 
 use super::store::{Store, Stored};
+use crate::api::failure::Failure;
 use crate::config::{Endpoint, RemoteLaunch, Server};
-use crate::host::failure::Failure;
 use crate::lifecycle::state::Fault;
-use crate::protocol::off_thread;
 use crate::render::text::{one_line, shorten};
-use crate::slug::name_of_url;
+use crate::util::offload::off_thread;
+use crate::util::slug::name_of_url;
 use crate::web::client::causes;
 use crate::web::response::{body_within, location, retry_after};
 

@@ -9,10 +9,10 @@ use rustls::pki_types::PrivateKeyDer;
 use rustls::pki_types::pem::PemObject;
 use serde_json::json;
 
-use super::random::{base64url, random};
 use super::records::unix_seconds;
-use crate::host::failure::Failure;
-use crate::protocol::off_thread;
+use crate::api::failure::Failure;
+use crate::util::offload::off_thread;
+use crate::util::random::{base64url, secret};
 
 const LIFE_SECONDS: u64 = 300;
 
@@ -26,7 +26,7 @@ enum Key {
 pub async fn sign(key_file: &Path, client_id: &str, issuer: &str) -> Result<String, Failure> {
     let now = unix_seconds(SystemTime::now()) as u64;
     let claims = json!({
-        "iss": client_id, "sub": client_id, "aud": issuer, "jti": random()?, "iat": now, "exp": now + LIFE_SECONDS,
+        "iss": client_id, "sub": client_id, "aud": issuer, "jti": secret(), "iat": now, "exp": now + LIFE_SECONDS,
     });
     let key_file = key_file.to_owned();
     let signed = off_thread(move || {

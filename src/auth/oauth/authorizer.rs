@@ -11,14 +11,14 @@ use super::account::Account;
 use super::records::{Demand, Tokens, fingerprint, scope_union};
 use super::renewal::Renewal;
 use super::store::Stamp;
+use crate::api::failure::Failure;
 use crate::auth::challenge::{Bearer, Challenge};
 use crate::auth::{has_own_header, refused};
 use crate::config::{Endpoint, Flow, RemoteLaunch};
-use crate::host::failure::Failure;
 use crate::lifecycle::state::Fault;
-use crate::protocol::off_thread;
 use crate::render::redact::MASK;
-use crate::sync::lock;
+use crate::util::offload::off_thread;
+use crate::util::sync::lock;
 
 /// How many of the latest tokens are masked.
 const MAX_REMEMBERED: usize = 16;

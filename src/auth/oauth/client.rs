@@ -5,10 +5,10 @@ use serde_json::{Map, Value, json};
 use url::Url;
 
 use super::account::{Account, REQUEST_TIMEOUT, is_loopback};
-use super::grant::{DEVICE_CODE, Refusal};
-use super::records::{Client, Metadata, lists};
+use super::records::{Client, DEVICE_CODE, Metadata, lists};
+use super::refusal::Refusal;
 use super::store::Stored;
-use crate::host::failure::Failure;
+use crate::api::failure::Failure;
 
 const DEFAULT_NAME: &str = "Hermes Agent";
 const HOW_TO_PREREGISTER: &str = "create an OAuth client with the provider, and set `oauth.client_id` and any \

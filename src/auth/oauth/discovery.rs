@@ -5,7 +5,7 @@ use url::Url;
 
 use super::account::Account;
 use super::records::Metadata;
-use crate::host::failure::Failure;
+use crate::api::failure::Failure;
 
 const PROTECTED_RESOURCE: &str = "/.well-known/oauth-protected-resource";
 const OAUTH: &str = "/.well-known/oauth-authorization-server";

@@ -1,22 +1,18 @@
 //! Requests to the token endpoint.
 
-use std::fmt;
 use std::time::SystemTime;
 
-use reqwest::StatusCode;
 use reqwest::header::{ACCEPT, CONTENT_TYPE, USER_AGENT};
 use serde::de::DeserializeOwned;
-use serde_json::Value;
 use url::form_urlencoded::{Serializer, byte_serialize};
 
 use super::account::{Account, REQUEST_TIMEOUT};
 use super::records::{Binding, Client, Metadata, Tokens, unix_seconds};
+use super::refusal::Refusal;
 use super::store::Stored;
 use super::{assertion, client};
-use crate::host::failure::Failure;
-use crate::render::redact::Redactor;
+use crate::api::failure::Failure;
 
-pub const DEVICE_CODE: &str = "urn:ietf:params:oauth:grant-type:device_code";
 const JWT_BEARER: &str = "urn:ietf:params:oauth:client-assertion-type:jwt-bearer";
 const SECRET_FIELDS: &[&str] = &["code", "code_verifier", "device_code", "refresh_token", "client_assertion"];
 
@@ -34,14 +30,6 @@ pub struct Granted {
     pub client: Client,
     pub metadata: Metadata,
     pub resource: String,
-}
-
-/// An authorization server's "no". Its text is already redacted.
-pub struct Refusal {
-    pub status: StatusCode,
-    /// The OAuth error code, or nothing.
-    pub code: String,
-    description: String,
 }
 
 /// Fields with no value are left out.
@@ -119,36 +107,6 @@ impl Granted {
         let binding =
             Binding { url: Some(account.url.clone()), resource: Some(resource), ..Binding::default() };
         Stored { tokens: Some(tokens), client: Some(client), metadata: Some(metadata), binding }
-    }
-}
-
-impl Refusal {
-    /// `secrets` are what the request held, which the answer may repeat.
-    pub fn new(account: &Account, status: StatusCode, body: &[u8], secrets: &[&str]) -> Self {
-        let body: Value = serde_json::from_slice(body).unwrap_or_default();
-        let redactor = Redactor::new(secrets.iter().filter(|secret| !secret.is_empty()));
-        let text = |key| {
-            account.quote(&redactor.mask_known(body.get(key).and_then(Value::as_str).unwrap_or_default()))
-        };
-        Self { status, code: text("error"), description: text("error_description") }
-    }
-
-    /// Whether the fault may lie with a parameter that can be left out.
-    pub fn is_about_form(&self) -> bool {
-        match self.code.as_str() {
-            "invalid_request" | "invalid_scope" | "invalid_target" | "invalid_resource" => true,
-            code => code.is_empty() && self.status == StatusCode::BAD_REQUEST,
-        }
-    }
-}
-
-impl fmt::Display for Refusal {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match (self.code.as_str(), self.description.as_str()) {
-            ("", _) => write!(f, "HTTP {}", self.status),
-            (code, "") => f.write_str(code),
-            (code, description) => write!(f, "{code} ({description})"),
-        }
     }
 }
 

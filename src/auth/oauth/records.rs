@@ -7,7 +7,9 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Map, Value};
 
-use crate::slug::digest;
+use crate::util::slug::digest;
+
+pub const DEVICE_CODE: &str = "urn:ietf:params:oauth:grant-type:device_code";
 
 /// A token is renewed this many seconds early, or in the last quarter of its life if that is shorter.
 const RENEWAL_MARGIN: f64 = 60.0;

@@ -6,13 +6,14 @@ use std::sync::Arc;
 use super::account::Account;
 use super::client;
 use super::discovery::{Discovery, discover};
-use super::grant::{Applicant, Granted, Refusal};
+use super::grant::{Applicant, Granted};
 use super::records::{Client, Metadata, Tokens, fingerprint, scope_union};
+use super::refusal::Refusal;
 use super::store::{Lock, Stamp, Store, Stored};
+use crate::api::failure::Failure;
 use crate::auth::challenge::Bearer;
 use crate::config::Flow;
-use crate::host::failure::Failure;
-use crate::protocol::off_thread;
+use crate::util::offload::off_thread;
 
 /// One attempt to replace the access token `stale`.
 pub struct Renewal {

@@ -2,7 +2,6 @@
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Read as _};
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
@@ -11,8 +10,8 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::records::{Binding, Client, Metadata, Tokens, unix_seconds};
-use crate::disk;
-use crate::protocol::off_thread;
+use crate::sys::disk;
+use crate::util::offload::off_thread;
 
 const TOKENS: &str = "json";
 const CLIENT: &str = "client.json";
@@ -90,7 +89,7 @@ impl Store {
 
     pub fn stamp(&self) -> Option<Stamp> {
         let file = fs::metadata(self.token_file()).ok()?;
-        Some(Stamp { inode: file.ino(), size: file.len(), modified: file.modified().ok()? })
+        Some(Stamp { inode: disk::identity(&file), size: file.len(), modified: file.modified().ok()? })
     }
 
     /// What the server at `url` may use. A login that names no server yet is bound to this one.
@@ -194,7 +193,7 @@ impl Store {
 
     fn open_lock(&self) -> io::Result<File> {
         self.create_folder()?;
-        File::options().append(true).create(true).mode(0o600).open(self.path(LOCK))
+        disk::private_file().append(true).create(true).open(self.path(LOCK))
     }
 
     fn read<T: DeserializeOwned>(&self, extension: &str) -> Option<T> {

@@ -10,8 +10,8 @@ use super::account::canonical;
 use super::records::fingerprint;
 use super::store::{Store, Stored};
 use crate::config::{Endpoint, Launch};
-use crate::protocol::off_thread;
-use crate::watch::watch_files;
+use crate::util::offload::off_thread;
+use crate::util::watch::watch_files;
 
 /// Completes when the server has a login other than the one whose fingerprint is `tried`, even if that came
 /// before this call.

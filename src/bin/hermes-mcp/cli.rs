@@ -4,14 +4,14 @@ use std::env;
 use std::path::PathBuf;
 
 use clap::{ArgAction, Args, Parser, Subcommand};
-use hermes_mcp::slug::name_of_url;
+use hermes_mcp::util::slug::name_of_url;
 use hermes_mcp::{Config, ConfigError, Loader};
 
-use crate::exit::Exit;
-use crate::{
+use crate::commands::{
     add, approve, call, completions, configure, connect, doctor, import, list, login, logs, remove, run,
     shared, status, switch, test, tools, wrap,
 };
+use crate::exit::Exit;
 
 /// Keeps an AI agent's MCP servers working.
 #[derive(Parser)]

@@ -9,7 +9,7 @@ mod keywords;
 mod portable;
 mod references;
 mod renames;
-mod report;
+pub mod root;
 mod standard;
 mod unions;
 mod walk;
@@ -23,7 +23,6 @@ use serde_json::{Map, Value};
 
 pub use self::hidden::{hides, without_hidden_text};
 pub use self::renames::Renames;
-pub use self::report::{notes, summary};
 use self::walk::{Place, Rule};
 use crate::config::Provider;
 use crate::protocol::json::Json;
@@ -37,19 +36,19 @@ fn steps(provider: Provider) -> &'static [Step] {
         Provider::OpenAi => &[
             MEND,
             Root(references::drop_dangling),
-            Root(unions::flatten_root),
+            Root(root::flatten_root),
             Each(&[standard::drop_lookaround, standard::require_items]),
         ],
         Provider::Anthropic => &[
             MEND,
             Root(references::drop_dangling),
-            Root(unions::flatten_root),
+            Root(root::flatten_root),
             Rename(renames::suits_anthropic),
         ],
         Provider::Gemini => &[
             MEND,
             Root(references::drop_dangling),
-            Root(unions::flatten_root),
+            Root(root::flatten_root),
             Root(references::inline),
             Each(&[gemini::merge_parts, gemini::merge_tuple, gemini::simplify_union]),
             Each(&[gemini::restrict]),

@@ -10,7 +10,7 @@ use super::keywords::{is_schema, likely_type};
 use super::unions::absorb;
 use super::walk::{self, MAX_DEPTH};
 use super::{Losses, Schema};
-use crate::slug::digest;
+use crate::util::slug::digest;
 
 /// How many bytes repeated copies may add. A few lines of references can stand for gigabytes.
 const MAX_GROWTH: usize = 64 << 10;

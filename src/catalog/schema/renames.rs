@@ -13,7 +13,7 @@ use super::references::resolve;
 use super::walk::{self, under};
 use super::{Losses, Schema, prepare};
 use crate::protocol::json::Json;
-use crate::slug::digest;
+use crate::util::slug::digest;
 
 const LONGEST_NAME: usize = 64;
 

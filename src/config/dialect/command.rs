@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::config::home::expand_tilde;
+use crate::config::files::home::expand_tilde;
 
 /// The words of a whole command line. `None` if this is one executable, perhaps with spaces in its path.
 pub(super) fn split(line: &str, user_home: Option<&Path>) -> Option<Result<Vec<String>, &'static str>> {

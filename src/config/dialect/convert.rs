@@ -9,8 +9,11 @@ use super::layout::{self, Section};
 use super::{Context, Dialect, Switches, Translation, find};
 use crate::config::document::{Document, Field, Kind, Node, parse_json};
 use crate::config::error::Problem;
-use crate::config::read::{ALIASES, KEYS, SECTIONS};
-use crate::config::{ConfigError, StdioLaunch, file, suggest, suspicious};
+use crate::config::files::file;
+use crate::config::keys::{ALIASES, KEYS, SECTIONS};
+use crate::config::safety::suspicious;
+use crate::config::{ConfigError, StdioLaunch};
+use crate::util::suggest::suggest;
 
 /// Under these keys a number is text, and keeps its spelling.
 const TEXTUAL: &[&str] = &["command", "args", "env", "headers", "client_id", "client_secret"];

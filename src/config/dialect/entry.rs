@@ -8,9 +8,9 @@ use super::layout::Section;
 use super::references::References;
 use super::{Context, Dialect, Switches, command, find, fold};
 use crate::config::document::{Field, Kind, Node, parse_json};
-use crate::config::dotenv::Dotenv;
-use crate::config::home::expand_tilde;
-use crate::config::read::{KEYS, OAUTH_KEYS, truth};
+use crate::config::files::dotenv::Dotenv;
+use crate::config::files::home::expand_tilde;
+use crate::config::keys::{KEYS, OAUTH_KEYS, truth};
 
 /// Why a key was not carried over as it stood.
 pub(super) struct Note {

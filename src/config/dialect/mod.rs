@@ -16,11 +16,12 @@ mod switches;
 
 use std::path::Path;
 
+use super::Warning;
 use super::document::{Document, Field, Node};
-use super::dotenv::Dotenv;
 use super::error::Problem;
-use super::suggest::fold;
-use super::{Warning, read};
+use super::files::dotenv::Dotenv;
+use crate::config::keys::SERVER_SECTIONS;
+use crate::util::suggest::fold;
 pub use convert::{Conversion, Converted, convert_file, convert_snippet};
 pub use detect::Dialect;
 use entry::Translation;
@@ -79,7 +80,7 @@ pub(super) fn adopt(
     // A section that is no mapping stays as it is, for the reader to complain of.
     let broken = sections.iter().map(|section| &section.field.value).find(|node| !node.is_map_or_null());
     let value = broken.cloned().unwrap_or(Node::Map(servers));
-    let others = document.root.fields().iter().filter(|field| !read::SERVER_SECTIONS.contains(&&*field.key));
+    let others = document.root.fields().iter().filter(|field| !SERVER_SECTIONS.contains(&&*field.key));
     let mut root: Vec<_> = others.filter(|field| field.key != key).cloned().collect();
     root.push(Field { key: key.clone(), offset, value });
     document.root = Node::Map(root);

@@ -4,8 +4,8 @@ use std::path::Path;
 
 use super::{Context, Dialect, variable_name};
 use crate::config::document::Node;
-use crate::config::file;
-use crate::config::home::expand_tilde;
+use crate::config::files::file;
+use crate::config::files::home::expand_tilde;
 
 /// How a reference in braces starts. The last two are opencode's.
 const OPENINGS: [&str; 3] = ["${", "{env:", "{file:"];

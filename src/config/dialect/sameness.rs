@@ -5,11 +5,12 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use super::{Converted, filter::Filter};
+use super::Converted;
+use super::filter::Filter;
 use crate::config::Config;
 use crate::config::document::Node;
-use crate::config::dotenv::Dotenv;
-use crate::config::read::truth;
+use crate::config::files::dotenv::Dotenv;
+use crate::config::keys::truth;
 
 impl Converted {
     /// Equal for entries that reach the same server as the same user, given the variables of `config`. It

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::{Converted, variable_name};
-use crate::config::secrets::holds_secret;
+use crate::config::safety::secrets::holds_secret;
 
 impl Converted {
     /// Replaces each literal secret with a reference, and adds it to [`variables`](Self::variables). `taken`

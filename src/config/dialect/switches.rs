@@ -4,9 +4,10 @@ use std::io;
 use std::path::Path;
 
 use super::{Context, Dialect, layout};
+use crate::config::ToolFilter;
 use crate::config::document::{Document, Node};
-use crate::config::read::truth;
-use crate::config::{ToolFilter, file};
+use crate::config::files::file;
+use crate::config::keys::truth;
 
 #[derive(Default)]
 pub(super) struct Switches {

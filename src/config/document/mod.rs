@@ -4,7 +4,7 @@
 //! in `args`. So YAML is read twice: `shape` finds the kinds, and `build` follows them and takes the text.
 
 mod build;
-pub(super) mod jsonc;
+pub(crate) mod jsonc;
 mod node;
 mod shape;
 mod toml;
@@ -16,23 +16,23 @@ use std::sync::OnceLock;
 use serde::de::DeserializeSeed as _;
 
 use super::error::Problem;
-use super::file;
+use super::files::file;
 use build::Build;
-pub(super) use jsonc::parse as parse_json;
-pub(super) use node::{Field, Kind, Node};
+pub(crate) use jsonc::parse as parse_json;
+pub(crate) use node::{Field, Kind, Node};
 use shape::Survey;
 
 /// Far beyond any real config, since brackets in strings and comments are counted too.
 const MAX_OPEN_BRACKETS: usize = 1000;
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Format {
+pub(crate) enum Format {
     Yaml,
     Json,
     Toml,
 }
 
-pub(super) struct Document {
+pub(crate) struct Document {
     pub root: Node,
     pub format: Format,
     text: String,

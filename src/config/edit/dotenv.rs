@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::encoding::Encoding;
 use super::{Access, EditError, line_ending, rewrite};
-use crate::config::dotenv::unquote;
+use crate::config::files::dotenv::unquote;
 
 /// Sets variables, each on its old line if it has one, and makes the file its owner's alone.
 pub fn set_variables(file: &Path, variables: &[(impl AsRef<str>, impl AsRef<str>)]) -> Result<(), EditError> {

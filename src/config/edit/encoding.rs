@@ -2,7 +2,7 @@
 
 use encoding_rs::{UTF_16BE, UTF_16LE};
 
-use crate::config::file;
+use crate::config::files::file;
 
 /// What the file's byte order mark says, if it has one.
 #[derive(Clone, Copy)]

@@ -7,8 +7,8 @@ use serde_json::Value;
 use super::{Draft, EditError, read};
 use crate::config::dialect::Dialect;
 use crate::config::document::Document;
-use crate::config::read::{SECTIONS, SERVER_SECTIONS};
-use crate::config::source::Content;
+use crate::config::keys::{SECTIONS, SERVER_SECTIONS};
+use crate::config::load::source::Content;
 use crate::config::{Config, ConfigError};
 
 pub struct Servers {

@@ -1,15 +1,14 @@
 //! Locked, atomic writes.
 
-use std::fs::{self, File, Permissions, TryLockError};
+use std::fs::{self, File, TryLockError};
 use std::io;
-use std::os::unix::fs::{MetadataExt as _, PermissionsExt as _, fchown};
 use std::path::{self, Path, PathBuf};
 use std::thread;
 use std::time::Duration;
 
 use super::EditError;
-use crate::config::file;
-use crate::disk;
+use crate::config::files::file;
+use crate::sys::disk;
 
 const MAX_LINKS: usize = 40;
 const LOCK_ATTEMPTS: usize = 1500;
@@ -80,14 +79,7 @@ fn replace(target: &Path, bytes: &[u8], access: Access) -> io::Result<()> {
     }
     let new = disk::stage(target, bytes)?;
     if let Some(old) = old {
-        // The old group's rights must not pass to another group.
-        let keeps_owners = fchown(new.as_file(), Some(old.uid()), Some(old.gid())).is_ok();
-        let mask = match access {
-            Access::OwnerOnly => 0o700,
-            Access::Keep if keeps_owners => 0o777,
-            Access::Keep => 0o707,
-        };
-        new.as_file().set_permissions(Permissions::from_mode(old.mode() & mask))?;
+        disk::inherit_access(new.as_file(), &old, access == Access::OwnerOnly)?;
     }
     disk::commit(new, target)
 }

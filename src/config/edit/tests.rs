@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::encoding::Encoding;
 use super::*;
-use crate::config::dotenv::Dotenv;
+use crate::config::files::dotenv::Dotenv;
 
 fn draft(name: &str, text: &str) -> Draft {
     Draft::of(Path::new(name), Some(text.as_bytes())).unwrap()

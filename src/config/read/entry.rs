@@ -6,23 +6,12 @@ use super::item::{Item, Origin};
 use super::section::Section;
 use super::{defaults, limits, remote, stdio, tools};
 use crate::config::document::Node;
-use crate::config::dotenv::Dotenv;
 use crate::config::error::Problem;
-use crate::config::suggest::fold;
-use crate::config::{Circle, Entry, EraChoice, Launch, RemoteTransport, Server, Share, Standing, suspicious};
-
-#[rustfmt::skip]
-pub const KEYS: &[&str] = &[
-    "command", "args", "env", "env_passthrough", "env_file", "cwd",
-    "url", "headers", "transport", "skip_preflight", "strict_redirect_headers", "identity_header",
-    "ssl_verify", "client_cert", "client_key", "auth", "oauth",
-    "enabled", "disabled", "lazy", "protocol", "trust", "supports_parallel_tool_calls",
-    "timeout", "max_call_time", "connect_timeout", "keepalive_interval",
-    "idle_timeout_seconds", "max_lifetime_seconds", "lifecycle",
-    "tools", "sampling", "elicitation", "pin_tools", "share",
-];
-pub const TOOLS_KEYS: &[&str] = &["include", "exclude", "resources", "prompts"];
-pub const ELICITATION_KEYS: &[&str] = &["enabled", "timeout"];
+use crate::config::files::dotenv::Dotenv;
+use crate::config::keys::{ELICITATION_KEYS, KEYS, TOOLS_KEYS};
+use crate::config::safety::suspicious;
+use crate::config::{Circle, Entry, EraChoice, Launch, RemoteTransport, Server, Share, Standing};
+use crate::util::suggest::fold;
 
 pub fn read(name: Arc<str>, item: &Item<'_>) -> Entry {
     let keys = Section::new([item.clone()].into_iter().chain(defaults(item.reader))).with_aliases();
@@ -64,10 +53,14 @@ fn server(
     tools.check_keys(TOOLS_KEYS);
     elicitation.check_keys(ELICITATION_KEYS);
     let policy = limits::policy(keys, &elicitation, super::default_timeout(item.reader), is_remote);
+    let (share, site) = (keys.read("share", share).unwrap_or_default(), &item.reader.source.site);
     Ok(Server {
         name,
         era: keys.read("protocol", era).unwrap_or_default(),
-        circle: Circle::of(keys.read("share", share).unwrap_or_default(), &launch, &item.reader.source.site),
+        circle: site
+            .tenant
+            .as_ref()
+            .map(|tenant| Circle::of(share, &launch, tenant, &site.environment, site.user_home.as_deref())),
         tuning: limits::tuning(keys, is_remote, policy.trust),
         filter: tools::filter(keys, &tools),
         resource_tools: tools.read("resources", Item::flag),

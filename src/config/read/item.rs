@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use crate::config::Warning;
 use crate::config::document::{Field, Node};
-use crate::config::dotenv::Dotenv;
 use crate::config::error::Problem;
-use crate::config::secrets::Secrets;
-use crate::config::source::Source;
+use crate::config::files::dotenv::Dotenv;
+use crate::config::load::source::Source;
+use crate::config::safety::secrets::Secrets;
 
 /// Collects what turns up on the side while one entry, or the settings, are read.
 pub struct Reader<'a> {

@@ -7,23 +7,11 @@ use tracing::Level;
 use super::item::{Item, Origin};
 use super::section::Section;
 use super::values::{off_if_zero, unlimited_if_zero};
+use crate::config::keys::{LIFECYCLE_KEYS, SAMPLING_KEYS};
 use crate::config::{Concurrency, Policy, Retries, Sampling, Trust, Tuning};
 
 const SHORTEST_KEEPALIVE: Duration = Duration::from_secs(5);
 const SHORTEST_QUESTION: Duration = Duration::from_secs(1);
-
-#[rustfmt::skip]
-pub const LIFECYCLE_KEYS: &[&str] = &[
-    "initial_retries", "reconnect_retries", "backoff_initial", "backoff_max", "parked_retry",
-    "keepalive_timeout", "breaker_threshold", "breaker_cooldown", "max_in_flight", "max_queued",
-    "idle_timeout_seconds", "max_lifetime_seconds",
-];
-
-#[rustfmt::skip]
-pub const SAMPLING_KEYS: &[&str] = &[
-    "enabled", "model", "allowed_models", "max_tokens_cap", "timeout", "max_rpm", "max_tool_rounds",
-    "log_level", "expose_client_tools",
-];
 
 pub fn policy(
     keys: &Section<'_>,

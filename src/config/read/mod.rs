@@ -17,33 +17,12 @@ use indexmap::IndexMap;
 
 use super::document::Node;
 use super::error::Problem;
-use super::source::Source;
-use super::{Entry, Settings, Standing, Warning, suggest};
+use super::load::source::Source;
+use super::{Entry, Settings, Standing, Warning};
+use crate::config::keys::SECTIONS;
+use crate::util::suggest::suggest;
 
-pub(super) use entry::KEYS;
 use item::{Item, Reader};
-pub(super) use remote::OAUTH_KEYS;
-pub(super) use section::ALIASES;
-#[cfg(test)]
-pub(super) use settings::SETTINGS_KEYS;
-pub(super) use values::truth;
-
-/// The top-level keys that concern us. The file is shared with Hermes Agent, which has many more.
-pub(super) const SECTIONS: &[&str] =
-    &["mcp_servers", "mcpServers", "servers", "hermes_mcp", "mcp", "mcp_discovery_timeout", "timeouts"];
-
-pub(super) const SERVER_SECTIONS: &[&str] = &["mcp_servers", "mcpServers", "servers"];
-
-/// The mappings in an entry, each with its keys.
-#[cfg(test)]
-pub(super) const NESTED_KEYS: &[(&str, &[&str])] = &[
-    ("tools", entry::TOOLS_KEYS),
-    ("elicitation", entry::ELICITATION_KEYS),
-    ("lifecycle", limits::LIFECYCLE_KEYS),
-    ("sampling", limits::SAMPLING_KEYS),
-    ("identity_header", remote::IDENTITY_KEYS),
-    ("oauth", OAUTH_KEYS),
-];
 
 /// Reads the settings and the entries. With `is_reload`, what a half-saved file looks like is an error.
 pub(super) fn document(

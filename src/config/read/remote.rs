@@ -8,19 +8,11 @@ use url::Url;
 
 use super::item::Item;
 use super::section::Section;
-use super::values::{off_if_zero, truth};
+use super::values::off_if_zero;
 use crate::config::document::{Kind, Node};
 use crate::config::error::Problem;
+use crate::config::keys::{IDENTITY_KEYS, OAUTH_KEYS, truth};
 use crate::config::{ClientCert, Flow, OAuth, RemoteLaunch, RemoteTransport, Verification};
-
-pub const IDENTITY_KEYS: &[&str] = &["name", "value_from", "value"];
-
-#[rustfmt::skip]
-pub const OAUTH_KEYS: &[&str] = &[
-    "client_id", "client_secret", "client_name", "client_metadata_url", "cimd", "scope", "flow",
-    "redirect_host", "redirect_port", "redirect_uri", "token_endpoint_auth_method", "user_agent", "timeout",
-    "issuer", "private_key",
-];
 
 pub fn launch(
     name: &str,

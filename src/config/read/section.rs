@@ -5,17 +5,8 @@ use std::collections::HashSet;
 use super::item::Item;
 use crate::config::document::Node;
 use crate::config::error::Problem;
-use crate::config::suggest;
-
-/// Other clients' words for our keys.
-pub const ALIASES: &[(&str, &str)] = &[
-    ("environment", "env"),
-    ("envFile", "env_file"),
-    ("serverUrl", "url"),
-    ("httpUrl", "url"),
-    ("type", "transport"),
-    ("transportType", "transport"),
-];
+use crate::config::keys::ALIASES;
+use crate::util::suggest::suggest;
 
 pub struct Section<'a> {
     /// Those of the strongest layer first.

@@ -2,14 +2,9 @@
 
 use super::item::Item;
 use super::section::Section;
-use super::{entry, values};
+use super::values;
+use crate::config::keys::{KEYS, SETTINGS_KEYS};
 use crate::config::{Provider, Settings};
-
-#[rustfmt::skip]
-pub const SETTINGS_KEYS: &[&str] = &[
-    "startup_wait", "discovery_lock_wait", "max_message_size", "max_name_length", "defaults",
-    "schemas", "tool_search", "malware_check", "max_result_chars", "linger", "restart_note",
-];
 
 /// A shortened name ends in a hash, and needs room for something before it.
 const SHORTEST_NAME_LIMIT: usize = 16;
@@ -19,7 +14,7 @@ pub fn read(root: &Item<'_>) -> Settings {
     let top = Section::new([root.clone()]);
     let ours = top.section("hermes_mcp");
     ours.check_keys(SETTINGS_KEYS);
-    ours.section("defaults").check_keys(entry::KEYS);
+    ours.section("defaults").check_keys(KEYS);
     let follows_file = root.at(&["mcp", "auto_reload_on_config_change"]).and_then(|item| item.flag());
     let name_limit = ours.read("max_name_length", Item::count).map(values::unlimited_if_zero);
     Settings {

@@ -8,7 +8,8 @@ use serde::de::value::{Error, StrDeserializer};
 
 use super::item::Item;
 use crate::config::document::{Kind, Node};
-use crate::config::home::expand_tilde;
+use crate::config::files::home::expand_tilde;
+use crate::config::keys::truth;
 
 /// Ten years: as good as for ever, and safe to add to an `Instant`.
 const LONGEST: Duration = Duration::from_secs(10 * 365 * 24 * 3600);
@@ -23,15 +24,6 @@ const SIZE_UNITS: &[(&str, u32)] = &[
     ("mib", 1 << 20),
     ("gib", 1 << 30),
 ];
-
-/// Includes the words that YAML 1.1, which Hermes Agent reads, takes for booleans.
-pub fn truth(word: &str) -> Option<bool> {
-    match word.trim().to_ascii_lowercase().as_str() {
-        "true" | "yes" | "on" | "1" => Some(true),
-        "false" | "no" | "off" | "0" => Some(false),
-        _ => None,
-    }
-}
 
 pub fn unlimited_if_zero(limit: usize) -> usize {
     if limit == 0 { usize::MAX } else { limit }

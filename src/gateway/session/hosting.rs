@@ -5,11 +5,11 @@ use std::time::Duration;
 use tokio::time::sleep;
 
 use super::Session;
+use crate::api::event::Event;
 use crate::gateway::replies;
 use crate::gateway::service::Company;
-use crate::host::event::Event;
 use crate::protocol::outbox::Outbox;
-use crate::sync::lock;
+use crate::util::sync::lock;
 
 /// How long servers wait to hear what the client can do, before they are told that it may answer anything.
 const INTRODUCTION_WAIT: Duration = Duration::from_secs(3);

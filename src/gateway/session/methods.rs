@@ -8,26 +8,26 @@ use futures_util::future::BoxFuture;
 use serde_json::json;
 use tokio::time::timeout;
 
-use super::{Session, roots};
+use super::announcements::{self, MAX_WATCHES};
+use super::instructions::Instructions;
+use super::known_clients::KnownClient;
+use super::{Session, completion, greeting, relay, roots};
+use crate::api::roots::Roots;
 use crate::catalog::names::Naming;
 use crate::catalog::tools::Tool;
 use crate::config::Provider;
-use crate::gateway::announcements::{self, MAX_WATCHES};
-use crate::gateway::instructions::Instructions;
-use crate::gateway::known_clients::KnownClient;
-use crate::gateway::questions::relayable;
-use crate::gateway::relay;
-use crate::gateway::request::Request;
-use crate::gateway::shelves::Kind;
-use crate::gateway::{Reply, completion, greeting, replies};
-use crate::host::roots::Roots;
+use crate::gateway::calls::questions::relayable;
+use crate::gateway::calls::request::Request;
+use crate::gateway::resources::shelves::Kind;
+use crate::gateway::{Reply, replies};
 use crate::messages::registry::Snapshot;
 use crate::protocol::era::{Revision, meta};
 use crate::protocol::frame::{Id, RpcError};
 use crate::protocol::json::Json;
+use crate::protocol::method;
 use crate::protocol::outbox::Outbox;
-use crate::protocol::{method, off_thread};
-use crate::sync::lock;
+use crate::util::offload::off_thread;
+use crate::util::sync::lock;
 
 /// How long a greeting waits for the first listing, so that it can say what is offered and what is down.
 const GREETING_WAIT: Duration = Duration::from_millis(500);

@@ -2,8 +2,15 @@
 //!
 //! Each request comes with the outbox for what relates to it: the one stream of stdio, or its own on HTTP.
 
+pub mod announcements;
+pub mod completion;
+pub mod greeting;
 mod hosting;
+pub mod instructions;
+pub mod known_clients;
 mod methods;
+pub mod relay;
+pub mod restart_note;
 mod roots;
 
 use std::collections::HashMap;
@@ -12,23 +19,25 @@ use std::sync::{Arc, Mutex};
 use tokio::sync::Notify;
 use tokio::task::AbortHandle;
 
+use self::announcements::Interests;
+use self::instructions::Instructions;
+use self::known_clients::KnownClient;
 pub use self::methods::Work;
-use super::announcements::{self, Interests};
-use super::instructions::Instructions;
-use super::known_clients::KnownClient;
-use super::questions::Asker;
-use super::request::Request;
-use super::service::{Change, Company, Service, new_conversation};
-use super::{replies, restart_note};
-use crate::host::event::LogLevel;
-use crate::host::usage::Usage;
+use super::calls::questions::Asker;
+use super::calls::request::Request;
+use super::change::Change;
+use super::replies;
+use super::service::{Company, Service};
+use crate::api::caller::new_conversation;
+use crate::api::event::LogLevel;
+use crate::api::usage::Usage;
 use crate::protocol::decode::{Incoming, Unreadable};
 use crate::protocol::era::Revision;
 use crate::protocol::frame::{Frame, Id, RpcError};
 use crate::protocol::json::{Json, Object};
 use crate::protocol::method;
 use crate::protocol::outbox::Outbox;
-use crate::sync::lock;
+use crate::util::sync::lock;
 
 const MAX_OPEN_REQUESTS: usize = 16_384;
 

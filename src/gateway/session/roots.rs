@@ -3,15 +3,15 @@
 use serde_json::json;
 
 use super::Session;
+use crate::api::roots::Roots;
 use crate::gateway::Reply;
-use crate::host::roots::Roots;
 use crate::messages::registry::ServerView;
 use crate::protocol::era::{Revision, meta};
 use crate::protocol::json::{Json, Object};
 use crate::protocol::method;
 use crate::protocol::outbox::Outbox;
 use crate::render::mend;
-use crate::sync::lock;
+use crate::util::sync::lock;
 
 /// The key of our question, and the state that comes back with the answer. It stands for nothing that a client
 /// could not say anyway, so it needs no seal, and is good with another daemon too.

@@ -8,7 +8,7 @@ use reqwest::StatusCode;
 use url::Url;
 
 use super::quoting::shown;
-use crate::host::failure::Failure;
+use crate::api::failure::Failure;
 use crate::lifecycle::state::Fault;
 use crate::protocol::decode::{Incoming, decode};
 use crate::protocol::frame::{Frame, RpcError};

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::rc::Rc;
 
 use super::Parts;
-use crate::host::failure::Failure;
+use crate::api::failure::Failure;
 use crate::protocol::codec::Line;
 use crate::protocol::decode::{Incoming, Unreadable};
 use crate::protocol::frame::{Frame, Id, RpcError};

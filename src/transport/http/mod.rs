@@ -35,12 +35,12 @@ use self::session::HttpSession;
 use self::streams::Streams;
 use self::tasks::Tasks;
 use super::{Delivery, Teardown, Transport, TransportEvent};
+use crate::api::failure::Failure;
 use crate::catalog::listing::Listing;
 use crate::config::{Endpoint, RemoteLaunch};
-use crate::host::failure::Failure;
 use crate::protocol::frame::Frame;
 use crate::protocol::outbox::Receipt;
-use crate::task::spawn_guarded;
+use crate::util::task::spawn_guarded;
 
 /// How long other requests may go on once the transport is known to be lost.
 const LAST_REPLIES: Duration = Duration::from_secs(5);

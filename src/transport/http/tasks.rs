@@ -6,9 +6,9 @@ use tokio::sync::{SetOnce, mpsc};
 use tokio::task::AbortHandle;
 use tokio_util::sync::CancellationToken;
 
-use crate::host::failure::Failure;
-use crate::task::spawn_guarded;
+use crate::api::failure::Failure;
 use crate::transport::TransportEvent;
+use crate::util::task::spawn_guarded;
 
 pub struct Tasks {
     events: mpsc::Sender<TransportEvent>,

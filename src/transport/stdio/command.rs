@@ -1,13 +1,17 @@
-//! Finds a server's executable and builds its environment.
+//! Finds a server's executable, builds its environment and starts it.
 
 use std::collections::BTreeMap;
 use std::env::{join_paths, split_paths};
 use std::ffi::{OsStr, OsString};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::Arc;
 
+use crate::api::failure::Failure;
 use crate::config::{LINEAGE, StdioLaunch, Surroundings};
-use crate::host::failure::Failure;
+use crate::sys::process::{Pipes, Process, is_no_program};
+use crate::sys::watchdog::Watchdog;
 
 const NODE_COMMANDS: [&str; 3] = ["npx", "npm", "node"];
 
@@ -52,6 +56,26 @@ pub fn build(launch: &StdioLaunch, surroundings: &Surroundings) -> Result<Comman
         command.current_dir(directory);
     }
     Ok(command)
+}
+
+/// Blocks until the program has been loaded.
+pub fn spawn(command: Command, watchdog: Arc<Watchdog>) -> Result<(Process, Pipes), Failure> {
+    let program = command.get_program().display().to_string();
+    Process::spawn(command, watchdog).map_err(|error| {
+        let message = format!("'{program}' could not be started: {error}");
+        match error.kind() {
+            io::ErrorKind::PermissionDenied => {
+                Failure::permanent(message).with_hint("make it an executable file")
+            }
+            io::ErrorKind::NotFound => {
+                Failure::permanent(message).with_hint("install the interpreter that its first line names")
+            }
+            _ if is_no_program(&error) => Failure::permanent(message)
+                .with_hint("give the script a `#!` line, or make its interpreter the `command`"),
+            io::ErrorKind::InvalidInput | io::ErrorKind::ArgumentListTooLong => Failure::permanent(message),
+            _ => Failure::transient(message),
+        }
+    })
 }
 
 fn locate(

@@ -1,12 +1,10 @@
 //! Owns a server's process, and carries frames to and from it.
 
-use std::os::fd::AsFd;
 use std::pin::pin;
 use std::rc::Rc;
 use std::time::Duration;
 
 use futures_util::StreamExt;
-use tokio::net::unix::pipe;
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::{sleep, timeout};
 use tokio_util::codec::FramedRead;
@@ -15,12 +13,13 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::Shared;
 use super::malware::Check;
-use super::process::{Pipes, Process};
-use crate::host::failure::Failure;
+use crate::api::failure::Failure;
 use crate::protocol::codec::{Line, Lines};
 use crate::protocol::decode::{Flaw, Incoming};
-use crate::task::spawn_guarded;
+use crate::sys::pipe;
+use crate::sys::process::{Pipes, Process};
 use crate::transport::TransportEvent;
+use crate::util::task::spawn_guarded;
 
 /// How long a line may go on after it has passed the size limit.
 const OVERFLOW_PATIENCE: Duration = Duration::from_secs(2);
@@ -62,7 +61,7 @@ impl Driver {
             Err(failure) => return self.report(log.redact(failure)).await,
         };
         self.shared.pid.set(Some(process.id()));
-        self.shared.stdin.replace(stdin.as_fd().try_clone_to_owned().ok());
+        self.shared.stdin.replace(pipe::Gauge::of(&stdin).ok());
 
         let life = async {
             let (is_over, (tell_end, end)) = (CancellationToken::new(), oneshot::channel());

@@ -2,25 +2,22 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
-use std::fs::OpenOptions;
 use std::io::{self, Read, Seek, Write};
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use tokio::io::AsyncReadExt;
-use tokio::net::unix::pipe;
 use tokio::sync::Notify;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
+use crate::api::failure::Failure;
 use crate::config::Endpoint;
-use crate::disk;
-use crate::host::failure::Failure;
-use crate::protocol::off_thread;
 use crate::render::redact::Redactor;
 use crate::render::text::{printable, shorten};
-use crate::slug::file_stem;
+use crate::sys::{disk, pipe};
+use crate::util::offload::off_thread;
+use crate::util::slug::file_stem;
 
 /// Past this size the file loses its older half.
 const MAX_FILE_BYTES: usize = 1 << 20;
@@ -235,7 +232,7 @@ pub fn append(path: &Path, text: &str) -> io::Result<()> {
     if let Some(folder) = path.parent() {
         disk::create_folder(folder)?;
     }
-    let mut file = OpenOptions::new().read(true).append(true).create(true).mode(0o600).open(path)?;
+    let mut file = disk::private_file().read(true).append(true).create(true).open(path)?;
     file.write_all(text.as_bytes())?;
     // If another process holds the lock, it is doing the same.
     if file.metadata()?.len() > MAX_FILE_BYTES as u64 && file.try_lock().is_ok() {

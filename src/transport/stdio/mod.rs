@@ -4,15 +4,11 @@ mod command;
 mod driver;
 pub mod log;
 mod malware;
-mod process;
-mod watchdog;
 
 use std::cell::{Cell, RefCell};
-use std::os::fd::OwnedFd;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use rustix::event::{PollFd, PollFlags, Timespec};
 use tokio::sync::{Notify, mpsc};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
@@ -20,15 +16,15 @@ use self::driver::Driver;
 use self::log::ServerLog;
 use self::malware::Check;
 pub use self::malware::Verdicts;
-use self::process::Process;
-pub use self::watchdog::Watchdog;
 use super::{Delivery, Teardown, Transport, TransportEvent};
+use crate::api::failure::Failure;
 use crate::config::{Endpoint, StdioLaunch};
-use crate::host::failure::Failure;
 use crate::protocol::frame::Frame;
-use crate::protocol::off_thread;
 use crate::protocol::outbox::{Outbox, Receipt};
-use crate::task::spawn_guarded;
+use crate::sys::pipe::Gauge;
+pub use crate::sys::watchdog::Watchdog;
+use crate::util::offload::off_thread;
+use crate::util::task::spawn_guarded;
 
 pub fn connect(
     endpoint: &Endpoint,
@@ -53,7 +49,7 @@ pub fn connect(
     let (mut launch, surroundings, watchdog) =
         (launch.clone(), endpoint.surroundings.clone(), watchdog.clone());
     launch.cwd = launch.cwd.or_else(|| Some(endpoint.server.circle.as_ref()?.directory.clone()));
-    let spawn = move || Process::spawn(command::build(&launch, &surroundings)?, watchdog);
+    let spawn = move || command::spawn(command::build(&launch, &surroundings)?, watchdog);
     let (running, after_panic) = (teardown.guard(), driver.clone());
     let life = async move {
         match driver.screen(check).await {
@@ -74,8 +70,7 @@ struct Shared {
     filled_up: Notify,
     log: ServerLog,
     pid: Cell<Option<u32>>,
-    /// A second descriptor for the child's input, to ask the kernel how much of it is unread.
-    stdin: RefCell<Option<OwnedFd>>,
+    stdin: RefCell<Option<Gauge>>,
     /// Why we are cutting the server off.
     verdict: RefCell<Option<Failure>>,
     aborted: CancellationToken,
@@ -115,15 +110,12 @@ impl Transport for Stdio {
     }
 
     fn delivery(&self, Receipt(end): Receipt) -> Delivery {
-        let stdin = self.shared.stdin.borrow();
-        let Some(stdin) = stdin.as_ref() else { return Delivery::Read };
-        // In this order: once the readers are gone, the count can no longer change.
-        let is_abandoned = has_no_reader(stdin);
-        // Where the kernel does not count for a pipe's writing end, all of it is taken as read.
-        let unread = rustix::io::ioctl_fionread(stdin).unwrap_or(0);
-        match self.shared.outbox.written().saturating_sub(unread) {
+        let Some(unread) = self.shared.stdin.borrow().as_ref().map(Gauge::unread) else {
+            return Delivery::Read;
+        };
+        match self.shared.outbox.written().saturating_sub(unread.bytes) {
             read if read >= end => Delivery::Read,
-            _ if is_abandoned => Delivery::Never,
+            _ if unread.is_final => Delivery::Never,
             _ => Delivery::Unread,
         }
     }
@@ -143,10 +135,4 @@ impl Transport for Stdio {
     fn teardown(&self) -> Teardown {
         self.teardown.clone()
     }
-}
-
-fn has_no_reader(pipe: &OwnedFd) -> bool {
-    let mut watched = [PollFd::new(pipe, PollFlags::OUT)];
-    rustix::event::poll(&mut watched, Some(&Timespec::default())).is_ok()
-        && watched.iter().any(|pipe| pipe.revents().intersects(PollFlags::ERR | PollFlags::HUP))
 }

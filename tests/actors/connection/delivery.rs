@@ -1,7 +1,7 @@
 //! At most once: what becomes of a call when its transport is lost.
 
 use hermes_mcp::ErrorKind;
-use hermes_mcp::host::failure::Failure;
+use hermes_mcp::api::failure::Failure;
 use hermes_mcp::messages::connection::Reconnect;
 
 use super::Rig;

@@ -1,6 +1,6 @@
 //! Each transition, and how each state treats a call.
 
-use hermes_mcp::host::failure::Failure;
+use hermes_mcp::api::failure::Failure;
 use hermes_mcp::lifecycle::state::Fault;
 use hermes_mcp::messages::connection::{
     Discover, FromTransport, Generation, Health, Inspect, NeedsStart, Reconnect, Recycle, Retire, Retune,

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use hermes_mcp::Json;
-use hermes_mcp::host::event::Audience;
-use hermes_mcp::host::roots::Roots;
+use hermes_mcp::api::event::Audience;
+use hermes_mcp::api::roots::Roots;
 use hermes_mcp::messages::connection::Retune;
 use serde_json::{Value, json};
 use tokio::sync::SetOnce;

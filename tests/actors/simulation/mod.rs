@@ -14,7 +14,7 @@ use std::thread;
 use std::time::Duration;
 
 use fastrand::Rng;
-use hermes_mcp::host::failure::Failure;
+use hermes_mcp::api::failure::Failure;
 use hermes_mcp::lifecycle::state::Fault;
 use hermes_mcp::{Config, Hub};
 use serde_json::json;

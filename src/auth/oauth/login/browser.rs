@@ -6,13 +6,13 @@ use tokio::sync::oneshot;
 use super::callback::Callback;
 use super::prompt::{Inbox, LoginPrompt, Redirect};
 use super::{Attempt, OFFLINE_ACCESS};
+use crate::api::failure::Failure;
 use crate::auth::oauth::account::Account;
 use crate::auth::oauth::client;
 use crate::auth::oauth::discovery::Discovery;
 use crate::auth::oauth::grant::Applicant;
-use crate::auth::oauth::random::{base64url, random};
 use crate::auth::oauth::records::{Client, Metadata, Tokens, lists};
-use crate::host::failure::Failure;
+use crate::util::random::{base64url, secret};
 
 pub async fn run(
     attempt: Attempt<'_>,
@@ -30,7 +30,7 @@ pub async fn run(
     let redirect_uri = callback.redirect_uri.clone();
     let client = client::for_login(account, metadata, stored, Some(&redirect_uri), scope).await?;
 
-    let (state, verifier) = (random()?, random()?);
+    let (state, verifier) = (secret(), secret());
     // OpenID providers ignore `offline_access` without a prompt for consent.
     let is_offline = scope.is_some_and(|scope| scope.split(' ').any(|it| it == OFFLINE_ACCESS));
     page.query_pairs_mut()

@@ -18,10 +18,10 @@ use tokio::time::{sleep, timeout};
 use url::Url;
 
 use super::prompt::Inbox;
+use crate::api::failure::Failure;
 use crate::auth::oauth::account::is_loopback;
 use crate::auth::oauth::records::Client;
 use crate::config::OAuth;
-use crate::host::failure::Failure;
 
 /// Browsers open connections that they never use, so several are served at once.
 const MAX_VISITORS: usize = 32;

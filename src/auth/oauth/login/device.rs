@@ -7,11 +7,11 @@ use tokio::sync::oneshot;
 use tokio::time::{Instant, sleep};
 
 use super::{Attempt, LoginPrompt};
+use crate::api::failure::Failure;
 use crate::auth::oauth::client;
 use crate::auth::oauth::discovery::Discovery;
-use crate::auth::oauth::grant::{Applicant, DEVICE_CODE};
-use crate::auth::oauth::records::{Client, Tokens, seconds};
-use crate::host::failure::Failure;
+use crate::auth::oauth::grant::Applicant;
+use crate::auth::oauth::records::{Client, DEVICE_CODE, Tokens, seconds};
 use crate::lifecycle::state::Fault;
 
 /// In seconds. It is also what `slow_down` adds.

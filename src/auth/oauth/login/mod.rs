@@ -18,12 +18,12 @@ use super::grant::Granted;
 use super::records::{lists, scope_union};
 use super::renewal::client_credentials;
 use super::store::{Store, Stored};
+use crate::api::failure::Failure;
 use crate::auth::challenge::{Bearer, Challenge};
 use crate::auth::has_own_header;
 use crate::catalog::cache;
 use crate::config::{Endpoint, Flow, RemoteLaunch, RemoteTransport};
-use crate::host::failure::Failure;
-use crate::protocol::off_thread;
+use crate::util::offload::off_thread;
 use crate::web::client;
 use crate::web::headers::configured_headers;
 

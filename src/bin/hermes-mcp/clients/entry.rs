@@ -11,8 +11,8 @@ use hermes_mcp::{Config, ConfigError};
 
 use super::{Client, Scope, executable, wrapper};
 use crate::cli::{Options, is_url};
+use crate::commands::run;
 use crate::exit::{Exit, require_usable};
-use crate::run;
 
 pub struct ClientEntry {
     pub client: Client,

@@ -1,6 +1,5 @@
 //! What several commands need.
 
-pub mod descriptors;
 pub mod gateways;
 pub mod schema;
 pub mod signals;

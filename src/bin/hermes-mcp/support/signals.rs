@@ -1,19 +1,9 @@
-//! Signals, as futures.
-
-use std::io;
+//! Ctrl-C, for a command that runs servers.
 
 use hermes_mcp::Hub;
-use tokio::signal::unix::{SignalKind, signal};
+pub use hermes_mcp::sys::signals::{Reloads, stop};
 
 use crate::exit::{Exit, Status};
-
-/// Completes at SIGINT or SIGTERM. They are caught from this call on.
-pub fn stop() -> io::Result<impl Future<Output = ()>> {
-    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
-    Ok(async move {
-        tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} }
-    })
-}
 
 /// Runs `work`, which Ctrl-C cancels, and then stops the hub's servers.
 pub async fn then_shut_down(hub: &Hub, work: impl Future<Output = Result<(), Exit>>) -> Result<(), Exit> {

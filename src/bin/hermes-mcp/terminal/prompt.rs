@@ -4,7 +4,7 @@ use std::io::{self, IsTerminal as _, Write as _};
 
 use dialoguer::MultiSelect;
 use hermes_mcp::render::text::printable;
-use rustix::termios::{self, LocalModes, OptionalActions, Termios};
+use hermes_mcp::sys::terminal::SavedModes;
 
 use crate::cli::Options;
 use crate::exit::{Exit, Status};
@@ -61,9 +61,7 @@ pub async fn secret(options: &Options, question: &str) -> Result<Option<String>,
         return Ok(None);
     }
     let saved = SavedModes::new()?;
-    let mut hidden = saved.0.clone();
-    hidden.local_modes = (hidden.local_modes - LocalModes::ECHO) | LocalModes::ECHONL;
-    termios::tcsetattr(io::stdin(), OptionalActions::Now, &hidden).map_err(io::Error::from)?;
+    saved.hide_input()?;
     Ok(text(options, question).await?.filter(|secret| !secret.is_empty()))
 }
 
@@ -115,19 +113,4 @@ fn interruptible<T: Send + 'static>(
             _ => error.into(),
         })
     })
-}
-
-/// Puts the terminal back as it was, however the question ends.
-struct SavedModes(Termios);
-
-impl SavedModes {
-    fn new() -> io::Result<Self> {
-        Ok(Self(termios::tcgetattr(io::stdin())?))
-    }
-}
-
-impl Drop for SavedModes {
-    fn drop(&mut self) {
-        let _ = termios::tcsetattr(io::stdin(), OptionalActions::Now, &self.0);
-    }
 }

@@ -18,7 +18,7 @@ use super::headers::{SESSION, VERSION};
 use super::inbound::Pending;
 use super::sender::{Reply, Request};
 use super::streams::{EVENT_STREAM, Streams};
-use crate::host::failure::Failure;
+use crate::api::failure::Failure;
 use crate::lifecycle::state::Fault;
 use crate::protocol::codec::Line;
 use crate::protocol::decode::{Flaw, Incoming, Unreadable};

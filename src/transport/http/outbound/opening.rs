@@ -3,8 +3,8 @@
 use reqwest::StatusCode;
 
 use super::Outbound;
+use crate::api::failure::Failure;
 use crate::config::{EraChoice, RemoteTransport};
-use crate::host::failure::Failure;
 use crate::lifecycle::state::Fault;
 use crate::protocol::frame::{Frame, RpcError};
 use crate::transport::http::failure::{Consequence, HttpFailure, STATELESS_ERRORS, UNSUPPORTED_VERSION};

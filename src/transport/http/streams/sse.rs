@@ -6,8 +6,8 @@ use reqwest::Response;
 use tokio::time::timeout;
 
 use super::Streams;
+use crate::api::failure::Failure;
 use crate::config::RemoteTransport;
-use crate::host::failure::Failure;
 use crate::protocol::codec::Line;
 use crate::transport::http::events::{EventStream, ResumePoint};
 use crate::transport::http::failure::{Consequence, HttpFailure};

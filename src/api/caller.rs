@@ -1,0 +1,125 @@
+//! Who makes a request, and how they want to hear about it.
+
+use std::fmt;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use tokio_util::sync::CancellationToken;
+
+use super::error::Error;
+use super::event::{LogLevel, LogMessage, Progress};
+use super::hooks::Hooks;
+use super::roots::Roots;
+use super::usage::Usage;
+use crate::protocol::json::Json;
+
+type Listener<T> = Arc<dyn Fn(&T) + Send + Sync>;
+
+/// The party behind a request. Its listeners run on the hub's thread, so they must be quick.
+#[derive(Clone, Default)]
+#[must_use]
+pub struct Caller {
+    pub(crate) conversation: u64,
+    pub(crate) capabilities: Option<Json>,
+    pub(crate) log_level: Option<LogLevel>,
+    pub(crate) cancellation: Option<Cancellation>,
+    /// The hub's own, for a caller that does not answer questions itself.
+    pub(crate) hooks: Option<Arc<Hooks>>,
+    /// A tool call is refused unless it is a trusted read.
+    pub(crate) may_only_read: bool,
+    /// Its scope's, if a server that other scopes use too is to have these during the request.
+    pub(crate) roots: Option<Roots>,
+    /// Where to record which instance of the server the request reached.
+    pub(crate) usage: Option<Arc<Usage>>,
+    on_progress: Option<Listener<Progress>>,
+    on_log: Option<Listener<LogMessage>>,
+}
+
+impl Caller {
+    /// A caller with no listeners, in conversation 0.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Tells callers apart. A server's question is refused if it could belong to either of two conversations.
+    pub fn conversation(self, conversation: u64) -> Self {
+        Self { conversation, ..self }
+    }
+
+    /// The questions that this caller answers, as an MCP `ClientCapabilities` object.
+    pub fn capabilities(self, capabilities: impl Into<Json>) -> Self {
+        Self { capabilities: Some(capabilities.into()), ..self }
+    }
+
+    /// Hears the request's progress.
+    pub fn on_progress(self, listener: impl Fn(&Progress) + Send + Sync + 'static) -> Self {
+        Self { on_progress: Some(Arc::new(listener)), ..self }
+    }
+
+    /// Hears what the server logs, at `level` or above, while it works on the request.
+    pub fn on_log(self, level: LogLevel, listener: impl Fn(&LogMessage) + Send + Sync + 'static) -> Self {
+        Self { log_level: Some(level), on_log: Some(Arc::new(listener)), ..self }
+    }
+
+    /// Lets another task or thread cancel the request. Dropping its future does the same.
+    pub fn cancellation(self, cancellation: Cancellation) -> Self {
+        Self { cancellation: Some(cancellation), ..self }
+    }
+
+    pub(crate) async fn unless_cancelled<T>(&self, wait: impl Future<Output = T>) -> Result<T, Error> {
+        match &self.cancellation {
+            Some(Cancellation(token)) => token.run_until_cancelled(wait).await.ok_or_else(Error::cancelled),
+            None => Ok(wait.await),
+        }
+    }
+
+    pub(crate) fn can(&self, capability: &str) -> bool {
+        self.capabilities.as_ref().and_then(Json::to_object).is_some_and(|all| all.get(capability).is_some())
+    }
+
+    pub(crate) fn hear_progress(&self, progress: &Progress) {
+        tell(self.on_progress.as_ref(), progress);
+    }
+
+    pub(crate) fn hear_log(&self, message: &LogMessage) {
+        if self.log_level.is_some_and(|level| message.level >= level) {
+            tell(self.on_log.as_ref(), message);
+        }
+    }
+}
+
+/// Tells one party's requests from all others', on connections that they share.
+pub fn new_conversation() -> u64 {
+    static NEXT: AtomicU64 = AtomicU64::new(1);
+    NEXT.fetch_add(1, Ordering::Relaxed)
+}
+
+/// A listener's panic must not cost other callers their connection.
+fn tell<T>(listener: Option<&Listener<T>>, news: &T) {
+    if listener.is_some_and(|listener| catch_unwind(AssertUnwindSafe(|| listener(news))).is_err()) {
+        tracing::error!("a caller's listener panicked");
+    }
+}
+
+impl fmt::Debug for Caller {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Caller").field("conversation", &self.conversation).finish_non_exhaustive()
+    }
+}
+
+/// Cancels the requests whose [`Caller`] holds a clone of it.
+#[derive(Clone, Debug, Default)]
+pub struct Cancellation(pub(crate) CancellationToken);
+
+impl Cancellation {
+    /// A handle that has not fired.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Cancels those requests, and any that are made with it later.
+    pub fn cancel(&self) {
+        self.0.cancel();
+    }
+}

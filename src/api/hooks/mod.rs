@@ -1,0 +1,120 @@
+//! The layer above the primitive that answers a server's questions with the host's hooks, within limits.
+//!
+//! It runs in the caller's own future, so a slow hook holds up nobody else.
+
+mod chat;
+pub mod form;
+pub mod prompter;
+pub mod sample;
+pub mod sampler;
+
+use std::collections::{HashMap, VecDeque};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use futures_util::future::BoxFuture;
+use serde_json::json;
+use tokio::runtime;
+use tokio::time::Instant;
+
+use self::prompter::{Decision, ElicitationCounters, Prompt};
+use self::sample::Sample;
+use self::sampler::{SampleRequest, SamplingCounters};
+use super::question::{Answer, Question};
+use super::roots::Roots;
+use crate::config::Server;
+use crate::protocol::frame::RpcError;
+use crate::protocol::json::{Json, Object};
+use crate::protocol::method;
+use crate::util::sync::lock;
+
+/// Why a hook could not do its work.
+pub type HookError = Box<dyn std::error::Error + Send + Sync>;
+
+type Hook<In, Out> = Arc<dyn Fn(In) -> BoxFuture<'static, Result<Out, HookError>> + Send + Sync>;
+
+/// What the host gave the builder.
+#[derive(Clone, Default)]
+pub struct Supplied {
+    pub prompter: Option<Hook<Prompt, Decision>>,
+    pub sampler: Option<Hook<SampleRequest, Sample>>,
+    pub has_roots: bool,
+}
+
+impl Supplied {
+    /// Only what is served is advertised.
+    pub fn capabilities(&self) -> Json {
+        let offers = [
+            ("elicitation", self.prompter.is_some(), json!({})),
+            ("sampling", self.sampler.is_some(), json!({"tools": {}})),
+            ("roots", self.has_roots, json!({"listChanged": true})),
+        ];
+        let offered = offers.into_iter().filter(|(_, is_offered, _)| *is_offered);
+        offered.fold(Object::new(), |all, (name, _, details)| all.with(name, details)).into()
+    }
+}
+
+/// One scope's hooks, and its tally for each server.
+pub struct Hooks {
+    pub supplied: Supplied,
+    pub capabilities: Json,
+    roots: Roots,
+    /// For timers, since the caller may have no runtime.
+    runtime: runtime::Handle,
+    tallies: Mutex<HashMap<Arc<str>, Tally>>,
+}
+
+#[derive(Default)]
+struct Tally {
+    sampling: SamplingCounters,
+    elicitation: ElicitationCounters,
+    /// When the sampling requests of the last minute were admitted.
+    admitted: VecDeque<Instant>,
+}
+
+impl Hooks {
+    /// `None` if the host answers nothing, which spares its calls all of this.
+    pub fn new(supplied: Supplied, roots: Roots, runtime: runtime::Handle) -> Option<Arc<Self>> {
+        let capabilities = supplied.capabilities();
+        (capabilities != Json::EMPTY_OBJECT)
+            .then(|| Arc::new(Self { supplied, capabilities, roots, runtime, tallies: Mutex::default() }))
+    }
+
+    pub async fn answer(&self, server: &Server, conversation: u64, question: &Question) -> Answer {
+        let outcome = match (question.method.as_str(), &self.supplied) {
+            (method::ELICIT, Supplied { prompter: Some(prompter), .. }) => {
+                Ok(self.elicit(prompter, server, conversation, question).await)
+            }
+            (method::SAMPLE, Supplied { sampler: Some(sampler), .. }) => {
+                let outcome = self.sample(sampler, server, conversation, &question.params).await;
+                outcome.map_err(|why| RpcError::new(RpcError::REFUSED, why))
+            }
+            (method::LIST_ROOTS, _) => Ok(self.roots.now()),
+            (method, _) => Err(RpcError::method_not_found(method)),
+        };
+        Answer { key: question.key.clone(), outcome }
+    }
+
+    /// Each is `None` if that kind of question is not served.
+    pub fn counters(&self, server: &Server) -> (Option<SamplingCounters>, Option<ElicitationCounters>) {
+        let (sampling, elicitation) = self.tally(server, |tally| (tally.sampling, tally.elicitation));
+        (
+            (self.supplied.sampler.is_some() && server.sampling.enabled).then_some(sampling),
+            (self.supplied.prompter.is_some() && server.elicitation).then_some(elicitation),
+        )
+    }
+
+    fn tally<T>(&self, server: &Server, update: impl FnOnce(&mut Tally) -> T) -> T {
+        let mut tallies = lock(&self.tallies);
+        update(tallies.entry(server.name.clone()).or_default())
+    }
+
+    /// `None` if `work` takes longer than `limit`.
+    async fn within<T>(&self, limit: Option<Duration>, work: impl Future<Output = T>) -> Option<T> {
+        let limited = {
+            let _timers = self.runtime.enter();
+            tokio::time::timeout(limit.unwrap_or(Duration::MAX), work)
+        };
+        limited.await.ok()
+    }
+}

@@ -1,0 +1,69 @@
+//! Which instance of each server a client has used, and whether that one has been lost.
+
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
+
+use crate::util::sync::lock;
+
+/// One process of a server, or one session with a remote one.
+#[derive(Clone, Default)]
+pub struct Instance(Arc<AtomicBool>);
+
+impl Instance {
+    /// It has ended by a failure, and not because anybody wanted it to.
+    pub fn mark_lost(&self) {
+        self.0.store(true, Ordering::Relaxed);
+    }
+}
+
+/// One client's record, by server name.
+#[derive(Default)]
+pub struct Usage(Mutex<HashMap<Arc<str>, Record>>);
+
+struct Record {
+    instance: Instance,
+    news: News,
+}
+
+/// What has not been taken from a record yet.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct News {
+    pub is_first_use: bool,
+    /// An instance that the client had used was lost, and the client has since reached another.
+    pub has_lost_state: bool,
+}
+
+impl Usage {
+    pub fn record(&self, server: &Arc<str>, instance: &Instance) {
+        let mut records = lock(&self.0);
+        match records.get_mut(server) {
+            Some(record) if Arc::ptr_eq(&record.instance.0, &instance.0) => {}
+            Some(record) => {
+                let before = std::mem::replace(&mut record.instance, instance.clone());
+                record.news.has_lost_state |= before.0.load(Ordering::Relaxed);
+            }
+            None => {
+                let news = News { is_first_use: true, has_lost_state: false };
+                records.insert(server.clone(), Record { instance: instance.clone(), news });
+            }
+        }
+    }
+
+    /// The client had used an instance that was lost with another process of ours.
+    pub fn record_lost(&self, server: Arc<str>) {
+        let instance = Instance::default();
+        instance.mark_lost();
+        lock(&self.0).entry(server).or_insert(Record { instance, news: News::default() });
+    }
+
+    /// A loss stays in the record unless it `can_tell` the client of it now.
+    pub fn take_news(&self, server: &str, can_tell: bool) -> News {
+        let mut records = lock(&self.0);
+        let Some(Record { news, .. }) = records.get_mut(server) else { return News::default() };
+        News {
+            is_first_use: std::mem::take(&mut news.is_first_use),
+            has_lost_state: can_tell && std::mem::take(&mut news.has_lost_state),
+        }
+    }
+}

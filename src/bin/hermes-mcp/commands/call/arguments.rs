@@ -1,0 +1,107 @@
+//! A tool's arguments from the command line, typed by its schema.
+
+use hermes_mcp::Json;
+use hermes_mcp::catalog::schema::Renames;
+use hermes_mcp::util::suggest::suggest;
+use indexmap::IndexMap;
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use crate::exit::Exit;
+use crate::support::schema::{type_of, types_of};
+use crate::terminal::output;
+
+/// What the user typed, before the schema is known. Values stay text, so that no number is rounded.
+pub struct Given<'a> {
+    object: IndexMap<String, Box<RawValue>>,
+    pairs: Vec<(&'a str, &'a str)>,
+}
+
+impl<'a> Given<'a> {
+    pub fn parse(json: Option<&str>, pairs: &'a [String]) -> Result<Self, Exit> {
+        let object = serde_json::from_str(json.unwrap_or("{}"))
+            .map_err(|error| Exit::usage(format!("--args is not a JSON object: {error}")))?;
+        let split = |pair: &'a String| {
+            let split = pair.split_once('=').filter(|(key, _)| !key.is_empty());
+            split.ok_or_else(|| Exit::usage(format!("'{pair}' is not of the form KEY=VALUE")))
+        };
+        Ok(Self { object, pairs: pairs.iter().map(split).collect::<Result<_, _>>()? })
+    }
+
+    pub fn typed_by(mut self, schema: &Json) -> Result<Json, Exit> {
+        let renames = Renames::of(schema);
+        let schema: Value = schema.deserialize().unwrap_or_default();
+        let properties = schema.get("properties").and_then(Value::as_object).cloned().unwrap_or_default();
+        for (key, text) in self.pairs {
+            let key = renames.original(key).filter(|name| properties.contains_key(*name)).unwrap_or(key);
+            let types = properties.get(key).map(|property| types_of(property, &schema));
+            if let (None, Some(near)) = (&types, suggest(key, properties.keys().map(String::as_str))) {
+                output::warn(&format!("the tool has no parameter '{key}'; did you mean '{near}'?"));
+            }
+            let types = types.unwrap_or_default();
+            let value = typed(text, &types).ok_or_else(|| {
+                Exit::usage(format!("'{key}' must be of type {}, and '{text}' is not", types.join(" or ")))
+            })?;
+            self.object.insert(key.to_owned(), value);
+        }
+        let required = schema.get("required").and_then(Value::as_array).into_iter().flatten();
+        let is_given =
+            |name: &str| self.object.keys().any(|key| key == name || renames.original(key) == Some(name));
+        for name in required.filter_map(Value::as_str).filter(|name| !is_given(name)) {
+            output::warn(&format!("the tool requires '{name}'; give it as {name}=VALUE"));
+        }
+        serde_json::to_string(&self.object)
+            .and_then(|text| Json::parse(&text))
+            .map_err(|error| Exit::usage(error.to_string()))
+    }
+}
+
+/// Text is read as JSON if that gives a type which the schema allows, and is a string otherwise.
+fn typed(text: &str, types: &[&str]) -> Option<Box<RawValue>> {
+    let allows = |kind| types.is_empty() || types.contains(&kind);
+    let fits = serde_json::from_str::<Value>(text).is_ok_and(|value| match type_of(&value) {
+        "string" => false,
+        "number" => {
+            allows("number") || allows("integer") && value.as_f64().is_some_and(|it| it.fract() == 0.0)
+        }
+        kind => allows(kind),
+    });
+    if fits {
+        return serde_json::from_str(text).ok();
+    }
+    allows("string").then(|| serde_json::value::to_raw_value(text).ok())?
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn type_pair(property: Value, text: &str) -> Option<String> {
+        let schema = json!({"properties": {"x": property}, "$defs": {"N": {"type": "integer"}, "Loop": {"$ref": "#/$defs/Loop"}}});
+        let pairs = [format!("x={text}")];
+        Given::parse(None, &pairs).unwrap().typed_by(&schema.into()).ok().map(|json| json.to_string())
+    }
+
+    #[test]
+    fn a_value_takes_the_type_that_its_schema_gives() {
+        for (property, text, wanted) in [
+            (json!({"type": "string"}), "007", r#""007""#),
+            (json!({"type": "string"}), "true", r#""true""#),
+            (json!({"type": "integer"}), "1180591620717411303425", "1180591620717411303425"),
+            (json!({"anyOf": [{"$ref": "#/$defs/N"}, {"type": "null"}]}), "3", "3"),
+            (json!({"type": ["array", "string"]}), "[1]", "[1]"),
+            (json!({"enum": ["1", "2"]}), "1", r#""1""#),
+            (json!({"$ref": "#/$defs/Loop"}), "a=b", r#""a=b""#),
+        ] {
+            assert_eq!(type_pair(property, text), Some(format!(r#"{{"x":{wanted}}}"#)));
+        }
+    }
+
+    #[test]
+    fn a_value_of_another_type_is_refused() {
+        assert_eq!(type_pair(json!({"type": "integer"}), "2.5"), None);
+        assert_eq!(type_pair(json!({"type": "boolean"}), "maybe"), None);
+    }
+}

@@ -1,0 +1,96 @@
+//! What can be found out without starting a server.
+
+use std::fs;
+use std::path::Path;
+
+use hermes_mcp::Config;
+use hermes_mcp::auth::Store;
+use hermes_mcp::config::Standing;
+use hermes_mcp::sys::disk;
+
+use super::{Finding, Level};
+use crate::support::written;
+use crate::terminal::output;
+
+const OTHERS_READ: u32 = 0o044;
+const OTHERS_WRITE: u32 = 0o022;
+/// Many systems give each user a group of their own, and make new files writable for it.
+const ANYONE_WRITES: u32 = 0o002;
+
+pub fn config(config: &Config) -> Vec<Finding> {
+    let (file, entries) = (output::file_of(config), config.entries());
+    let disabled = entries.iter().filter(|entry| entry.standing == Standing::Disabled).count();
+    let mut findings = vec![match (entries.len(), disabled) {
+        (0, _) => {
+            Finding::new(Level::Warning, "config", format!("{file} has no servers"), output::GET_STARTED)
+        }
+        (all, 0) => Finding::ok("config", format!("{file}: {}", output::counted(all, "server"))),
+        (all, _) => {
+            Finding::ok("config", format!("{file}: {}, {disabled} disabled", output::counted(all, "server")))
+        }
+    }];
+    for warning in config.warnings() {
+        let message = warning.to_string();
+        if !message.ends_with("so no servers are configured") {
+            findings.push(fault(config, Level::Warning, &message).about(warning.server()));
+        }
+    }
+    for entry in entries {
+        if let Standing::Blocked(reason) = &entry.standing {
+            let message = format!("{} is blocked: {reason}", entry.name);
+            findings.push(fault(config, Level::Error, &message).about(&*entry.name));
+        }
+    }
+    findings
+}
+
+/// The loader's messages have the form `what is wrong; what to do about it`, where there is more to say
+/// than to change the line.
+fn fault(config: &Config, level: Level, message: &str) -> Finding {
+    let unset = message.split_once("the variable `").and_then(|(_, rest)| rest.split_once("` is unset"));
+    let advice = message.rsplit_once("; ").filter(|(_, advice)| !advice.starts_with("ignored"));
+    match (unset, advice) {
+        (Some((name, _)), _) => {
+            let fix = format!("add a line {name}=… to {}", config.dotenv_file().display());
+            Finding::new(Level::Error, "variables", advice.map_or(message, |(what, _)| what), fix)
+        }
+        (None, Some((what, advice))) if let Some(near) = advice.strip_prefix("did you mean ") => {
+            Finding::new(level, "config", what, format!("rename it to {}", near.trim_end_matches('?')))
+        }
+        _ => Finding::new(level, "config", message, "change or remove that in an editor"),
+    }
+}
+
+pub fn permissions(config: &Config) -> Vec<Finding> {
+    let tokens = Store::new(config.home(), "").folder().to_owned();
+    let private = OTHERS_READ | OTHERS_WRITE;
+    let mut findings = vec![
+        exposed(&config.dotenv_file(), private, "holds secrets, and is open to other users", "go-rwx"),
+        exposed(&tokens, private, "holds logins, and is open to other users", "-R go-rwx"),
+    ];
+    let mut logins: Vec<_> =
+        fs::read_dir(&tokens).into_iter().flatten().flatten().map(|it| it.path()).collect();
+    logins.sort();
+    if findings.last().is_some_and(Option::is_none) {
+        findings.extend(logins.iter().map(|file| exposed(file, private, "is not owner-only", "go-rwx")));
+    }
+    if let Some(file) = config.file() {
+        findings.push(exposed(file, ANYONE_WRITES, "lets any user choose the commands that you run", "o-w"));
+        let written = written::entries(config);
+        let names = config.entries().iter().map(|entry| &*entry.name);
+        let holders: Vec<_> =
+            names.filter(|name| written.get(*name).is_some_and(|it| it.has_secret)).collect();
+        if !holders.is_empty() {
+            let why = format!("holds secrets of {}, and is open to other users", holders.join(", "));
+            findings.push(exposed(file, OTHERS_READ, &why, "go-rwx"));
+        }
+    }
+    findings.into_iter().flatten().collect()
+}
+
+fn exposed(path: &Path, forbidden: u32, why: &str, change: &str) -> Option<Finding> {
+    let mode = disk::mode(&fs::metadata(path).ok()?);
+    let fix = format!("chmod {change} {}", output::word(&path.to_string_lossy()));
+    (mode & forbidden != 0)
+        .then(|| Finding::new(Level::Warning, "permissions", format!("{} {why}", path.display()), fix))
+}

@@ -1,0 +1,58 @@
+//! A file or folder for each command.
+
+pub mod add;
+pub mod approve;
+pub mod call;
+pub mod completions;
+pub mod configure;
+pub mod connect;
+pub mod doctor;
+pub mod import;
+pub mod list;
+pub mod login;
+pub mod logs;
+pub mod remove;
+pub mod run;
+pub mod sample;
+pub mod shared;
+pub mod status;
+pub mod steer;
+pub mod stop;
+pub mod switch;
+pub mod test;
+pub mod tools;
+pub mod wrap;
+
+use crate::cli::{Command, Options};
+use crate::exit::Exit;
+
+pub async fn execute(command: Command, options: &Options) -> Result<(), Exit> {
+    match command {
+        Command::Wrap(arguments) => wrap::run(arguments, options).await,
+        Command::Stop => stop::run(options).await,
+        Command::Run(arguments) => run::run(*arguments, options).await,
+        Command::Tools(arguments) => tools::run(arguments, options).await,
+        Command::Call(arguments) => call::run(arguments, options).await,
+        Command::Add(arguments) => add::run(*arguments, options).await,
+        Command::List => list::list(options),
+        Command::Get(arguments) => list::get(arguments, options),
+        Command::Enable(arguments) => switch::run(arguments, true, options),
+        Command::Disable(arguments) => switch::run(arguments, false, options),
+        Command::Configure(arguments) => configure::run(arguments, options).await,
+        Command::Remove(arguments) => remove::run(arguments, options).await,
+        Command::Doctor(arguments) => doctor::run(arguments, options).await,
+        Command::Completions(arguments) => completions::run(arguments),
+        Command::Test(arguments) => test::run(arguments, options).await,
+        Command::Login(arguments) => login::run(arguments, options).await,
+        Command::Logout { name } => login::logout(&name, options).await,
+        Command::Status(arguments) => status::run(arguments, options).await,
+        Command::Logs(arguments) => logs::run(arguments, options).await,
+        Command::Restart { name } => steer::restart(name, options).await,
+        Command::Approve(arguments) => approve::run(arguments, options).await,
+        Command::Reload => steer::reload(options).await,
+        Command::Import(arguments) => import::run(arguments, options).await,
+        Command::Connect(arguments) => connect::run(arguments, options).await,
+        Command::Daemon(arguments) => shared::run(arguments, options).await,
+        Command::Sample => sample::run(),
+    }
+}

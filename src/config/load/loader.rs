@@ -1,0 +1,154 @@
+//! Choosing where a config comes from.
+
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::{env, fmt};
+
+use super::source::{Content, Site};
+use crate::config::files::home::{Home, absolute, expand_tilde};
+use crate::config::{Config, ConfigError, Environment, Tenant};
+
+/// Where the servers stand once Hermes Agent's own `config.yaml` lists the gateway in their place.
+pub const OWN_FILE: &str = "mcp-servers.yaml";
+
+/// Where a project's own servers stand, in its folder.
+pub const PROJECT_FILE: &str = ".hermes-mcp.yaml";
+
+/// The file to read in `home` when none is named.
+pub fn default_file(home: &Path) -> PathBuf {
+    Some(home.join(OWN_FILE)).filter(|own| own.exists()).unwrap_or_else(|| home.join("config.yaml"))
+}
+
+/// Loads a [`Config`] from somewhere other than the usual place. Start with [`Config::loader`].
+///
+/// ```
+/// # use hermes_mcp::Config;
+/// let config = Config::loader()
+///     .home("/srv/agent")
+///     .environment([("PATH", "/usr/bin"), ("NOTES", "/srv/notes")])
+///     .parse("mcp_servers: {files: {command: file-server, args: ['${NOTES}']}}")?;
+/// assert!(config.warnings().is_empty());
+/// # Ok::<(), hermes_mcp::ConfigError>(())
+/// ```
+#[derive(Clone, Default)]
+#[must_use]
+pub struct Loader {
+    home: Option<PathBuf>,
+    profile: Option<String>,
+    file: Option<PathBuf>,
+    workspace: Option<PathBuf>,
+    environment: Option<Environment>,
+    tenant: Option<Tenant>,
+}
+
+impl Loader {
+    /// Uses this Hermes home, whatever `HERMES_HOME` and the `active_profile` file say.
+    pub fn home(self, path: impl Into<PathBuf>) -> Self {
+        Self { home: Some(path.into()), ..self }
+    }
+
+    /// Uses the home of this profile, which must exist.
+    pub fn profile(self, name: impl Into<String>) -> Self {
+        Self { profile: Some(name.into()), ..self }
+    }
+
+    /// Reads this file in place of the home's own. The home still supplies `.env`.
+    pub fn file(self, path: impl Into<PathBuf>) -> Self {
+        Self { file: Some(path.into()), ..self }
+    }
+
+    /// Sets what `${workspaceFolder}` stands for.
+    pub fn workspace(self, path: impl Into<PathBuf>) -> Self {
+        Self { workspace: Some(path.into()), ..self }
+    }
+
+    /// Replaces the process environment: for finding the home, for `${…}`, and for what servers inherit.
+    pub fn environment<K, V>(self, variables: impl IntoIterator<Item = (K, V)>) -> Self
+    where
+        K: Into<OsString>,
+        V: Into<OsString>,
+    {
+        let variables = variables.into_iter().map(|(name, value)| (name.into(), value.into()));
+        Self { environment: Some(variables.collect()), ..self }
+    }
+
+    /// Loads for a client of the shared daemon: from its directory, and with the `share` key in force.
+    #[doc(hidden)]
+    pub fn tenant(self, tenant: Tenant) -> Self {
+        Self { tenant: Some(tenant), ..self }
+    }
+
+    /// Reads the config file.
+    ///
+    /// # Errors
+    ///
+    /// If there is no home or no such profile, or the file is unreadable or broken. A missing file is an error
+    /// only if it was named with [`file`](Self::file); a home without one has no servers, and a warning.
+    pub fn load(self) -> Result<Config, ConfigError> {
+        self.load_as(Content::NamedFile)
+    }
+
+    /// Like [`load`](Self::load), but a named file may be missing too, since it is about to be created.
+    #[doc(hidden)]
+    pub fn load_or_start(self) -> Result<Config, ConfigError> {
+        self.load_as(Content::DefaultFile)
+    }
+
+    fn load_as(self, named: Content<'_>) -> Result<Config, ConfigError> {
+        let file = self.file.clone();
+        let mut site = self.locate()?;
+        let (file, content) = match file {
+            Some(file) => (site.absolute(&expand_tilde(&file, site.user_home.as_deref())), named),
+            None => (default_file(&site.home.path), Content::DefaultFile),
+        };
+        if file.ends_with(PROJECT_FILE) {
+            site.workspace = site.workspace.or_else(|| file.parent().map(Path::to_owned));
+        }
+        site.file = Some(file);
+        Config::read(site, content)
+    }
+
+    /// Reads YAML or JSON text in place of a file.
+    ///
+    /// # Errors
+    ///
+    /// If there is no home or no such profile, or the text is broken.
+    pub fn parse(self, text: &str) -> Result<Config, ConfigError> {
+        Config::read(self.locate()?, Content::Text(text))
+    }
+
+    /// Makes a config with no file and no servers, to be filled by [`Config::with_server`].
+    ///
+    /// # Errors
+    ///
+    /// If there is no home or no such profile.
+    pub fn empty(self) -> Result<Config, ConfigError> {
+        self.parse("mcp_servers:")
+    }
+
+    fn locate(self) -> Result<Site, ConfigError> {
+        let user_home = match &self.environment {
+            Some(environment) => environment.get(OsStr::new("HOME")).map(PathBuf::from),
+            None => env::home_dir(),
+        };
+        let user_home = user_home.filter(|path| !path.as_os_str().is_empty());
+        let environment = Arc::new(self.environment.unwrap_or_else(|| env::vars_os().collect()));
+        let directory = self.tenant.as_ref().map(|tenant| tenant.directory.clone()).unwrap_or_default();
+        let (given, profile) = (self.home.as_deref(), self.profile.as_deref());
+        let home = Home::find(given, profile, &environment, user_home.as_deref(), &directory)?;
+        let workspace = self.workspace.as_deref().map(absolute);
+        Ok(Site { home, file: None, workspace, user_home, environment, tenant: self.tenant })
+    }
+}
+
+impl fmt::Debug for Loader {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Loader")
+            .field("home", &self.home)
+            .field("profile", &self.profile)
+            .field("file", &self.file)
+            .field("workspace", &self.workspace)
+            .finish_non_exhaustive()
+    }
+}

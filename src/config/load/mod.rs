@@ -1,0 +1,6 @@
+//! Where a config comes from.
+
+pub mod loader;
+pub mod source;
+pub mod variables;
+pub mod wrapped;

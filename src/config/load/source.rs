@@ -1,0 +1,147 @@
+//! Gathers what a config is made from: its document, its variables and its surroundings.
+
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::{env, io};
+
+use super::variables::Variables;
+use crate::config::dialect::{self, Context};
+use crate::config::document::{Document, Format};
+use crate::config::error::Problem;
+use crate::config::files::dotenv::Dotenv;
+use crate::config::files::file;
+use crate::config::files::home::{Home, absolute};
+use crate::config::keys::{SECTIONS, truth};
+use crate::config::model::surroundings::{Lineage, inheritable};
+use crate::config::{ConfigError, Environment, Surroundings, Tenant, Warning};
+
+const OSV_ENDPOINT: &str = "OSV_ENDPOINT";
+const SAFE_MODE: &str = "HERMES_SAFE_MODE";
+
+/// What the loader decided. A reload keeps it.
+#[derive(Clone)]
+pub(crate) struct Site {
+    pub home: Home,
+    pub file: Option<PathBuf>,
+    pub workspace: Option<PathBuf>,
+    pub user_home: Option<PathBuf>,
+    pub environment: Arc<Environment>,
+    pub tenant: Option<Tenant>,
+}
+
+impl Site {
+    /// A relative path starts in the working directory of whoever the config is for.
+    pub fn absolute(&self, path: &Path) -> PathBuf {
+        absolute(&self.directory().unwrap_or_default().join(path))
+    }
+
+    fn directory(&self) -> Option<PathBuf> {
+        self.tenant.as_ref().map(|tenant| tenant.directory.clone())
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Content<'a> {
+    Text(&'a str),
+    /// The site's file, which may be missing.
+    DefaultFile,
+    NamedFile,
+    /// The site's file, which an editor may be halfway through writing.
+    ChangedFile,
+}
+
+pub(crate) struct Source {
+    pub site: Site,
+    /// `None` in safe mode, and if the default file is missing.
+    pub document: Option<Document>,
+    /// Where the servers stand, in a document that is another client's.
+    pub servers_key: Option<String>,
+    pub variables: Variables,
+    pub surroundings: Arc<Surroundings>,
+    pub is_served_by_ancestor: bool,
+    pub safe_mode: bool,
+}
+
+impl Source {
+    pub fn gather(
+        site: Site,
+        content: Content<'_>,
+        warnings: &mut Vec<Warning>,
+    ) -> Result<Self, ConfigError> {
+        let mut dotenv = read_dotenv(&site.home.dotenv_file(), warnings);
+        let from_environment = site.environment.get(OsStr::new(SAFE_MODE)).and_then(|value| value.to_str());
+        let safe_mode =
+            from_environment.into_iter().chain(dotenv.get(SAFE_MODE)).any(|value| truth(value) == Some(true));
+
+        let mut document = if safe_mode {
+            warnings.push(Problem::new(None, format!("{SAFE_MODE} is set, so there are no servers")).into());
+            None
+        } else {
+            read_document(site.file.as_deref(), content, warnings)?
+        };
+        let servers_key = document.as_mut().and_then(|document| {
+            let is_json = document.format == Format::Json;
+            let directory = || site.directory().or_else(|| env::current_dir().ok());
+            let workspace = site.workspace.clone().or_else(|| is_json.then(directory)?);
+            let context = Context {
+                file: site.file.as_deref(),
+                user_home: site.user_home.as_deref(),
+                workspace: workspace.as_deref(),
+            };
+            dialect::adopt(document, context, &mut dotenv, warnings)
+        });
+
+        let lineage = Lineage::new(&site.environment, site.file.as_deref());
+        let osv_endpoint =
+            dotenv.get(OSV_ENDPOINT).or_else(|| site.environment.get(OsStr::new(OSV_ENDPOINT))?.to_str());
+        let surroundings = Arc::new(Surroundings {
+            home: site.home.path.clone(),
+            user_home: site.user_home.clone(),
+            inherited: inheritable(&site.environment),
+            lineage: lineage.for_children,
+            osv_endpoint: osv_endpoint.filter(|url| !url.is_empty()).map(Into::into),
+            keeps_path: false,
+        });
+        let variables = Variables {
+            environment: Arc::clone(&site.environment),
+            dotenv,
+            user_home: site.user_home.clone(),
+            workspace: site.workspace.clone(),
+            directory: site.directory(),
+        };
+        let is_served_by_ancestor = lineage.is_served_by_ancestor;
+        Ok(Self { site, document, servers_key, variables, surroundings, is_served_by_ancestor, safe_mode })
+    }
+}
+
+fn read_document(
+    file: Option<&Path>,
+    content: Content<'_>,
+    warnings: &mut Vec<Warning>,
+) -> Result<Option<Document>, ConfigError> {
+    let file = match (content, file) {
+        (Content::Text(text), _) => return Ok(Some(Document::parse(None, text.as_bytes(), SECTIONS)?)),
+        (_, None) => return Ok(None),
+        (_, Some(file)) => file,
+    };
+    match file::read(file) {
+        Ok(bytes) => Ok(Some(Document::parse(Some(file), &bytes, SECTIONS)?)),
+        Err(error) if error.kind() == io::ErrorKind::NotFound && content == Content::DefaultFile => {
+            warnings
+                .push(Problem::new(Some(file), "there is no such file, so no servers are configured").into());
+            Ok(None)
+        }
+        Err(error) => Err(ConfigError::Unreadable { file: file.into(), cause: Arc::new(error) }),
+    }
+}
+
+fn read_dotenv(path: &Path, warnings: &mut Vec<Warning>) -> Dotenv {
+    let (dotenv, problems) = match Dotenv::read(path) {
+        Ok(read) => read,
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Default::default(),
+        Err(error) => (Dotenv::default(), vec![Problem::new(Some(path), format!("cannot be read: {error}"))]),
+    };
+    warnings.extend(problems.into_iter().map(Warning::from));
+    dotenv
+}

@@ -1,0 +1,91 @@
+//! `${…}` references, and where their values come from.
+
+use std::env;
+use std::ffi::{OsStr, OsString};
+use std::path::{MAIN_SEPARATOR_STR, PathBuf};
+use std::sync::Arc;
+
+use crate::config::Environment;
+use crate::config::files::dotenv::Dotenv;
+
+pub(crate) struct Variables {
+    pub environment: Arc<Environment>,
+    pub dotenv: Dotenv,
+    pub user_home: Option<PathBuf>,
+    pub workspace: Option<PathBuf>,
+    /// The working directory, if it is not this process's.
+    pub directory: Option<PathBuf>,
+}
+
+#[derive(Default)]
+pub(crate) struct Expansion<'a> {
+    pub text: String,
+    /// The variables that went into it, with their values.
+    pub used: Vec<(&'a str, String)>,
+    /// The names in the references that were left as they are.
+    pub unresolved: Vec<&'a str>,
+}
+
+impl Variables {
+    /// Looks in an entry's own `env_file`, then in the home's `.env`, then in the environment.
+    pub fn get<'a>(&'a self, name: &str, env_file: Option<&'a Dotenv>) -> Option<&'a OsStr> {
+        let from_file = env_file.and_then(|file| file.get(name)).or_else(|| self.dotenv.get(name));
+        from_file.map(OsStr::new).or_else(|| self.environment.get(OsStr::new(name)).map(OsString::as_os_str))
+    }
+
+    /// Replaces each reference once. What is put in is never scanned again: it may be a secret with a `${`.
+    pub fn expand<'a>(&self, template: &'a str, env_file: Option<&Dotenv>) -> Expansion<'a> {
+        let mut expansion = Expansion::default();
+        let mut rest = template;
+        while let Some((before, opened)) = rest.split_once("${")
+            && let Some((reference, after)) = opened.split_once('}')
+        {
+            expansion.text.push_str(before);
+            rest = after;
+            let (name, fallback) = match reference.trim().split_once(":-") {
+                Some((name, fallback)) => (name.trim(), Some(fallback)),
+                None => (reference.trim(), None),
+            };
+            let variable = name.strip_prefix("env:").map_or(name, str::trim);
+
+            if let Some(value) = self.context(name) {
+                expansion.text.push_str(&value.to_string_lossy());
+            } else if let Some(value) = self.get(variable, env_file).filter(|value| !value.is_empty()) {
+                let value = value.to_string_lossy().into_owned();
+                expansion.text.push_str(&value);
+                expansion.used.push((variable, value));
+            } else if let Some(fallback) = fallback {
+                expansion.text.push_str(fallback);
+            } else {
+                expansion.text.extend(["${", reference, "}"]);
+                expansion.unresolved.extend((!reference.is_empty()).then_some(variable));
+            }
+        }
+        expansion.text.push_str(rest);
+        expansion
+    }
+
+    fn context(&self, name: &str) -> Option<PathBuf> {
+        match name {
+            "userHome" => self.user_home.clone(),
+            "workspaceFolder" => self.workspace_folder(),
+            "workspaceFolderBasename" => self.workspace_folder()?.file_name().map(PathBuf::from),
+            "pathSeparator" | "/" => Some(MAIN_SEPARATOR_STR.into()),
+            "hermesMcp" => own_executable(),
+            _ => None,
+        }
+    }
+
+    fn workspace_folder(&self) -> Option<PathBuf> {
+        let terminal = || self.get("TERMINAL_CWD", None).filter(|path| !path.is_empty()).map(PathBuf::from);
+        let directory = || self.directory.clone().or_else(|| env::current_dir().ok());
+        self.workspace.clone().or_else(terminal).or_else(directory)
+    }
+}
+
+/// After an upgrade has replaced the executable, Linux reports its path with a suffix.
+pub fn own_executable() -> Option<PathBuf> {
+    let path = env::current_exe().ok()?;
+    let replaced = path.to_str().and_then(|path| path.strip_suffix(" (deleted)")).map(PathBuf::from);
+    Some(replaced.unwrap_or(path))
+}

@@ -1,0 +1,157 @@
+//! `tools.include` and `tools.exclude`.
+
+use std::fmt;
+
+/// Decides by a tool's raw name whether it is offered. The default allows every tool.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct ToolFilter {
+    patterns: Vec<Pattern>,
+    matches_are_allowed: bool,
+    /// Further filters, which a tool must pass too.
+    narrowing: Vec<Self>,
+}
+
+impl ToolFilter {
+    /// Allows only the tools that match one of these names or globs.
+    pub fn include(entries: impl IntoIterator<Item: Into<String>>) -> Self {
+        Self { matches_are_allowed: true, ..Self::exclude(entries) }
+    }
+
+    /// Allows all tools but those that match one of these names or globs.
+    pub fn exclude(entries: impl IntoIterator<Item: Into<String>>) -> Self {
+        let patterns = entries.into_iter().map(|entry| Pattern::new(entry.into())).collect();
+        Self { patterns, matches_are_allowed: false, narrowing: Vec::new() }
+    }
+
+    /// Sets the further filters, in place of any before.
+    pub(crate) fn narrow(&mut self, filters: Vec<Self>) {
+        self.narrowing = filters;
+    }
+
+    pub fn allows(&self, name: &str) -> bool {
+        self.patterns.iter().any(|pattern| pattern.matches(name)) == self.matches_are_allowed
+            && self.narrowing.iter().all(|filter| filter.allows(name))
+    }
+
+    /// `{"include": […]}` or `{"exclude": […]}`, and null if there is no filter.
+    pub fn to_json(&self) -> serde_json::Value {
+        let entries: Vec<_> = self.patterns.iter().map(|pattern| &pattern.text).collect();
+        match self.matches_are_allowed {
+            true => serde_json::json!({"include": entries}),
+            false if entries.is_empty() => serde_json::Value::Null,
+            false => serde_json::json!({"exclude": entries}),
+        }
+    }
+
+    /// The entries that match none of `names`, and so are probably misspelt.
+    pub fn unmatched(&self, names: &[&str]) -> Vec<&str> {
+        self.patterns
+            .iter()
+            .filter(|pattern| !names.iter().any(|name| pattern.matches(name)))
+            .map(|pattern| pattern.text.as_str())
+            .collect()
+    }
+}
+
+/// `all`, `2 selected` or `1 excluded`, counting a glob as one.
+impl fmt::Display for ToolFilter {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (self.matches_are_allowed, self.patterns.len()) {
+            (true, count) => write!(f, "{count} selected"),
+            (false, 0) => f.write_str("all"),
+            (false, count) => write!(f, "{count} excluded"),
+        }
+    }
+}
+
+/// A glob over characters. Unlike a path glob it has no separators, braces or escapes, and is never invalid.
+#[derive(Clone, Debug, PartialEq, Eq)]
+struct Pattern {
+    text: String,
+    tokens: Vec<Token>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+enum Token {
+    AnyRun,
+    AnyOne,
+    Literal(char),
+    Class { negated: bool, ranges: Vec<(char, char)> },
+}
+
+impl Pattern {
+    fn new(text: String) -> Self {
+        let characters: Vec<char> = text.chars().collect();
+        let mut rest = characters.as_slice();
+        let mut tokens = Vec::new();
+        while let [first, tail @ ..] = rest {
+            let token;
+            (token, rest) = match first {
+                '*' => (Token::AnyRun, tail),
+                '?' => (Token::AnyOne, tail),
+                '[' => class(tail).unwrap_or((Token::Literal('['), tail)),
+                _ => (Token::Literal(*first), tail),
+            };
+            tokens.push(token);
+        }
+        Self { text, tokens }
+    }
+
+    fn matches(&self, name: &str) -> bool {
+        if self.text == name {
+            return true;
+        }
+        let (mut tokens, mut name) = (self.tokens.iter(), name.chars());
+        // Only the latest `*` ever needs to take more, which rules out exponential backtracking.
+        let mut latest_run = None;
+        loop {
+            let token = tokens.next();
+            if token == Some(&Token::AnyRun) {
+                latest_run = Some((tokens.clone(), name.clone()));
+                continue;
+            }
+            match (token, name.next()) {
+                (None, None) => return true,
+                (Some(token), Some(character)) if token.accepts(character) => {}
+                _ => {
+                    let Some((after_run, untaken)) = &mut latest_run else { return false };
+                    if untaken.next().is_none() {
+                        return false;
+                    }
+                    (tokens, name) = (after_run.clone(), untaken.clone());
+                }
+            }
+        }
+    }
+}
+
+impl Token {
+    fn accepts(&self, character: char) -> bool {
+        match self {
+            Self::AnyRun | Self::AnyOne => true,
+            Self::Literal(literal) => *literal == character,
+            Self::Class { negated, ranges } => {
+                ranges.iter().any(|&(low, high)| (low..=high).contains(&character)) != *negated
+            }
+        }
+    }
+}
+
+/// Reads what follows a `[`, and returns it with the rest. `None` if the class is never closed.
+fn class(characters: &[char]) -> Option<(Token, &[char])> {
+    let (negated, mut rest) = match characters {
+        ['!', rest @ ..] => (true, rest),
+        _ => (false, characters),
+    };
+    let mut ranges = Vec::new();
+    loop {
+        let range;
+        (range, rest) = match rest {
+            [] => return None,
+            [']', tail @ ..] if !ranges.is_empty() => return Some((Token::Class { negated, ranges }, tail)),
+            [low, '-', high, tail @ ..] if *high != ']' => ((*low, *high), tail),
+            [single, tail @ ..] => ((*single, *single), tail),
+        };
+        ranges.push(range);
+    }
+}

@@ -1,0 +1,194 @@
+//! Requests that a stateless client has been asked about, until it sends them again with the answers.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, OnceLock};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use bytestring::ByteString;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::listener::Listener;
+use super::questions::params_for;
+use super::seal::Seal;
+use crate::api::question::{Origin, Question};
+use crate::gateway::Reply;
+use crate::gateway::replies::invalid_params;
+use crate::hub::InputRequired;
+use crate::protocol::era::Revision;
+use crate::protocol::frame::RpcError;
+use crate::protocol::json::{Json, Object};
+use crate::render::mend;
+use crate::util::random::secret;
+use crate::util::sync::lock;
+
+const MAX_HELD_CALLS: usize = 1024;
+
+/// How long a state is good for if the server's entry sets no limit.
+const LONGEST_LIFE: Duration = Duration::from_secs(24 * 60 * 60);
+
+/// What a continuation must have in common with the request that it continues.
+pub struct Subject {
+    pub method: ByteString,
+    /// Of the tool or the prompt, or the resource's URI.
+    pub name: ByteString,
+    pub arguments: Option<Json>,
+    pub client: Option<Json>,
+}
+
+/// A call that is still open at its connection.
+pub struct Held {
+    pub input: InputRequired,
+    pub listener: Option<Arc<Listener>>,
+}
+
+pub enum Resumption {
+    Held(Box<Held>),
+    /// The request is to be made anew. Its parameters have been given the server's own state.
+    Anew {
+        server: Option<String>,
+        approval: Option<Json>,
+    },
+}
+
+/// What `requestState` holds.
+#[derive(Serialize, Deserialize)]
+struct State {
+    /// Milliseconds since 1970, so that replicas agree.
+    expires: u64,
+    #[serde(flatten)]
+    call: Call,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Call {
+    /// It waits in this process, under this ticket.
+    Held(u64),
+    /// A stateless server has ended it. `state` is that server's own, as JSON.
+    Round { server: String, state: Option<String>, is_approved: bool },
+    /// It has not been sent, and waits for the answer under this key.
+    Unapproved(String),
+}
+
+pub struct Continuations {
+    seal: OnceLock<Seal>,
+    /// Whether a call is let go of when it can be made anew from its state alone.
+    is_portable: bool,
+    held: Mutex<HashMap<u64, (u64, Held)>>,
+}
+
+impl Continuations {
+    /// Every call keeps its turn at the server, since it will come back here or not at all.
+    pub fn of_one_client() -> Self {
+        Self { seal: OnceLock::new(), is_portable: false, held: Mutex::default() }
+    }
+
+    /// Calls are held only for a handshake-era server. The others may go on at any replica with this seal,
+    /// and meanwhile keep no other client waiting.
+    pub fn portable(seal: Seal) -> Self {
+        Self { seal: seal.into(), is_portable: true, held: Mutex::default() }
+    }
+
+    /// Makes the `input_required` result that asks a call's questions.
+    pub fn pause(&self, subject: &Subject, held: Held, is_approved: bool) -> Reply {
+        let (questions, input) = (held.input.questions(), &held.input);
+        let ask = |question: &Question| {
+            let request = Object::new().with("method", Json::string(&question.method));
+            (
+                question.key.clone().into(),
+                request.with("params", params_for(question, Revision::STATELESS)).into(),
+            )
+        };
+        let (requests, mut result): (Object, _) = (questions.iter().map(ask).collect(), Object::new());
+        mend::stamp(&mut result, Revision::STATELESS);
+        result.set("resultType", json!("input_required"));
+        if !requests.is_empty() {
+            result.set("inputRequests", requests);
+        }
+        let expires = time_in(input.patience().unwrap_or(LONGEST_LIFE));
+        let call = match questions {
+            [question] if self.is_portable && question.is_approval() => {
+                Call::Unapproved(question.key.clone())
+            }
+            _ if self.is_portable && questions.iter().all(|question| question.origin == Origin::Round) => {
+                Call::Round {
+                    server: input.server().to_string(),
+                    state: input.state().map(Json::to_string),
+                    is_approved,
+                }
+            }
+            _ => Call::Held(self.hold(held, expires)?),
+        };
+        let state = self.seal_for(subject).close(&json!(State { expires, call }).to_string());
+        Ok(result.with("requestState", Json::string(&state)).into())
+    }
+
+    /// How to go on, if these parameters continue a request.
+    pub fn resume(&self, subject: &Subject, params: &mut Object) -> Result<Option<Resumption>, RpcError> {
+        let Some(sealed) = params.remove("requestState") else { return Ok(None) };
+        let state =
+            self.seal_for(subject).open(&sealed.to_prose()).and_then(|text| serde_json::from_str(&text).ok());
+        let State { expires, call } = state.ok_or_else(|| {
+            invalid_params("The `requestState` was changed, or belongs to another request, client or gateway")
+        })?;
+        if expires <= time_in(Duration::ZERO) {
+            return Err(invalid_params("The `requestState` has expired"));
+        }
+        Ok(Some(match call {
+            Call::Held(ticket) => {
+                let (_, held) = lock(&self.held).remove(&ticket).ok_or_else(|| {
+                    invalid_params("The `requestState` has been used, or its call waits in another replica")
+                })?;
+                Resumption::Held(Box::new(held))
+            }
+            Call::Round { server, state, is_approved } => {
+                if let Some(state) = state.and_then(|state| Json::parse(&state).ok()) {
+                    params.set("requestState", state);
+                }
+                Resumption::Anew {
+                    server: Some(server),
+                    approval: is_approved.then(|| json!({"action": "accept"}).into()),
+                }
+            }
+            Call::Unapproved(key) => {
+                let responses = params.remove("inputResponses").and_then(|all| all.to_object());
+                Resumption::Anew { server: None, approval: responses.and_then(|all| all.get(&key).cloned()) }
+            }
+        }))
+    }
+
+    fn hold(&self, call: Held, expires: u64) -> Result<u64, RpcError> {
+        let (mut held, now) = (lock(&self.held), time_in(Duration::ZERO));
+        held.retain(|_, (expires, _)| now < *expires);
+        if held.len() >= MAX_HELD_CALLS {
+            return Err(RpcError::new(
+                RpcError::INTERNAL,
+                format!("More than {MAX_HELD_CALLS} calls wait for input"),
+            ));
+        }
+        // Random, so that no other replica has given out the same.
+        let ticket = fastrand::u64(..);
+        held.insert(ticket, (expires, call));
+        Ok(ticket)
+    }
+
+    fn seal_for(&self, Subject { method, name, arguments, client }: &Subject) -> Seal {
+        let client = client.as_ref().and_then(Json::to_object).and_then(|client| client.text("name"));
+        let arguments = canonical(arguments.as_ref().unwrap_or(&Json::EMPTY_OBJECT));
+        let purpose = json!([&**method, &**name, arguments, client.as_deref()]);
+        self.seal.get_or_init(|| Seal::new(&secret())).narrowed(&purpose.to_string())
+    }
+}
+
+/// The same text for the same value, since a client may write its arguments anew.
+fn canonical(json: &Json) -> String {
+    let Ok(mut value) = json.deserialize::<Value>() else { return json.to_string() };
+    value.sort_all_objects();
+    value.to_string()
+}
+
+fn time_in(wait: Duration) -> u64 {
+    let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
+    now.saturating_add(wait).as_millis().try_into().unwrap_or(u64::MAX)
+}

@@ -1,0 +1,92 @@
+//! Puts a server's questions to a handshake-era client, and words them for either era.
+
+use std::collections::HashMap;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use bytestring::ByteString;
+use tokio::sync::oneshot;
+
+use crate::api::question::{Answer, Question};
+use crate::gateway::{Reply, replies};
+use crate::protocol::era::{Revision, meta};
+use crate::protocol::frame::{Frame, Id, RpcError};
+use crate::protocol::json::{Json, Object};
+use crate::protocol::outbox::Outbox;
+use crate::util::sync::lock;
+
+/// Our requests to a handshake-era client.
+#[derive(Default)]
+pub struct Asker {
+    sent: AtomicU64,
+    waiting: Mutex<HashMap<u64, oneshot::Sender<Reply>>>,
+}
+
+impl Asker {
+    /// Dropping the future tells the client that the answer is no longer wanted.
+    pub async fn request(&self, outbox: &Outbox, method: ByteString, params: Object) -> Reply {
+        let (id, (waiter, reply)) = (self.sent.fetch_add(1, Ordering::Relaxed) + 1, oneshot::channel());
+        let deaf = || Err(RpcError::new(RpcError::REFUSED, "The client is not listening"));
+        if !outbox.offer(&Frame::Request { id: Id::Number(id), method, params }) {
+            return deaf();
+        }
+        lock(&self.waiting).insert(id, waiter);
+        let _withdraw = Withdraw { asker: self, outbox, id };
+        reply.await.unwrap_or_else(|_| deaf())
+    }
+
+    pub async fn answer(&self, outbox: &Outbox, question: Question) -> Answer {
+        let params = params_for(&question, Revision::HANDSHAKE);
+        let outcome = self.request(outbox, question.method.as_str().into(), params).await;
+        Answer { key: question.key, outcome }
+    }
+
+    pub fn awaits(&self, id: &Id) -> bool {
+        id.as_ours().is_some_and(|id| lock(&self.waiting).contains_key(&id))
+    }
+
+    pub fn hear(&self, id: Option<&Id>, reply: Reply) {
+        if let Some(waiter) = id.and_then(Id::as_ours).and_then(|id| lock(&self.waiting).remove(&id)) {
+            let _ = waiter.send(reply);
+        }
+    }
+}
+
+struct Withdraw<'a> {
+    asker: &'a Asker,
+    outbox: &'a Outbox,
+    id: u64,
+}
+
+impl Drop for Withdraw<'_> {
+    fn drop(&mut self) {
+        if lock(&self.asker.waiting).remove(&self.id).is_some() {
+            self.outbox.offer(&replies::cancelled(&Id::Number(self.id)));
+        }
+    }
+}
+
+/// A question's parameters as they were, but for what belongs to the other era or to the server's own link.
+pub fn params_for(question: &Question, revision: Revision) -> Object {
+    let mut params = question.params.to_object().unwrap_or_default();
+    params.retain(|key, value| {
+        !value.is_null() && key != "task" && !(key == "elicitationId" && revision.is_stateless())
+    });
+    if let Some(mut meta) = params.object("_meta") {
+        meta.remove(meta::PROGRESS_TOKEN);
+        params.set("_meta", meta);
+    }
+    let wants_url = params.text("mode").is_some_and(|mode| mode == "url");
+    if wants_url && !revision.is_stateless() && params.get("elicitationId").is_none() {
+        params.set("elicitationId", Json::string(&format!("{:032x}", fastrand::u128(..))));
+    }
+    params
+}
+
+/// Those of a client's capabilities that the gateway can put to use for its servers.
+pub fn relayable(capabilities: Option<&Json>) -> Object {
+    let mut capabilities = capabilities.and_then(Json::to_object).unwrap_or_default();
+    capabilities
+        .retain(|name, details| matches!(name, "elicitation" | "sampling" | "roots") && details.is_object());
+    capabilities
+}

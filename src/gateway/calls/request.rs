@@ -1,0 +1,56 @@
+//! A client's request, with its envelope opened.
+
+use bytestring::ByteString;
+
+use crate::gateway::replies::{invalid_params, unsupported_version};
+use crate::protocol::era::{Revision, meta};
+use crate::protocol::frame::RpcError;
+use crate::protocol::json::Object;
+use crate::protocol::method;
+
+pub struct Request {
+    pub method: ByteString,
+    pub params: Object,
+    pub meta: Object,
+}
+
+impl Request {
+    pub fn new(method: ByteString, params: Object) -> Self {
+        Self { meta: params.object("_meta").unwrap_or_default(), method, params }
+    }
+
+    /// The revision that the envelope names, or `None` for a request of the handshake era.
+    pub fn stateless_revision(&self) -> Result<Option<Revision>, RpcError> {
+        let is_discovery = self.method == method::DISCOVER;
+        let Some(version) = self.meta.get(meta::VERSION) else {
+            let needs_envelope = is_discovery || self.meta.get(meta::CAPABILITIES).is_some();
+            return if needs_envelope { Err(lacks(meta::VERSION)) } else { Ok(None) };
+        };
+        match Revision::parse(&version.to_prose()) {
+            Some(revision) if !revision.is_stateless() && !is_discovery => Ok(None),
+            Some(revision) if revision.is_stateless() => match self.meta.get(meta::CAPABILITIES) {
+                Some(capabilities) if capabilities.is_object() => Ok(Some(revision)),
+                _ => Err(lacks(meta::CAPABILITIES)),
+            },
+            _ => Err(unsupported_version(&version.to_prose())),
+        }
+    }
+
+    pub fn text(&self, key: &str) -> Result<ByteString, RpcError> {
+        self.params.text(key).ok_or_else(|| invalid_params(format!("`{key}` must be a string")))
+    }
+
+    /// Every list that we give is whole.
+    pub fn require_first_page(&self) -> Result<(), RpcError> {
+        match self.params.get("cursor") {
+            Some(cursor) if cursor.as_str() != r#""""# => {
+                Err(invalid_params("Unknown cursor: the list has one page"))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+pub fn lacks(key: &str) -> RpcError {
+    invalid_params(format!("`_meta` lacks `{key}`"))
+}

@@ -1,0 +1,50 @@
+//! Text that a client carries for us: it can read it, but cannot change it or use it for anything else.
+
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD as BASE64;
+use ring::hmac;
+
+#[derive(Clone)]
+pub struct Seal(hmac::Key);
+
+impl Seal {
+    pub fn new(key: &str) -> Self {
+        Self(hmac::Key::new(hmac::HMAC_SHA256, key.as_bytes()))
+    }
+
+    /// A seal that opens only what was closed for the same `purpose`.
+    pub fn narrowed(&self, purpose: &str) -> Self {
+        Self(hmac::Key::new(hmac::HMAC_SHA256, hmac::sign(&self.0, purpose.as_bytes()).as_ref()))
+    }
+
+    pub fn close(&self, contents: &str) -> String {
+        format!("{}.{}", BASE64.encode(contents), BASE64.encode(hmac::sign(&self.0, contents.as_bytes())))
+    }
+
+    pub fn open(&self, sealed: &str) -> Option<String> {
+        let (contents, signature) = sealed.split_once('.')?;
+        let contents = BASE64.decode(contents).ok()?;
+        hmac::verify(&self.0, &contents, &BASE64.decode(signature).ok()?).ok()?;
+        String::from_utf8(contents).ok()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_same_text_opens_and_only_for_the_same_key_and_purpose() {
+        let seal = Seal::new("key").narrowed("a").narrowed("b");
+        let sealed = seal.close("contents");
+        assert_eq!(seal.open(&sealed).as_deref(), Some("contents"));
+        for other in [Seal::new("key").narrowed("ab"), Seal::new("other").narrowed("a").narrowed("b")] {
+            assert_eq!(other.open(&sealed), None);
+        }
+        for at in 0..sealed.len() {
+            let mut changed = sealed.clone();
+            changed.replace_range(at..=at, if sealed.as_bytes()[at] == b'A' { "B" } else { "A" });
+            assert_eq!(seal.open(&changed), None, "{changed}");
+        }
+    }
+}

@@ -1,0 +1,19 @@
+//! The changes that the gateway passes on to its clients.
+
+use std::sync::Arc;
+
+/// What may concern any client.
+#[derive(Clone, Debug)]
+pub enum Change {
+    Tools {
+        generation: u64,
+    },
+    Prompts,
+    Resources,
+    Updated {
+        server: Arc<str>,
+        uri: Arc<str>,
+    },
+    /// Some changes went unheard.
+    Anything,
+}

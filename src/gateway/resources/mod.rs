@@ -1,0 +1,7 @@
+//! The servers' prompts and resources, as one server's.
+
+pub mod inventory;
+pub mod results;
+pub mod shelves;
+pub mod uris;
+pub mod watches;

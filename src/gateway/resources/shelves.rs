@@ -1,0 +1,285 @@
+//! Each server's prompts, resources and templates: asked for, remembered and cached.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use tokio::sync::{OnceCell, broadcast, watch};
+use tokio::time::{Instant, sleep, timeout};
+
+use super::results;
+use crate::api::status::ServerState;
+use crate::catalog::cache;
+use crate::catalog::names::Naming;
+use crate::config::Endpoint;
+use crate::gateway::change::Change;
+use crate::hub::Hub;
+use crate::messages::registry::{ConnectionId, Member, ServerView};
+use crate::protocol::json::{Json, Object};
+use crate::protocol::method;
+use crate::render::text::one_line;
+use crate::util::offload::off_thread_if_large;
+use crate::util::sync::lock;
+
+/// How long a list waits for one server, before it makes do with what that server said last.
+const PATIENCE: Duration = Duration::from_secs(2);
+
+/// The same for a server that is still starting, and has never given the list.
+const PATIENCE_AT_START: Duration = Duration::from_millis(500);
+
+/// How long an answer is wanted after the list has gone out without it. A reload waits for the request too.
+const FETCH_LIMIT: Duration = Duration::from_secs(30);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Kind {
+    Prompts,
+    Resources,
+    Templates,
+}
+
+impl Kind {
+    /// The member of a result that holds the list.
+    pub fn key(self) -> &'static str {
+        match self {
+            Self::Prompts => "prompts",
+            Self::Resources => "resources",
+            Self::Templates => "resourceTemplates",
+        }
+    }
+
+    pub fn is_offered_by(self, view: &ServerView) -> bool {
+        let capability = if self == Self::Prompts { "prompts" } else { "resources" };
+        view.listing.as_ref().is_some_and(|listing| listing.greeting.offers(capability))
+    }
+
+    fn method(self) -> &'static str {
+        match self {
+            Self::Prompts => method::LIST_PROMPTS,
+            Self::Resources => method::LIST_RESOURCES,
+            Self::Templates => method::LIST_TEMPLATES,
+        }
+    }
+
+    /// The member of an entry by which it is asked for.
+    pub fn handle(self) -> &'static str {
+        match self {
+            Self::Prompts => "name",
+            Self::Resources => "uri",
+            Self::Templates => "uriTemplate",
+        }
+    }
+}
+
+#[derive(PartialEq)]
+pub struct Item {
+    pub handle: Arc<str>,
+    pub members: Object,
+}
+
+pub type Items = Arc<[Item]>;
+
+/// One server's list. That of a server which is down is not shown, but keeps its claim to names and URIs.
+pub struct Shelf {
+    pub member: Arc<Member>,
+    pub is_up: bool,
+    pub items: Items,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Age<'a> {
+    /// Running servers are asked.
+    Fresh,
+    /// A server is asked only if nothing is known.
+    Any,
+    /// The same, but the server that would have this name is waited for, however slow it is.
+    Awaiting(&'a str),
+}
+
+/// What is known of one list of one server.
+#[derive(Default)]
+struct Slot {
+    items: Option<Items>,
+    /// How many fetches have been asked for, and how many of those have ended. They run one at a time.
+    wanted: u64,
+    ended: u64,
+    /// A list has gone out without the answer. None waits again until the server answers in good time.
+    is_slow: bool,
+    /// A client may hold older items than the next fetch brings.
+    owes_notice: bool,
+}
+
+type Slots = HashMap<(ConnectionId, Kind), watch::Sender<Slot>>;
+
+pub struct Shelves {
+    hub: Hub,
+    slots: Mutex<Slots>,
+    changes: broadcast::Sender<Change>,
+}
+
+impl Shelves {
+    pub fn new(hub: Hub, changes: broadcast::Sender<Change>) -> Arc<Self> {
+        Arc::new(Self { hub, slots: Mutex::default(), changes })
+    }
+
+    /// The list of each server that has one, in config order. One that comes too late is announced.
+    pub async fn gather(self: &Arc<Self>, kind: Kind, age: Age<'_>) -> Vec<Shelf> {
+        self.hub.listable().await;
+        let snapshot = self.hub.snapshot();
+        let is_current =
+            |connection| snapshot.servers.iter().any(|view| view.member.connection == connection);
+        lock(&self.slots).retain(|(connection, _), _| is_current(*connection));
+        let statuses = OnceCell::new();
+        let updates = snapshot.servers.iter().filter(|view| kind.is_offered_by(view)).map(async |view| {
+            let name = &view.member.server.name;
+            let is_up = snapshot.unavailable.iter().all(|(down, _)| down != name);
+            let (slot, mut round) = (self.recall(&view.member, kind).await, 0);
+            let is_wanted = is_up && (age == Age::Fresh || slot.borrow().items.is_none());
+            if is_wanted
+                && let Some(status) =
+                    statuses.get_or_init(|| self.hub.status()).await.iter().find(|it| *it.name == **name)
+            {
+                round = self.update(view, status.state, &slot, kind, age).await;
+            }
+            (view.member.clone(), is_up, slot, round)
+        });
+        // The items are read last, so that no announcement can come before the list that it corrects.
+        let shelves =
+            join_all(updates.collect::<Vec<_>>()).await.into_iter().map(|(member, is_up, slot, round)| {
+                slot.send_modify(|slot| slot.owes_notice |= slot.ended < round);
+                let items = slot.borrow().items.clone().unwrap_or_default();
+                Shelf { member, is_up, items }
+            });
+        shelves.collect()
+    }
+
+    /// Asks the server, unless it rests and need not be woken, and waits for a while. Returns the number of the fetch.
+    async fn update(
+        self: &Arc<Self>,
+        view: &ServerView,
+        state: ServerState,
+        slot: &watch::Sender<Slot>,
+        kind: Kind,
+        age: Age<'_>,
+    ) -> u64 {
+        let (is_known, is_slow) = (slot.borrow().items.is_some(), slot.borrow().is_slow);
+        if is_known && state == ServerState::Dormant {
+            return 0;
+        }
+        let (naming, name) = (self.hub.naming(), &view.member.server.name);
+        let is_starting = matches!(state, ServerState::Connecting | ServerState::Backoff);
+        let is_alone = naming == Naming::Own && !is_known;
+        let patience = match age {
+            Age::Awaiting(wanted) if wanted.starts_with(&naming.prefix(name)) => Duration::MAX,
+            _ if is_starting && (is_known || !view.is_awaited) => Duration::ZERO,
+            _ if is_alone => Duration::MAX,
+            _ if is_slow => Duration::ZERO,
+            _ if is_starting => PATIENCE_AT_START,
+            _ => PATIENCE,
+        };
+        let round =
+            self.request(&view.member, slot, kind, if is_alone { Duration::MAX } else { FETCH_LIMIT });
+        if patience.is_zero() {
+            return round;
+        }
+        let (mut progress, mut snapshots) = (slot.subscribe(), self.hub.snapshots());
+        let failure = async {
+            _ = snapshots.wait_for(|now| now.server(name).is_none_or(|now| !now.is_awaited)).await;
+        };
+        tokio::select! {
+            () = async { _ = progress.wait_for(|slot| slot.ended >= round).await } => {}
+            () = failure, if view.is_awaited => {}
+            () = sleep(patience) => slot.send_modify(|slot| slot.is_slow = true),
+        }
+        round
+    }
+
+    /// Has the list fetched in the background, after any fetch that is running: that one may predate a change.
+    fn request(
+        self: &Arc<Self>,
+        member: &Arc<Member>,
+        slot: &watch::Sender<Slot>,
+        kind: Kind,
+        limit: Duration,
+    ) -> u64 {
+        let (ended, round) = (slot.borrow().ended, slot.borrow().wanted + 1);
+        slot.send_modify(|slot| slot.wanted = round);
+        if round == ended + 1 {
+            let (this, member, slot) = (self.clone(), member.clone(), slot.clone());
+            actix_rt::spawn(async move {
+                while slot.borrow().ended < slot.borrow().wanted {
+                    this.refill(&member, &slot, kind, limit).await;
+                }
+            });
+        }
+        round
+    }
+
+    async fn refill(&self, member: &Member, slot: &watch::Sender<Slot>, kind: Kind, limit: Duration) {
+        let (round, began, before) = (slot.borrow().wanted, Instant::now(), slot.borrow().items.clone());
+        let mut items = before.clone();
+        if let Some(entries) = self.fetch(member, kind, limit).await {
+            items = Some(read(entries.clone(), kind).await);
+            if items != before {
+                cache::store_list(&self.endpoint(member), kind.key(), Json::array(entries)).await;
+            }
+        }
+        let has_changed = items.as_deref().unwrap_or_default() != before.as_deref().unwrap_or_default();
+        slot.send_modify(|slot| {
+            if slot.owes_notice && has_changed {
+                _ = self.changes.send(if kind == Kind::Prompts {
+                    Change::Prompts
+                } else {
+                    Change::Resources
+                });
+            }
+            (slot.items, slot.ended) = (items, round);
+            slot.owes_notice &= slot.ended < slot.wanted;
+            slot.is_slow &= began.elapsed() >= PATIENCE;
+        });
+    }
+
+    async fn recall(&self, member: &Member, kind: Kind) -> watch::Sender<Slot> {
+        let key = (member.connection, kind);
+        if let Some(slot) = lock(&self.slots).get(&key) {
+            return slot.clone();
+        }
+        let mut slot = Slot::default();
+        if let Some(entries) = cache::load_list(&self.endpoint(member), kind.key()).await {
+            slot.items = Some(read(entries, kind).await);
+        }
+        lock(&self.slots).entry(key).or_insert_with(|| watch::Sender::new(slot)).clone()
+    }
+
+    async fn fetch(&self, member: &Member, kind: Kind, limit: Duration) -> Option<Vec<Json>> {
+        let server = &member.server.name;
+        let why = match timeout(limit, self.hub.list(server, kind.method(), kind.key(), Some)).await {
+            Ok(Ok(entries)) => return Some(entries),
+            Ok(Err(error)) => error.to_string(),
+            Err(_) => "it did not answer".into(),
+        };
+        if self.hub.snapshot().server(server).is_some() {
+            tracing::warn!("the {} of server '{server}' may be out of date: {}", kind.key(), one_line(&why));
+        }
+        None
+    }
+
+    fn endpoint(&self, member: &Member) -> Endpoint {
+        Endpoint::new(&self.hub.config(), &member.server)
+    }
+}
+
+async fn read(entries: Vec<Json>, kind: Kind) -> Items {
+    // Reading an entry costs some twenty times as much as passing its bytes on.
+    let cost = entries.iter().map(Json::len).sum::<usize>().saturating_mul(20);
+    off_thread_if_large(cost, move || {
+        let mut seen = HashSet::new();
+        let item = |entry: &Json| {
+            let members = entry.to_object()?;
+            let handle: Arc<str> = (*members.text(kind.handle())?).into();
+            seen.insert(handle.clone()).then(|| Item { members: results::entry(members, &handle), handle })
+        };
+        entries.iter().filter_map(item).collect()
+    })
+    .await
+}

@@ -1,0 +1,77 @@
+//! Subscriptions to resources. A server is asked once, however many clients want the same one.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+
+use tokio::runtime::Handle;
+
+use super::uris::Location;
+use crate::api::caller::{Caller, new_conversation};
+use crate::api::error::Error;
+use crate::hub::{Exchange, Hub};
+use crate::protocol::json::{Json, Object};
+use crate::protocol::method;
+use crate::util::sync::lock;
+
+pub struct Watches {
+    hub: Hub,
+    /// Who we are to the connections, which other scopes may subscribe through too.
+    subscriber: u64,
+    holders: Mutex<HashMap<Location, usize>>,
+}
+
+/// One client's subscription, until it is dropped.
+pub struct Watch {
+    watches: Arc<Watches>,
+    pub location: Location,
+}
+
+impl Watches {
+    pub fn new(hub: Hub) -> Self {
+        Self { hub, subscriber: new_conversation(), holders: Mutex::default() }
+    }
+
+    pub async fn add(self: &Arc<Self>, location: Location) -> Result<Watch, Error> {
+        *lock(&self.holders).entry(location.clone()).or_default() += 1;
+        let watch = Watch { watches: self.clone(), location };
+        self.send(method::SUBSCRIBE, &watch.location)?.complete().await?;
+        Ok(watch)
+    }
+
+    /// Subscribes again, at one server or at all, and returns the URIs.
+    pub fn renew(&self, server: Option<&str>) -> Vec<Arc<str>> {
+        let holders = lock(&self.holders);
+        let concerned =
+            holders.keys().filter(|location| server.is_none_or(|server| *location.server == *server));
+        let renew = |location: &Location| {
+            self.send_and_forget(method::SUBSCRIBE, location);
+            location.uri.clone()
+        };
+        concerned.map(renew).collect()
+    }
+
+    fn send(&self, method: &'static str, Location { server, uri }: &Location) -> Result<Exchange, Error> {
+        let params = Object::new().with("uri", Json::string(uri));
+        self.hub.begin_request(server, method.into(), params, Caller::new().conversation(self.subscriber))
+    }
+
+    fn send_and_forget(&self, method: &'static str, location: &Location) {
+        // A watch may be dropped with the runtime.
+        if let (Ok(runtime), Ok(exchange)) = (Handle::try_current(), self.send(method, location)) {
+            runtime.spawn(exchange.complete());
+        }
+    }
+}
+
+impl Drop for Watch {
+    fn drop(&mut self) {
+        let mut holders = lock(&self.watches.holders);
+        match holders.get_mut(&self.location) {
+            Some(count) if *count > 1 => *count -= 1,
+            _ => {
+                holders.remove(&self.location);
+                self.watches.send_and_forget(method::UNSUBSCRIBE, &self.location);
+            }
+        }
+    }
+}

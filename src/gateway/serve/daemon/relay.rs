@@ -1,0 +1,212 @@
+//! Passes messages between this process's standard streams and the daemon, and outlives the daemon.
+
+use std::cell::RefCell;
+use std::io;
+use std::rc::Rc;
+use std::time::Duration;
+
+use futures_util::StreamExt;
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncWriteExt, BufReader};
+use tokio::time::{Instant, sleep};
+use tokio_util::codec::FramedRead;
+use tokio_util::sync::CancellationToken;
+
+use super::journal::Journal;
+use crate::gateway::replies;
+use crate::protocol::codec::{Line, Lines};
+use crate::protocol::decode::{Incoming, Unreadable};
+use crate::protocol::frame::Frame;
+use crate::protocol::outbox::Outbox;
+use crate::sys::socket::{ReadHalf, Stream};
+use crate::sys::stdio;
+
+/// How long the daemon may take over the last replies, once the input has ended.
+const LAST_REPLIES: Duration = Duration::from_secs(10);
+
+/// How long the client may take to read them.
+const LAST_WORDS: Duration = Duration::from_secs(1);
+
+/// After this many daemons in a row that did not last [`LASTING`], there is no point in another.
+const MAX_LOSSES: u32 = 5;
+const LASTING: Duration = Duration::from_secs(10);
+const PAUSE: Duration = Duration::from_millis(200);
+
+const READ_SIZE: usize = 64 << 10;
+
+/// Returns when the client has left, or soon after `stop`. `attach` finds or starts another daemon.
+pub async fn relay(
+    first: Stream,
+    attach: impl AsyncFn() -> io::Result<Stream>,
+    max_message_size: usize,
+    stop: impl Future<Output = ()>,
+) -> io::Result<()> {
+    stdio::with_streams(async |input, mut output| {
+        let (relay, mut outcome) = (Relay::default(), Ok(()));
+        let work = async {
+            outcome = tokio::select! {
+                biased;
+                () = relay.read_client(input, max_message_size) => Ok(()),
+                outcome = relay.follow_daemons(first, attach) => outcome,
+                () = stop => Ok(()),
+            };
+            relay.journal.borrow_mut().give_up(relay.link().outbox.written(), &relay.client);
+            relay.client.close();
+            sleep(LAST_WORDS).await;
+        };
+        tokio::select! {
+            biased;
+            () = work => {}
+            _ = relay.client.drain_into(&mut output) => {}
+        }
+        outcome
+    })
+    .await?
+}
+
+#[derive(Default)]
+struct Relay {
+    journal: RefCell<Journal>,
+    client: Outbox,
+    /// Leads to the daemon, or to the one that is yet to be found.
+    link: RefCell<Rc<Link>>,
+}
+
+#[derive(Default)]
+struct Link {
+    outbox: Outbox,
+    lost: CancellationToken,
+}
+
+impl Relay {
+    fn link(&self) -> Rc<Link> {
+        self.link.borrow().clone()
+    }
+
+    async fn read_client(&self, input: impl AsyncRead + Unpin, limit: usize) {
+        let mut lines = FramedRead::new(input, Lines::new(limit));
+        while let Some(Ok(line)) = lines.next().await {
+            line.decode().await.into_iter().for_each(|incoming| self.hear_client(incoming));
+            let link = self.link();
+            if !link.outbox.has_room() {
+                link.lost.run_until_cancelled(link.outbox.room()).await;
+            }
+            self.client.room().await;
+        }
+        self.journal.borrow_mut().is_leaving = true;
+        self.link().outbox.close();
+        sleep(LAST_REPLIES).await;
+    }
+
+    fn hear_client(&self, incoming: Incoming) {
+        let (mut journal, link) = (self.journal.borrow_mut(), self.link());
+        match incoming {
+            Incoming::Frame(frame) => journal.hear_client(frame, &link.outbox, &self.client),
+            Incoming::Unreadable(Unreadable { id: Some(id), is_request: false, flaw })
+                if journal.awaits_answer(&id) =>
+            {
+                let refusal = Frame::response(id, Err(replies::unreadable_answer(flaw)));
+                journal.hear_client(refusal, &link.outbox, &self.client);
+            }
+            Incoming::Unreadable(Unreadable { id, flaw, .. }) => {
+                self.client.push(&Frame::Response { id, outcome: Err(replies::unreadable(flaw)) });
+            }
+            Incoming::Junk(_) => {
+                self.client.push(&Frame::Response { id: None, outcome: Err(replies::not_a_message()) });
+            }
+        }
+    }
+
+    async fn follow_daemons(
+        &self,
+        first: Stream,
+        attach: impl AsyncFn() -> io::Result<Stream>,
+    ) -> io::Result<()> {
+        let (mut daemon, mut losses) = (Ok(first), 0);
+        loop {
+            let began = Instant::now();
+            let cause = match daemon {
+                Ok(stream) => {
+                    self.converse(stream).await;
+                    self.recover();
+                    losses = if began.elapsed() < LASTING { losses } else { 0 };
+                    io::Error::other("the shared daemon has gone")
+                }
+                Err(error) => error,
+            };
+            if self.journal.borrow().is_finished() {
+                return Ok(());
+            }
+            if losses == MAX_LOSSES {
+                return Err(cause);
+            }
+            tracing::warn!("{cause}; attaching to another");
+            sleep(PAUSE * losses).await;
+            losses += 1;
+            daemon = attach().await;
+        }
+    }
+
+    /// Returns when the daemon has hung up, and all that it said before has been passed on.
+    async fn converse(&self, stream: Stream) {
+        let (input, mut output) = stream.into_split();
+        let (mut input, link) = (BufReader::with_capacity(READ_SIZE, input), self.link());
+        // Alone and first, since what follows is answered in the revision that it agrees on.
+        let handshake = self.journal.borrow().handshake();
+        if let Some(handshake) = handshake {
+            let once = Outbox::default();
+            once.push(&handshake);
+            once.close();
+            if once.drain_into(&mut output).await.is_err() || next(&mut input).await.is_none() {
+                return;
+            }
+        }
+        let write = async {
+            let _ = link.outbox.drain_into(&mut output).await;
+            let _ = output.shutdown().await;
+            std::future::pending().await
+        };
+        let read = async {
+            while let Some(line) = next(&mut input).await {
+                line.decode().await.into_iter().for_each(|incoming| self.hear_daemon(incoming, &link));
+                self.client.room().await;
+            }
+        };
+        tokio::select! {
+            biased;
+            () = write => {}
+            () = read => {}
+        }
+    }
+
+    fn hear_daemon(&self, incoming: Incoming, link: &Link) {
+        let frame = match incoming {
+            Incoming::Frame(frame) => frame,
+            Incoming::Unreadable(Unreadable { id: Some(id), is_request, flaw }) => {
+                let refusal = Frame::response(id, Err(replies::unreadable(flaw)));
+                if is_request {
+                    link.outbox.push(&refusal);
+                    return;
+                }
+                refusal
+            }
+            Incoming::Unreadable(_) | Incoming::Junk(_) => return,
+        };
+        self.journal.borrow_mut().hear_daemon(frame, &self.client);
+    }
+
+    fn recover(&self) {
+        let (old, new) = (self.link.take(), self.link());
+        old.lost.cancel();
+        self.journal.borrow_mut().recover(old.outbox.written(), &new.outbox, &self.client);
+        if self.journal.borrow().is_leaving {
+            new.outbox.close();
+        }
+    }
+}
+
+/// A line that the daemon's death cut short is no line.
+async fn next(input: &mut BufReader<ReadHalf>) -> Option<Line> {
+    let mut line = Vec::new();
+    input.read_until(b'\n', &mut line).await.ok()?;
+    (line.pop() == Some(b'\n')).then(|| Line::Whole(line.into()))
+}

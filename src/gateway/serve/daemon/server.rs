@@ -1,0 +1,203 @@
+//! The daemon's life: it serves whoever attaches, and ends `linger` after the last has left.
+
+use std::cell::Cell;
+use std::io;
+use std::path::PathBuf;
+use std::pin::pin;
+use std::rc::Rc;
+use std::time::{Duration, SystemTime};
+
+use serde_json::json;
+use tokio::sync::watch;
+use tokio::task::JoinSet;
+use tokio::time::{Instant, sleep, sleep_until, timeout};
+use tokio_util::sync::CancellationToken;
+
+use super::tenants::{Lease, Tenants};
+use super::wire::{MAX_LINE_BYTES, Opening, PATIENCE, Verdict};
+use super::{Door, Hello, steering};
+use crate::catalog::names::Naming;
+use crate::config::{Config, Loader, Tenant};
+use crate::gateway::Company;
+use crate::gateway::admin::control::{Action, Desk, Reply, Request, Sharing};
+use crate::gateway::admin::socket;
+use crate::gateway::serve::stdio;
+use crate::hub::Hub;
+use crate::sys::socket::Stream;
+use crate::util::offload::off_thread;
+
+const MAX_CLIENTS: usize = 256;
+
+/// Loads what a client's command line asks for, with a loader that has its environment and directory.
+pub type Resolve = fn(&Hello, Loader) -> Result<(Config, Naming), String>;
+
+struct Daemon {
+    /// Has no servers, and keeps the actors running.
+    root: Hub,
+    resolve: Resolve,
+    tenants: Tenants,
+    remarks: Vec<String>,
+    linger: Cell<Duration>,
+    /// When to end, if nobody is there then.
+    deadline: Cell<Instant>,
+    /// How many connections are open.
+    visitors: watch::Sender<usize>,
+    stopping: CancellationToken,
+}
+
+/// Returns once it is no longer needed, or soon after `stop`, and its servers are gone. `empty` is a config of
+/// the daemon's home with no servers.
+pub async fn serve(
+    door: Door,
+    empty: Config,
+    linger: Duration,
+    resolve: Resolve,
+    stop: impl Future<Output = ()>,
+) {
+    let desk = Desk::open(empty.home()).await;
+    let capabilities = Company::capabilities().to_object().unwrap_or_default();
+    let remark =
+        "a daemon of another build of hermes-mcp keeps its own servers until its clients are restarted";
+    let daemon = Rc::new(Daemon {
+        root: Hub::builder(empty)
+            .advertise(capabilities.with("roots", json!({"listChanged": true})))
+            .start_here(),
+        resolve,
+        tenants: Tenants::default(),
+        remarks: (door.elders > 0).then(|| remark.to_owned()).into_iter().collect(),
+        linger: Cell::new(linger),
+        deadline: Cell::new(Instant::now() + PATIENCE),
+        visitors: watch::Sender::new(0),
+        stopping: CancellationToken::new(),
+    });
+    let mut visits = JoinSet::new();
+    let life = async {
+        tokio::select! {
+            () = daemon.receive(&door, &mut visits) => {}
+            () = stop => {}
+            () = daemon.stopping.cancelled() => {}
+        }
+        drop(door);
+        daemon.stopping.cancel();
+        while visits.join_next().await.is_some() {}
+        daemon.root.shutdown().await;
+    };
+    // Commands are answered to the end, so that `stop` can tell when the servers are gone.
+    tokio::select! {
+        () = life => {}
+        () = desk.serve_with(async |request| daemon.answer(request).await) => {}
+    }
+}
+
+impl Daemon {
+    async fn answer(&self, request: Request) -> Vec<Reply> {
+        match request.action {
+            Action::Stop => {
+                let sharing = Sharing { directory: String::new(), clients: self.tenants.attached().len() };
+                self.stopping.cancel();
+                vec![Reply { sharing: Some(sharing), ..Reply::bare() }]
+            }
+            _ => steering::answer(&self.tenants, request).await,
+        }
+    }
+
+    /// Returns when nobody has been there for long enough.
+    async fn receive(self: &Rc<Self>, door: &Door, visits: &mut JoinSet<()>) {
+        let (mut deserted, mut count) = (pin!(self.deserted()), 0);
+        loop {
+            tokio::select! {
+                stream = door.accept() => {
+                    count += 1;
+                    visits.spawn_local(self.clone().visit(stream, count, Presence::new(&self.visitors)));
+                }
+                Some(_) = visits.join_next() => {}
+                () = &mut deserted => return,
+            }
+        }
+    }
+
+    async fn deserted(&self) {
+        let mut visitors = self.visitors.subscribe();
+        loop {
+            let is_empty = *visitors.borrow_and_update() == 0;
+            tokio::select! {
+                biased;
+                _ = visitors.changed() => {}
+                () = sleep_until(self.deadline.get()), if is_empty => return,
+            }
+        }
+    }
+
+    async fn visit(self: Rc<Self>, mut stream: Stream, number: u64, presence: Presence) {
+        let (loaded_at, greeting) = (SystemTime::now(), timeout(PATIENCE, self.greet(&mut stream, number)));
+        let Some(Ok(Ok(Some(lease)))) = self.stopping.run_until_cancelled(greeting).await else { return };
+        let tenancy = &lease.tenancy;
+        tracing::info!("client {number} has attached, from {}", tenancy.directory.display());
+        let (input, output) = stream.into_split();
+        tokio::select! {
+            () = stdio::serve_streams(tenancy.hub(), Company::Shared, input, output, self.stopping.cancelled()) => {}
+            () = tenancy.reloader.follow(loaded_at) => {}
+        }
+        tracing::info!("client {number} has left");
+        self.deadline.set(Instant::now() + self.linger.get());
+        drop(presence);
+
+        let keep_warm = async {
+            lease.vacate().await;
+            tenancy.released.run_until_cancelled(sleep(self.linger.get())).await;
+        };
+        self.stopping.run_until_cancelled(keep_warm).await;
+        tenancy.released.cancel();
+        tenancy.hub().shutdown().await;
+    }
+
+    /// `None` if the visitor is not to be a client.
+    async fn greet(&self, stream: &mut Stream, number: u64) -> io::Result<Option<Lease<'_>>> {
+        let Opening::Attach(hello) = socket::receive(stream, MAX_LINE_BYTES).await? else {
+            self.stop_lingering();
+            return socket::send(stream, &self.tenants.attached().len()).await.map(|()| None);
+        };
+        let directory = PathBuf::from(&hello.directory);
+        match self.load(hello, Tenant { number, directory: directory.clone() }).await {
+            Ok((config, naming)) => {
+                let open = |config| self.root.scope_with_naming(config, naming);
+                let lease = self.tenants.admit(config, directory, open).await;
+                socket::send(stream, &Verdict::Welcome { remarks: self.remarks.clone() }).await?;
+                Ok(Some(lease))
+            }
+            Err(reason) => socket::send(stream, &Verdict::Refused { reason }).await.map(|()| None),
+        }
+    }
+
+    async fn load(&self, hello: Hello, tenant: Tenant) -> Result<(Config, Naming), String> {
+        if *self.visitors.borrow() > MAX_CLIENTS {
+            return Err(format!("it already has {MAX_CLIENTS} clients"));
+        }
+        let (loader, resolve) = (Config::loader().environment(hello.environment.clone()), self.resolve);
+        off_thread(move || resolve(&hello, loader.tenant(tenant))).await
+    }
+
+    /// Nobody will come for what is warm, and it may hold what the newer daemon's servers need.
+    fn stop_lingering(&self) {
+        tracing::info!("a daemon of another build has started; this one ends with its last client");
+        self.linger.set(Duration::ZERO);
+        self.deadline.set(Instant::now());
+        self.tenants.warm().iter().for_each(|tenancy| tenancy.released.cancel());
+    }
+}
+
+/// Counts as a visitor until dropped.
+struct Presence(watch::Sender<usize>);
+
+impl Presence {
+    fn new(visitors: &watch::Sender<usize>) -> Self {
+        visitors.send_modify(|count| *count += 1);
+        Self(visitors.clone())
+    }
+}
+
+impl Drop for Presence {
+    fn drop(&mut self) {
+        self.0.send_modify(|count| *count -= 1);
+    }
+}

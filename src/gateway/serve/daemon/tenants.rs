@@ -1,0 +1,114 @@
+//! The daemon's scopes: one for each client, and what departed clients left warm.
+//!
+//! A connection takes its settings from the oldest scope that uses it. So a departed client's scope
+//! keeps only servers that no attached client uses, and hands each over when one comes for it.
+
+use std::cell::{Cell, RefCell};
+use std::path::PathBuf;
+use std::rc::Rc;
+
+use tokio_util::sync::CancellationToken;
+
+use crate::config::{Circle, Config, Server};
+use crate::gateway::admin::reload::Reloader;
+use crate::hub::Hub;
+
+/// Beyond this many departed clients, the oldest one's servers are stopped.
+const MAX_WARM: usize = 32;
+
+pub struct Tenancy {
+    pub reloader: Reloader,
+    pub directory: PathBuf,
+    pub is_attached: Cell<bool>,
+    /// Cancelled when there is no more reason to keep its servers warm.
+    pub released: CancellationToken,
+}
+
+impl Tenancy {
+    pub fn hub(&self) -> &Hub {
+        self.reloader.hub()
+    }
+
+    async fn keep_only(&self, is_kept: impl Fn(&Server) -> bool) {
+        let config = self.hub().config().retain(is_kept);
+        if config.entries().is_empty() {
+            self.released.cancel();
+        }
+        self.hub().apply(config).await;
+    }
+}
+
+/// In order of arrival.
+#[derive(Default)]
+pub struct Tenants(RefCell<Vec<Rc<Tenancy>>>);
+
+impl Tenants {
+    pub fn all(&self) -> Vec<Rc<Tenancy>> {
+        self.0.borrow().iter().filter(|tenancy| !tenancy.released.is_cancelled()).cloned().collect()
+    }
+
+    pub fn attached(&self) -> Vec<Rc<Tenancy>> {
+        self.all().into_iter().filter(|tenancy| tenancy.is_attached.get()).collect()
+    }
+
+    pub fn warm(&self) -> Vec<Rc<Tenancy>> {
+        self.all().into_iter().filter(|tenancy| !tenancy.is_attached.get()).collect()
+    }
+
+    pub async fn admit(
+        &self,
+        config: Config,
+        directory: PathBuf,
+        open: impl FnOnce(Config) -> Hub,
+    ) -> Lease<'_> {
+        // A warm server whose entry has changed goes first, as it may hold a port or a lock.
+        let is_outdated = |warm: &Server| {
+            let replaces = |new: &Server| new.name == warm.name && new.circle == warm.circle;
+            config.servers().any(|new| replaces(new) && !new.shares_connection_with(warm))
+        };
+        self.take_from_warm(is_outdated).await;
+
+        let hub = open(config.clone());
+        let (reloader, is_attached) = (Reloader::new(hub), Cell::new(true));
+        let tenancy =
+            Rc::new(Tenancy { reloader, directory, is_attached, released: CancellationToken::new() });
+        self.0.borrow_mut().push(tenancy.clone());
+        let lease = Lease { tenants: self, tenancy };
+        self.take_from_warm(|warm| config.servers().any(|new| new.shares_connection_with(warm))).await;
+        lease
+    }
+
+    async fn take_from_warm(&self, is_taken: impl Fn(&Server) -> bool) {
+        for tenancy in self.warm() {
+            if tenancy.hub().config().servers().any(&is_taken) {
+                tenancy.keep_only(|server| !is_taken(server)).await;
+            }
+        }
+    }
+}
+
+/// A place among the tenants, which even a panic gives up.
+pub struct Lease<'a> {
+    tenants: &'a Tenants,
+    pub tenancy: Rc<Tenancy>,
+}
+
+impl Lease<'_> {
+    /// The client has left.
+    pub async fn vacate(&self) {
+        self.tenancy.is_attached.set(false);
+        let others: Vec<_> = self.tenants.attached().iter().map(|other| other.hub().config()).collect();
+        let is_used = |server: &Server| {
+            others.iter().flat_map(Config::servers).any(|theirs| theirs.shares_connection_with(server))
+        };
+        let is_private = |server: &Server| server.circle.as_ref().is_some_and(Circle::is_private);
+        self.tenancy.keep_only(|server| !is_private(server) && !is_used(server)).await;
+        self.tenants.warm().iter().rev().skip(MAX_WARM).for_each(|oldest| oldest.released.cancel());
+    }
+}
+
+impl Drop for Lease<'_> {
+    fn drop(&mut self) {
+        self.tenants.0.borrow_mut().retain(|tenancy| !Rc::ptr_eq(tenancy, &self.tenancy));
+    }
+}

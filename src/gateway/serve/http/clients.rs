@@ -1,0 +1,131 @@
+//! The sessions of handshake-era clients.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use axum::http::{HeaderMap, HeaderValue, StatusCode};
+use axum::response::Response;
+use tokio::time::{Instant, sleep};
+use tokio_util::sync::CancellationToken;
+
+use super::Limits;
+use super::responses::{Outlet, Refusal};
+use crate::gateway::service::Service;
+use crate::gateway::session::Session;
+pub use crate::transport::http::headers::SESSION;
+use crate::util::random::secret;
+use crate::util::sync::lock;
+
+pub struct Clients {
+    limits: Limits,
+    by_key: Mutex<HashMap<HeaderValue, Arc<Client>>>,
+}
+
+struct Client {
+    session: Arc<Session>,
+    /// How many requests and streams are open, and when the last one ended.
+    visits: Mutex<(usize, Instant)>,
+    ended: CancellationToken,
+    /// Ends the standing stream, of which there is one at a time.
+    stream: Mutex<CancellationToken>,
+}
+
+/// One use of a session, which does not expire meanwhile.
+pub struct Visit {
+    client: Arc<Client>,
+}
+
+impl Clients {
+    pub fn new(limits: Limits) -> Self {
+        Self { limits, by_key: Mutex::default() }
+    }
+
+    pub fn count(&self) -> usize {
+        lock(&self.by_key).len()
+    }
+
+    /// Keeps a session until its client ends it or stays away too long. Returns its key.
+    pub fn admit(self: &Arc<Self>, session: Arc<Session>) -> Result<HeaderValue, Refusal> {
+        if self.count() >= self.limits.sessions {
+            let message =
+                format!("The gateway has its limit of {} sessions (--max-sessions)", self.limits.sessions);
+            return Err(Refusal::new(StatusCode::SERVICE_UNAVAILABLE, message));
+        }
+        let key = HeaderValue::try_from(secret()).expect("Base64 is fit for a header");
+        let (visits, ended) = (Mutex::new((0, Instant::now())), CancellationToken::new());
+        let client = Arc::new(Client { session, visits, ended, stream: Mutex::default() });
+        lock(&self.by_key).insert(key.clone(), client.clone());
+        let (clients, own_key) = (self.clone(), key.clone());
+        actix_rt::spawn(async move {
+            client.ended.run_until_cancelled(clients.abandonment(&client)).await;
+            lock(&clients.by_key).remove(&own_key);
+            client.session.close();
+        });
+        Ok(key)
+    }
+
+    pub fn visit(&self, service: &Arc<Service>, headers: &HeaderMap) -> Result<Visit, Refusal> {
+        let key = headers.get(SESSION).ok_or_else(|| {
+            Refusal::new(
+                StatusCode::BAD_REQUEST,
+                "The Mcp-Session-Id header is missing: begin with `initialize`",
+            )
+        })?;
+        let client = lock(&self.by_key).get(key).cloned();
+        let client = client
+            .filter(|client| Arc::ptr_eq(&client.session.service, service) && !client.ended.is_cancelled());
+        let client = client.ok_or_else(|| {
+            Refusal::new(
+                StatusCode::NOT_FOUND,
+                "The session has ended, or belongs to another replica: `initialize` again",
+            )
+        })?;
+        lock(&client.visits).0 += 1;
+        Ok(Visit { client })
+    }
+
+    /// Completes once the client has stayed away for the whole limit.
+    async fn abandonment(&self, client: &Client) {
+        loop {
+            let absence = match *lock(&client.visits) {
+                (0, left) => left.elapsed(),
+                _ => Duration::ZERO,
+            };
+            match self.limits.idle_session.checked_sub(absence).filter(|rest| !rest.is_zero()) {
+                Some(rest) => sleep(rest).await,
+                None => return,
+            }
+        }
+    }
+}
+
+impl Drop for Visit {
+    fn drop(&mut self) {
+        let (open, left) = &mut *lock(&self.client.visits);
+        (*open, *left) = (*open - 1, Instant::now());
+    }
+}
+
+impl Visit {
+    pub fn session(&self) -> &Arc<Session> {
+        &self.client.session
+    }
+
+    pub fn end_session(self) {
+        self.client.ended.cancel();
+    }
+
+    /// The stream on which changes are announced. It replaces any earlier one.
+    pub fn open_stream(self) -> Response {
+        let (outlet, wanted) = (Outlet::new(), self.client.ended.child_token());
+        std::mem::replace(&mut *lock(&self.client.stream), wanted.clone()).cancel();
+        let announcing = self.session().announce(outlet.0.clone());
+        let until_ended = async move {
+            let _visit = self;
+            wanted.run_until_cancelled(announcing).await;
+            None
+        };
+        outlet.stream(None, Box::pin(until_ended))
+    }
+}

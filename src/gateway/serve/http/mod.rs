@@ -1,0 +1,100 @@
+//! Serves many clients over Streamable HTTP, in both eras.
+
+mod clients;
+mod connections;
+pub mod credentials;
+mod endpoints;
+mod guard;
+mod mirrors;
+mod post;
+mod responses;
+mod routes;
+
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::net::TcpListener;
+use tokio::time::timeout;
+
+use self::clients::Clients;
+use self::connections::Connections;
+use self::endpoints::Endpoints;
+pub use self::guard::Access;
+use self::routes::Routes;
+use crate::gateway::admin::metrics::Metrics;
+use crate::gateway::calls::seal::Seal;
+use crate::hub::Hub;
+use crate::util::random::secret;
+
+/// How long clients may take to read the answers that a shutdown gave their calls.
+const LAST_WORDS: Duration = Duration::from_secs(1);
+
+pub struct Options {
+    pub access: Access,
+    pub limits: Limits,
+    /// Signs continuation state. Without one, only this process accepts that state.
+    pub state_key: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    pub connections: usize,
+    pub sessions: usize,
+    /// How long a session lasts with no request and no stream.
+    pub idle_session: Duration,
+    /// How long a client may go without reading our response, or without sending the rest of its request.
+    pub stall: Duration,
+    /// How long open requests may take after the signal to stop.
+    pub drain: Duration,
+}
+
+struct Gateway {
+    hub: Hub,
+    access: Access,
+    limits: Limits,
+    endpoints: Endpoints,
+    clients: Arc<Clients>,
+    connections: Connections,
+    metrics: Arc<Metrics>,
+}
+
+/// Serves until `stop`, lets open requests finish, and shuts the hub down. `hurry` is first polled when that
+/// drain begins, and cuts it short.
+pub async fn serve(
+    hub: &Hub,
+    listener: TcpListener,
+    options: Options,
+    stop: impl Future<Output = ()>,
+    hurry: impl Future<Output = ()>,
+) -> io::Result<()> {
+    let Options { access, limits, state_key } = options;
+    // The token is what makes one caller differ from another.
+    let seal =
+        Seal::new(&state_key.unwrap_or_else(secret)).narrowed(access.token.as_deref().unwrap_or_default());
+    let metrics = Arc::<Metrics>::default();
+    let gateway = Arc::new(Gateway {
+        hub: hub.clone(),
+        endpoints: Endpoints::new(hub.clone(), seal, metrics.clone()),
+        clients: Arc::new(Clients::new(limits)),
+        connections: Connections::new(limits),
+        access,
+        limits,
+        metrics,
+    });
+    let follower = actix_rt::spawn({
+        let gateway = gateway.clone();
+        async move { gateway.endpoints.follow_config().await }
+    });
+    gateway.connections.accept(listener, Routes::new(gateway.clone()), stop).await?;
+    follower.abort();
+    gateway.endpoints.end_subscriptions();
+    tokio::select! {
+        biased;
+        _ = timeout(limits.drain, hurry) => tracing::warn!("requests that are still open are being given up"),
+        () = gateway.connections.closed() => {}
+    }
+    gateway.endpoints.shut_down().await;
+    let _ = timeout(LAST_WORDS, gateway.connections.closed()).await;
+    Ok(())
+}

@@ -1,0 +1,190 @@
+//! A POST to an MCP endpoint: its body is read within limits, and served in the era that it speaks.
+
+use std::sync::Arc;
+
+use axum::body::{Body, HttpBody};
+use axum::extract::Request as HttpRequest;
+use axum::http::header::{ACCEPT, CONTENT_TYPE};
+use axum::http::{HeaderMap, StatusCode};
+use axum::response::{IntoResponse, Response};
+use bytes::{Bytes, BytesMut};
+use futures_util::StreamExt;
+use tokio::sync::oneshot;
+use tokio::time::timeout;
+
+use super::clients::{SESSION, Visit};
+use super::responses::{Outlet, Refusal, json, stateless_status};
+use super::{Gateway, mirrors};
+use crate::gateway::calls::request::Request;
+use crate::gateway::replies;
+use crate::gateway::service::Service;
+use crate::gateway::session::Session;
+use crate::protocol::codec::Line;
+use crate::protocol::decode::{Flaw, Incoming, Unreadable};
+use crate::protocol::frame::{Frame, Id, RpcError};
+use crate::protocol::method;
+use crate::util::offload::charge;
+
+impl Gateway {
+    pub(super) async fn post(
+        &self,
+        service: Arc<Service>,
+        request: HttpRequest,
+    ) -> Result<Response, Refusal> {
+        let (head, body) = request.into_parts();
+        let headers = &head.headers;
+        let kind = headers.get(CONTENT_TYPE).and_then(|kind| kind.to_str().ok()?.split(';').next());
+        if !kind.is_some_and(|kind| kind.trim().eq_ignore_ascii_case("application/json")) {
+            return Err(Refusal::new(
+                StatusCode::UNSUPPORTED_MEDIA_TYPE,
+                "Content-Type must be application/json",
+            ));
+        }
+        let mut messages = Line::Whole(self.read(body).await?).decode().await;
+        let outlet = Outlet::new();
+        if !takes_streams(headers) {
+            outlet.0.close();
+        }
+        if let [Incoming::Frame(Frame::Request { id, method, params })] = &mut messages[..] {
+            let (id, request) = (id.clone(), Request::new(method.clone(), std::mem::take(params)));
+            let refuse = |error| Refusal::bad_request(Some(id.clone()), error);
+            if mirrors::is_stateless(headers, &request).map_err(refuse)? {
+                mirrors::check(headers, &request, &service.hub).await.map_err(refuse)?;
+                return Ok(serve_stateless(service, id, request, outlet).await);
+            }
+            if request.method == method::INITIALIZE {
+                return self.initialize(service, id, request, outlet).await;
+            }
+            *params = request.params;
+        }
+        if let Some(refusal) = unreadable(&messages) {
+            // A call may be waiting for this answer, and need not wait any longer.
+            if let (Ok(visit), Some(answer @ Incoming::Unreadable(_))) =
+                (self.clients.visit(&service, headers), messages.pop())
+            {
+                visit.session().hear(answer, &outlet.0, drop);
+            }
+            return Err(refusal);
+        }
+        let is_notification =
+            |message: &Incoming| matches!(message, Incoming::Frame(Frame::Notification { .. }));
+        if messages.iter().all(is_notification) && !headers.contains_key(SESSION) {
+            return Ok(StatusCode::ACCEPTED.into_response());
+        }
+        Ok(serve_in_session(self.clients.visit(&service, headers)?, messages, outlet).await)
+    }
+
+    async fn read(&self, body: Body) -> Result<Bytes, Refusal> {
+        let limit = self.endpoints.max_message_size();
+        let too_large = || {
+            Refusal::new(
+                StatusCode::PAYLOAD_TOO_LARGE,
+                format!("The message is {}", Flaw::TooLarge { limit }),
+            )
+        };
+        if body.size_hint().lower() > limit as u64 {
+            return Err(too_large());
+        }
+        let (expected, mut chunks, mut whole) =
+            (body.size_hint().exact(), body.into_data_stream(), BytesMut::new());
+        loop {
+            let chunk = match timeout(self.limits.stall, chunks.next()).await {
+                Ok(Some(Ok(chunk))) => chunk,
+                Ok(None) => return Ok(whole.freeze()),
+                Ok(Some(Err(_))) => {
+                    return Err(Refusal::new(StatusCode::BAD_REQUEST, "The body was cut short"));
+                }
+                Err(_) => {
+                    return Err(Refusal::new(
+                        StatusCode::REQUEST_TIMEOUT,
+                        "The rest of the body did not come",
+                    ));
+                }
+            };
+            if expected == Some(chunk.len() as u64) {
+                return Ok(chunk);
+            }
+            if whole.len() + chunk.len() > limit {
+                return Err(too_large());
+            }
+            if let (true, Some(expected)) = (whole.is_empty(), expected) {
+                whole.reserve(usize::try_from(expected).unwrap_or_default());
+            }
+            charge(chunk.len());
+            whole.extend_from_slice(&chunk);
+        }
+    }
+
+    async fn initialize(
+        &self,
+        service: Arc<Service>,
+        id: Id,
+        request: Request,
+        outlet: Outlet,
+    ) -> Result<Response, Refusal> {
+        let session = Session::on_http(service);
+        let reply = async { session.begin(&id, request, &outlet.0)?.reply().await }.await;
+        let key = reply.is_ok().then(|| self.clients.admit(session)).transpose()?;
+        let mut response = json(StatusCode::OK, &Frame::response(id, reply));
+        response.headers_mut().extend(key.map(|key| (SESSION, key)));
+        Ok(response)
+    }
+}
+
+/// The request lives in its response, so a client that leaves has cancelled it.
+async fn serve_stateless(service: Arc<Service>, id: Id, request: Request, outlet: Outlet) -> Response {
+    let work = match &*request.method {
+        method::INITIALIZE => Err(RpcError::method_not_found(method::INITIALIZE)),
+        _ => Session::on_http(service).begin(&id, request, &outlet.0),
+    };
+    let reply = async move {
+        let reply = async { work?.reply().await }.await;
+        Some(Frame::response(id, reply))
+    };
+    outlet.respond(Box::pin(reply), stateless_status).await
+}
+
+/// Requests live in the session, so they go on if the client's connection breaks.
+async fn serve_in_session(visit: Visit, messages: Vec<Incoming>, outlet: Outlet) -> Response {
+    let mut replies = Vec::new();
+    for message in messages {
+        let (deliver, reply) = oneshot::channel();
+        if matches!(message, Incoming::Frame(Frame::Request { .. })) {
+            replies.push(reply);
+        }
+        visit.session().hear(message, &outlet.0, move |frame| _ = deliver.send(frame));
+    }
+    let Some(last) = replies.pop() else { return StatusCode::ACCEPTED.into_response() };
+    let outbox = outlet.0.clone();
+    let last = async move {
+        let _visit = visit;
+        // Only a batch has more than one.
+        for reply in replies {
+            reply.await.iter().for_each(|frame| _ = outbox.push(frame));
+        }
+        last.await.ok()
+    };
+    outlet.respond(Box::pin(last), |_| StatusCode::OK).await
+}
+
+fn unreadable(messages: &[Incoming]) -> Option<Refusal> {
+    let not_json = || Refusal::bad_request(None, replies::not_a_message());
+    let refusal = |message: &Incoming| match message {
+        Incoming::Frame(Frame::Notification { method, .. }) if method::only_clients_send(method) => {
+            Some(Refusal::new(StatusCode::BAD_REQUEST, "A request needs an `id`, which must not be null"))
+        }
+        Incoming::Frame(_) => None,
+        Incoming::Junk(_) => Some(not_json()),
+        Incoming::Unreadable(Unreadable { id, is_request, flaw }) => {
+            Some(Refusal::bad_request(id.clone().filter(|_| *is_request), replies::unreadable(*flaw)))
+        }
+    };
+    messages.iter().find_map(refusal).or_else(|| messages.is_empty().then(not_json))
+}
+
+/// A client that takes only JSON goes without progress, logs and questions.
+fn takes_streams(headers: &HeaderMap) -> bool {
+    let takes = |kinds: &str| ["text/event-stream", "text/*", "*/*"].iter().any(|kind| kinds.contains(kind));
+    !headers.contains_key(ACCEPT)
+        || headers.get_all(ACCEPT).iter().any(|kinds| kinds.to_str().is_ok_and(takes))
+}

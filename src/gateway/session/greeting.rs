@@ -1,0 +1,63 @@
+//! How the gateway introduces itself and its servers.
+
+use serde_json::{Value, json};
+
+use crate::catalog::names::Naming;
+use crate::gateway::replies::{supported_versions, uncacheable};
+use crate::messages::registry::{ServerView, Snapshot};
+use crate::protocol::era::{IMPLEMENTATION, Revision, meta};
+use crate::protocol::handshake::Greeting;
+use crate::protocol::json::{Json, Object};
+use crate::render::mend;
+
+/// The result of `initialize` or `server/discover`.
+pub fn result(snapshot: &Snapshot, instructions: &str, revision: Revision) -> Json {
+    let identity = identity(snapshot);
+    let mut result = if revision.is_stateless() {
+        Object::new().with("supportedVersions", json!(supported_versions()))
+    } else {
+        Object::new().with("protocolVersion", json!(revision.as_str())).with("serverInfo", identity.clone())
+    };
+    result.set("capabilities", capabilities(snapshot));
+    if !instructions.is_empty() {
+        result.set("instructions", Json::string(instructions));
+    }
+    let mut result = uncacheable(result, revision);
+    if mend::stamp(&mut result, revision) {
+        result.set("_meta", Object::new().with(meta::SERVER_INFO, identity));
+    }
+    result.into()
+}
+
+/// A server under its own names goes by its own `serverInfo`, from which some clients derive their tools' names.
+fn identity(snapshot: &Snapshot) -> Json {
+    let sole = snapshot.servers.first().filter(|_| snapshot.naming == Naming::Own);
+    let info = sole.and_then(|view| view.listing.as_ref()?.greeting.info.as_ref()?.to_object());
+    let Some(mut info) = info.filter(|info| info.text("name").is_some()) else { return IMPLEMENTATION };
+    // Strict clients refuse a greeting with a null in it, or without a version in text.
+    info.retain(|key, value| !value.is_null() && mend::is_valid_field(key, value));
+    let version = info.get("version").map(Json::to_prose).unwrap_or_default();
+    info.with("version", Json::string(&version)).into()
+}
+
+/// Clients spend requests, and even tools, on each capability. So one is left out if no server has it, unless
+/// the servers are not all known yet: a handshake cannot be corrected.
+fn capabilities(snapshot: &Snapshot) -> Value {
+    let some_may = |does: fn(&Greeting) -> bool| {
+        let may = |view: &ServerView| view.listing.as_ref().is_none_or(|listing| does(&listing.greeting));
+        snapshot.servers.is_empty() || snapshot.servers.iter().any(may)
+    };
+    let mut capabilities = json!({"tools": {"listChanged": true}, "logging": {}});
+    if some_may(|server| server.offers("prompts")) {
+        capabilities["prompts"] = json!({"listChanged": true});
+    }
+    if some_may(|server| server.offers("resources")) {
+        let subscribe = some_may(|server| server.declares("resources", "subscribe"));
+        capabilities["resources"] = json!({"listChanged": true, "subscribe": subscribe});
+    }
+    // The first revision had the method without the capability.
+    if some_may(|server| server.offers("prompts") || server.offers("resources")) {
+        capabilities["completions"] = json!({});
+    }
+    capabilities
+}

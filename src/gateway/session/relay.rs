@@ -1,0 +1,332 @@
+//! Takes one request to its server, and brings back progress, logs, questions and the result.
+
+use std::sync::Arc;
+
+use bytestring::ByteString;
+
+use super::{Session, Work, instructions, restart_note};
+use crate::api::caller::Caller;
+use crate::api::error::{Error, ErrorKind};
+use crate::api::event::LogLevel;
+use crate::api::question::Question;
+use crate::gateway::admin::metrics::Meter;
+use crate::gateway::calls::continuations::{Held, Resumption, Subject};
+use crate::gateway::calls::listener::{Ears, Listener};
+use crate::gateway::calls::request::Request;
+use crate::gateway::resources::results;
+use crate::gateway::resources::uris::Location;
+use crate::gateway::service::Company;
+use crate::gateway::{Reply, replies};
+use crate::hub::{Detour, Exchange, Hub, InputRequired, Outcome};
+use crate::protocol::era::{Revision, meta};
+use crate::protocol::frame::{Id, RpcError};
+use crate::protocol::json::{Json, Object};
+use crate::protocol::method;
+use crate::protocol::outbox::Outbox;
+use crate::util::offload::off_thread_if_large;
+
+struct Relay {
+    session: Arc<Session>,
+    outbox: Arc<Outbox>,
+    revision: Revision,
+    subject: Subject,
+    listener: Option<Arc<Listener>>,
+    /// The user's answer, from an earlier round, to whether the call may run.
+    approval: Option<Json>,
+    meter: Option<Meter>,
+    /// The client's roots are to be asked for first, if the server needs them.
+    may_ask_for_roots: bool,
+    /// Where the request has gone.
+    server: Option<Arc<str>>,
+}
+
+/// How far a request has come.
+enum Ending {
+    Complete(Json),
+    /// The client is asked by this reply.
+    Paused(Reply),
+    Failed(Error),
+}
+
+/// Begins a `tools/call`, `prompts/get` or `resources/read`.
+pub fn begin(
+    session: &Arc<Session>,
+    request: Request,
+    revision: Revision,
+    outbox: &Arc<Outbox>,
+) -> Result<Work, RpcError> {
+    let name = request.text(if request.method == method::READ_RESOURCE { "uri" } else { "name" })?;
+    let Request { method, mut params, meta } = request;
+    let (arguments, client) = (params.get("arguments").cloned(), meta.get(meta::CLIENT_INFO).cloned());
+    let subject = Subject { method, name, arguments, client };
+    let (mut caller, ears) = caller(session, &meta, revision, outbox)?;
+    let meter =
+        (subject.method == method::CALL_TOOL).then(|| Meter::start(session, &subject.name, &meta)).flatten();
+    let may_ask_for_roots = session.take_roots(&mut params, &meta, revision);
+    let (session, outbox) = (session.clone(), outbox.clone());
+    let mut relay = Relay {
+        session,
+        outbox,
+        revision,
+        subject,
+        listener: None,
+        approval: None,
+        meter,
+        may_ask_for_roots,
+        server: None,
+    };
+
+    let mut pinned = None;
+    match relay.session.service.continuations.resume(&relay.subject, &mut params)? {
+        Some(Resumption::Held(held)) => return Ok(Work::later(relay.resume(*held, params, ears))),
+        Some(Resumption::Anew { server, approval }) => (pinned, relay.approval) = (server, approval),
+        None => {}
+    }
+    relay.listener = Listener::new(ears);
+    if let Some(listener) = &relay.listener {
+        caller = listener.attach(caller);
+    }
+    // Tasks are not offered, and such a request is then served as an ordinary one.
+    params.retain(|key, value| key != "task" && !value.is_null());
+    Ok(match &*relay.subject.method {
+        method::CALL_TOOL => relay.call_tool(params, caller),
+        method::GET_PROMPT => Work::later(relay.get_prompt(params, caller)),
+        _ => Work::later(relay.read_resource(params, caller, pinned)),
+    })
+}
+
+fn caller(
+    session: &Session,
+    meta: &Object,
+    revision: Revision,
+    outbox: &Arc<Outbox>,
+) -> Result<(Caller, Ears), RpcError> {
+    let mut caller = Caller::new().conversation(session.conversation);
+    caller.usage = Some(session.usage.clone());
+    caller.roots = session.is_relayed().then(|| session.service.hub.roots().clone());
+    let log_level = if revision.is_stateless() {
+        caller.capabilities = meta.get(meta::CAPABILITIES).cloned();
+        meta.get(meta::LOG_LEVEL).map(replies::log_level).transpose()?
+    } else {
+        (caller.capabilities, caller.log_level) = session.preferences();
+        // A client that is alone hears all logs as events, and its level is only for the server.
+        (session.service.company == Company::Shared).then(|| caller.log_level.unwrap_or(LogLevel::Info))
+    };
+    let progress_token = meta.get(meta::PROGRESS_TOKEN).and_then(Id::read);
+    Ok((caller, Ears { outbox: outbox.clone(), progress_token, log_level }))
+}
+
+impl Relay {
+    fn hub(&self) -> &Hub {
+        &self.session.service.hub
+    }
+
+    fn ask_for_roots(&self, server: Option<&str>) -> Option<Ending> {
+        self.may_ask_for_roots.then(|| self.session.ask_for_roots(server))?.map(Ending::Paused)
+    }
+
+    /// The call is sent before this returns if its route is known, so that calls keep their order.
+    fn call_tool(mut self, mut params: Object, mut caller: Caller) -> Work {
+        let tool: ByteString = match self.hub().detour(&self.subject.name, &mut params, &mut caller) {
+            None => self.subject.name.clone(),
+            Some(Detour::Tool(inner)) => inner.into(),
+            Some(Detour::Hub(lookup)) => {
+                return Work::later(async move {
+                    let outcome = self.hub().look_up(lookup).await.map(Outcome::Complete);
+                    self.conclude(outcome).await
+                });
+            }
+        };
+        if let Some(meter) = &mut self.meter {
+            meter.tool = tool.clone();
+        }
+        let has_route = self.hub().has_route(&tool);
+        if !has_route && let Some(result) = instructions::read(self.hub(), &tool) {
+            return Work::later(async move { self.reply(Ending::Complete(result)).await });
+        }
+        if self.may_ask_for_roots {
+            let snapshot = self.hub().snapshot();
+            let server = snapshot.routes.get(&*tool).map(|route| &*route.member.server.name);
+            let may_exist = has_route || !snapshot.is_settled;
+            if let Some(question) = self.ask_for_roots(server).filter(|_| may_exist) {
+                return Work::later(async move { self.reply(question).await });
+            }
+        }
+        if (has_route || self.hub().knows(&tool)) && Arc::strong_count(&self.session.early_calls) == 1 {
+            let exchange = self.hub().begin_call(&tool, params, caller);
+            return Work::later(async move { self.finish(exchange).await });
+        }
+        let queue = self.session.early_calls.clone();
+        Work::later(async move {
+            let place = queue.lock_owned().await;
+            self.hub().await_route(&tool).await;
+            let exchange = self.hub().begin_call(&tool, params, caller);
+            drop(place);
+            self.finish(exchange).await
+        })
+    }
+
+    async fn get_prompt(mut self, params: Object, caller: Caller) -> Reply {
+        let name = &self.subject.name;
+        let found = self.session.service.inventory.find_prompt(name).await;
+        let (server, name) =
+            found.ok_or_else(|| replies::invalid_params(format!("Unknown prompt: {name:.200}")))?;
+        if let Some(question) = self.ask_for_roots(Some(&server)) {
+            return self.reply(question).await;
+        }
+        let params = params.with("name", Json::string(&name));
+        let exchange = self.hub().begin_request(&server, method::GET_PROMPT.into(), params, caller);
+        self.finish(exchange).await
+    }
+
+    /// `pinned` is the server that an earlier round went to. No other may see its state and answers.
+    async fn read_resource(mut self, params: Object, caller: Caller, pinned: Option<String>) -> Reply {
+        let mut locations = self.session.service.inventory.locate(&self.subject.name).await;
+        locations.retain(|location| pinned.as_deref().is_none_or(|pinned| *location.server == *pinned));
+        if let Some(question) =
+            locations.iter().find_map(|location| self.ask_for_roots(Some(&location.server)))
+        {
+            return self.reply(question).await;
+        }
+        let mut first_failure = None;
+        for Location { server, uri } in locations {
+            self.server = Some(server.clone());
+            let params = params.clone().with("uri", Json::string(&uri));
+            let exchange =
+                self.hub().begin_request(&server, method::READ_RESOURCE.into(), params, caller.clone());
+            match self.converse(outcome(exchange).await).await {
+                Ending::Failed(error) => first_failure = first_failure.or(Some(error)),
+                ending => return self.reply(ending).await,
+            }
+        }
+        match first_failure {
+            Some(error) => self.reply(Ending::Failed(error)).await,
+            None => Err(replies::no_such_resource(&self.subject.name, self.revision)),
+        }
+    }
+
+    async fn resume(mut self, Held { input, listener }: Held, params: Object, ears: Ears) -> Reply {
+        if let Some(listener) = &listener {
+            listener.redirect(ears);
+        }
+        (self.listener, self.server) = (listener, Some(input.server().clone()));
+        let responses = params.object("inputResponses").unwrap_or_default();
+        let answer = |question: &Question| {
+            Some(question.answer(responses.get(&question.key).filter(|it| it.is_object())?.clone()))
+        };
+        let outcome = match input.questions().iter().map(answer).collect() {
+            Some(answers) => input.resume(answers).await,
+            // What is missing is asked for again.
+            None => Ok(Outcome::InputRequired(input)),
+        };
+        self.conclude(outcome).await
+    }
+
+    async fn finish(&mut self, exchange: Result<Exchange, Error>) -> Reply {
+        self.server = exchange.as_ref().ok().map(|exchange| exchange.server().clone());
+        self.conclude(outcome(exchange).await).await
+    }
+
+    async fn conclude(&mut self, outcome: Result<Outcome, Error>) -> Reply {
+        let ending = self.converse(outcome).await;
+        self.reply(ending).await
+    }
+
+    /// A handshake-era client is asked while the request stays open, and a stateless one by its result.
+    async fn converse(&mut self, mut outcome: Result<Outcome, Error>) -> Ending {
+        loop {
+            outcome = match outcome {
+                Ok(Outcome::Complete(raw)) => return Ending::Complete(raw),
+                Err(error) => return Ending::Failed(error),
+                // Boxed, so that the many calls which ask nothing have a small future.
+                Ok(Outcome::InputRequired(input)) => match Box::pin(self.ask(input)).await {
+                    Ok(outcome) => outcome,
+                    Err(reply) => return Ending::Paused(reply),
+                },
+            };
+        }
+    }
+
+    async fn ask(&self, input: InputRequired) -> Result<Result<Outcome, Error>, Reply> {
+        match (input.questions(), &self.approval) {
+            ([question], Some(approval)) if question.is_approval() => {
+                let answer = question.answer(approval.clone());
+                Ok(input.resume(vec![answer]).await)
+            }
+            _ if self.revision.is_stateless() => {
+                let action =
+                    self.approval.as_ref().and_then(Json::to_object).and_then(|it| it.text("action"));
+                let (held, is_approved) = (
+                    Held { input, listener: self.listener.clone() },
+                    action.is_some_and(|it| it == "accept"),
+                );
+                Err(self.session.service.continuations.pause(&self.subject, held, is_approved))
+            }
+            _ => Ok(input.answer_with(|question| self.session.asker.answer(&self.outbox, question)).await),
+        }
+    }
+
+    async fn reply(&mut self, ending: Ending) -> Reply {
+        if let Some(meter) = &mut self.meter {
+            match &ending {
+                Ending::Complete(_) => meter.note("ok"),
+                Ending::Paused(_) => meter.note("input_required"),
+                Ending::Failed(error) => meter.note(error.kind().code()),
+            }
+        }
+        let (method, revision) = (&*self.subject.method, self.revision);
+        let is_tool_result = method == method::CALL_TOOL && matches!(ending, Ending::Complete(_));
+        let restarted = self
+            .server
+            .take()
+            .filter(|server| restart_note::is_due(&self.session, server, is_tool_result, &self.outbox));
+        match (ending, method) {
+            (Ending::Paused(reply), _) => reply,
+            (Ending::Failed(error), method::CALL_TOOL) => replies::failed_call(&error, revision),
+            (Ending::Failed(error), method::READ_RESOURCE) if is_not_found(&error) => {
+                let missing = replies::no_such_resource(&self.subject.name, revision);
+                Err(RpcError { message: replies::failure(&error, revision).message, ..missing })
+            }
+            (Ending::Failed(error), _) => Err(replies::failure(&error, revision)),
+            (Ending::Complete(raw), method::CALL_TOOL) => {
+                let (result, is_error) =
+                    replies::tool_result(self.hub(), &self.subject.name, raw, revision).await;
+                if let Some(meter) = self.meter.as_mut().filter(|_| is_error) {
+                    meter.note("tool_error");
+                }
+                Ok(match restarted {
+                    Some(server) => {
+                        off_thread_if_large(result.len(), move || restart_note::append(result, &server)).await
+                    }
+                    None => result,
+                })
+            }
+            (Ending::Complete(raw), method::GET_PROMPT) => {
+                Ok(off_thread_if_large(raw.len(), move || results::prompt(&raw, revision)).await)
+            }
+            (Ending::Complete(raw), _) => {
+                let (uri, alias) =
+                    (self.subject.name.clone(), self.session.service.inventory.alias(&self.subject.name));
+                let mend = move |raw: &Json| match alias {
+                    Some(Location { server, uri }) => results::resource(raw, &uri, Some(&server), revision),
+                    None => results::resource(raw, &uri, None, revision),
+                };
+                Ok(off_thread_if_large(raw.len(), move || mend(&raw)).await)
+            }
+        }
+    }
+}
+
+async fn outcome(exchange: Result<Exchange, Error>) -> Result<Outcome, Error> {
+    exchange?.outcome().await
+}
+
+/// In either era's words.
+fn is_not_found(error: &Error) -> bool {
+    let names_uri = |data: &Json| data.to_object().is_some_and(|data| data.has_key("uri"));
+    error.kind() == ErrorKind::UnknownServer
+        || error.rpc().is_some_and(|error| {
+            error.code == replies::RESOURCE_NOT_FOUND
+                || error.code == replies::INVALID_PARAMS && error.data.as_ref().is_some_and(names_uri)
+        })
+}

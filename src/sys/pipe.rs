@@ -1,0 +1,35 @@
+//! A child's pipes, and how much of what was written to one is unread.
+
+use std::io;
+use std::os::fd::{AsFd, OwnedFd};
+
+use rustix::event::{PollFd, PollFlags, Timespec};
+pub use tokio::net::unix::pipe::{Receiver, Sender};
+
+/// A second descriptor for a pipe's writing end. While it lives, the reader sees no end of input.
+pub struct Gauge(OwnedFd);
+
+pub struct Unread {
+    pub bytes: u64,
+    /// Nobody is left who could read them.
+    pub is_final: bool,
+}
+
+impl Gauge {
+    pub fn of(pipe: &Sender) -> io::Result<Self> {
+        pipe.as_fd().try_clone_to_owned().map(Self)
+    }
+
+    /// Where the kernel does not count for a pipe's writing end, all of it is taken as read.
+    pub fn unread(&self) -> Unread {
+        // In this order: once the readers are gone, the count can no longer change.
+        let is_final = self.has_no_reader();
+        Unread { bytes: rustix::io::ioctl_fionread(&self.0).unwrap_or(0), is_final }
+    }
+
+    fn has_no_reader(&self) -> bool {
+        let mut watched = [PollFd::new(&self.0, PollFlags::OUT)];
+        rustix::event::poll(&mut watched, Some(&Timespec::default())).is_ok()
+            && watched.iter().any(|pipe| pipe.revents().intersects(PollFlags::ERR | PollFlags::HUP))
+    }
+}

@@ -1,0 +1,103 @@
+//! Local sockets that only our own user can reach.
+
+use std::fs::{self, Permissions};
+use std::io;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use rustix::process::geteuid;
+use tokio::net::{UnixListener, UnixStream};
+use tokio::time::sleep;
+
+use super::disk;
+use crate::util::offload::off_thread;
+
+pub type Stream = UnixStream;
+pub type ReadHalf = tokio::net::unix::OwnedReadHalf;
+
+const ACCEPT_RETRY: Duration = Duration::from_secs(1);
+
+/// The longest socket path that both Linux and macOS take.
+const MAX_SOCKET_PATH: usize = 103;
+
+/// A socket named after this process, removed when dropped.
+pub struct Listener {
+    listener: UnixListener,
+    path: PathBuf,
+}
+
+impl Listener {
+    pub async fn bind(folder: PathBuf, extension: &str) -> io::Result<Self> {
+        // The random part is for containers, where several gateways may all have the same process id.
+        let path = folder.join(format!("{}-{:04x}.{extension}", std::process::id(), fastrand::u16(..)));
+        off_thread(move || {
+            disk::claim_folder(&folder)?;
+            // It gets its name only once it listens, or a command could take it for stale.
+            let draft = path.with_extension("new");
+            let listener = UnixListener::bind(ShortPath::to(&draft)?.path.as_path())?;
+            fs::set_permissions(&draft, Permissions::from_mode(0o600))?;
+            fs::rename(&draft, &path)?;
+            Ok(Self { listener, path })
+        })
+        .await
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// The next connection from a process of our own user.
+    pub async fn accept(&self) -> Stream {
+        loop {
+            match self.listener.accept().await {
+                Ok((stream, _)) if stream.peer_cred().is_ok_and(|peer| peer.uid() == geteuid().as_raw()) => {
+                    return stream;
+                }
+                Ok(_) => {}
+                // Out of descriptors, most likely.
+                Err(_) => sleep(ACCEPT_RETRY).await,
+            }
+        }
+    }
+}
+
+impl Drop for Listener {
+    fn drop(&mut self) {
+        let _ = fs::remove_file(&self.path);
+    }
+}
+
+/// `None` if nobody listens there any more. What is sent may be secret, so another user's socket is an error.
+pub async fn connect(socket: &Path) -> io::Result<Option<Stream>> {
+    match UnixStream::connect(&ShortPath::to(socket)?.path).await {
+        Ok(stream) if stream.peer_cred()?.uid() == geteuid().as_raw() => Ok(Some(stream)),
+        Ok(_) => Err(io::Error::other("it is served by another user")),
+        Err(error) if matches!(error.kind(), io::ErrorKind::ConnectionRefused | io::ErrorKind::NotFound) => {
+            Ok(None)
+        }
+        Err(error) => Err(error),
+    }
+}
+
+/// A way to a socket that fits a socket address, through a passing symbolic link if need be.
+struct ShortPath {
+    path: PathBuf,
+    _link: Option<tempfile::TempDir>,
+}
+
+impl ShortPath {
+    fn to(socket: &Path) -> io::Result<Self> {
+        let (Some(folder), Some(name), true) =
+            (socket.parent(), socket.file_name(), socket.as_os_str().len() > MAX_SOCKET_PATH)
+        else {
+            return Ok(Self { path: socket.to_owned(), _link: None });
+        };
+        // Not `TMPDIR`, which may be just as long.
+        let private =
+            tempfile::Builder::new().permissions(Permissions::from_mode(0o700)).tempdir_in("/tmp")?;
+        let link = private.path().join("run");
+        std::os::unix::fs::symlink(std::path::absolute(folder)?, &link)?;
+        Ok(Self { path: link.join(name), _link: Some(private) })
+    }
+}

@@ -18,7 +18,7 @@ use serde_json::{Value, json};
 type Result<T, E = Box<dyn std::error::Error + Send + Sync>> = std::result::Result<T, E>;
 
 /// Anything that takes this long counts as never happening.
-const PATIENCE: Duration = Duration::from_secs(60);
+const TIMEOUT: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Copy, Parser)]
 struct Options {
@@ -79,7 +79,7 @@ fn main() -> Result<ExitCode> {
 }
 
 async fn start_hub(home: &Path, servers: Value) -> Result<Hub> {
-    let config = json!({"hermes_mcp": {"startup_wait": PATIENCE.as_secs()}, "mcp_servers": servers});
+    let config = json!({"hermes_mcp": {"startup_wait": TIMEOUT.as_secs()}, "mcp_servers": servers});
     let hub = Hub::builder(Config::loader().home(home).parse(&config.to_string())?).start()?;
     hub.ready().await;
     Ok(hub)
@@ -92,7 +92,7 @@ async fn eventually(mut holds: impl AsyncFnMut() -> bool) -> bool {
             tokio::time::sleep(Duration::from_millis(20)).await;
         }
     };
-    tokio::time::timeout(PATIENCE, wait).await.is_ok()
+    tokio::time::timeout(TIMEOUT, wait).await.is_ok()
 }
 
 fn median<T: Ord + Copy>(values: impl IntoIterator<Item = T>) -> Option<T> {

@@ -15,7 +15,7 @@ use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 
 use crate::process::{self, Usage};
-use crate::{Options, PATIENCE, Result, Verdict, eventually, median, server, start_hub};
+use crate::{Options, Result, TIMEOUT, Verdict, eventually, median, server, start_hub};
 
 const CALLERS_PER_SERVER: usize = 3;
 const SAMPLES: usize = 20;
@@ -116,7 +116,7 @@ impl Storm {
             let _ = self.allowed.subscribe().wait_for(|allowed| key < *allowed).await;
             self.begun.send_modify(|begun| *begun += 1);
             let tool = format!("mcp__s{server}__{}", if is_write { "write" } else { "read" });
-            let fate = match timeout(PATIENCE, self.hub.call(&tool, json!({"key": key}))).await {
+            let fate = match timeout(TIMEOUT, self.hub.call(&tool, json!({"key": key}))).await {
                 Ok(Ok(output)) if output.text() == key.to_string() => Fate::Good,
                 Ok(Ok(_)) => Fate::Crossed,
                 Ok(Err(error)) => Fate::Failed(error.kind()),

@@ -48,12 +48,12 @@ fn check(frame: &Frame) {
 
     let Frame::Response { outcome: Ok(result), .. } = frame else { return };
     for revision in Revision::NEWEST_FIRST {
-        let mended = tool_result(result.clone(), revision);
-        mended.deserialize::<&RawValue>().unwrap();
+        let repaired = tool_result(result.clone(), revision);
+        repaired.deserialize::<&RawValue>().unwrap();
         // serde_json has no value for a huge number or deep nesting.
-        if let Ok(mended) = mended.deserialize::<Value>() {
-            let blocks = mended["content"].as_array().unwrap();
-            assert!(blocks.iter().all(|block| block["type"].is_string()), "{mended}");
+        if let Ok(repaired) = repaired.deserialize::<Value>() {
+            let blocks = repaired["content"].as_array().unwrap();
+            assert!(blocks.iter().all(|block| block["type"].is_string()), "{repaired}");
         }
     }
 }

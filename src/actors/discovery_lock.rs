@@ -15,7 +15,7 @@ use futures_util::future::{LocalBoxFuture, Shared};
 use tokio::sync::oneshot;
 use tokio::time::{Instant, sleep_until};
 
-use crate::messages::discovery_lock::{Acquire, Permit, Release};
+use crate::messages::discovery_lock::{Acquire, LockTicket, Release};
 
 /// Locks a file. The lock is held for as long as the value lives; `None` if it cannot be had at all.
 pub type Locker = Rc<dyn Fn(&Path) -> LocalBoxFuture<'static, Option<Rc<dyn Any>>>>;
@@ -25,9 +25,9 @@ pub struct DiscoveryLock {
     path: PathBuf,
     locker: Locker,
     lock: Lock,
-    queue: BTreeMap<Permit, Waiter>,
+    queue: BTreeMap<LockTicket, Waiter>,
     /// When each permit lapses.
-    holders: BTreeMap<Permit, Instant>,
+    holders: BTreeMap<LockTicket, Instant>,
     issued: u64,
 }
 
@@ -43,7 +43,7 @@ enum Lock {
 struct Waiter {
     wait: Duration,
     gives_up: Instant,
-    reply: oneshot::Sender<Permit>,
+    reply: oneshot::Sender<LockTicket>,
 }
 
 impl DiscoveryLock {
@@ -62,10 +62,10 @@ impl DiscoveryLock {
 
     /// Empties the queue: with permits if the lock is held, and without if it could not be had.
     fn admit(&mut self, context: &mut Context<Self>) {
-        for (permit, waiter) in std::mem::take(&mut self.queue) {
-            if matches!(self.lock, Lock::Held { .. }) && waiter.reply.send(permit).is_ok() {
+        for (ticket, waiter) in std::mem::take(&mut self.queue) {
+            if matches!(self.lock, Lock::Held { .. }) && waiter.reply.send(ticket).is_ok() {
                 let lapses = Instant::now() + waiter.wait;
-                self.holders.insert(permit, lapses);
+                self.holders.insert(ticket, lapses);
                 self.tidy_at(lapses, context);
             }
         }
@@ -100,12 +100,12 @@ impl Actor for DiscoveryLock {
 impl Supervised for DiscoveryLock {}
 
 impl Handler<Acquire> for DiscoveryLock {
-    type Result = ResponseFuture<Option<Permit>>;
+    type Result = ResponseFuture<Option<LockTicket>>;
 
     fn handle(&mut self, Acquire { wait }: Acquire, context: &mut Context<Self>) -> Self::Result {
-        let ((reply, permit), gives_up) = (oneshot::channel(), Instant::now() + wait);
+        let ((reply, ticket), gives_up) = (oneshot::channel(), Instant::now() + wait);
         self.issued += 1;
-        self.queue.insert(Permit(self.issued), Waiter { wait, gives_up, reply });
+        self.queue.insert(LockTicket(self.issued), Waiter { wait, gives_up, reply });
         self.tidy_at(gives_up, context);
         match self.lock {
             Lock::Free => {
@@ -117,15 +117,15 @@ impl Handler<Acquire> for DiscoveryLock {
             Lock::Wanted(_) => {}
             Lock::Held { .. } => self.admit(context),
         }
-        Box::pin(permit.map(Result::ok))
+        Box::pin(ticket.map(Result::ok))
     }
 }
 
 impl Handler<Release> for DiscoveryLock {
     type Result = ();
 
-    fn handle(&mut self, Release(permit): Release, _: &mut Context<Self>) {
-        self.holders.remove(&permit);
+    fn handle(&mut self, Release(ticket): Release, _: &mut Context<Self>) {
+        self.holders.remove(&ticket);
         self.tidy();
     }
 }

@@ -12,17 +12,17 @@ use std::sync::Arc;
 
 use tokio::sync::SetOnce;
 
-use self::connection::{Connection, Wiring};
+use self::connection::{Connection, ConnectionDeps};
 use self::discovery_lock::DiscoveryLock;
 use self::keepalive::Keepalive;
 use self::registry::Registry;
 use self::restart::supervise;
-use self::supervisor::{Neighbours, Supervisor};
+use self::supervisor::{Supervisor, SupervisorDeps};
 use crate::catalog::cache::ListingCache;
-use crate::messages::connection::{Controls, Line};
+use crate::messages::connection::{CallHandle, ControlHandle};
 use crate::messages::discovery_lock::LockHandle;
 use crate::messages::keepalive::KeepaliveHandle;
-use crate::messages::registry::{Directory, Registrar};
+use crate::messages::registry::{Registrar, ViewHandle};
 use crate::protocol::json::Json;
 use crate::transport::Connector;
 
@@ -30,7 +30,7 @@ use crate::transport::Connector;
 pub type Advertised = Arc<SetOnce<Json>>;
 
 /// Where the actors touch the world.
-pub struct Edges {
+pub struct SystemDeps {
     pub connector: Rc<dyn Connector>,
     pub cache: Rc<dyn ListingCache>,
     pub locker: discovery_lock::Locker,
@@ -40,9 +40,9 @@ pub struct Edges {
 }
 
 /// Starts the registry on this thread, and returns a supervisor that is wired to the real actors.
-pub fn assemble(Edges { connector, cache, locker, advertised, seed }: Edges) -> Supervisor {
+pub fn assemble(SystemDeps { connector, cache, locker, advertised, seed }: SystemDeps) -> Supervisor {
     let registry = supervise(Registry::default());
-    let wiring = Wiring {
+    let deps = ConnectionDeps {
         connector,
         cache: cache.clone(),
         advertised: advertised.clone(),
@@ -50,13 +50,13 @@ pub fn assemble(Edges { connector, cache, locker, advertised, seed }: Edges) -> 
         keepalive: Rc::new(|watch| KeepaliveHandle::of(&supervise(Keepalive::new(watch)))),
         seed,
     };
-    Supervisor::new(Neighbours {
-        directory: Directory::of(&registry),
+    Supervisor::new(SupervisorDeps {
+        views: ViewHandle::of(&registry),
         cache,
         advertised,
-        connection: Box::new(move |birth| {
-            let connection = supervise(Connection::new(birth, wiring.clone()));
-            (Line::of(&connection), Controls::of(&connection))
+        connection: Box::new(move |init| {
+            let connection = supervise(Connection::new(init, deps.clone()));
+            (CallHandle::of(&connection), ControlHandle::of(&connection))
         }),
         lock: Box::new(move |home| LockHandle::of(&supervise(DiscoveryLock::new(home, locker.clone())))),
     })

@@ -78,13 +78,13 @@ impl Caller {
         self.capabilities.as_ref().and_then(Json::to_object).is_some_and(|all| all.get(capability).is_some())
     }
 
-    pub(crate) fn hear_progress(&self, progress: &Progress) {
-        tell(self.on_progress.as_ref(), progress);
+    pub(crate) fn handle_progress(&self, progress: &Progress) {
+        emit(self.on_progress.as_ref(), progress);
     }
 
-    pub(crate) fn hear_log(&self, message: &LogMessage) {
+    pub(crate) fn handle_log(&self, message: &LogMessage) {
         if self.log_level.is_some_and(|level| message.level >= level) {
-            tell(self.on_log.as_ref(), message);
+            emit(self.on_log.as_ref(), message);
         }
     }
 }
@@ -96,8 +96,8 @@ pub fn new_conversation() -> u64 {
 }
 
 /// A listener's panic must not cost other callers their connection.
-fn tell<T>(listener: Option<&Listener<T>>, news: &T) {
-    if listener.is_some_and(|listener| catch_unwind(AssertUnwindSafe(|| listener(news))).is_err()) {
+fn emit<T>(listener: Option<&Listener<T>>, changes: &T) {
+    if listener.is_some_and(|listener| catch_unwind(AssertUnwindSafe(|| listener(changes))).is_err()) {
         tracing::error!("a caller's listener panicked");
     }
 }

@@ -85,24 +85,24 @@ impl Events {
 
 /// One scope, as the actors see it: where its events go, and its roots.
 #[derive(Clone, Debug)]
-pub struct Audience {
+pub struct ScopeSink {
     events: broadcast::Sender<Event>,
     pub roots: Roots,
 }
 
-impl Default for Audience {
+impl Default for ScopeSink {
     fn default() -> Self {
         Self { events: broadcast::Sender::new(BACKLOG), roots: Roots::default() }
     }
 }
 
-impl Audience {
-    pub fn entrance(&self) -> Entrance {
-        Entrance(self.events.downgrade())
+impl ScopeSink {
+    pub fn source(&self) -> EventSource {
+        EventSource(self.events.downgrade())
     }
 
     /// Builds the event only if somebody listens.
-    pub fn tell(&self, event: impl FnOnce() -> Event) {
+    pub fn emit(&self, event: impl FnOnce() -> Event) {
         if self.events.receiver_count() > 0 {
             let _ = self.events.send(event());
         }
@@ -111,9 +111,9 @@ impl Audience {
 
 /// Lets listeners join without keeping the stream open once the actors have let go of it.
 #[derive(Clone, Debug)]
-pub struct Entrance(broadcast::WeakSender<Event>);
+pub struct EventSource(broadcast::WeakSender<Event>);
 
-impl Entrance {
+impl EventSource {
     pub fn subscribe(&self) -> Events {
         Events(self.0.upgrade().unwrap_or_else(|| broadcast::Sender::new(1)).subscribe())
     }
@@ -188,7 +188,7 @@ pub struct LogMessage {
 impl LogMessage {
     pub(crate) fn read(server: &Arc<str>, params: &Object, redactor: &Redactor) -> Self {
         let data = params.get("data").or(params.get("message")).cloned().unwrap_or(Json::literal(r#""""#));
-        let given = data.to_prose();
+        let given = data.to_plain_text();
         // Masking is bounded too, with room for a secret that straddles the cut.
         let text = shorten(&redactor.redact(&shorten(&given, 8 * MAX_LOG_CHARACTERS)), MAX_LOG_CHARACTERS)
             .into_owned();

@@ -6,8 +6,8 @@ use crate::protocol::era::Revision;
 use crate::protocol::json::Json;
 use crate::render::envelope::Rendering;
 use crate::render::media::Attachments;
-use crate::render::mend;
 use crate::render::plain::Plain;
+use crate::render::repair_result;
 
 /// The result of a tool call. A tool that ran and failed gives one too: see [`ToolOutput::is_error`].
 #[derive(Clone, Debug, PartialEq)]
@@ -48,7 +48,7 @@ impl ToolOutput {
 
     /// Whether the tool says that it failed.
     pub fn is_error(&self) -> bool {
-        mend::is_error(&self.raw)
+        repair_result::is_error(&self.raw)
     }
 
     /// The text blocks, joined by newlines.
@@ -56,8 +56,9 @@ impl ToolOutput {
         if let Some(plain) = Plain::read(&self.raw) {
             return plain.text();
         }
-        let mended = mend::tool_result(self.raw.clone(), Revision::HANDSHAKE).to_object().unwrap_or_default();
-        let blocks = mended.get("content").and_then(Json::to_array).unwrap_or_default();
+        let repaired =
+            repair_result::tool_result(self.raw.clone(), Revision::HANDSHAKE).to_object().unwrap_or_default();
+        let blocks = repaired.get("content").and_then(Json::to_array).unwrap_or_default();
         let texts: Vec<String> =
             blocks.iter().filter_map(|block| block.to_object()?.text("text")).map(Into::into).collect();
         texts.join("\n")

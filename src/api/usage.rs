@@ -23,12 +23,12 @@ pub struct Usage(Mutex<HashMap<Arc<str>, Record>>);
 
 struct Record {
     instance: Instance,
-    news: News,
+    changes: UsageChanges,
 }
 
 /// What has not been taken from a record yet.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct News {
+pub struct UsageChanges {
     pub is_first_use: bool,
     /// An instance that the client had used was lost, and the client has since reached another.
     pub has_lost_state: bool,
@@ -41,11 +41,11 @@ impl Usage {
             Some(record) if Arc::ptr_eq(&record.instance.0, &instance.0) => {}
             Some(record) => {
                 let before = std::mem::replace(&mut record.instance, instance.clone());
-                record.news.has_lost_state |= before.0.load(Ordering::Relaxed);
+                record.changes.has_lost_state |= before.0.load(Ordering::Relaxed);
             }
             None => {
-                let news = News { is_first_use: true, has_lost_state: false };
-                records.insert(server.clone(), Record { instance: instance.clone(), news });
+                let changes = UsageChanges { is_first_use: true, has_lost_state: false };
+                records.insert(server.clone(), Record { instance: instance.clone(), changes });
             }
         }
     }
@@ -54,16 +54,16 @@ impl Usage {
     pub fn record_lost(&self, server: Arc<str>) {
         let instance = Instance::default();
         instance.mark_lost();
-        lock(&self.0).entry(server).or_insert(Record { instance, news: News::default() });
+        lock(&self.0).entry(server).or_insert(Record { instance, changes: UsageChanges::default() });
     }
 
-    /// A loss stays in the record unless it `can_tell` the client of it now.
-    pub fn take_news(&self, server: &str, can_tell: bool) -> News {
+    /// A loss stays in the record unless it `can_report` the client of it now.
+    pub fn take_changes(&self, server: &str, can_report: bool) -> UsageChanges {
         let mut records = lock(&self.0);
-        let Some(Record { news, .. }) = records.get_mut(server) else { return News::default() };
-        News {
-            is_first_use: std::mem::take(&mut news.is_first_use),
-            has_lost_state: can_tell && std::mem::take(&mut news.has_lost_state),
+        let Some(Record { changes, .. }) = records.get_mut(server) else { return UsageChanges::default() };
+        UsageChanges {
+            is_first_use: std::mem::take(&mut changes.is_first_use),
+            has_lost_state: can_report && std::mem::take(&mut changes.has_lost_state),
         }
     }
 }

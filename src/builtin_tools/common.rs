@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use crate::catalog::definition::ToolDefinition;
 use crate::protocol::json::{Json, Object};
 use crate::render::json::reveal;
-use crate::render::mend::text_block;
+use crate::render::repair_result::text_block;
 
 pub(crate) fn define(
     name: &str,
@@ -36,7 +36,7 @@ pub(super) fn required(arguments: &Object, key: &str) -> Result<String, String> 
 
 /// The `arguments` parameter. Where a provider has no open objects, models write one as a string.
 pub(super) fn inner_arguments(arguments: &Object) -> Result<Object, String> {
-    let given = arguments.get("arguments").map(Json::to_prose).filter(|given| !given.trim().is_empty());
+    let given = arguments.get("arguments").map(Json::to_plain_text).filter(|given| !given.trim().is_empty());
     let Some(given) = given else { return Ok(Object::new()) };
     let object = Json::parse(&given).ok().and_then(|given| given.to_object());
     object.ok_or_else(|| "Parameter 'arguments' must be a JSON object".into())

@@ -29,7 +29,7 @@ pub enum SearchTool {
 }
 
 /// What a call to one of them asks for.
-pub enum Wish {
+pub enum SearchRequest {
     Find(Query),
     Describe(String),
     Call { tool: String, arguments: Object, is_read_only: bool },
@@ -65,17 +65,17 @@ impl SearchTool {
     }
 
     /// The error says what is wrong with the arguments.
-    pub fn read(self, arguments: &Object) -> Result<Wish, String> {
-        let count = |key| arguments.get(key)?.to_prose().parse::<f64>().ok().map(|count| count as usize);
+    pub fn read(self, arguments: &Object) -> Result<SearchRequest, String> {
+        let count = |key| arguments.get(key)?.to_plain_text().parse::<f64>().ok().map(|count| count as usize);
         Ok(match self {
-            Self::Find => Wish::Find(Query {
-                words: arguments.get("query").map(Json::to_prose).unwrap_or_default(),
+            Self::Find => SearchRequest::Find(Query {
+                words: arguments.get("query").map(Json::to_plain_text).unwrap_or_default(),
                 server: arguments.text("server").filter(|server| !server.is_empty()),
                 offset: count("offset").unwrap_or(0),
                 limit: count("limit").filter(|limit| *limit > 0).unwrap_or(DEFAULT_LIMIT).min(MAX_LIMIT),
             }),
-            Self::Describe => Wish::Describe(required(arguments, "name")?),
-            Self::Call | Self::CallReadOnly => Wish::Call {
+            Self::Describe => SearchRequest::Describe(required(arguments, "name")?),
+            Self::Call | Self::CallReadOnly => SearchRequest::Call {
                 tool: required(arguments, "name")?,
                 arguments: inner_arguments(arguments)?,
                 is_read_only: self == Self::CallReadOnly,

@@ -9,7 +9,7 @@ use crate::api::prompt::{PromptArgument, PromptMessage, PromptOutput, PromptTemp
 use crate::api::resource::{Resource, items};
 use crate::catalog::definition::ToolDefinition;
 use crate::config::Server;
-use crate::protocol::handshake::Greeting;
+use crate::protocol::handshake::ServerInfo;
 use crate::protocol::json::{Json, Object};
 use crate::protocol::method;
 use crate::render::envelope::placeholder;
@@ -25,9 +25,9 @@ pub enum Utility {
 
 impl Utility {
     /// Those that a server gets, in order. Its tool filters have no say.
-    pub fn offered(server: &Server, greeting: &Greeting) -> impl Iterator<Item = Self> + use<> {
-        let resources = greeting.offers("resources").then_some([Self::ListResources, Self::ReadResource]);
-        let prompts = greeting.offers("prompts").then_some([Self::ListPrompts, Self::GetPrompt]);
+    pub fn offered(server: &Server, server_info: &ServerInfo) -> impl Iterator<Item = Self> + use<> {
+        let resources = server_info.offers("resources").then_some([Self::ListResources, Self::ReadResource]);
+        let prompts = server_info.offers("prompts").then_some([Self::ListPrompts, Self::GetPrompt]);
         let pairs =
             [resources, prompts].map(|pair| pair.filter(|[tool, _]| tool.setting(server) != Some(false)));
         pairs.into_iter().flatten().flatten()
@@ -127,7 +127,7 @@ impl Utility {
 /// A prompt's arguments are all strings, and servers refuse a number.
 pub fn as_strings(arguments: &Object) -> Object {
     let given = arguments.iter().filter(|(_, value)| !value.is_null());
-    given.map(|(key, value)| (key.into(), Json::string(&value.to_prose()))).collect()
+    given.map(|(key, value)| (key.into(), Json::string(&value.to_plain_text()))).collect()
 }
 
 fn resource(Resource { uri, name, description, mime_type, .. }: Resource) -> Value {

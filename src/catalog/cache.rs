@@ -13,7 +13,7 @@ use super::pins::Pins;
 use super::unlisted;
 use crate::config::{Endpoint, Server};
 use crate::protocol::era::Revision;
-use crate::protocol::handshake::Greeting;
+use crate::protocol::handshake::ServerInfo;
 use crate::protocol::json::{Json, Object};
 use crate::sys::disk;
 use crate::util::offload::off_thread;
@@ -82,7 +82,8 @@ impl ListingCache for DiskCache {
     ) -> LocalBoxFuture<'static, Vec<Option<Listing>>> {
         // A server that is about to connect anyway may start from what it lists to a client that can do nothing.
         let paths = |endpoint: &Endpoint| {
-            let plainest = (!endpoint.server.tuning.lazy).then(|| path(endpoint, &Json::literal("{}")));
+            let plainest =
+                (!endpoint.server.connection_settings.lazy).then(|| path(endpoint, &Json::literal("{}")));
             [path(endpoint, capabilities)].into_iter().chain(plainest).collect()
         };
         let read = |endpoint: &Endpoint| {
@@ -176,8 +177,8 @@ impl ListingCache for TrialCache {
     }
 }
 
-fn pins(Endpoint { server, surroundings, .. }: &Endpoint) -> Option<Pins> {
-    server.tuning.pin_tools.then(|| Pins::of(&surroundings.home, &server.name))
+fn pins(Endpoint { server, child_environment, .. }: &Endpoint) -> Option<Pins> {
+    server.connection_settings.pin_tools.then(|| Pins::of(&child_environment.home, &server.name))
 }
 
 /// The list that a server last gave under `key`: its prompts, say.
@@ -244,19 +245,22 @@ fn list_path(endpoint: &Endpoint, key: &str) -> PathBuf {
     path(endpoint, &Json::EMPTY_OBJECT).with_extension(format!("{key}.json"))
 }
 
-fn path(Endpoint { server, surroundings, .. }: &Endpoint, capabilities: &Json) -> PathBuf {
+fn path(Endpoint { server, child_environment, .. }: &Endpoint, capabilities: &Json) -> PathBuf {
     let key = digest(format!("{}\0{:?}\0{capabilities}", server.launch.fingerprint(), server.era));
-    surroundings.home.join("cache/hermes-mcp").join(format!("{}-{key:.16}.json", file_stem(&server.name)))
+    child_environment
+        .home
+        .join("cache/hermes-mcp")
+        .join(format!("{}-{key:.16}.json", file_stem(&server.name)))
 }
 
-fn encode(Listing { greeting, tools, notes, .. }: &Listing) -> Json {
+fn encode(Listing { server_info, tools, notes, .. }: &Listing) -> Json {
     let mut file = Object::new()
         .with("format", FORMAT)
-        .with("protocolVersion", Json::string(greeting.revision.as_str()))
-        .with("capabilities", greeting.capabilities.clone())
+        .with("protocolVersion", Json::string(server_info.revision.as_str()))
+        .with("capabilities", server_info.capabilities.clone())
         .with("notes", serde_json::json!(notes))
-        .with("instructions", serde_json::json!(greeting.instructions));
-    if let Some(info) = &greeting.info {
+        .with("instructions", serde_json::json!(server_info.instructions));
+    if let Some(info) = &server_info.info {
         file.set("serverInfo", info.clone());
     }
     file.with("tools", Json::array(tools.iter().map(|tool| tool.to_json(&tool.name, Revision::STATELESS))))
@@ -265,7 +269,7 @@ fn encode(Listing { greeting, tools, notes, .. }: &Listing) -> Json {
 
 fn decode(text: &str) -> Option<Listing> {
     let file = Json::parse(text).ok()?.to_object().filter(|file| file.get("format") == Some(&FORMAT))?;
-    let greeting = Greeting {
+    let server_info = ServerInfo {
         revision: Revision::parse(&file.text("protocolVersion")?)?,
         capabilities: file.object("capabilities")?,
         info: file.get("serverInfo").cloned(),
@@ -274,7 +278,12 @@ fn decode(text: &str) -> Option<Listing> {
     let tools = file.get("tools")?.to_array()?;
     let tools =
         tools.iter().map(|tool| ToolDefinition::read(tool).ok().map(Arc::new)).collect::<Option<_>>()?;
-    Some(Listing { greeting, tools, notes: file.get("notes")?.deserialize().ok()?, held: Default::default() })
+    Some(Listing {
+        server_info,
+        tools,
+        notes: file.get("notes")?.deserialize().ok()?,
+        held: Default::default(),
+    })
 }
 
 #[cfg(test)]

@@ -57,11 +57,11 @@ struct State {
     format: u32,
     provider: Provider,
     toolsets: Option<Vec<String>>,
-    tools: Vec<Entry>,
+    tools: Vec<OfferedTool>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-struct Entry {
+struct OfferedTool {
     name: String,
     /// Its server, and that server's name for it. `None` for a tool of the host's own.
     origin: Option<(String, String)>,
@@ -83,7 +83,7 @@ impl ConversationTools {
     /// Adds or replaces a tool of the host's own. No refresh removes it.
     #[must_use]
     pub fn with_own(mut self, name: &str, definition: impl Into<Json>) -> Self {
-        let entry = Entry { name: name.into(), origin: None, definition: definition.into() };
+        let entry = OfferedTool { name: name.into(), origin: None, definition: definition.into() };
         match self.state.tools.iter_mut().find(|old| old.name == name) {
             Some(old) => *old = entry,
             None => self.state.tools.push(entry),
@@ -108,7 +108,7 @@ impl ConversationTools {
         let old = &self.state.tools;
         let offered: Vec<_> = tools.iter().filter(|tool| self.wants(tool.server())).collect();
         let by_name: HashMap<_, _> = offered.iter().map(|tool| (tool.name(), *tool)).collect();
-        let stays = |entry: &&Entry| match (&entry.origin, by_name.get(entry.name.as_str())) {
+        let stays = |entry: &&OfferedTool| match (&entry.origin, by_name.get(entry.name.as_str())) {
             (None, _) => true,
             _ if how != Refresh::KeepPrefix => false,
             // In a saved list, the name may have been another tool's.
@@ -164,8 +164,8 @@ impl ConversationTools {
         self.state.toolsets.as_ref().is_none_or(|toolsets| toolsets.iter().any(is_its))
     }
 
-    fn entry(&self, tool: &Tool) -> Entry {
-        Entry {
+    fn entry(&self, tool: &Tool) -> OfferedTool {
+        OfferedTool {
             name: tool.name().into(),
             origin: Some((tool.server().into(), tool.raw_name().into())),
             definition: tool.definition(self.state.provider),
@@ -173,7 +173,7 @@ impl ConversationTools {
     }
 }
 
-fn names(entries: &[Entry]) -> HashSet<&str> {
+fn names(entries: &[OfferedTool]) -> HashSet<&str> {
     entries.iter().map(|entry| entry.name.as_str()).collect()
 }
 

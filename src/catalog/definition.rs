@@ -8,7 +8,7 @@ use crate::config::Trust;
 use crate::protocol::era::Revision;
 use crate::protocol::json::{Json, Object};
 use crate::protocol::split::nests_beyond;
-use crate::render::mend::are_icons;
+use crate::render::repair_result::are_icons;
 
 /// Every listing carries every tool, and some clients' parsers stop at 128 levels.
 const MAX_NESTING: usize = 100;
@@ -145,8 +145,8 @@ fn object_schema(given: Option<Json>) -> Json {
     if let Some(properties) =
         schema.object("properties").filter(|all| all.iter().any(|(_, it)| !it.is_object()))
     {
-        let mended = properties.iter().map(|(name, property)| (name.into(), property_schema(property)));
-        schema.set("properties", mended.collect::<Object>());
+        let repaired = properties.iter().map(|(name, property)| (name.into(), property_schema(property)));
+        schema.set("properties", repaired.collect::<Object>());
     }
     if let Some(names) =
         schema.get("required").and_then(Json::to_array).filter(|all| !all.iter().all(Json::is_string))
@@ -173,7 +173,7 @@ mod tests {
         ToolDefinition::read(&Json::parse(text).unwrap())
     }
 
-    fn mended(text: &str) -> String {
+    fn repaired(text: &str) -> String {
         read(text).unwrap().to_json("t", Revision::HANDSHAKE).to_string()
     }
 
@@ -181,7 +181,7 @@ mod tests {
     fn a_valid_tool_is_unchanged() {
         let text =
             r#"{"name":"t","x":[1],"inputSchema":{"type": "object", "maximum": 18446744073709551617}}"#;
-        assert_eq!(mended(text), text);
+        assert_eq!(repaired(text), text);
     }
 
     #[test]
@@ -198,7 +198,7 @@ mod tests {
                 r#"{"type":"object","properties":{"a":{}},"required":["a"]}"#,
             ),
         ] {
-            assert_eq!(mended(given), format!(r#"{{"name":"t","inputSchema":{schema}}}"#));
+            assert_eq!(repaired(given), format!(r#"{{"name":"t","inputSchema":{schema}}}"#));
         }
     }
 

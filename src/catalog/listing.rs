@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::definition::ToolDefinition;
-use crate::protocol::handshake::{Greeting, HandshakeError, Peer};
+use crate::protocol::handshake::{HandshakeError, Peer, ServerInfo};
 use crate::protocol::json::{Json, Object};
 use crate::protocol::method;
 use crate::util::offload::off_thread_if_large;
@@ -14,7 +14,7 @@ pub const MAX_PAGES: usize = 50;
 /// Everything that a server offers.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Listing {
-    pub greeting: Greeting,
+    pub server_info: ServerInfo,
     pub tools: Vec<Arc<ToolDefinition>>,
     /// What had to be left out, for the log and for `test`.
     pub notes: Vec<String>,
@@ -25,15 +25,15 @@ pub struct Listing {
 /// Reads every page of the server's tools.
 pub async fn list(
     peer: &impl Peer,
-    greeting: Greeting,
+    server_info: ServerInfo,
     capabilities: &Json,
 ) -> Result<Listing, HandshakeError> {
     const METHOD: &str = method::LIST_TOOLS;
-    let mut listing = Listing { greeting, tools: Vec::new(), notes: Vec::new(), held: HashSet::new() };
-    if !may_have_tools(&listing.greeting) {
+    let mut listing = Listing { server_info, tools: Vec::new(), notes: Vec::new(), held: HashSet::new() };
+    if !may_have_tools(&listing.server_info) {
         return Ok(listing);
     }
-    let (revision, declared) = (listing.greeting.revision, listing.greeting.offers("tools"));
+    let (revision, declared) = (listing.server_info.revision, listing.server_info.offers("tools"));
     let (mut params, mut cursors, mut names) = (Object::new(), HashSet::new(), HashSet::new());
     let mut nameless = 0;
     for number in 1.. {
@@ -70,8 +70,8 @@ pub async fn list(
 }
 
 /// A server that declares nothing at all may simply have left its capabilities out.
-fn may_have_tools(greeting: &Greeting) -> bool {
-    greeting.offers("tools") || greeting.capabilities.is_empty()
+fn may_have_tools(server_info: &ServerInfo) -> bool {
+    server_info.offers("tools") || server_info.capabilities.is_empty()
 }
 
 struct Page {
@@ -109,8 +109,8 @@ mod tests {
     ) -> (Vec<String>, usize) {
         let peer = Scripted(|_: &str, params: Value| Ok(page(params["cursor"].as_str())), RefCell::default());
         let capabilities = Json::from(capabilities).to_object().unwrap();
-        let greeting = Greeting { revision, capabilities, info: None, instructions: None };
-        let listing = list(&peer, greeting, &Json::EMPTY_OBJECT).now_or_never().unwrap().unwrap();
+        let server_info = ServerInfo { revision, capabilities, info: None, instructions: None };
+        let listing = list(&peer, server_info, &Json::EMPTY_OBJECT).now_or_never().unwrap().unwrap();
         (listing.tools.iter().map(|tool| tool.name.to_string()).collect(), peer.1.take().len())
     }
 
@@ -138,8 +138,8 @@ mod tests {
     #[test]
     fn a_page_that_is_not_complete_is_invalid_and_not_empty() {
         let peer = Scripted(|_: &str, _: Value| Ok(json!({"resultType": "task"})), RefCell::default());
-        let greeting = Greeting::read(Revision::STATELESS, &Object::new(), None);
-        let listing = list(&peer, greeting, &Json::EMPTY_OBJECT).now_or_never().unwrap();
+        let server_info = ServerInfo::read(Revision::STATELESS, &Object::new(), None);
+        let listing = list(&peer, server_info, &Json::EMPTY_OBJECT).now_or_never().unwrap();
         assert_eq!(listing, Err(HandshakeError::Invalid("tools/list")));
     }
 }

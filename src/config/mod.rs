@@ -29,9 +29,10 @@ use self::document::Node;
 use self::error::Problem;
 pub use self::error::{ConfigError, Warning};
 pub use self::load::loader::{Loader, OWN_FILE, PROJECT_FILE, default_file};
-use self::load::source::{Content, Site, Source};
+use self::load::source::{ConfigLocation, Content, Source};
 pub use self::load::variables::own_executable;
 pub use self::load::wrapped::{Wrapped, are_wrapping, wrapped_command};
+pub use self::model::child_environment::{ChildEnvironment, LINEAGE};
 pub use self::model::endpoint::Endpoint;
 pub use self::model::filter::ToolFilter;
 pub use self::model::launch::{
@@ -41,11 +42,11 @@ pub use self::model::launch::{
 pub use self::model::provider::Provider;
 pub use self::model::selection::Selection;
 pub use self::model::server::{
-    Concurrency, Entry, EraChoice, Policy, Retries, Sampling, Server, Standing, Trust, Tuning,
+    CallSettings, Concurrency, ConnectionSettings, EntryState, EraChoice, Retries, Sampling, Server,
+    ServerEntry, Trust,
 };
 pub use self::model::settings::Settings;
-pub use self::model::sharing::{Circle, Share, Tenant};
-pub use self::model::surroundings::{LINEAGE, Surroundings};
+pub use self::model::sharing::{DaemonClient, Share, ShareGroup};
 
 /// The process environment, or what the host gave in its place.
 type Environment = BTreeMap<OsString, OsString>;
@@ -58,7 +59,7 @@ type Environment = BTreeMap<OsString, OsString>;
 pub struct Config {
     source: Arc<Source>,
     settings: Settings,
-    entries: Vec<Entry>,
+    entries: Vec<ServerEntry>,
     warnings: Vec<Warning>,
     /// What `with_server` and `only` were given, to be applied again after a reload.
     hosted: IndexMap<Arc<str>, Arc<Node>>,
@@ -108,7 +109,7 @@ impl Config {
             return Ok(self.clone());
         }
         let mut config =
-            Self::read(self.source.site.clone(), Content::ChangedFile)?.limit_names(self.name_limit);
+            Self::read(self.source.location.clone(), Content::ChangedFile)?.limit_names(self.name_limit);
         for (name, entry) in &self.hosted {
             config.host(Arc::clone(name), Arc::clone(entry));
         }
@@ -154,17 +155,17 @@ impl Config {
 
     /// The Hermes home, which holds `.env`, logs and caches. It need not exist yet.
     pub fn home(&self) -> &Path {
-        &self.source.site.home.path
+        &self.source.location.home.path
     }
 
     /// The absolute path of the config file, even if it is the default one and does not exist yet.
     pub fn file(&self) -> Option<&Path> {
-        self.source.site.file.as_deref()
+        self.source.location.file.as_deref()
     }
 
     /// The profile's name: `default` for the root home, and `custom` for a home that is no profile.
     pub fn profile(&self) -> &str {
-        &self.source.site.home.profile
+        &self.source.location.home.profile
     }
 
     /// What loading worked around. Nothing is logged or printed, so show these to the user.
@@ -179,16 +180,16 @@ impl Config {
 
     /// The file's entries in its order, then the host's.
     #[doc(hidden)]
-    pub fn entries(&self) -> &[Entry] {
+    pub fn entries(&self) -> &[ServerEntry] {
         &self.entries
     }
 
     /// The entries that can be used.
     #[doc(hidden)]
     pub fn servers(&self) -> impl Iterator<Item = &Server> {
-        self.entries.iter().filter_map(|entry| match &entry.standing {
-            Standing::Enabled(server) => Some(&**server),
-            Standing::Disabled | Standing::Blocked(_) => None,
+        self.entries.iter().filter_map(|entry| match &entry.state {
+            EntryState::Enabled(server) => Some(&**server),
+            EntryState::Disabled | EntryState::Blocked(_) => None,
         })
     }
 
@@ -196,18 +197,18 @@ impl Config {
     #[doc(hidden)]
     #[must_use]
     pub fn retain(mut self, is_kept: impl Fn(&Server) -> bool) -> Self {
-        self.entries.retain(|entry| matches!(&entry.standing, Standing::Enabled(server) if is_kept(server)));
+        self.entries.retain(|entry| matches!(&entry.state, EntryState::Enabled(server) if is_kept(server)));
         self
     }
 
     /// Changes the tuning of every server that there is now. A reload undoes it.
     #[doc(hidden)]
     #[must_use]
-    pub fn tune(&self, mut change: impl FnMut(&mut Tuning)) -> Self {
+    pub fn tune(&self, mut change: impl FnMut(&mut ConnectionSettings)) -> Self {
         let mut config = self.clone();
         for entry in &mut config.entries {
-            if let Standing::Enabled(server) = &mut entry.standing {
-                change(&mut Arc::make_mut(server).tuning);
+            if let EntryState::Enabled(server) = &mut entry.state {
+                change(&mut Arc::make_mut(server).connection_settings);
             }
         }
         config
@@ -264,7 +265,7 @@ impl Config {
     /// The home's `.env`.
     #[doc(hidden)]
     pub fn dotenv_file(&self) -> PathBuf {
-        self.source.site.home.dotenv_file()
+        self.source.location.home.dotenv_file()
     }
 
     /// From `.env`, or else the environment.
@@ -277,15 +278,15 @@ impl Config {
     #[doc(hidden)]
     pub fn environment_variable(&self, name: &str) -> Option<String> {
         self.source
-            .site
+            .location
             .environment
             .get(std::ffi::OsStr::new(name))
             .map(|it| it.to_string_lossy().into_owned())
     }
 
     #[doc(hidden)]
-    pub fn surroundings(&self) -> &Arc<Surroundings> {
-        &self.source.surroundings
+    pub fn child_environment(&self) -> &Arc<ChildEnvironment> {
+        &self.source.child_environment
     }
 
     /// Whether this process descends from one that serves the same file.
@@ -294,9 +295,9 @@ impl Config {
         self.source.is_served_by_ancestor
     }
 
-    fn read(site: Site, content: Content<'_>) -> Result<Self, ConfigError> {
+    fn read(location: ConfigLocation, content: Content<'_>) -> Result<Self, ConfigError> {
         let mut warnings = Vec::new();
-        let source = Source::gather(site, content, &mut warnings)?;
+        let source = Source::gather(location, content, &mut warnings)?;
         let (settings, entries) = read::document(&source, content == Content::ChangedFile, &mut warnings)?;
         let mut config = Self {
             source: Arc::new(source),

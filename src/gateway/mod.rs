@@ -13,7 +13,7 @@ pub mod serve;
 mod service;
 mod session;
 
-pub use self::service::Company;
+pub use self::service::ClientMode;
 use crate::protocol::frame::RpcError;
 use crate::protocol::json::Json;
 

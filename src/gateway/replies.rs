@@ -7,12 +7,12 @@ use crate::api::event::{LogLevel, LogMessage};
 use crate::catalog::tools::Tool;
 use crate::config::Provider;
 use crate::hub::Hub;
-use crate::protocol::decode::Flaw;
+use crate::protocol::decode::DecodeError;
 use crate::protocol::era::{Revision, meta};
 use crate::protocol::frame::{Frame, Id, RpcError};
 use crate::protocol::json::{Json, Object};
 use crate::protocol::method;
-use crate::render::mend;
+use crate::render::repair_result;
 use crate::util::offload::off_thread_if_large;
 
 const PARSE_ERROR: i64 = -32700;
@@ -33,13 +33,13 @@ pub fn not_a_message() -> RpcError {
     RpcError::new(PARSE_ERROR, "This is not a JSON-RPC message")
 }
 
-pub fn unreadable(flaw: Flaw) -> RpcError {
-    RpcError::new(RpcError::INVALID_REQUEST, format!("The message is {flaw}"))
+pub fn unreadable(error_kind: DecodeError) -> RpcError {
+    RpcError::new(RpcError::INVALID_REQUEST, format!("The message is {error_kind}"))
 }
 
 /// What a server gets in place of an answer to its question.
-pub fn unreadable_answer(flaw: Flaw) -> RpcError {
-    RpcError::new(RpcError::INVALID_REQUEST, format!("The client's answer is {flaw}"))
+pub fn unreadable_answer(error_kind: DecodeError) -> RpcError {
+    RpcError::new(RpcError::INVALID_REQUEST, format!("The client's answer is {error_kind}"))
 }
 
 pub fn id_in_use() -> RpcError {
@@ -73,7 +73,7 @@ pub fn log_level(level: &Json) -> Result<LogLevel, RpcError> {
 }
 
 pub fn finish(mut result: Object, revision: Revision) -> Json {
-    mend::stamp(&mut result, revision);
+    repair_result::set_result_envelope(&mut result, revision);
     result.into()
 }
 
@@ -98,13 +98,13 @@ pub async fn tool_result(hub: &Hub, tool: &str, raw: Json, revision: Revision) -
     let owes_structure = revision >= Revision::V2025_06_18
         && hub.snapshot().routes.get(tool).is_some_and(|route| route.definition.promises_structure(revision));
     let size = raw.len();
-    let mend = move || {
-        let valid = mend::tool_result(raw, revision);
-        let result = if owes_structure { mend::owing_structure(valid) } else { valid };
-        let is_error = mend::is_error(&result);
+    let repair_result = move || {
+        let valid = repair_result::tool_result(raw, revision);
+        let result = if owes_structure { repair_result::owing_structure(valid) } else { valid };
+        let is_error = repair_result::is_error(&result);
         (result, is_error)
     };
-    off_thread_if_large(size, mend).await
+    off_thread_if_large(size, repair_result).await
 }
 
 pub fn list(key: &'static str, items: Vec<Json>, revision: Revision) -> Json {
@@ -146,7 +146,7 @@ pub fn failed_call(error: &Error, revision: Revision) -> Result<Json, RpcError> 
         | ErrorKind::InvalidRequest => Err(failure(error, revision)),
         kind => {
             let result = Object::new()
-                .with("content", Json::array([mend::text_block(&error.explained())]))
+                .with("content", Json::array([repair_result::text_block(&error.explained())]))
                 .with("isError", json!(true))
                 .with("_meta", json!({CODE: kind.code()}));
             Ok(finish(result, revision))

@@ -9,9 +9,9 @@ use tokio_util::sync::CancellationToken;
 use super::admin::metrics::Metrics;
 use super::calls::continuations::Continuations;
 use super::change::Change;
-use super::resources::inventory::Inventory;
-use super::resources::shelves::Kind;
-use super::resources::watches::Watches;
+use super::resources::list_cache::Kind;
+use super::resources::merged_lists::MergedLists;
+use super::resources::subscriptions::Subscriptions;
 use crate::api::event::{Event, Events};
 use crate::api::status::ServerState;
 use crate::hub::Hub;
@@ -23,14 +23,14 @@ const BACKLOG: usize = 256;
 
 /// Whether a client has its servers to itself.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Company {
+pub enum ClientMode {
     /// Servers are told what this client can do, and it hears all that they log.
     Alone,
     /// It hears only what servers log during its own requests.
     Shared,
 }
 
-impl Company {
+impl ClientMode {
     /// What servers are told when their client could be anybody.
     pub fn capabilities() -> Json {
         json!({"elicitation": {}, "sampling": {}}).into()
@@ -39,10 +39,10 @@ impl Company {
 
 pub struct Service {
     pub hub: Hub,
-    pub company: Company,
+    pub client_mode: ClientMode,
     pub continuations: Continuations,
-    pub inventory: Inventory,
-    pub watches: Arc<Watches>,
+    pub merged_lists: MergedLists,
+    pub subscriptions: Arc<Subscriptions>,
     pub metrics: Option<Arc<Metrics>>,
     changes: broadcast::Sender<Change>,
     ending: CancellationToken,
@@ -52,21 +52,21 @@ impl Service {
     /// It follows the hub until [`Service::end_subscriptions`].
     pub fn start(
         hub: Hub,
-        company: Company,
+        client_mode: ClientMode,
         continuations: Continuations,
         metrics: Option<Arc<Metrics>>,
     ) -> Arc<Self> {
-        if company == Company::Shared {
-            hub.advertise(Company::capabilities());
+        if client_mode == ClientMode::Shared {
+            hub.advertise(ClientMode::capabilities());
         }
         let changes = broadcast::Sender::new(BACKLOG);
         let service = Arc::new(Self {
-            inventory: Inventory::new(hub.clone(), changes.clone()),
-            watches: Arc::new(Watches::new(hub.clone())),
+            merged_lists: MergedLists::new(hub.clone(), changes.clone()),
+            subscriptions: Arc::new(Subscriptions::new(hub.clone())),
             changes,
             ending: CancellationToken::new(),
             hub,
-            company,
+            client_mode,
             continuations,
             metrics,
         });
@@ -99,11 +99,11 @@ impl Service {
                 continue;
             }
             if now.tools.generation() != before.tools.generation() {
-                self.tell(Change::Tools { generation: now.tools.generation() });
+                self.emit(Change::Tools { generation: now.tools.generation() });
             }
             for (kind, change) in [(Kind::Prompts, Change::Prompts), (Kind::Resources, Change::Resources)] {
                 if before.is_listable && !providers(&now, kind).eq(providers(&before, kind)) {
-                    self.tell(change);
+                    self.emit(change);
                 }
             }
             before = now;
@@ -113,17 +113,17 @@ impl Service {
     async fn follow_events(&self, mut events: Events) {
         while let Some(event) = events.next().await {
             match event {
-                Event::Prompts { .. } => self.tell(Change::Prompts),
-                Event::Resources { .. } => self.tell(Change::Resources),
-                Event::ResourceUpdated { server, uri } => self.tell(Change::Updated { server, uri }),
-                Event::State { server, state: ServerState::Ready, .. } => self.welcome(&server),
+                Event::Prompts { .. } => self.emit(Change::Prompts),
+                Event::Resources { .. } => self.emit(Change::Resources),
+                Event::ResourceUpdated { server, uri } => self.emit(Change::Updated { server, uri }),
+                Event::State { server, state: ServerState::Ready, .. } => self.handle_ready(&server),
                 // This wakes it: a server that rests announces nothing.
                 Event::State { server, state: ServerState::Dormant, .. } => {
-                    _ = self.watches.renew(Some(&server))
+                    _ = self.subscriptions.renew(Some(&server))
                 }
                 Event::Missed(_) => {
-                    self.watches.renew(None);
-                    self.tell(Change::Anything);
+                    self.subscriptions.renew(None);
+                    self.emit(Change::Anything);
                 }
                 _ => {}
             }
@@ -131,18 +131,18 @@ impl Service {
     }
 
     /// A new process knows no subscriptions, and what it offers may differ from what the last one did.
-    fn welcome(&self, server: &Arc<str>) {
-        for uri in self.watches.renew(Some(server)) {
-            self.tell(Change::Updated { server: server.clone(), uri });
+    fn handle_ready(&self, server: &Arc<str>) {
+        for uri in self.subscriptions.renew(Some(server)) {
+            self.emit(Change::Updated { server: server.clone(), uri });
         }
         for (kind, change) in [(Kind::Prompts, Change::Prompts), (Kind::Resources, Change::Resources)] {
-            if self.inventory.has_shown(server, kind) {
-                self.tell(change);
+            if self.merged_lists.has_shown(server, kind) {
+                self.emit(change);
             }
         }
     }
 
-    fn tell(&self, change: Change) {
+    fn emit(&self, change: Change) {
         let _ = self.changes.send(change);
     }
 }
@@ -153,6 +153,6 @@ fn providers(snapshot: &Snapshot, kind: Kind) -> impl Iterator<Item = &Arc<str>>
         .servers
         .iter()
         .filter(move |view| kind.is_offered_by(view))
-        .map(|view| &view.member.server.name);
+        .map(|view| &view.scoped.server.name);
     names.filter(|name| snapshot.unavailable.iter().all(|(down, _)| down != *name))
 }

@@ -7,13 +7,13 @@ use std::{fmt, io};
 use tokio::sync::{SetOnce, watch};
 
 use super::changes::report_faults;
-use super::system::{System, real_edges};
+use super::system::{System, real_deps};
 use super::{Hub, Scope};
-use crate::actors::{Advertised, Edges};
-use crate::api::event::Audience;
+use crate::actors::{Advertised, SystemDeps};
+use crate::api::event::ScopeSink;
 use crate::api::hooks::prompter::Prompter;
 use crate::api::hooks::sampler::Sampler;
-use crate::api::hooks::{Hooks, Supplied};
+use crate::api::hooks::{Hooks, HostHooks};
 use crate::api::roots::Roots;
 use crate::catalog::names::Naming;
 use crate::catalog::tools::Tools;
@@ -26,16 +26,16 @@ use crate::protocol::json::Json;
 #[must_use]
 pub struct HubBuilder {
     config: Config,
-    style: Style,
+    options: ScopeOptions,
     advertising: Advertising,
 }
 
 /// What a hub's further scopes have in common with it.
 #[derive(Clone, Default)]
-pub(super) struct Style {
+pub(super) struct ScopeOptions {
     pub naming: Naming,
     reserved: Vec<Arc<str>>,
-    supplied: Supplied,
+    host: HostHooks,
     roots: Option<Json>,
 }
 
@@ -47,14 +47,14 @@ enum Advertising {
 
 impl HubBuilder {
     pub(super) fn new(config: Config) -> Self {
-        Self { config, style: Style::default(), advertising: Advertising::WhatHooksServe }
+        Self { config, options: ScopeOptions::default(), advertising: Advertising::WhatHooksServe }
     }
 
     /// Lets servers ask the user, and lets the user approve writes on untrusted servers. Without it, both
     /// are refused.
     pub fn prompter(mut self, prompter: impl Prompter) -> Self {
         let prompter = Arc::new(prompter);
-        self.style.supplied.prompter = Some(Arc::new(move |prompt| {
+        self.options.host.prompter = Some(Arc::new(move |prompt| {
             let prompter = prompter.clone();
             Box::pin(async move { prompter.ask(prompt).await })
         }));
@@ -64,7 +64,7 @@ impl HubBuilder {
     /// Lets servers use the host's model, within the `sampling` limits of their entries.
     pub fn sampler(mut self, sampler: impl Sampler) -> Self {
         let sampler = Arc::new(sampler);
-        self.style.supplied.sampler = Some(Arc::new(move |request| {
+        self.options.host.sampler = Some(Arc::new(move |request| {
             let sampler = sampler.clone();
             Box::pin(async move { sampler.sample(request).await })
         }));
@@ -73,13 +73,13 @@ impl HubBuilder {
 
     /// The folders that servers are told to work in. Without it, roots are not offered at all.
     pub fn roots(mut self, folders: impl IntoIterator<Item = impl AsRef<Path>>) -> Self {
-        (self.style.roots, self.style.supplied.has_roots) = (Some(Roots::result_for(folders)), true);
+        (self.options.roots, self.options.host.has_roots) = (Some(Roots::result_for(folders)), true);
         self
     }
 
     /// The names of the host's own tools. A server's tool that would get one of them gets another.
     pub fn reserve_names(mut self, names: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
-        self.style.reserved.extend(names.into_iter().map(|name| name.as_ref().into()));
+        self.options.reserved.extend(names.into_iter().map(|name| name.as_ref().into()));
         self
     }
 
@@ -101,8 +101,8 @@ impl HubBuilder {
     ///
     /// Outside an actix system.
     pub fn start_here(self) -> Hub {
-        let edges = real_edges(self.advertised());
-        self.start_with(edges)
+        let deps = real_deps(self.advertised());
+        self.start_with(deps)
     }
 
     /// Servers are started, but not greeted until [`Hub::advertise`].
@@ -113,25 +113,25 @@ impl HubBuilder {
 
     #[doc(hidden)]
     pub fn naming(mut self, naming: Naming) -> Self {
-        self.style.naming = naming;
+        self.options.naming = naming;
         self
     }
 
     #[doc(hidden)]
-    pub fn start_with(self, edges: Edges) -> Hub {
-        self.open(System::on_this_thread(edges))
+    pub fn start_with(self, deps: SystemDeps) -> Hub {
+        self.open(System::on_this_thread(deps))
     }
 
     fn advertised(&self) -> Advertised {
         Arc::new(SetOnce::new_with(match &self.advertising {
-            Advertising::WhatHooksServe => Some(self.style.supplied.capabilities()),
+            Advertising::WhatHooksServe => Some(self.options.host.capabilities()),
             Advertising::Given(capabilities) => Some(capabilities.clone()),
             Advertising::Later => None,
         }))
     }
 
     fn open(self, system: System) -> Hub {
-        open(Arc::new(system), self.config, self.style)
+        open(Arc::new(system), self.config, self.options)
     }
 }
 
@@ -141,18 +141,18 @@ impl fmt::Debug for HubBuilder {
     }
 }
 
-pub(super) fn open(system: Arc<System>, config: Config, style: Style) -> Hub {
+pub(super) fn open(system: Arc<System>, config: Config, options: ScopeOptions) -> Hub {
     report_faults(&config, None);
-    let (id, audience) = (system.new_scope(), Audience::default());
+    let (id, sink) = (system.new_scope(), ScopeSink::default());
     let empty =
         Snapshot { tools: Tools { series: fastrand::u64(..), ..Tools::default() }, ..Snapshot::default() };
-    let ((publisher, snapshots), events) = (watch::channel(Arc::new(empty)), audience.entrance());
-    let roots = audience.roots.clone();
-    style.roots.iter().for_each(|given| roots.set(given.clone()));
-    let hooks = Hooks::new(style.supplied.clone(), roots.clone(), system.runtime.clone());
+    let ((publisher, snapshots), events) = (watch::channel(Arc::new(empty)), sink.source());
+    let roots = sink.roots.clone();
+    options.roots.iter().for_each(|given| roots.set(given.clone()));
+    let hooks = Hooks::new(options.host.clone(), roots.clone(), system.runtime.clone());
     let view =
-        OpenView { scope: id, naming: style.naming, reserved: style.reserved.clone(), publisher, audience };
+        OpenView { scope: id, naming: options.naming, reserved: options.reserved.clone(), publisher, sink };
     system.supervisor.open.do_send(OpenScope { view, config: config.clone() });
     let (config, changing) = (Mutex::new(config), Default::default());
-    Hub(Arc::new(Scope { id, system, style, hooks, roots, config, changing, snapshots, events }))
+    Hub(Arc::new(Scope { id, system, options, hooks, roots, config, changing, snapshots, events }))
 }

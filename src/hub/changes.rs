@@ -5,7 +5,7 @@ use std::sync::{Arc, MutexGuard};
 use super::Hub;
 use crate::api::error::{Error, ErrorKind};
 use crate::api::status::{Changes, ServerStatus};
-use crate::config::{Config, ConfigError, Entry, Server, Standing};
+use crate::config::{Config, ConfigError, EntryState, Server, ServerEntry};
 use crate::messages::supervisor::Apply;
 use crate::render::text::one_line;
 use crate::util::suggest::suggest;
@@ -26,8 +26,8 @@ impl Hub {
             let added = config.entries().iter().find(|entry| &*entry.name == name);
             let refusal =
                 |why| Error::about(ErrorKind::InvalidRequest, name, format_args!("cannot be added: {why}"));
-            match added.map(|entry| &entry.standing) {
-                Some(Standing::Blocked(reason)) => return Err(refusal(reason.as_str())),
+            match added.map(|entry| &entry.state) {
+                Some(EntryState::Blocked(reason)) => return Err(refusal(reason.as_str())),
                 None => return Err(refusal("the config is in safe mode, or limited to another server")),
                 Some(_) => self.put_in_force(config),
             }
@@ -65,13 +65,13 @@ impl Hub {
     }
 
     pub(super) fn enabled_entry(&self, server: &str) -> Result<Arc<Server>, Error> {
-        match self.entry(server)?.standing {
-            Standing::Enabled(entry) => Ok(entry),
+        match self.entry(server)?.state {
+            EntryState::Enabled(entry) => Ok(entry),
             _ => Err(Error::about(ErrorKind::InvalidRequest, server, "is disabled or blocked")),
         }
     }
 
-    pub(super) fn entry(&self, server: &str) -> Result<Entry, Error> {
+    pub(super) fn entry(&self, server: &str) -> Result<ServerEntry, Error> {
         let config = self.config();
         config.entries().iter().find(|entry| &*entry.name == server).cloned().ok_or_else(|| {
             let names = config.entries().iter().map(|entry| &*entry.name);
@@ -98,7 +98,7 @@ pub(super) fn report_faults(config: &Config, before: Option<&Config>) {
         tracing::warn!("{}", one_line(&warning.to_string()));
     }
     for entry in config.entries() {
-        if let Standing::Blocked(reason) = &entry.standing
+        if let EntryState::Blocked(reason) = &entry.state
             && before.is_none_or(|before| !before.entries().contains(entry))
         {
             tracing::warn!("{}", one_line(&format!("server '{}' is blocked: {reason}", entry.name)));

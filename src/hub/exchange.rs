@@ -8,14 +8,14 @@ use tokio::sync::oneshot;
 use tokio::sync::oneshot::error::RecvError;
 use tokio::time::Instant;
 
-use super::sequel::Sequel;
+use super::follow_up::FollowUp;
 use crate::api::caller::{Caller, Cancellation};
 use crate::api::error::Error;
 use crate::api::failure::Failure;
 use crate::api::hooks::Hooks;
 use crate::api::question::{Answer, Origin, Question};
 use crate::messages::connection::{Call, CallId, Cancel, Resume, Step};
-use crate::messages::registry::Member;
+use crate::messages::registry::ScopedServer;
 use crate::protocol::frame::RpcError;
 use crate::protocol::json::{Json, Object};
 
@@ -72,8 +72,8 @@ impl InputRequired {
 
     /// How long the connection will wait for the answers.
     #[cfg(feature = "cli")]
-    pub(crate) fn patience(&self) -> Option<std::time::Duration> {
-        self.exchange.member.server.policy.question_timeout
+    pub(crate) fn time_limit(&self) -> Option<std::time::Duration> {
+        self.exchange.scoped.server.call_settings.question_timeout
     }
 
     #[cfg(feature = "cli")]
@@ -84,7 +84,7 @@ impl InputRequired {
     /// Continues the request, which has kept its turn.
     pub async fn resume(self, answers: Vec<Answer>) -> Result<Outcome, Error> {
         let exchange = self.exchange;
-        exchange.member.line.resume.do_send(Resume { id: exchange.id, answers });
+        exchange.scoped.calls.resume.do_send(Resume { id: exchange.id, answers });
         exchange.outcome().await
     }
 }
@@ -92,7 +92,7 @@ impl InputRequired {
 /// A request that has been sent to its connection. Dropping it cancels the request.
 pub struct Exchange {
     id: CallId,
-    member: Arc<Member>,
+    scoped: Arc<ScopedServer>,
     cancellation: Option<Cancellation>,
     conversation: u64,
     hooks: Option<Arc<Hooks>>,
@@ -100,12 +100,12 @@ pub struct Exchange {
     early: Option<Box<Result<Step, RecvError>>>,
     /// `None` once the request is over.
     next: Option<oneshot::Receiver<Step>>,
-    sequel: Option<Box<Sequel>>,
+    follow_up: Option<Box<FollowUp>>,
 }
 
 impl Exchange {
     pub(super) fn begin(
-        member: &Arc<Member>,
+        scoped: &Arc<ScopedServer>,
         method: ByteString,
         params: Object,
         tool: Option<Arc<str>>,
@@ -117,44 +117,44 @@ impl Exchange {
         if cancellation.as_ref().is_some_and(|cancellation| cancellation.0.is_cancelled()) {
             let _ = reply.send(Step::Done(Err(Error::cancelled())));
         } else {
-            let (policy, since) = (member.server.policy.clone(), Instant::now());
-            member.line.call.do_send(Call { id, method, params, tool, caller, policy, since, reply });
+            let (call_settings, since) = (scoped.server.call_settings.clone(), Instant::now());
+            scoped.calls.call.do_send(Call { id, method, params, tool, caller, call_settings, since, reply });
         }
         Self {
             id,
-            member: member.clone(),
+            scoped: scoped.clone(),
             cancellation,
             conversation,
             hooks,
             early: None,
             next: Some(next),
-            sequel: None,
+            follow_up: None,
         }
     }
 
     /// A request that needs no server.
-    pub(super) fn answered(member: &Arc<Member>, result: Json) -> Self {
+    pub(super) fn answered(scoped: &Arc<ScopedServer>, result: Json) -> Self {
         let (reply, next) = oneshot::channel();
         let _ = reply.send(Step::Done(Ok(result)));
         Self {
             id: CallId::fresh(),
-            member: member.clone(),
+            scoped: scoped.clone(),
             cancellation: None,
             conversation: 0,
             hooks: None,
             early: None,
             next: Some(next),
-            sequel: None,
+            follow_up: None,
         }
     }
 
     #[cfg(feature = "cli")]
     pub(crate) fn server(&self) -> &Arc<str> {
-        &self.member.server.name
+        &self.scoped.server.name
     }
 
-    pub(super) fn followed_by(mut self, sequel: Sequel) -> Self {
-        self.sequel = Some(Box::new(sequel));
+    pub(super) fn followed_by(mut self, follow_up: FollowUp) -> Self {
+        self.follow_up = Some(Box::new(follow_up));
         self
     }
 
@@ -187,9 +187,9 @@ impl Exchange {
         match step.ok_or_else(Error::cancelled)? {
             Ok(Step::Done(result)) => {
                 self.next = None;
-                match self.sequel.take() {
+                match self.follow_up.take() {
                     None => result.map(Outcome::Complete),
-                    Some(sequel) => sequel.follow(self.member.clone(), result).await,
+                    Some(follow_up) => follow_up.follow(self.scoped.clone(), result).await,
                 }
             }
             Ok(Step::Asks { questions, state, next }) => {
@@ -197,7 +197,7 @@ impl Exchange {
                 Ok(Outcome::InputRequired(InputRequired { questions, state, exchange: self }))
             }
             Err(_) => Err(Error::outcome_unknown(
-                &self.member.server.name,
+                &self.scoped.server.name,
                 &Failure::transient("the hub has ended"),
             )),
         }
@@ -217,8 +217,8 @@ impl Exchange {
 }
 
 async fn ask_hooks(input: InputRequired) -> Result<Outcome, Error> {
-    let Exchange { member, hooks, conversation, .. } = &input.exchange;
-    let (server, hooks, conversation) = (&member.server.clone(), &hooks.clone(), *conversation);
+    let Exchange { scoped, hooks, conversation, .. } = &input.exchange;
+    let (server, hooks, conversation) = (&scoped.server.clone(), &hooks.clone(), *conversation);
     let answer = |question| async move {
         match hooks {
             Some(hooks) => hooks.answer(server, conversation, &question).await,
@@ -235,13 +235,13 @@ fn nobody_to_ask(question: &Question) -> Answer {
 impl Drop for Exchange {
     fn drop(&mut self) {
         if self.next.is_some() {
-            self.member.line.cancel.do_send(Cancel(self.id));
+            self.scoped.calls.cancel.do_send(Cancel(self.id));
         }
     }
 }
 
 impl fmt::Debug for Exchange {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Exchange").field("server", &self.member.server.name).finish_non_exhaustive()
+        f.debug_struct("Exchange").field("server", &self.scoped.server.name).finish_non_exhaustive()
     }
 }

@@ -5,6 +5,7 @@ mod blocking;
 mod builder;
 mod changes;
 mod exchange;
+mod follow_up;
 #[cfg(feature = "oauth")]
 mod login;
 mod output;
@@ -13,7 +14,6 @@ mod probe;
 mod resources;
 mod routing;
 mod search;
-mod sequel;
 mod system;
 
 use std::borrow::Cow;
@@ -32,7 +32,7 @@ use self::system::System;
 pub use self::system::new_runtime;
 use crate::api::caller::Caller;
 use crate::api::error::{Error, ErrorKind};
-use crate::api::event::{Entrance, Events};
+use crate::api::event::{EventSource, Events};
 use crate::api::hooks::Hooks;
 use crate::api::output::ToolOutput;
 use crate::api::roots::Roots;
@@ -55,14 +55,14 @@ pub struct Hub(Arc<Scope>);
 struct Scope {
     id: ScopeId,
     system: Arc<System>,
-    style: builder::Style,
+    options: builder::ScopeOptions,
     hooks: Option<Arc<Hooks>>,
     roots: Roots,
     config: Mutex<Config>,
     /// Held from reading the config until its successor is on its way, so that no change undoes another.
     changing: tokio::sync::Mutex<()>,
     snapshots: watch::Receiver<Arc<Snapshot>>,
-    events: Entrance,
+    events: EventSource,
 }
 
 impl Hub {
@@ -174,7 +174,7 @@ impl Hub {
             return matches!(tool, SearchTool::Find | SearchTool::Describe);
         }
         let snapshot = self.snapshot();
-        snapshot.routes.get(tool).is_some_and(|route| match route.member.server.policy.concurrency {
+        snapshot.routes.get(tool).is_some_and(|route| match route.scoped.server.call_settings.concurrency {
             Concurrency::All => true,
             Concurrency::ReadsOnly => route.definition.hints.read_only,
             Concurrency::OneAtATime => false,
@@ -185,7 +185,7 @@ impl Hub {
     pub fn is_available(&self, tool: &str) -> bool {
         let snapshot = self.snapshot();
         let is_down = |server: &Arc<str>| snapshot.unavailable.iter().any(|(down, _)| down == server);
-        snapshot.routes.get(tool).is_some_and(|route| !route.is_held && !is_down(&route.member.server.name))
+        snapshot.routes.get(tool).is_some_and(|route| !route.is_held && !is_down(&route.scoped.server.name))
             || self.search_tool(tool).is_some()
     }
 
@@ -195,7 +195,7 @@ impl Hub {
         let snapshot = self.snapshot();
         for status in &mut all {
             if let (Some(hooks), Some(view)) = (&self.0.hooks, snapshot.server(&status.name)) {
-                (status.sampling, status.elicitation) = hooks.counters(&view.member.server);
+                (status.sampling, status.elicitation) = hooks.counters(&view.scoped.server);
             }
         }
         all
@@ -205,7 +205,7 @@ impl Hub {
     /// nothing, or has not been heard from.
     pub fn instructions(&self, server: &str) -> Option<String> {
         let snapshot = self.snapshot();
-        let given = snapshot.server(server)?.listing.as_ref()?.greeting.instructions.as_deref()?;
+        let given = snapshot.server(server)?.listing.as_ref()?.server_info.instructions.as_deref()?;
         Some(strip_description(given).into_owned()).filter(|text| !text.is_empty())
     }
 
@@ -235,14 +235,14 @@ impl Hub {
     /// servers and shuts down by itself. Entries with the same home, name and launch settings share a
     /// connection.
     pub fn scope(&self, config: Config) -> Hub {
-        builder::open(self.0.system.clone(), config, self.0.style.clone())
+        builder::open(self.0.system.clone(), config, self.0.options.clone())
     }
 
     #[doc(hidden)]
     pub fn scope_with_naming(&self, config: Config, naming: crate::catalog::names::Naming) -> Hub {
-        let mut style = self.0.style.clone();
-        style.naming = naming;
-        builder::open(self.0.system.clone(), config, style)
+        let mut options = self.0.options.clone();
+        options.naming = naming;
+        builder::open(self.0.system.clone(), config, options)
     }
 
     /// Changes this scope's roots, and tells its servers. See [`HubBuilder::roots`].
@@ -274,7 +274,7 @@ impl Hub {
 
     #[cfg(feature = "cli")]
     pub(crate) fn naming(&self) -> crate::catalog::names::Naming {
-        self.0.style.naming
+        self.0.options.naming
     }
 
     /// Completes at each snapshot after the present one.

@@ -25,7 +25,7 @@ impl Hub {
         let utility = route.and_then(|route| route.utility);
         let rendering = Rendering {
             is_report: route.is_none() || utility.is_some_and(|utility| utility != Utility::ReadResource),
-            redactor: route.map(|route| route.member.server.redactor.clone()).unwrap_or_default(),
+            redactor: route.map(|route| route.scoped.server.redactor.clone()).unwrap_or_default(),
             limit: snapshot.max_result_chars,
             reader: route.and_then(|route| route.reader.clone()),
             attachments: Attachments::new(),

@@ -6,14 +6,14 @@ use std::time::Duration;
 use tokio::sync::oneshot;
 
 use super::Hub;
-use super::system::{new_runtime, real_edges};
-use crate::actors::{Advertised, Edges};
+use super::system::{new_runtime, real_deps};
+use crate::actors::{Advertised, SystemDeps};
 use crate::api::error::{Error, ErrorKind};
 use crate::api::event::Event;
 use crate::api::status::ServerState;
 use crate::catalog::cache::{NoCache, TrialCache};
 use crate::catalog::tools::Tool;
-use crate::config::{Config, Standing};
+use crate::config::{Config, EntryState};
 use crate::protocol::json::Json;
 
 /// What one server did when it was tried.
@@ -53,22 +53,22 @@ impl Hub {
 
 /// Must run inside an actix system.
 pub async fn probe(config: &Config, advertised: Advertised) -> Vec<ProbeReport> {
-    attempt(config, Edges { cache: Rc::new(NoCache), ..real_edges(advertised) }).await
+    attempt(config, SystemDeps { cache: Rc::new(NoCache), ..real_deps(advertised) }).await
 }
 
 /// Like [`probe`], but advertises nothing, and leaves the listings in the cache.
 pub async fn warm(config: &Config) -> Vec<ProbeReport> {
-    let edges = real_edges(Advertised::new(Json::literal("{}").into()));
-    attempt(config, Edges { cache: Rc::new(TrialCache), ..edges }).await
+    let deps = real_deps(Advertised::new(Json::literal("{}").into()));
+    attempt(config, SystemDeps { cache: Rc::new(TrialCache), ..deps }).await
 }
 
-async fn attempt(config: &Config, edges: Edges) -> Vec<ProbeReport> {
+async fn attempt(config: &Config, deps: SystemDeps) -> Vec<ProbeReport> {
     let no_lock = Rc::new(|_: &_| Box::pin(async { None }) as _);
-    let edges = Edges { locker: no_lock, ..edges };
-    let hub = Hub::builder(one_attempt(config)).start_with(edges);
+    let deps = SystemDeps { locker: no_lock, ..deps };
+    let hub = Hub::builder(one_attempt(config)).start_with(deps);
     let (began, mut events, mut settled) = (std::time::Instant::now(), hub.events(), Vec::new());
     let mut pending =
-        config.entries().iter().filter(|entry| matches!(entry.standing, Standing::Enabled(_))).count();
+        config.entries().iter().filter(|entry| matches!(entry.state, EntryState::Enabled(_))).count();
     while pending > 0 {
         match events.next().await {
             Some(Event::State { server, state, error }) if state == ServerState::Ready || error.is_some() => {
@@ -114,8 +114,12 @@ async fn attempt(config: &Config, edges: Edges) -> Vec<ProbeReport> {
 
 /// For a person who is waiting: every server starts now, a failure is final, and no tool is behind a search.
 pub fn one_attempt(config: &Config) -> Config {
-    config.clone().without_tool_search().tune(|tuning| {
-        (tuning.lazy, tuning.retries.initial, tuning.retries.reconnect, tuning.retries.parked_retry) =
-            (false, 0, 0, None);
+    config.clone().without_tool_search().tune(|connection_settings| {
+        (
+            connection_settings.lazy,
+            connection_settings.retries.initial,
+            connection_settings.retries.reconnect,
+            connection_settings.retries.parked_retry,
+        ) = (false, 0, 0, None);
     })
 }

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
+use super::follow_up::FollowUp;
 use super::routing::no_server;
-use super::sequel::Sequel;
 use super::{Exchange, Hub};
 use crate::api::caller::Caller;
 use crate::api::error::{Error, ErrorKind};
@@ -11,7 +11,7 @@ use crate::api::prompt::{PromptOutput, PromptTemplate};
 use crate::api::resource::{Resource, ResourceContents, ResourceTemplate, items};
 use crate::builtin_tools::common::refusal;
 use crate::builtin_tools::utility::{Utility, as_strings};
-use crate::messages::registry::Member;
+use crate::messages::registry::ScopedServer;
 use crate::protocol::json::{Json, Object};
 use crate::protocol::method;
 
@@ -58,14 +58,14 @@ impl Hub {
     /// Bad arguments are answered without waking the server.
     pub(super) fn begin_utility(
         &self,
-        member: &Arc<Member>,
+        scoped: &Arc<ScopedServer>,
         utility: Utility,
         params: &Object,
         caller: Caller,
     ) -> Exchange {
         match utility.params(&params.object("arguments").unwrap_or_default()) {
-            Ok(params) => Sequel::utility(&self.0.system, utility, caller).begin(member, params),
-            Err(mistake) => Exchange::answered(member, refusal(&mistake)),
+            Ok(params) => FollowUp::utility(&self.0.system, utility, caller).begin(scoped, params),
+            Err(mistake) => Exchange::answered(scoped, refusal(&mistake)),
         }
     }
 
@@ -76,22 +76,24 @@ impl Hub {
         key: &'static str,
         read: fn(Json) -> Option<T>,
     ) -> Result<Vec<T>, Error> {
-        let member = self.member(server).await?;
-        let listing = Sequel::listing(&self.0.system, method, key, self.equip(Caller::new()))
-            .begin(&member, Object::new());
+        let scoped = self.scoped(server).await?;
+        let listing = FollowUp::listing(&self.0.system, method, key, self.attach_hooks(Caller::new()))
+            .begin(&scoped, Object::new());
         Ok(items(&listing.complete().await?, key).into_iter().filter_map(read).collect())
     }
 
     async fn fetch(&self, server: &str, method: &'static str, params: Object) -> Result<Json, Error> {
-        let member = self.member(server).await?;
-        Exchange::begin(&member, method.into(), params, None, self.equip(Caller::new())).complete().await
+        let scoped = self.scoped(server).await?;
+        Exchange::begin(&scoped, method.into(), params, None, self.attach_hooks(Caller::new()))
+            .complete()
+            .await
     }
 
-    async fn member(&self, server: &str) -> Result<Arc<Member>, Error> {
+    async fn scoped(&self, server: &str) -> Result<Arc<ScopedServer>, Error> {
         let mut snapshots = self.0.snapshots.clone();
         let _ = snapshots.wait_for(|snapshot| snapshot.is_settled || snapshot.server(server).is_some()).await;
         let snapshot = self.snapshot();
-        let member = snapshot.server(server).map(|view| view.member.clone());
-        member.ok_or_else(|| self.unless_shut_down(no_server(&snapshot, server)))
+        let scoped = snapshot.server(server).map(|view| view.scoped.clone());
+        scoped.ok_or_else(|| self.unless_shut_down(no_server(&snapshot, server)))
     }
 }

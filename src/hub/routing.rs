@@ -41,9 +41,9 @@ impl Hub {
         mut params: Object,
         caller: Caller,
     ) -> Result<Exchange, Error> {
-        let caller = self.equip(caller);
+        let caller = self.attach_hooks(caller);
         if let Some(utility) = route.utility {
-            return Ok(self.begin_utility(&route.member, utility, &params, caller));
+            return Ok(self.begin_utility(&route.scoped, utility, &params, caller));
         }
         params.set("name", route.definition.quoted_name.clone());
         if snapshot.may_rename()
@@ -52,7 +52,7 @@ impl Hub {
             params.set("arguments", restored);
         }
         let (method, tool) = (ByteString::from_static(method::CALL_TOOL), route.definition.name.clone());
-        Ok(Exchange::begin(&route.member, method, with_arguments(params)?, Some(tool), caller))
+        Ok(Exchange::begin(&route.scoped, method, with_arguments(params)?, Some(tool), caller))
     }
 
     pub(crate) fn begin_request(
@@ -62,24 +62,24 @@ impl Hub {
         params: Object,
         caller: Caller,
     ) -> Result<Exchange, Error> {
-        let caller = self.equip(caller);
+        let caller = self.attach_hooks(caller);
         let snapshot = self.snapshot();
-        let member = &snapshot
+        let scoped = &snapshot
             .server(server)
             .ok_or_else(|| self.unless_shut_down(no_server(&snapshot, server)))?
-            .member;
+            .scoped;
         if method != method::CALL_TOOL {
-            return Ok(Exchange::begin(member, method, params, None, caller));
+            return Ok(Exchange::begin(scoped, method, params, None, caller));
         }
         let tool = params.text("name").unwrap_or_default();
-        if !member.server.filter.allows(&tool) {
+        if !scoped.server.filter.allows(&tool) {
             return Err(Error::unknown(ErrorKind::UnknownTool, &tool, None));
         }
-        Ok(Exchange::begin(member, method, with_arguments(params)?, Some((*tool).into()), caller))
+        Ok(Exchange::begin(scoped, method, with_arguments(params)?, Some((*tool).into()), caller))
     }
 
     /// A caller that does not answer questions itself gets the host's hooks.
-    pub(super) fn equip(&self, mut caller: Caller) -> Caller {
+    pub(super) fn attach_hooks(&self, mut caller: Caller) -> Caller {
         if let (None, Some(hooks)) = (&caller.capabilities, &self.0.hooks) {
             (caller.capabilities, caller.hooks) = (Some(hooks.capabilities.clone()), Some(hooks.clone()));
         }
@@ -125,7 +125,7 @@ pub(super) fn no_route(snapshot: &Snapshot, tool: &str) -> Error {
 pub(super) fn no_server(snapshot: &Snapshot, server: &str) -> Error {
     let down = snapshot.unavailable.iter().find(|(down, _)| &**down == server);
     down.map(|(_, error)| error.clone()).unwrap_or_else(|| {
-        let names = snapshot.servers.iter().map(|view| &*view.member.server.name);
+        let names = snapshot.servers.iter().map(|view| &*view.scoped.server.name);
         Error::unknown(ErrorKind::UnknownServer, server, suggest(server, names))
     })
 }

@@ -5,7 +5,7 @@ use super::routing::no_route;
 use crate::api::caller::Caller;
 use crate::api::error::Error;
 use crate::builtin_tools::common::refusal;
-use crate::builtin_tools::search::{self, Query, SearchTool, Wish};
+use crate::builtin_tools::search::{self, Query, SearchRequest, SearchTool};
 use crate::catalog::tools::Tool;
 use crate::messages::registry::Snapshot;
 use crate::protocol::json::{Json, Object};
@@ -27,25 +27,27 @@ pub enum Lookup {
 
 impl Hub {
     pub(super) fn search_tool(&self, name: &str) -> Option<SearchTool> {
-        SearchTool::named(name, self.0.style.naming).filter(|_| self.lock_config().settings().tool_search)
+        SearchTool::named(name, self.0.options.naming).filter(|_| self.lock_config().settings().tool_search)
     }
 
     /// `None` unless `tool` is a search tool. For a call that goes on, `params` get the inner arguments, and
     /// `caller` may be limited to reads.
     pub(crate) fn detour(&self, tool: &str, params: &mut Object, caller: &mut Caller) -> Option<Detour> {
-        let wish = self.search_tool(tool)?.read(&params.object("arguments").unwrap_or_default());
+        let request = self.search_tool(tool)?.read(&params.object("arguments").unwrap_or_default());
         let snapshot = self.snapshot();
-        Some(Detour::Hub(match wish {
-            Ok(Wish::Call { tool, .. }) if snapshot.is_settled && !snapshot.routes.contains_key(&*tool) => {
+        Some(Detour::Hub(match request {
+            Ok(SearchRequest::Call { tool, .. })
+                if snapshot.is_settled && !snapshot.routes.contains_key(&*tool) =>
+            {
                 Lookup::Mistake(why_not(&snapshot, &tool))
             }
-            Ok(Wish::Call { tool, arguments, is_read_only }) => {
+            Ok(SearchRequest::Call { tool, arguments, is_read_only }) => {
                 caller.may_only_read = is_read_only;
                 params.set("arguments", arguments);
                 return Some(Detour::Tool(tool));
             }
-            Ok(Wish::Find(query)) => Lookup::Find(query),
-            Ok(Wish::Describe(tool)) => Lookup::Describe(tool),
+            Ok(SearchRequest::Find(query)) => Lookup::Find(query),
+            Ok(SearchRequest::Describe(tool)) => Lookup::Describe(tool),
             Err(mistake) => Lookup::Mistake(mistake),
         }))
     }
@@ -66,7 +68,10 @@ impl Hub {
                     SearchTool::CallReadOnly.is_offered(snapshot.naming)
                         && snapshot.routes.get(tool.name()).is_some_and(|route| {
                             route.utility.is_some()
-                                || route.definition.hints.is_trusted_read(route.member.server.policy.trust)
+                                || route
+                                    .definition
+                                    .hints
+                                    .is_trusted_read(route.scoped.server.call_settings.trust)
                         })
                 };
                 search::find(&snapshot.catalog, &query, &unavailable, is_read_only)
@@ -83,7 +88,7 @@ impl Hub {
 
 fn why_not(snapshot: &Snapshot, tool: &str) -> String {
     match snapshot.routes.get(tool) {
-        Some(route) if route.is_held => Error::held(&route.member.server.name).explained(),
+        Some(route) if route.is_held => Error::held(&route.scoped.server.name).explained(),
         _ => no_route(snapshot, tool).explained(),
     }
 }

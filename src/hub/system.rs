@@ -8,7 +8,7 @@ use actix::{Message, Recipient};
 use tokio::runtime;
 use tokio::sync::oneshot;
 
-use crate::actors::{self, Advertised, Edges, discovery_lock, restart};
+use crate::actors::{self, Advertised, SystemDeps, discovery_lock, restart};
 use crate::catalog::cache::DiskCache;
 use crate::messages::registry::ScopeId;
 use crate::messages::supervisor::{Shutdown, SupervisorHandle};
@@ -27,9 +27,9 @@ pub struct System {
 }
 
 impl System {
-    pub fn on_this_thread(edges: Edges) -> Self {
-        let advertised = edges.advertised.clone();
-        let supervisor = SupervisorHandle::of(&restart::supervise(actors::assemble(edges)));
+    pub fn on_this_thread(deps: SystemDeps) -> Self {
+        let advertised = deps.advertised.clone();
+        let supervisor = SupervisorHandle::of(&restart::supervise(actors::assemble(deps)));
         Self {
             supervisor,
             advertised,
@@ -48,7 +48,7 @@ impl System {
             };
             actix_rt::Runtime::from(runtime).block_on(async {
                 let (in_use, unused) = oneshot::channel();
-                let system = Self { _in_use: Some(in_use), ..Self::on_this_thread(real_edges(advertised)) };
+                let system = Self { _in_use: Some(in_use), ..Self::on_this_thread(real_deps(advertised)) };
                 let shutdown = system.supervisor.shutdown.clone();
                 let _ = report.send(Ok(system));
                 let _ = unused.await;
@@ -89,8 +89,8 @@ impl System {
     }
 }
 
-pub fn real_edges(advertised: Advertised) -> Edges {
-    Edges {
+pub fn real_deps(advertised: Advertised) -> SystemDeps {
+    SystemDeps {
         connector: Rc::new(Transports::default()),
         cache: Rc::new(DiskCache),
         locker: Rc::new(discovery_lock::lock_file),

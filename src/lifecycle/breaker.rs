@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use crate::config::Tuning;
+use crate::config::ConnectionSettings;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Breaker {
@@ -61,10 +61,10 @@ impl Breaker {
         *self = Self::default();
     }
 
-    pub fn strike(&mut self, now: Instant, tuning: &Tuning) {
+    pub fn strike(&mut self, now: Instant, connection_settings: &ConnectionSettings) {
         self.strikes = self.strikes.saturating_add(1);
-        if self.strikes >= tuning.breaker_threshold {
-            self.open_until = Some(now + tuning.breaker_cooldown);
+        if self.strikes >= connection_settings.breaker_threshold {
+            self.open_until = Some(now + connection_settings.breaker_cooldown);
         }
     }
 }
@@ -75,23 +75,27 @@ mod tests {
 
     #[test]
     fn it_opens_on_the_third_strike_in_a_row_and_then_admits_one_probe() {
-        let (mut breaker, tuning, now) = (Breaker::default(), Tuning::default(), Instant::now());
+        let (mut breaker, connection_settings, now) =
+            (Breaker::default(), ConnectionSettings::default(), Instant::now());
         for _ in 0..2 {
             breaker.close();
-            breaker.strike(now, &tuning);
-            breaker.strike(now, &tuning);
+            breaker.strike(now, &connection_settings);
+            breaker.strike(now, &connection_settings);
             assert_eq!((breaker.refusal(now), breaker.let_through()), (None, false));
         }
-        breaker.strike(now, &tuning);
-        assert_eq!(breaker.refusal(now), Some(Refusal { strikes: 3, retry_in: tuning.breaker_cooldown }));
+        breaker.strike(now, &connection_settings);
+        assert_eq!(
+            breaker.refusal(now),
+            Some(Refusal { strikes: 3, retry_in: connection_settings.breaker_cooldown })
+        );
 
-        let later = now + tuning.breaker_cooldown;
+        let later = now + connection_settings.breaker_cooldown;
         assert_eq!((breaker.state(later), breaker.refusal(later)), (BreakerState::HalfOpen, None));
         assert!(breaker.let_through());
         assert!(breaker.refusal(later).is_some());
         breaker.withdraw_probe();
         assert_eq!(breaker.refusal(later), None);
-        breaker.strike(later, &tuning);
+        breaker.strike(later, &connection_settings);
         assert_eq!(breaker.state(later), BreakerState::Open);
     }
 }

@@ -4,13 +4,13 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use crate::config::Policy;
+use crate::config::CallSettings;
 
 /// A call's two clocks. Both stand still while a question waits for a person.
 #[derive(Clone, Copy, Debug)]
 pub struct Deadline {
     began: Instant,
-    last_heard: Instant,
+    last_received: Instant,
     paused_since: Option<Instant>,
 }
 
@@ -24,15 +24,15 @@ pub enum Limit {
 
 impl Deadline {
     pub fn starting(now: Instant) -> Self {
-        Self { began: now, last_heard: now, paused_since: None }
+        Self { began: now, last_received: now, paused_since: None }
     }
 
-    pub fn due(&self, policy: &Policy) -> Option<(Instant, Limit)> {
+    pub fn due(&self, call_settings: &CallSettings) -> Option<(Instant, Limit)> {
         if let Some(since) = self.paused_since {
-            return policy.question_timeout.map(|limit| (since + limit, Limit::Question(limit)));
+            return call_settings.question_timeout.map(|limit| (since + limit, Limit::Question(limit)));
         }
-        let silence = policy.timeout.map(|limit| (self.last_heard + limit, Limit::Silence(limit)));
-        let ceiling = policy.max_call_time.map(|limit| (self.began + limit, Limit::Ceiling(limit)));
+        let silence = call_settings.timeout.map(|limit| (self.last_received + limit, Limit::Silence(limit)));
+        let ceiling = call_settings.max_call_time.map(|limit| (self.began + limit, Limit::Ceiling(limit)));
         silence.into_iter().chain(ceiling).min_by_key(|(at, _)| *at)
     }
 
@@ -45,8 +45,8 @@ impl Deadline {
         now.saturating_duration_since(self.began)
     }
 
-    pub fn hear_progress(&mut self, now: Instant) {
-        self.last_heard = now;
+    pub fn handle_progress(&mut self, now: Instant) {
+        self.last_received = now;
     }
 
     pub fn pause(&mut self, now: Instant) {
@@ -56,7 +56,7 @@ impl Deadline {
     pub fn resume(&mut self, now: Instant) {
         if let Some(since) = self.paused_since.take() {
             self.began += now.saturating_duration_since(since);
-            self.last_heard = now;
+            self.last_received = now;
         }
     }
 }

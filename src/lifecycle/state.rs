@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use crate::config::Tuning;
+use crate::config::ConnectionSettings;
 
 const COOLDOWN_INITIAL: Duration = Duration::from_secs(30);
 const COOLDOWN_MAX: Duration = Duration::from_secs(600);
@@ -144,8 +144,12 @@ impl Lifecycle {
     }
 
     /// How long the attempt that starts now may take.
-    pub fn begin_attempt(&mut self, now: Instant, tuning: &Tuning) -> Option<Duration> {
-        let timeout = tuning.connect_timeout?;
+    pub fn begin_attempt(
+        &mut self,
+        now: Instant,
+        connection_settings: &ConnectionSettings,
+    ) -> Option<Duration> {
+        let timeout = connection_settings.connect_timeout?;
         if self.ever_connected {
             return Some(timeout);
         }
@@ -153,7 +157,7 @@ impl Lifecycle {
         Some(left.max(SHORTEST_ATTEMPT).min(timeout))
     }
 
-    pub fn step(&mut self, event: Event, at: Moment, tuning: &Tuning) -> Effect {
+    pub fn step(&mut self, event: Event, at: Moment, connection_settings: &ConnectionSettings) -> Effect {
         use {Effect::*, Event::*, State::*};
         let (next, effect) = match (self.state, event) {
             (Stopped, _) => return Nothing,
@@ -196,7 +200,9 @@ impl Lifecycle {
                 (self.on_probation, self.raced, self.auth_grace_used) = (false, false, false);
                 return Nothing;
             }
-            (Connecting | Ready, Failed(fault)) => (self.after_failure(fault, at, tuning), Restart),
+            (Connecting | Ready, Failed(fault)) => {
+                (self.after_failure(fault, at, connection_settings), Restart)
+            }
 
             (_, Demand | Connected | Proven | Failed(_) | Recycle | Drained | Discover | Timer) => {
                 return Nothing;
@@ -206,8 +212,8 @@ impl Lifecycle {
         effect
     }
 
-    fn after_failure(&mut self, fault: Fault, at: Moment, tuning: &Tuning) -> State {
-        let retries = &tuning.retries;
+    fn after_failure(&mut self, fault: Fault, at: Moment, connection_settings: &ConnectionSettings) -> State {
+        let retries = &connection_settings.retries;
         let was_ready = self.state == State::Ready;
         let backoff =
             |failures| at.now + at.jitter(doubled(retries.backoff_initial, failures, retries.backoff_max));
@@ -216,7 +222,7 @@ impl Lifecycle {
                 (self.auth_grace_used, self.failures) = (true, 0);
                 return State::Backoff { until: backoff(1) };
             }
-            Fault::Auth | Fault::Permanent => return self.park(at, tuning),
+            Fault::Auth | Fault::Permanent => return self.park(at, connection_settings),
             Fault::Transient { retry_after: None } if was_ready && self.proven => return State::Connecting,
             Fault::Transient { retry_after } => at.now + retry_after.unwrap_or_default(),
         };
@@ -230,16 +236,20 @@ impl Lifecycle {
         } else {
             self.failures > retries.initial || self.ladder_ends.is_some_and(|end| until >= end)
         };
-        if is_spent || self.on_probation { self.park(at, tuning) } else { State::Backoff { until } }
+        if is_spent || self.on_probation {
+            self.park(at, connection_settings)
+        } else {
+            State::Backoff { until }
+        }
     }
 
-    fn park(&mut self, at: Moment, tuning: &Tuning) -> State {
+    fn park(&mut self, at: Moment, connection_settings: &ConnectionSettings) -> State {
         if !self.ever_connected || self.on_probation {
             self.failed_starts = self.failed_starts.saturating_add(1);
             self.cooldown_ends = Some(at.now + doubled(COOLDOWN_INITIAL, self.failed_starts, COOLDOWN_MAX));
         }
         (self.ladder_ends, self.proven) = (None, false);
-        State::Parked { until: tuning.retries.parked_retry.map(|wait| at.now + at.jitter(wait)) }
+        State::Parked { until: connection_settings.retries.parked_retry.map(|wait| at.now + at.jitter(wait)) }
     }
 }
 

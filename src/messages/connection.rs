@@ -11,27 +11,27 @@ use tokio::time::Instant;
 
 use crate::api::caller::Caller;
 use crate::api::error::Error;
-use crate::api::event::Audience;
+use crate::api::event::ScopeSink;
 use crate::api::question::{Answer, Question};
 use crate::api::status::ServerStatus;
 use crate::catalog::listing::Listing;
-use crate::config::{Endpoint, Policy};
+use crate::config::{CallSettings, Endpoint};
 use crate::protocol::json::{Json, Object};
 use crate::transport::TransportEvent;
 
 handle! {
     /// A connection as callers see it.
-    Line { call: Call, cancel: Cancel, resume: Resume }
+    CallHandle { call: Call, cancel: Cancel, resume: Resume }
 }
 
 handle! {
     /// A connection as its supervisor sees it.
-    Controls {
-        prime: Prime,
+    ControlHandle {
+        use_cached_listing: UseCachedListing,
         needs_start: NeedsStart,
         discover: Discover,
         reconnect: Reconnect,
-        retune: Retune,
+        update_settings: UpdateSettings,
         retire: Retire,
         report: Report,
     }
@@ -39,7 +39,7 @@ handle! {
 
 handle! {
     /// A connection as its keepalive sees it.
-    Patient { inspect: Inspect, probe: Probe, verdict: Verdict, recycle: Recycle }
+    HealthHandle { inspect: Inspect, probe: Probe, health_report: HealthReport, recycle: Recycle }
 }
 
 /// Counts a connection's transports, so that word of a dead one cannot disturb its successor.
@@ -67,7 +67,7 @@ pub struct Call {
     /// The raw name of the tool, for a `tools/call`.
     pub tool: Option<Arc<str>>,
     pub caller: Caller,
-    pub policy: Arc<Policy>,
+    pub call_settings: Arc<CallSettings>,
     pub since: Instant,
     pub reply: oneshot::Sender<Step>,
 }
@@ -108,7 +108,7 @@ pub struct FromTransport {
 /// The cached listing, to offer until the server gives a live one.
 #[derive(Debug, Message)]
 #[rtype(result = "()")]
-pub struct Prime(pub Listing);
+pub struct UseCachedListing(pub Listing);
 
 /// Whether [`Discover`] would start anything.
 #[derive(Debug, Message)]
@@ -128,9 +128,9 @@ pub struct Reconnect;
 /// New settings for the same identity, and the scopes that now use the connection.
 #[derive(Message)]
 #[rtype(result = "()")]
-pub struct Retune {
+pub struct UpdateSettings {
     pub endpoint: Endpoint,
-    pub audiences: Vec<Audience>,
+    pub sinks: Vec<ScopeSink>,
 }
 
 /// Finishes the calls in flight, within `grace` if there is one, and stops for good.
@@ -139,7 +139,7 @@ pub struct Retune {
 pub struct Retire {
     pub grace: Option<Duration>,
     /// Takes over the calls that were not sent.
-    pub successor: Option<Line>,
+    pub successor: Option<CallHandle>,
 }
 
 #[derive(Debug, Message)]
@@ -153,7 +153,7 @@ pub struct Inspect(pub Generation);
 
 #[derive(Clone, Copy, Debug)]
 pub struct Activity {
-    pub last_heard: Instant,
+    pub last_received: Instant,
     /// The server has read a request that it has not answered yet.
     pub is_busy: bool,
     /// When the last call ended. `None` while there is one.
@@ -178,7 +178,7 @@ pub enum ProbeKind {
 
 #[derive(Debug, Message)]
 #[rtype(result = "()")]
-pub struct Verdict {
+pub struct HealthReport {
     pub generation: Generation,
     pub health: Health,
 }

@@ -10,14 +10,14 @@ handle! {
 
 /// Answered with a permit, or with none after `wait` or if locking is impossible. A permit lapses after `wait`.
 #[derive(Debug, Message)]
-#[rtype(result = "Option<Permit>")]
+#[rtype(result = "Option<LockTicket>")]
 pub struct Acquire {
     pub wait: Duration,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Permit(pub u64);
+pub struct LockTicket(pub u64);
 
 #[derive(Debug, Message)]
 #[rtype(result = "()")]
-pub struct Release(pub Permit);
+pub struct Release(pub LockTicket);

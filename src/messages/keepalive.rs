@@ -5,18 +5,18 @@ use std::time::Duration;
 use actix::Message;
 use tokio::time::Instant;
 
-use super::connection::{Generation, Patient};
-use crate::config::Tuning;
+use super::connection::{Generation, HealthHandle};
+use crate::config::ConnectionSettings;
 
 handle! {
-    KeepaliveHandle { suspect: Suspect, dismiss: Dismiss }
+    KeepaliveHandle { probe_now: ProbeNow, stop: StopKeepalive }
 }
 
 /// The transport that a keepalive is to watch.
-pub struct Watch {
-    pub patient: Patient,
+pub struct KeepaliveInit {
+    pub connection: HealthHandle,
     pub generation: Generation,
-    pub tuning: Tuning,
+    pub connection_settings: ConnectionSettings,
     pub connected_at: Instant,
     /// How long the opening listing took, which a listing as a probe may take again.
     pub listing_took: Duration,
@@ -25,9 +25,9 @@ pub struct Watch {
 /// A call has timed out, so the next probe should not wait for the interval.
 #[derive(Debug, Message)]
 #[rtype(result = "()")]
-pub struct Suspect;
+pub struct ProbeNow;
 
 /// The transport is gone.
 #[derive(Debug, Message)]
 #[rtype(result = "()")]
-pub struct Dismiss;
+pub struct StopKeepalive;

@@ -6,9 +6,9 @@ use std::sync::Arc;
 use actix::Message;
 use tokio::sync::watch;
 
-use super::connection::Line;
+use super::connection::CallHandle;
 use crate::api::error::Error;
-use crate::api::event::Audience;
+use crate::api::event::ScopeSink;
 use crate::api::failure::Failure;
 use crate::builtin_tools::utility::Utility;
 use crate::catalog::definition::ToolDefinition;
@@ -24,7 +24,7 @@ handle! {
 
 handle! {
     /// The registry as the supervisor sees it.
-    Directory { open: OpenView, define: Define, primed: Primed, unlisted: Unlisted, close: CloseView, flush: Flush }
+    ViewHandle { open: OpenView, define: Define, cache_loaded: CacheLoaded, unlisted: Unlisted, close: CloseView, flush: Flush }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -42,7 +42,7 @@ pub struct OpenView {
     /// The names of the host's own tools.
     pub reserved: Vec<Arc<str>>,
     pub publisher: watch::Sender<Arc<Snapshot>>,
-    pub audience: Audience,
+    pub sink: ScopeSink,
 }
 
 /// Says which servers a scope has, in config order.
@@ -50,7 +50,7 @@ pub struct OpenView {
 #[rtype(result = "()")]
 pub struct Define {
     pub scope: ScopeId,
-    pub members: Vec<Arc<Member>>,
+    pub scoped_servers: Vec<Arc<ScopedServer>>,
     /// Entries that cannot be started, with the reason.
     pub blocked: Vec<(Arc<str>, Failure)>,
     pub settings: Settings,
@@ -59,7 +59,7 @@ pub struct Define {
 /// Whatever the cache had for a scope's servers has been registered.
 #[derive(Debug, Message)]
 #[rtype(result = "()")]
-pub struct Primed(pub ScopeId);
+pub struct CacheLoaded(pub ScopeId);
 
 /// These servers were started in an earlier launch, and did not list.
 #[derive(Debug, Message)]
@@ -72,10 +72,10 @@ pub struct Unlisted(pub Vec<ConnectionId>);
 pub struct StartFailed(pub ConnectionId);
 
 /// A scope's entry, and the connection that serves it.
-pub struct Member {
+pub struct ScopedServer {
     pub server: Arc<Server>,
     pub connection: ConnectionId,
-    pub line: Line,
+    pub calls: CallHandle,
 }
 
 #[derive(Debug, Message)]
@@ -126,7 +126,7 @@ pub struct Snapshot {
 
 /// Where a public name leads.
 pub struct Route {
-    pub member: Arc<Member>,
+    pub scoped: Arc<ScopedServer>,
     pub definition: Arc<ToolDefinition>,
     /// It differs from its pin, so it is not on offer.
     pub is_held: bool,
@@ -137,7 +137,7 @@ pub struct Route {
 }
 
 pub struct ServerView {
-    pub member: Arc<Member>,
+    pub scoped: Arc<ScopedServer>,
     pub listing: Option<Arc<Listing>>,
     /// Whether a list waits for it while it starts. One that has failed to start would only hold up the rest.
     pub is_awaited: bool,
@@ -160,10 +160,10 @@ impl Snapshot {
     pub fn awaited(&self) -> Arc<[Arc<str>]> {
         let silent = self.servers.iter().filter(|view| view.listing.is_none());
         let down = self.unavailable.iter().map(|(server, _)| server);
-        silent.map(|view| &view.member.server.name).chain(down).cloned().collect()
+        silent.map(|view| &view.scoped.server.name).chain(down).cloned().collect()
     }
 
     pub fn server(&self, name: &str) -> Option<&ServerView> {
-        self.servers.iter().find(|view| &*view.member.server.name == name)
+        self.servers.iter().find(|view| &*view.scoped.server.name == name)
     }
 }

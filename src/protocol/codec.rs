@@ -5,7 +5,7 @@ use std::io;
 use bytes::{Buf, Bytes, BytesMut};
 use tokio_util::codec::Decoder;
 
-use super::decode::{self, CLUE_BYTES, Incoming, Unreadable};
+use super::decode::{self, Incoming, PEEK_BYTES, Unreadable};
 use crate::util::offload::{charge, freed_off_thread, off_thread_if_large};
 
 /// A pipe holds this much, so a larger read gains nothing.
@@ -101,15 +101,15 @@ impl Decoder for Lines {
         }
         let overflows = self.skipping.is_none() && buffer.len() > self.limit;
         if overflows {
-            self.skipping = Some(buffer.iter().copied().take(CLUE_BYTES).collect());
+            self.skipping = Some(buffer.iter().copied().take(PEEK_BYTES).collect());
         }
         if self.skipping.is_some() {
-            *buffer = BytesMut::from(&buffer[buffer.len().saturating_sub(CLUE_BYTES)..]);
+            *buffer = BytesMut::from(&buffer[buffer.len().saturating_sub(PEEK_BYTES)..]);
             (self.searched, self.continued) = (buffer.len(), 0);
         }
         // An idle peer keeps a small buffer; one in the middle of a long line gets room for full reads.
         buffer.reserve(match buffer.len() {
-            length if length < CLUE_BYTES => 4 << 10,
+            length if length < PEEK_BYTES => 4 << 10,
             length if length < READ_SIZE => READ_SIZE,
             length => self.expected.saturating_sub(length) + READ_SIZE,
         });
@@ -130,7 +130,7 @@ impl Decoder for Lines {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::protocol::decode::Flaw;
+    use crate::protocol::decode::DecodeError;
     use crate::protocol::frame::Id;
 
     fn cut(input: &str, limit: usize, step: usize) -> Vec<Line> {
@@ -138,7 +138,7 @@ mod tests {
         for piece in input.as_bytes().chunks(step) {
             buffer.extend_from_slice(piece);
             lines.extend(std::iter::from_fn(|| codec.decode(&mut buffer).unwrap()));
-            assert!(buffer.len() <= limit.max(CLUE_BYTES), "the buffer passed the limit");
+            assert!(buffer.len() <= limit.max(PEEK_BYTES), "the buffer passed the limit");
         }
         lines.extend(std::iter::from_fn(|| codec.decode_eof(&mut buffer).unwrap()));
         lines
@@ -173,8 +173,9 @@ mod tests {
             format!(r#"{{"jsonrpc":"2.0","id":7,"result":"{padding}"}}"#),
             format!(r#"{{"result":"{padding}","jsonrpc":"2.0","id":7}}"#),
         ] {
-            let flaw = Flaw::TooLarge { limit: 2000 };
-            let skipped = Line::Skipped(Unreadable { id: Some(Id::Number(7)), is_request: false, flaw });
+            let error_kind = DecodeError::TooLarge { limit: 2000 };
+            let skipped =
+                Line::Skipped(Unreadable { id: Some(Id::Number(7)), is_request: false, error_kind });
             assert_eq!(cut(&format!("{line}\nnext\n"), 2000, 7), [Line::Overflowing, skipped, whole("next")]);
         }
     }

@@ -12,7 +12,7 @@ use super::json::{Json, MAX_NESTING, Object};
 use super::{repair, split};
 
 /// How much of each end of an unreadable message is searched for its id.
-pub const CLUE_BYTES: usize = 1024;
+pub const PEEK_BYTES: usize = 1024;
 
 /// How many broken starts are tried in one line, which keeps the work linear.
 const MAX_FALSE_STARTS: usize = 8;
@@ -32,17 +32,17 @@ pub enum Incoming {
 pub struct Unreadable {
     pub id: Option<Id>,
     pub is_request: bool,
-    pub flaw: Flaw,
+    pub error_kind: DecodeError,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Flaw {
+pub enum DecodeError {
     TooLarge { limit: usize },
     TooDeep,
     Malformed,
 }
 
-impl fmt::Display for Flaw {
+impl fmt::Display for DecodeError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::TooLarge { limit } => write!(f, "larger than max_message_size ({limit} bytes)"),
@@ -64,7 +64,7 @@ pub fn decode(line: Bytes) -> Vec<Incoming> {
     let text = match repair::escapes(&text) {
         Cow::Borrowed("") => return Vec::new(),
         Cow::Borrowed(_) => text,
-        Cow::Owned(mended) => mended.into(),
+        Cow::Owned(repaired) => repaired.into(),
     };
     let found = salvage(&text);
     if found.iter().all(|incoming| matches!(incoming, Incoming::Junk(_))) {
@@ -83,7 +83,7 @@ fn classify(object: &Object, text: &ByteString) -> Incoming {
     }
     let id = object.get("id").and_then(Id::read);
     let is_request = is_request(object);
-    let unreadable = |id, flaw| Incoming::Unreadable(Unreadable { id, is_request, flaw });
+    let unreadable = |id, error_kind| Incoming::Unreadable(Unreadable { id, is_request, error_kind });
     if is_request {
         let params = object.get("params").map_or(Some(Object::new()), |params| {
             // PHP and Lua write an empty object as an empty array.
@@ -94,14 +94,14 @@ fn classify(object: &Object, text: &ByteString) -> Incoming {
             (Some(method), Some(params), None) if object.get("id").is_none() => {
                 Incoming::Frame(Frame::Notification { method, params })
             }
-            (_, _, id) => unreadable(id, Flaw::Malformed),
+            (_, _, id) => unreadable(id, DecodeError::Malformed),
         };
     }
     let outcome = match (object.get("error"), object.get("result")) {
         (Some(error), _) if error.as_str() != "false" => Err(RpcError::read(error)),
         (_, Some(result)) => Ok(result.clone()),
         _ if object.has_key("result") => Ok(Json::EMPTY_OBJECT),
-        _ => return unreadable(id, Flaw::Malformed),
+        _ => return unreadable(id, DecodeError::Malformed),
     };
     Incoming::Frame(Frame::Response { id, outcome })
 }
@@ -120,7 +120,7 @@ fn is_message(object: &Object) -> bool {
 /// The slow path: finds the objects among other text, mending those that need it.
 fn salvage(line: &ByteString) -> Vec<Incoming> {
     let (mut found, mut rest, mut false_starts) = (Vec::new(), line.clone(), 0);
-    let mut mended = false;
+    let mut repaired = false;
     while let Some(start) = object_start(&rest).filter(|_| false_starts < MAX_FALSE_STARTS) {
         rest = rest.slice_ref(&rest[start..]);
         let first = serde_json::Deserializer::from_str(&rest).into_iter::<&RawValue>().next();
@@ -130,23 +130,23 @@ fn salvage(line: &ByteString) -> Vec<Incoming> {
             let (object, _) = Object::read_prefix(&text);
             found.push(if is_message(&object) && split::nests_beyond(&text, MAX_NESTING) {
                 let (id, is_request) = (object.get("id").and_then(Id::read), is_request(&object));
-                Incoming::Unreadable(Unreadable { id, is_request, flaw: Flaw::TooDeep })
+                Incoming::Unreadable(Unreadable { id, is_request, error_kind: DecodeError::TooDeep })
             } else {
                 classify(&object, &text)
             });
             rest = rest.slice_ref(&rest[text.len()..]);
-        } else if !mended {
-            (rest, mended) = (repair::tokens(&rest).into(), true);
+        } else if !repaired {
+            (rest, repaired) = (repair::tokens(&rest).into(), true);
         } else {
             // After other text, a broken message is more likely a shortened copy in a log line.
             let opens_line = false_starts == 0 && found.is_empty() && line.starts_with('{');
             if opens_line
-                && let Some(unreadable) = identify(rest.as_bytes(), rest.as_bytes(), Flaw::Malformed)
+                && let Some(unreadable) = identify(rest.as_bytes(), rest.as_bytes(), DecodeError::Malformed)
             {
                 return vec![Incoming::Unreadable(unreadable)];
             }
             false_starts += 1;
-            (rest, mended) = (rest.slice_ref(&rest[1..]), false);
+            (rest, repaired) = (rest.slice_ref(&rest[1..]), false);
         }
     }
     found
@@ -158,14 +158,14 @@ fn object_start(text: &str) -> Option<usize> {
 
 /// What is known of a message that was too large to keep.
 pub fn oversized(head: &[u8], tail: &[u8], limit: usize) -> Unreadable {
-    let flaw = Flaw::TooLarge { limit };
-    identify(head, tail, flaw).unwrap_or(Unreadable { id: None, is_request: false, flaw })
+    let error_kind = DecodeError::TooLarge { limit };
+    identify(head, tail, error_kind).unwrap_or(Unreadable { id: None, is_request: false, error_kind })
 }
 
 /// Works out, from the two ends of a message that cannot be read, whose it is.
-fn identify(head: &[u8], tail: &[u8], flaw: Flaw) -> Option<Unreadable> {
-    let head = String::from_utf8_lossy(head.get(..CLUE_BYTES).unwrap_or(head));
-    let tail = String::from_utf8_lossy(&tail[tail.len().saturating_sub(CLUE_BYTES)..]);
+fn identify(head: &[u8], tail: &[u8], error_kind: DecodeError) -> Option<Unreadable> {
+    let head = String::from_utf8_lossy(head.get(..PEEK_BYTES).unwrap_or(head));
+    let tail = String::from_utf8_lossy(&tail[tail.len().saturating_sub(PEEK_BYTES)..]);
     let (opening, _) = Object::read_prefix(&head.trim_start_matches(is_padding).into());
     if !is_message(&opening) {
         return None;
@@ -179,7 +179,7 @@ fn identify(head: &[u8], tail: &[u8], flaw: Flaw) -> Option<Unreadable> {
         })
     };
     let id = opening.get("id").and_then(Id::read).or_else(closing);
-    Some(Unreadable { id, is_request: opening.has_key("method") || opening.has_key("params"), flaw })
+    Some(Unreadable { id, is_request: opening.has_key("method") || opening.has_key("params"), error_kind })
 }
 
 #[cfg(test)]
@@ -194,8 +194,8 @@ mod tests {
         Incoming::Frame(Frame::response(Id::Number(id), Ok(Json::parse(result).unwrap())))
     }
 
-    fn unreadable(id: u64, flaw: Flaw) -> Incoming {
-        Incoming::Unreadable(Unreadable { id: Some(Id::Number(id)), is_request: false, flaw })
+    fn unreadable(id: u64, error_kind: DecodeError) -> Incoming {
+        Incoming::Unreadable(Unreadable { id: Some(Id::Number(id)), is_request: false, error_kind })
     }
 
     #[test]
@@ -256,7 +256,7 @@ mod tests {
             r#"{"result":{"text":undefined},"id":7,"jsonrpc":"2.0"}"#,
             r#"{"jsonrpc":"2.0","id":7}"#,
         ] {
-            assert_eq!(read(line), [unreadable(7, Flaw::Malformed)], "{line}");
+            assert_eq!(read(line), [unreadable(7, DecodeError::Malformed)], "{line}");
         }
     }
 
@@ -265,6 +265,6 @@ mod tests {
         let nested = |depth| "[".repeat(depth) + &"]".repeat(depth);
         let line = |depth| format!(r#"{{"jsonrpc":"2.0","id":7,"result":{}}}"#, nested(depth));
         assert_eq!(read(line(MAX_NESTING - 1)), [reply(7, &nested(MAX_NESTING - 1))]);
-        assert_eq!(read(line(MAX_NESTING)), [unreadable(7, Flaw::TooDeep)]);
+        assert_eq!(read(line(MAX_NESTING)), [unreadable(7, DecodeError::TooDeep)]);
     }
 }

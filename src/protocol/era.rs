@@ -53,7 +53,7 @@ impl Revision {
     }
 
     /// Makes a request's `_meta` right for this revision: with our envelope, or with nobody's.
-    pub fn seal(self, meta: &mut Object, capabilities: &Json) {
+    pub fn set_envelope(self, meta: &mut Object, capabilities: &Json) {
         if self.is_stateless() {
             meta.set(meta::VERSION, Json::string(self.as_str()));
             meta.set(meta::CLIENT_INFO, IMPLEMENTATION);
@@ -68,7 +68,7 @@ impl Revision {
     pub fn params(self, mut params: Object, capabilities: &Json) -> Object {
         if self.is_stateless() {
             let mut meta = Object::new();
-            self.seal(&mut meta, capabilities);
+            self.set_envelope(&mut meta, capabilities);
             params.set("_meta", meta);
         }
         params

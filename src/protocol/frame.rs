@@ -94,7 +94,7 @@ impl Id {
         match self {
             Self::Number(number) => Some(*number),
             Self::Other(json) => {
-                let text = json.to_prose();
+                let text = json.to_plain_text();
                 let (whole, fraction) = text.split_once('.').unwrap_or((&text, ""));
                 fraction.bytes().all(|digit| digit == b'0').then(|| whole.parse().ok())?
             }
@@ -144,11 +144,11 @@ impl RpcError {
     /// Makes a valid error of whatever stood under `error`.
     pub(super) fn read(json: &Json) -> Self {
         let object = json.to_object().unwrap_or_default();
-        let code = object.get("code").and_then(|code| code.to_prose().parse().ok());
-        let message = object.get("message").map(Json::to_prose).filter(|message| !message.is_empty());
+        let code = object.get("code").and_then(|code| code.to_plain_text().parse().ok());
+        let message = object.get("message").map(Json::to_plain_text).filter(|message| !message.is_empty());
         Self {
             code: code.unwrap_or(Self::INTERNAL),
-            message: message.unwrap_or_else(|| json.to_prose()).into(),
+            message: message.unwrap_or_else(|| json.to_plain_text()).into(),
             data: object.get("data").cloned(),
         }
     }

@@ -8,7 +8,7 @@ use super::json::{Json, Object};
 use super::method;
 
 /// Some handshake-era servers ignore what they do not know, so after this long both openings are out.
-const DISCOVERY_PATIENCE: Duration = Duration::from_secs(5);
+const DISCOVERY_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// The other end of a connection, for requests that belong to no caller.
 pub trait Peer {
@@ -18,7 +18,7 @@ pub trait Peer {
 
 /// What a server said about itself.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Greeting {
+pub struct ServerInfo {
     pub revision: Revision,
     pub capabilities: Object,
     pub info: Option<Json>,
@@ -42,13 +42,13 @@ pub async fn greet(
     first: Revision,
     may_change_era: bool,
     capabilities: &Json,
-) -> Result<Greeting, HandshakeError> {
+) -> Result<ServerInfo, HandshakeError> {
     let (mut revision, mut tried, mut telling) = (first, Vec::new(), None);
     loop {
         tried.push(revision);
         let if_ignored = async {
             if may_change_era && tried.len() == 1 {
-                tokio::time::sleep(DISCOVERY_PATIENCE).await;
+                tokio::time::sleep(DISCOVERY_TIMEOUT).await;
                 return initialize(peer, Revision::HANDSHAKE, capabilities).await.ok();
             }
             None
@@ -57,13 +57,13 @@ pub async fn greet(
             tokio::select! {
                 biased;
                 attempt = discover(peer, revision, capabilities) => attempt,
-                Some(greeting) = if_ignored => Ok(greeting),
+                Some(server_info) = if_ignored => Ok(server_info),
             }
         } else {
             initialize(peer, revision, capabilities).await
         };
         let refusal = match attempt {
-            Ok(greeting) => return Ok(greeting),
+            Ok(server_info) => return Ok(server_info),
             Err(refusal) => refusal,
         };
         let open = |next: &Revision| {
@@ -122,7 +122,7 @@ fn versions(list: Option<&Json>) -> Vec<String> {
     list.and_then(|list| list.deserialize().ok()).unwrap_or_default()
 }
 
-async fn initialize(peer: &impl Peer, offer: Revision, capabilities: &Json) -> Result<Greeting, Refusal> {
+async fn initialize(peer: &impl Peer, offer: Revision, capabilities: &Json) -> Result<ServerInfo, Refusal> {
     const METHOD: &str = method::INITIALIZE;
     let params = Object::new()
         .with("protocolVersion", Json::string(offer.as_str()))
@@ -140,10 +140,10 @@ async fn initialize(peer: &impl Peer, offer: Revision, capabilities: &Json) -> R
             .min(Revision::HANDSHAKE),
     };
     peer.notify(method::INITIALIZED);
-    Ok(Greeting::read(revision, &result, result.get("serverInfo")))
+    Ok(ServerInfo::read(revision, &result, result.get("serverInfo")))
 }
 
-async fn discover(peer: &impl Peer, revision: Revision, capabilities: &Json) -> Result<Greeting, Refusal> {
+async fn discover(peer: &impl Peer, revision: Revision, capabilities: &Json) -> Result<ServerInfo, Refusal> {
     const METHOD: &str = method::DISCOVER;
     let params = revision.params(Object::new(), capabilities);
     let result = peer.request(METHOD, params).await.map_err(|error| Refusal::of(METHOD, error))?;
@@ -155,12 +155,12 @@ async fn discover(peer: &impl Peer, revision: Revision, capabilities: &Json) -> 
         }
         _ => {
             let meta = result.object("_meta").unwrap_or_default();
-            Ok(Greeting::read(revision, &result, meta.get(meta::SERVER_INFO).or(result.get("serverInfo"))))
+            Ok(ServerInfo::read(revision, &result, meta.get(meta::SERVER_INFO).or(result.get("serverInfo"))))
         }
     }
 }
 
-impl Greeting {
+impl ServerInfo {
     pub(crate) fn read(revision: Revision, result: &Object, info: Option<&Json>) -> Self {
         Self {
             revision,

@@ -104,7 +104,7 @@ impl Json {
     }
 
     /// A string's content, or any other value's JSON.
-    pub(crate) fn to_prose(&self) -> ByteString {
+    pub(crate) fn to_plain_text(&self) -> ByteString {
         self.to_text().unwrap_or_else(|| self.0.clone())
     }
 
@@ -322,7 +322,7 @@ fn name_of(text: &ByteString, quoted: &str) -> ByteString {
     match COMMON.into_iter().find(|name| *name == plain) {
         Some(name) => ByteString::from_static(name),
         None if plain.bytes().all(|byte| byte != b'\\') => text.slice_ref(plain),
-        None => Json(text.slice_ref(quoted)).to_prose(),
+        None => Json(text.slice_ref(quoted)).to_plain_text(),
     }
 }
 

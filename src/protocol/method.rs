@@ -60,7 +60,7 @@ pub fn undeclared(offer: &Object, method: &str, params: &Object) -> Option<&'sta
 }
 
 /// A server has no questions about such a request, so one that comes meanwhile is about another.
-pub fn is_errand(method: &str) -> bool {
+pub fn never_asks(method: &str) -> bool {
     matches!(method, LIST_PROMPTS | LIST_RESOURCES | LIST_TEMPLATES | SUBSCRIBE | UNSUBSCRIBE | COMPLETE)
 }
 

@@ -9,7 +9,7 @@ use super::check;
 /// Replaces unpaired surrogates with U+FFFD, and makes the backslash of an unknown escape literal.
 pub fn escapes(text: &str) -> Cow<'_, str> {
     let bytes = text.as_bytes();
-    let (mut mended, mut copied, mut at) = (String::new(), 0, 0);
+    let (mut repaired, mut copied, mut at) = (String::new(), 0, 0);
     while let Some(found) = bytes.get(at..).and_then(|rest| memchr(b'\\', rest)) {
         at += found;
         let (length, replacement) = match (bytes.get(at + 1), code_unit(text, at)) {
@@ -22,13 +22,13 @@ pub fn escapes(text: &str) -> Cow<'_, str> {
             _ => (1, Some("\\\\")),
         };
         if let Some(replacement) = replacement {
-            mended.push_str(&text[copied..at]);
-            mended.push_str(replacement);
+            repaired.push_str(&text[copied..at]);
+            repaired.push_str(replacement);
             copied = at + length;
         }
         at += length;
     }
-    if copied == 0 { Cow::Borrowed(text) } else { Cow::Owned(mended + &text[copied..]) }
+    if copied == 0 { Cow::Borrowed(text) } else { Cow::Owned(repaired + &text[copied..]) }
 }
 
 fn code_unit(text: &str, at: usize) -> Option<u32> {
@@ -37,21 +37,21 @@ fn code_unit(text: &str, at: usize) -> Option<u32> {
 
 /// Escapes control characters inside strings, and turns `NaN` and the infinities into null.
 pub fn tokens(text: &str) -> String {
-    let mut mended = String::with_capacity(text.len());
+    let mut repaired = String::with_capacity(text.len());
     let (mut rest, mut in_string, mut escaped) = (text, false, false);
     loop {
         let word = || ["NaN", "-Infinity", "Infinity"].iter().find_map(|word| rest.strip_prefix(word));
         if !in_string && let Some(after) = word() {
-            mended.push_str("null");
+            repaired.push_str("null");
             rest = after;
         }
         let mut characters = rest.chars();
-        let Some(character) = characters.next() else { return mended };
+        let Some(character) = characters.next() else { return repaired };
         rest = characters.as_str();
         if in_string && character < ' ' {
-            mended.push_str(&format!("\\u{:04x}", u32::from(character)));
+            repaired.push_str(&format!("\\u{:04x}", u32::from(character)));
         } else {
-            mended.push(if character == '\r' { ' ' } else { character });
+            repaired.push(if character == '\r' { ' ' } else { character });
         }
         in_string ^= character == '"' && !escaped;
         escaped = in_string && character == '\\' && !escaped;

@@ -39,8 +39,8 @@ impl Block {
     }
 
     pub fn read(given: &Json) -> Self {
-        let Some(block) = given.to_object() else { return Self::Text(given.to_prose()) };
-        let text = |holder: &Object| holder.get("text").map(|text| Self::Text(text.to_prose()));
+        let Some(block) = given.to_object() else { return Self::Text(given.to_plain_text()) };
+        let text = |holder: &Object| holder.get("text").map(|text| Self::Text(text.to_plain_text()));
         let binary = |kind, holder: &Object, key| {
             let (mime_type, uri) = (holder.text("mimeType").filter(|it| !it.is_empty()), holder.text("uri"));
             Some(Self::Binary(Binary { kind, data: holder.text(key)?, mime_type, uri }))

@@ -130,11 +130,11 @@ fn create(folder: &Path, name: &str) -> io::Result<File> {
 
 fn sweep(cache: &Path) -> io::Result<()> {
     let age = |path: &Path| fs::metadata(path).ok()?.modified().ok()?.elapsed().ok();
-    let stamp = cache.join(LAST_SWEEP);
-    if age(&stamp).is_some_and(|age| age < SWEEP_INTERVAL) {
+    let set_result_envelope = cache.join(LAST_SWEEP);
+    if age(&set_result_envelope).is_some_and(|age| age < SWEEP_INTERVAL) {
         return Ok(());
     }
-    fs::write(stamp, "\n")?;
+    fs::write(set_result_envelope, "\n")?;
     for receipt in fs::read_dir(cache.join(RECEIPTS))?.flatten() {
         let name = receipt.file_name();
         let kind = Kind::ALL.into_iter().find(|kind| name.to_string_lossy().starts_with(kind.prefix()));

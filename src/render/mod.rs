@@ -9,7 +9,7 @@ pub mod file_name;
 pub mod invisible;
 pub mod json;
 pub mod media;
-pub mod mend;
 pub mod plain;
 pub mod redact;
+pub mod repair_result;
 pub mod text;

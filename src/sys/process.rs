@@ -88,9 +88,9 @@ impl Process {
         self.terminate(CUT_OFF_STEP).await;
     }
 
-    async fn terminate(&self, patience: Duration) {
+    async fn terminate(&self, time_limit: Duration) {
         self.signal(Signal::TERM);
-        if timeout(patience, self.emptied()).await.is_err() {
+        if timeout(time_limit, self.emptied()).await.is_err() {
             self.signal(Signal::KILL);
             let _ = timeout(STOP_STEP, self.emptied()).await;
         }

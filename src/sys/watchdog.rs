@@ -37,10 +37,10 @@ signal KILL
 
 /// One for each hub. Its shell starts with the first server and ends when this is dropped.
 #[derive(Default)]
-pub struct Watchdog(Mutex<Kennel>);
+pub struct Watchdog(Mutex<WatchdogState>);
 
 #[derive(Default)]
-struct Kennel {
+struct WatchdogState {
     groups: HashSet<Pid>,
     shell: Option<(async_process::Child, PipeWriter)>,
 }
@@ -48,33 +48,33 @@ struct Kennel {
 impl Watchdog {
     /// Makes sure that the shell runs, so that a new group is without cover only for the time of one write.
     pub fn wake(&self) {
-        let mut kennel = lock(&self.0);
-        if kennel.shell.as_mut().is_some_and(|(shell, _)| matches!(shell.try_status(), Ok(None))) {
+        let mut state = lock(&self.0);
+        if state.shell.as_mut().is_some_and(|(shell, _)| matches!(shell.try_status(), Ok(None))) {
             return;
         }
-        kennel.shell = start_shell()
+        state.shell = start_shell()
             .inspect_err(|error| tracing::warn!("servers may outlive this process: no watchdog: {error}"))
             .ok();
-        for group in kennel.groups.clone() {
-            kennel.tell('+', group);
+        for group in state.groups.clone() {
+            state.emit('+', group);
         }
     }
 
     pub fn watch(&self, group: Pid) {
-        let mut kennel = lock(&self.0);
-        kennel.groups.insert(group);
-        kennel.tell('+', group);
+        let mut state = lock(&self.0);
+        state.groups.insert(group);
+        state.emit('+', group);
     }
 
     pub fn forget(&self, group: Pid) {
-        let mut kennel = lock(&self.0);
-        kennel.groups.remove(&group);
-        kennel.tell('-', group);
+        let mut state = lock(&self.0);
+        state.groups.remove(&group);
+        state.emit('-', group);
     }
 }
 
-impl Kennel {
-    fn tell(&mut self, verb: char, group: Pid) {
+impl WatchdogState {
+    fn emit(&mut self, verb: char, group: Pid) {
         if let Some((_, pipe)) = &mut self.shell {
             // If the shell has been killed, the next spawn replaces it and repeats the list.
             let _ = pipe.write_all(format!("{verb} {}\n", group.as_raw_nonzero()).as_bytes());

@@ -32,9 +32,9 @@ pub trait Connector {
 
 #[derive(Debug)]
 pub enum TransportEvent {
-    Heard(Incoming),
+    Received(Incoming),
     /// Heard on the stream of the request with this id.
-    HeardDuring {
+    ReceivedDuring {
         id: u64,
         incoming: Incoming,
     },

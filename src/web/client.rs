@@ -8,7 +8,7 @@ use reqwest::{Client, ClientBuilder, redirect};
 use super::proxy::Proxies;
 use super::tls;
 use crate::api::failure::Failure;
-use crate::config::{RemoteLaunch, Surroundings};
+use crate::config::{ChildEnvironment, RemoteLaunch};
 
 const USER_AGENT: &str = concat!("hermes-mcp/", env!("CARGO_PKG_VERSION"));
 
@@ -18,8 +18,8 @@ const IDLE_CONNECTION: Duration = Duration::from_secs(4);
 
 /// The client follows no redirect and adds no configured header. It repeats only what HTTP/2 guarantees
 /// was not processed, as when a load balancer retires a connection. Building it reads files.
-pub fn build(launch: &RemoteLaunch, surroundings: &Surroundings) -> Result<Client, Failure> {
-    let proxies = Proxies::read(|name| surroundings.inherited.get(OsStr::new(name))?.to_str())?;
+pub fn build(launch: &RemoteLaunch, child_environment: &ChildEnvironment) -> Result<Client, Failure> {
+    let proxies = Proxies::read(|name| child_environment.inherited.get(OsStr::new(name))?.to_str())?;
     let builder = Client::builder()
         .user_agent(USER_AGENT)
         .redirect(redirect::Policy::none())

@@ -11,7 +11,7 @@ const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(3600);
 
 /// How much of an error's body is read, and for how long.
 const ERROR_BODY_BYTES: usize = 64 << 10;
-const ERROR_BODY_PATIENCE: Duration = Duration::from_secs(2);
+const ERROR_BODY_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// `None` if it is larger than `limit`.
 pub async fn body_within(mut response: Response, limit: usize) -> reqwest::Result<Option<Bytes>> {
@@ -35,7 +35,7 @@ pub async fn start_of_body(mut response: Response) -> Bytes {
             body.extend_from_slice(&chunk);
         }
     };
-    let _ = tokio::time::timeout(ERROR_BODY_PATIENCE, read).await;
+    let _ = tokio::time::timeout(ERROR_BODY_TIMEOUT, read).await;
     body.freeze()
 }
 

@@ -49,9 +49,9 @@ fn passes_share_the_lock_until_the_last_releases_it() {
     run(async {
         let rig = Rig::new(1, || true);
         let (first, second) = tokio::join!(rig.actor.send(ACQUIRE), rig.actor.send(ACQUIRE));
-        for permit in [first, second, rig.actor.send(ACQUIRE).await] {
+        for ticket in [first, second, rig.actor.send(ACQUIRE).await] {
             assert_eq!(rig.locks_held().await, 1);
-            rig.actor.do_send(Release(permit.unwrap().unwrap()));
+            rig.actor.do_send(Release(ticket.unwrap().unwrap()));
         }
         assert_eq!(rig.locks_held().await, 0);
     });
@@ -73,8 +73,8 @@ fn a_lock_that_fails_or_panics_is_not_waited_for() {
         for rig in [Rig::new(0, || false), Rig::new(0, || blow_up())] {
             let began = Instant::now();
             for _ in 0..2 {
-                let permit = tokio::time::timeout(secs(60), rig.actor.send(ACQUIRE)).await;
-                assert_eq!((permit.unwrap().unwrap(), began.elapsed().as_secs()), (None, 0));
+                let ticket = tokio::time::timeout(secs(60), rig.actor.send(ACQUIRE)).await;
+                assert_eq!((ticket.unwrap().unwrap(), began.elapsed().as_secs()), (None, 0));
             }
         }
     });
@@ -84,9 +84,9 @@ fn a_lock_that_fails_or_panics_is_not_waited_for() {
 fn a_panic_loses_neither_a_waiter_nor_the_lapse_of_a_permit() {
     run(async {
         let rig = Rig::new(3, || true);
-        let permit = rig.actor.send(ACQUIRE);
+        let ticket = rig.actor.send(ACQUIRE);
         rig.actor.do_send(Panic);
-        assert!(permit.await.unwrap().is_some());
+        assert!(ticket.await.unwrap().is_some());
         rig.actor.do_send(Panic);
         pass(9).await;
         assert_eq!(rig.locks_held().await, 1);

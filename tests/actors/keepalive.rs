@@ -6,11 +6,11 @@ use std::rc::Rc;
 use actix::Addr;
 use hermes_mcp::actors::keepalive::Keepalive;
 use hermes_mcp::actors::restart::supervise;
-use hermes_mcp::config::Tuning;
+use hermes_mcp::config::ConnectionSettings;
 use hermes_mcp::messages::connection::{
-    Activity, Generation, Health, Patient, Probe, ProbeKind, Recycle, Verdict,
+    Activity, Generation, Health, HealthHandle, HealthReport, Probe, ProbeKind, Recycle,
 };
-use hermes_mcp::messages::keepalive::{Dismiss, Suspect, Watch};
+use hermes_mcp::messages::keepalive::{KeepaliveInit, ProbeNow, StopKeepalive};
 use tokio::time::Instant;
 
 use crate::support::{Inbox, Panic, answering, pass, run, secs, stub};
@@ -18,17 +18,17 @@ use crate::support::{Inbox, Panic, answering, pass, run, secs, stub};
 struct Rig {
     actor: Addr<Keepalive>,
     activity: Rc<Cell<Option<Activity>>>,
-    heard: Inbox<String>,
+    received: Inbox<String>,
 }
 
 /// The patient answers only these probes. Each note starts with its second.
-fn watch(tuning: Tuning, answers: &'static [ProbeKind]) -> Rig {
-    let (connected_at, heard) = (Instant::now(), Inbox::new());
-    let quiet = Activity { last_heard: connected_at, is_busy: false, idle_since: Some(connected_at) };
+fn watch(connection_settings: ConnectionSettings, answers: &'static [ProbeKind]) -> Rig {
+    let (connected_at, received) = (Instant::now(), Inbox::new());
+    let quiet = Activity { last_received: connected_at, is_busy: false, idle_since: Some(connected_at) };
     let activity = Rc::new(Cell::new(Some(quiet)));
     let note = move |what: &str| format!("{} {what}", connected_at.elapsed().as_secs());
-    let (inspected, probes) = (activity.clone(), heard.clone());
-    let patient = Patient {
+    let (inspected, probes) = (activity.clone(), received.clone());
+    let connection = HealthHandle {
         inspect: stub(move |_| inspected.get()),
         probe: answering(move |Probe { kind, .. }| {
             probes.push(note(&format!("{kind:?}")));
@@ -38,13 +38,19 @@ fn watch(tuning: Tuning, answers: &'static [ProbeKind]) -> Rig {
                 }
             }
         }),
-        verdict: heard.noting(move |Verdict { health, .. }| {
+        health_report: received.noting(move |HealthReport { health, .. }| {
             note(if health == Health::Alive { "alive" } else { "silent" })
         }),
-        recycle: heard.noting(move |Recycle { limit, .. }| note(limit)),
+        recycle: received.noting(move |Recycle { limit, .. }| note(limit)),
     };
-    let watch = Watch { patient, generation: Generation(1), tuning, connected_at, listing_took: secs(0) };
-    Rig { actor: supervise(Keepalive::new(watch)), activity, heard }
+    let watch = KeepaliveInit {
+        connection,
+        generation: Generation(1),
+        connection_settings,
+        connected_at,
+        listing_took: secs(0),
+    };
+    Rig { actor: supervise(Keepalive::new(watch)), activity, received }
 }
 
 impl Rig {
@@ -54,14 +60,14 @@ impl Rig {
 
     async fn during(&self, seconds: u64) -> String {
         pass(seconds).await;
-        self.heard.take().join(", ")
+        self.received.take().join(", ")
     }
 }
 
 #[test]
 fn it_pings_at_each_interval() {
     run(async {
-        let rig = watch(Tuning::default(), &[ProbeKind::Ping]);
+        let rig = watch(ConnectionSettings::default(), &[ProbeKind::Ping]);
         assert_eq!(rig.during(400).await, "180 Ping, 180 alive, 360 Ping, 360 alive");
     });
 }
@@ -69,7 +75,7 @@ fn it_pings_at_each_interval() {
 #[test]
 fn it_condemns_only_after_both_probes() {
     run(async {
-        let rig = watch(Tuning::default(), &[]);
+        let rig = watch(ConnectionSettings::default(), &[]);
         assert_eq!(rig.during(300).await, "180 Ping, 210 Listing, 240 silent");
     });
 }
@@ -77,7 +83,7 @@ fn it_condemns_only_after_both_probes() {
 #[test]
 fn it_remembers_that_pings_are_ignored_even_across_a_panic() {
     run(async {
-        let rig = watch(Tuning::default(), &[ProbeKind::Listing]);
+        let rig = watch(ConnectionSettings::default(), &[ProbeKind::Listing]);
         assert_eq!(rig.during(300).await, "180 Ping, 210 Listing, 210 alive");
         rig.actor.do_send(Panic);
         assert_eq!(rig.during(200).await, "300 Listing, 300 alive, 480 Listing, 480 alive");
@@ -87,11 +93,11 @@ fn it_remembers_that_pings_are_ignored_even_across_a_panic() {
 #[test]
 fn traffic_puts_the_probe_off_and_suspicion_brings_it_forward() {
     run(async {
-        let rig = watch(Tuning::default(), &[ProbeKind::Ping]);
+        let rig = watch(ConnectionSettings::default(), &[ProbeKind::Ping]);
         pass(100).await;
-        rig.change(|activity| Activity { last_heard: Instant::now(), ..activity });
+        rig.change(|activity| Activity { last_received: Instant::now(), ..activity });
         assert_eq!(rig.during(200).await, "180 alive, 280 Ping, 280 alive");
-        rig.actor.do_send(Suspect);
+        rig.actor.do_send(ProbeNow);
         assert_eq!(rig.during(1).await, "300 Ping, 300 alive");
     });
 }
@@ -99,7 +105,8 @@ fn traffic_puts_the_probe_off_and_suspicion_brings_it_forward() {
 #[test]
 fn a_busy_patient_is_left_alone_and_idles_from_the_end_of_its_call() {
     run(async {
-        let rig = watch(Tuning { idle_timeout: Some(secs(70)), ..Tuning::default() }, &[]);
+        let rig =
+            watch(ConnectionSettings { idle_timeout: Some(secs(70)), ..ConnectionSettings::default() }, &[]);
         rig.change(|activity| Activity { is_busy: true, idle_since: None, ..activity });
         assert_eq!(rig.during(400).await, "");
         rig.change(|activity| Activity { is_busy: false, idle_since: Some(Instant::now()), ..activity });
@@ -111,7 +118,10 @@ fn a_busy_patient_is_left_alone_and_idles_from_the_end_of_its_call() {
 fn the_lifetime_is_named_when_both_limits_have_passed() {
     run(async {
         let limit = Some(secs(50));
-        let rig = watch(Tuning { idle_timeout: limit, max_lifetime: limit, ..Tuning::default() }, &[]);
+        let rig = watch(
+            ConnectionSettings { idle_timeout: limit, max_lifetime: limit, ..ConnectionSettings::default() },
+            &[],
+        );
         assert_eq!(rig.during(170).await, "50 max_lifetime_seconds");
     });
 }
@@ -119,8 +129,9 @@ fn the_lifetime_is_named_when_both_limits_have_passed() {
 #[test]
 fn it_falls_silent_when_dismissed_or_when_the_transport_is_gone() {
     run(async {
-        let (dismissed, bereft) = (watch(Tuning::default(), &[]), watch(Tuning::default(), &[]));
-        dismissed.actor.do_send(Dismiss);
+        let (dismissed, bereft) =
+            (watch(ConnectionSettings::default(), &[]), watch(ConnectionSettings::default(), &[]));
+        dismissed.actor.do_send(StopKeepalive);
         bereft.activity.set(None);
         assert_eq!(dismissed.during(1000).await + &bereft.during(0).await, "");
     });

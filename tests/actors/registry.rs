@@ -5,13 +5,13 @@ use std::sync::Arc;
 use actix::Addr;
 use hermes_mcp::actors::registry::Registry;
 use hermes_mcp::actors::restart::supervise;
-use hermes_mcp::api::event::Audience;
+use hermes_mcp::api::event::ScopeSink;
 use hermes_mcp::api::failure::Failure;
 use hermes_mcp::catalog::names::Naming;
-use hermes_mcp::messages::connection::Line;
+use hermes_mcp::messages::connection::CallHandle;
 use hermes_mcp::messages::registry::{
-    CloseView, ConnectionId, Define, Deregister, Flush, Member, OpenView, Primed, Register, ScopeId,
-    Snapshot, StartFailed, Unlisted,
+    CacheLoaded, CloseView, ConnectionId, Define, Deregister, Flush, OpenView, Register, ScopeId,
+    ScopedServer, Snapshot, StartFailed, Unlisted,
 };
 use tokio::sync::watch;
 
@@ -34,15 +34,15 @@ impl View {
         Self::named(Naming::Gateway, registry, scope, entries)
     }
 
-    fn primed(naming: Naming, entries: &str) -> Self {
+    fn cache_loaded(naming: Naming, entries: &str) -> Self {
         let view = Self::named(naming, supervise(Registry::default()), ScopeId(0), entries);
-        view.registry.do_send(Primed(view.scope));
+        view.registry.do_send(CacheLoaded(view.scope));
         view
     }
 
     fn named(naming: Naming, registry: Addr<Registry>, scope: ScopeId, entries: &str) -> Self {
-        let ((publisher, snapshots), audience) = (watch::channel(Arc::default()), Audience::default());
-        registry.do_send(OpenView { scope, naming, reserved: Vec::new(), publisher, audience });
+        let ((publisher, snapshots), sink) = (watch::channel(Arc::default()), ScopeSink::default());
+        registry.do_send(OpenView { scope, naming, reserved: Vec::new(), publisher, sink });
         let view = Self { registry, scope, snapshots };
         view.define(entries, 0);
         view
@@ -51,12 +51,13 @@ impl View {
     /// The entries' connections are numbered from `first`.
     fn define(&self, entries: &str, first: u64) {
         let config = config(&format!("mcp_servers: {{{entries}}}"));
-        let line = Line { call: stub(drop), cancel: stub(drop), resume: stub(drop) };
-        let member =
-            |(server, id)| Arc::new(Member { server, connection: ConnectionId(id), line: line.clone() });
-        let members = servers(&config).into_iter().zip(first..).map(member).collect();
+        let calls = CallHandle { call: stub(drop), cancel: stub(drop), resume: stub(drop) };
+        let scoped = |(server, id)| {
+            Arc::new(ScopedServer { server, connection: ConnectionId(id), calls: calls.clone() })
+        };
+        let scoped_servers = servers(&config).into_iter().zip(first..).map(scoped).collect();
         let settings = config.settings().clone();
-        self.registry.do_send(Define { scope: self.scope, members, blocked: Vec::new(), settings });
+        self.registry.do_send(Define { scope: self.scope, scoped_servers, blocked: Vec::new(), settings });
     }
 
     async fn register(&self, connection: u64, tools: &[&str]) -> Arc<Snapshot> {
@@ -132,7 +133,7 @@ fn the_first_listing_ends_at_startup_wait_even_after_a_panic() {
 fn a_gateways_lists_wait_for_no_server_that_has_failed_or_did_not_list_before() {
     run(async {
         for (naming, is_listable) in [(Naming::Gateway, true), (Naming::Library, false)] {
-            let view = View::primed(naming, "a: {command: c}, b: {command: c}, c: {command: c}");
+            let view = View::cache_loaded(naming, "a: {command: c}, b: {command: c}, c: {command: c}");
             view.registry.do_send(StartFailed(ConnectionId(1)));
             view.registry.do_send(Unlisted(vec![ConnectionId(2)]));
             assert!(!view.snapshot().await.is_listable);
@@ -148,7 +149,7 @@ fn the_cache_is_read_before_a_list_goes_without_a_server() {
         let view = View::new("a: {command: c}");
         view.registry.do_send(StartFailed(ConnectionId(0)));
         assert!(!view.snapshot().await.is_listable);
-        view.registry.do_send(Primed(view.scope));
+        view.registry.do_send(CacheLoaded(view.scope));
         assert!(view.snapshot().await.is_listable);
     });
 }
@@ -156,7 +157,7 @@ fn the_cache_is_read_before_a_list_goes_without_a_server() {
 #[test]
 fn a_server_under_its_own_names_is_waited_for_until_it_fails() {
     run(async {
-        let view = View::primed(Naming::Own, "a: {command: c}");
+        let view = View::cache_loaded(Naming::Own, "a: {command: c}");
         view.registry.do_send(Unlisted(vec![ConnectionId(0)]));
         pass(3600).await;
         assert!(!view.snapshot().await.is_listable);
@@ -186,7 +187,7 @@ fn a_successor_inherits_the_tools_and_its_predecessor_is_no_longer_heard() {
         view.define(TWO, 10);
         let snapshot = view.deregister(0).await;
         assert_eq!(names(&snapshot.tools), ["a__x"]);
-        assert_eq!(snapshot.routes["a__x"].member.connection, ConnectionId(10));
+        assert_eq!(snapshot.routes["a__x"].scoped.connection, ConnectionId(10));
     });
 }
 

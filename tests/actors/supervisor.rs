@@ -4,45 +4,48 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use actix::Addr;
-use hermes_mcp::actors::connection::Birth;
+use hermes_mcp::actors::connection::ConnectionInit;
 use hermes_mcp::actors::restart::supervise;
-use hermes_mcp::actors::supervisor::{Neighbours, Supervisor};
-use hermes_mcp::messages::connection::{Controls, Line, Retire};
-use hermes_mcp::messages::discovery_lock::{LockHandle, Permit};
-use hermes_mcp::messages::registry::{Directory, OpenView, ScopeId};
+use hermes_mcp::actors::supervisor::{Supervisor, SupervisorDeps};
+use hermes_mcp::messages::connection::{CallHandle, ControlHandle, Retire};
+use hermes_mcp::messages::discovery_lock::{LockHandle, LockTicket};
+use hermes_mcp::messages::registry::{OpenView, ScopeId, ViewHandle};
 use hermes_mcp::messages::supervisor::{Apply, DiscoverAll, OpenScope, Restart, Shutdown};
 use hermes_mcp::{Changes, Config};
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep};
 
-use crate::support::{Farm, Inbox, Panic, answering, config, listing, run, secs, settle, stub};
+use crate::support::{Inbox, MockServers, Panic, answering, config, listing, run, secs, settle, stub};
 
 const TWO: &str = "a: {command: c}, b: {command: c}";
 
 struct Rig {
     actor: Addr<Supervisor>,
-    farm: Rc<Farm>,
-    heard: Inbox<String>,
+    mock_servers: Rc<MockServers>,
+    received: Inbox<String>,
 }
 
 /// One named `resting` needs no start, and one named `stuck` neither connects nor stops. Others stop in 3 s.
-fn connection(heard: &Inbox<String>, Birth { id, endpoint, predecessor, gone }: Birth) -> (Line, Controls) {
+fn connection(
+    received: &Inbox<String>,
+    ConnectionInit { id, endpoint, predecessor, gone }: ConnectionInit,
+) -> (CallHandle, ControlHandle) {
     let name = endpoint.server.name.clone();
     let (needs_start, is_stuck) = (&*name != "resting", &*name == "stuck");
-    let heard = heard.clone();
-    let note = move |what: &str| heard.push(format!("{what} {name}{}", id.0));
+    let received = received.clone();
+    let note = move |what: &str| received.push(format!("{what} {name}{}", id.0));
     note(if predecessor.is_some() { "queue" } else { "make" });
-    let [primed, discovered, reconnected, retired] = [(); 4].map(|()| note.clone());
+    let [cache_loaded, discovered, reconnected, retired] = [(); 4].map(|()| note.clone());
     let delay = move |seconds| sleep(secs(if is_stuck { 10_000 } else { seconds }));
-    let controls = Controls {
-        prime: stub(move |_| primed("prime")),
+    let control = ControlHandle {
+        use_cached_listing: stub(move |_| cache_loaded("prime")),
         needs_start: stub(move |_| needs_start),
         discover: answering(move |_| {
             discovered("start");
             delay(0)
         }),
         reconnect: stub(move |_| reconnected("reconnect")),
-        retune: stub(drop),
+        update_settings: stub(drop),
         retire: answering(move |Retire { grace, successor }| {
             retired(if successor.is_some() { "replace" } else { grace.map_or("drain", |_| "stop") });
             let running = gone.guard();
@@ -53,7 +56,7 @@ fn connection(heard: &Inbox<String>, Birth { id, endpoint, predecessor, gone }: 
         }),
         report: answering(|_| std::future::pending()),
     };
-    (Line { call: stub(drop), cancel: stub(drop), resume: stub(drop) }, controls)
+    (CallHandle { call: stub(drop), cancel: stub(drop), resume: stub(drop) }, control)
 }
 
 fn entries(entries: &str) -> Config {
@@ -62,36 +65,36 @@ fn entries(entries: &str) -> Config {
 
 impl Rig {
     fn new() -> Self {
-        let (farm, heard) = (Rc::<Farm>::default(), Inbox::new());
-        let (edges, of_connections, of_lock) = (farm.edges(0), heard.clone(), heard.clone());
+        let (mock_servers, received) = (Rc::<MockServers>::default(), Inbox::new());
+        let (deps, of_connections, of_lock) = (mock_servers.deps(0), received.clone(), received.clone());
         let lock = LockHandle {
             acquire: stub(move |_| {
                 of_lock.push("lock".to_owned());
-                Some(Permit(1))
+                Some(LockTicket(1))
             }),
-            release: heard.noting(|_| "unlock".to_owned()),
+            release: received.noting(|_| "unlock".to_owned()),
         };
-        let actor = supervise(Supervisor::new(Neighbours {
-            directory: Directory {
+        let actor = supervise(Supervisor::new(SupervisorDeps {
+            views: ViewHandle {
                 open: stub(drop),
                 define: stub(drop),
-                primed: stub(drop),
+                cache_loaded: stub(drop),
                 unlisted: stub(drop),
                 close: stub(drop),
                 flush: stub(drop),
             },
-            cache: edges.cache,
-            advertised: edges.advertised,
-            connection: Box::new(move |birth| connection(&of_connections, birth)),
+            cache: deps.cache,
+            advertised: deps.advertised,
+            connection: Box::new(move |init| connection(&of_connections, init)),
             lock: Box::new(move |_| lock.clone()),
         }));
-        Self { actor, farm, heard }
+        Self { actor, mock_servers, received }
     }
 
-    async fn heard(&self) -> String {
+    async fn received(&self) -> String {
         settle().await;
         settle().await;
-        self.heard.take().join(", ")
+        self.received.take().join(", ")
     }
 
     async fn open(&self, scope: u64, servers: &str) -> String {
@@ -100,10 +103,10 @@ impl Rig {
             naming: Default::default(),
             reserved: Vec::new(),
             publisher: watch::Sender::new(Arc::default()),
-            audience: Default::default(),
+            sink: Default::default(),
         };
         self.actor.do_send(OpenScope { view, config: entries(servers) });
-        self.heard().await
+        self.received().await
     }
 
     async fn apply(&self, servers: &str) -> Changes {
@@ -121,8 +124,8 @@ impl Rig {
 #[test]
 fn it_starts_the_enabled_servers_under_the_lock() {
     run(async {
-        let heard = Rig::new().open(0, &format!("{TWO}, off: {{command: c, enabled: false}}")).await;
-        assert_eq!(heard, "make a1, make b2, lock, start a1, start b2, unlock");
+        let received = Rig::new().open(0, &format!("{TWO}, off: {{command: c, enabled: false}}")).await;
+        assert_eq!(received, "make a1, make b2, lock, start a1, start b2, unlock");
     });
 }
 
@@ -130,7 +133,7 @@ fn it_starts_the_enabled_servers_under_the_lock() {
 fn a_lazy_server_is_primed_first_and_the_lock_is_not_taken_for_nothing() {
     run(async {
         let rig = Rig::new();
-        rig.farm.cached.borrow_mut().insert("resting".into(), listing(&["x"]));
+        rig.mock_servers.cached.borrow_mut().insert("resting".into(), listing(&["x"]));
         assert_eq!(
             rig.open(0, "resting: {command: c, lazy: true}").await,
             "make resting1, prime resting1, start resting1"
@@ -142,12 +145,12 @@ fn a_lazy_server_is_primed_first_and_the_lock_is_not_taken_for_nothing() {
 fn a_remote_server_waits_for_the_cache_and_a_process_does_not() {
     run(async {
         let rig = Rig::new();
-        rig.farm.cached.borrow_mut().insert("far".into(), listing(&["x"]));
-        rig.farm.has_slow_cache.set(true);
-        let heard = rig.open(0, "far: {url: 'http://127.0.0.1:1'}, near: {command: c}").await;
-        assert_eq!(heard, "make far1, make near2, lock, start near2, unlock");
+        rig.mock_servers.cached.borrow_mut().insert("far".into(), listing(&["x"]));
+        rig.mock_servers.has_slow_cache.set(true);
+        let received = rig.open(0, "far: {url: 'http://127.0.0.1:1'}, near: {command: c}").await;
+        assert_eq!(received, "make far1, make near2, lock, start near2, unlock");
         sleep(secs(1)).await;
-        assert_eq!(rig.heard().await, "prime far1, lock, start far1, unlock");
+        assert_eq!(rig.received().await, "prime far1, lock, start far1, unlock");
     });
 }
 
@@ -161,7 +164,7 @@ fn a_reload_touches_only_what_differs() {
             .await;
         assert_eq!(changes.to_string(), "added e; removed d; restarted c; updated b");
         assert_eq!(
-            rig.heard().await,
+            rig.received().await,
             "queue c5, make e6, replace c3, drain d4, lock, start c5, start e6, unlock"
         );
     });
@@ -172,10 +175,10 @@ fn scopes_share_a_connection_which_ends_with_the_last_of_them() {
     run(async {
         let rig = Rig::new();
         rig.open(0, TWO).await;
-        let heard = rig.open(1, "a: {command: c, timeout: 5}, b: {command: other}").await;
-        assert!(heard.starts_with("make b3, lock"), "{heard}");
-        assert_eq!((rig.shut_down(Some(0)).await, rig.heard().await), (3, "stop b2".into()));
-        assert_eq!((rig.shut_down(Some(1)).await, rig.heard().await), (3, "stop a1, stop b3".into()));
+        let received = rig.open(1, "a: {command: c, timeout: 5}, b: {command: other}").await;
+        assert!(received.starts_with("make b3, lock"), "{received}");
+        assert_eq!((rig.shut_down(Some(0)).await, rig.received().await), (3, "stop b2".into()));
+        assert_eq!((rig.shut_down(Some(1)).await, rig.received().await), (3, "stop a1, stop b3".into()));
     });
 }
 
@@ -187,7 +190,7 @@ fn a_stuck_server_holds_up_neither_a_pass_nor_the_shutdown_for_ever() {
         let began = Instant::now();
         rig.actor.send(DiscoverAll(ScopeId(0))).await.unwrap();
         assert_eq!((began.elapsed().as_secs(), rig.shut_down(None).await), (120, 15));
-        rig.heard().await;
+        rig.received().await;
         assert_eq!(rig.open(1, TWO).await, "");
     });
 }
@@ -202,7 +205,7 @@ fn after_a_panic_it_still_knows_its_servers() {
         let restart = |name: &str| rig.actor.send(Restart { scope: ScopeId(0), server: Some(name.into()) });
         assert_eq!(restart("b").await.unwrap(), ["b"]);
         assert!(restart("unknown").await.unwrap().is_empty());
-        assert_eq!(rig.heard().await, "reconnect b2");
+        assert_eq!(rig.received().await, "reconnect b2");
     });
 }
 
@@ -214,6 +217,6 @@ fn a_connection_that_was_shared_hands_no_call_to_one_scopes_replacement() {
         rig.open(1, "a: {command: c}").await;
         rig.shut_down(Some(1)).await;
         rig.apply("a: {command: other}").await;
-        assert_eq!(rig.heard().await, "queue a2, drain a1, lock, start a2, unlock");
+        assert_eq!(rig.received().await, "queue a2, drain a1, lock, start a2, unlock");
     });
 }

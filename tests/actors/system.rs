@@ -7,7 +7,7 @@ use serde_json::json;
 use tokio::task::JoinHandle;
 use tokio::time::Instant;
 
-use crate::support::{Farm, config, listing, names, pass, run, secs, settle};
+use crate::support::{MockServers, config, listing, names, pass, run, secs, settle};
 
 fn one(keys: &str) -> Config {
     config(&format!("mcp_servers: {{s: {{{keys}}}}}"))
@@ -20,8 +20,8 @@ async fn call(hub: &Hub, tool: &'static str) -> JoinHandle<Result<ToolOutput, Er
     call
 }
 
-async fn answer_only_call(farm: &Farm, server: &str) {
-    let (wire, calls) = (farm.wire(server), farm.wire(server).calls());
+async fn answer_only_call(mock_servers: &MockServers, server: &str) {
+    let (wire, calls) = (mock_servers.wire(server), mock_servers.wire(server).calls());
     assert_eq!(calls.len(), 1);
     wire.echo(&calls[0]);
     settle().await;
@@ -30,12 +30,12 @@ async fn answer_only_call(farm: &Farm, server: &str) {
 #[test]
 fn a_slow_server_holds_up_no_other_and_joins_later() {
     run(async {
-        let (farm, began) = (Rc::<Farm>::default(), Instant::now());
-        farm.plan("slow", |plan| (plan.listing_takes, plan.tools) = (secs(50), Some(vec!["late"])));
+        let (mock_servers, began) = (Rc::<MockServers>::default(), Instant::now());
+        mock_servers.plan("slow", |plan| (plan.listing_takes, plan.tools) = (secs(50), Some(vec!["late"])));
         let hub = Hub::builder(config("mcp_servers: {slow: {command: c}, s: {command: c}}"))
-            .start_with(farm.edges(0));
+            .start_with(mock_servers.deps(0));
         let early = call(&hub, "mcp__s__read").await;
-        answer_only_call(&farm, "s").await;
+        answer_only_call(&mock_servers, "s").await;
         early.await.unwrap().unwrap();
         hub.ready().await;
         assert_eq!((began.elapsed().as_secs(), hub.tools().len()), (8, 3));
@@ -46,10 +46,10 @@ fn a_slow_server_holds_up_no_other_and_joins_later() {
 #[test]
 fn cached_tools_are_offered_at_once_and_corrected_later() {
     run(async {
-        let farm = Rc::<Farm>::default();
-        farm.cached.borrow_mut().insert("s".into(), listing(&["old"]));
-        farm.plan("s", |plan| (plan.listing_takes, plan.tools) = (secs(5), Some(vec!["new"])));
-        let hub = Hub::builder(one("command: c")).start_with(farm.edges(0));
+        let mock_servers = Rc::<MockServers>::default();
+        mock_servers.cached.borrow_mut().insert("s".into(), listing(&["old"]));
+        mock_servers.plan("s", |plan| (plan.listing_takes, plan.tools) = (secs(5), Some(vec!["new"])));
+        let hub = Hub::builder(one("command: c")).start_with(mock_servers.deps(0));
         hub.ready().await;
         assert_eq!(names(&hub.tools()), ["mcp__s__old"]);
         pass(6).await;
@@ -60,34 +60,34 @@ fn cached_tools_are_offered_at_once_and_corrected_later() {
 #[test]
 fn a_reload_lets_the_call_in_flight_finish_and_hands_the_queue_to_the_successor() {
     run(async {
-        let farm = Rc::<Farm>::default();
-        let hub = Hub::builder(one("command: old")).start_with(farm.edges(0));
+        let mock_servers = Rc::<MockServers>::default();
+        let hub = Hub::builder(one("command: old")).start_with(mock_servers.deps(0));
         let (running, queued) = (call(&hub, "mcp__s__write").await, call(&hub, "mcp__s__write").await);
         let cancelled = call(&hub, "mcp__s__put").await;
         hub.apply(one("command: new")).await;
         cancelled.abort();
         pass(30).await;
-        assert_eq!((farm.wires("s").len(), hub.tools().len()), (1, 3));
-        answer_only_call(&farm, "s").await;
-        answer_only_call(&farm, "s").await;
+        assert_eq!((mock_servers.wires("s").len(), hub.tools().len()), (1, 3));
+        answer_only_call(&mock_servers, "s").await;
+        answer_only_call(&mock_servers, "s").await;
         running.await.unwrap().unwrap();
         queued.await.unwrap().unwrap();
-        assert_eq!((farm.wires("s").len(), farm.wire("s").calls().len()), (2, 1));
+        assert_eq!((mock_servers.wires("s").len(), mock_servers.wire("s").calls().len()), (2, 1));
     });
 }
 
 #[test]
 fn a_shared_server_outlives_the_scope_that_started_it() {
     run(async {
-        let farm = Rc::<Farm>::default();
-        let first = Hub::builder(one("command: c")).start_with(farm.edges(0));
+        let mock_servers = Rc::<MockServers>::default();
+        let first = Hub::builder(one("command: c")).start_with(mock_servers.deps(0));
         let second = first.scope(one("command: c, tools: {include: [read]}"));
         let pending = call(&second, "mcp__s__read").await;
         first.shutdown().await;
-        answer_only_call(&farm, "s").await;
+        answer_only_call(&mock_servers, "s").await;
         pending.await.unwrap().unwrap();
-        assert_eq!((first.tools().len(), second.tools().len(), farm.wires("s").len()), (0, 1, 1));
+        assert_eq!((first.tools().len(), second.tools().len(), mock_servers.wires("s").len()), (0, 1, 1));
         second.shutdown().await;
-        assert!(farm.wire("s").teardown.is_complete());
+        assert!(mock_servers.wire("s").teardown.is_complete());
     });
 }

@@ -22,7 +22,7 @@ mod search;
 use binary::{cli, gateway, reply};
 use hermes_mcp::{Config, Error, Hub, ToolOutput};
 use serde_json::{Value, json};
-use support::{Entry, Home, PATIENCE};
+use support::{Entry, Home, TIMEOUT};
 
 /// The eight bytes that begin a PNG file.
 const PNG: &str = "iVBORw0KGgo=";
@@ -46,7 +46,7 @@ fn load(home: &Home) -> Config {
 
 /// Turns a hang into a failure.
 async fn soon<T>(future: impl Future<Output = T>) -> T {
-    tokio::time::timeout(PATIENCE, future).await.expect("it ends")
+    tokio::time::timeout(TIMEOUT, future).await.expect("it ends")
 }
 
 async fn call(hub: &Hub, tool: &str, arguments: Value) -> Result<ToolOutput, Error> {

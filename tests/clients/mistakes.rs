@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use hermes_mcp::Config;
-use hermes_mcp::config::Standing;
+use hermes_mcp::config::EntryState;
 use hermes_mcp::config::dialect::convert_snippet;
 use serde_json::{Value, json};
 
@@ -29,7 +29,7 @@ fn warnings(config: &Config) -> String {
 
 #[track_caller]
 fn blocked<'a>(config: &'a Config, name: &str) -> &'a str {
-    let Standing::Blocked(reason) = standing(config, name) else { panic!("{name} is not blocked") };
+    let EntryState::Blocked(reason) = state(config, name) else { panic!("{name} is not blocked") };
     reason
 }
 
@@ -71,7 +71,7 @@ fn near_misses_are_accepted_or_named() {
     for key in ["serverUrl", "httpUrl", "URL"] {
         assert_eq!(entry(json!({key: "http://localhost"})).entries()[0].transport, "http");
     }
-    assert_eq!(standing(&entry(json!({"command": "c", "Disabled": "TRUE"})), "s"), &Standing::Disabled);
+    assert_eq!(state(&entry(json!({"command": "c", "Disabled": "TRUE"})), "s"), &EntryState::Disabled);
     assert_has(blocked(&entry(json!({"command": "c", "disabled": "ture"})), "s"), &["true or false"]);
     assert_has(blocked(&entry(json!({"command": "c", "Command": "d"})), "s"), &["more than once"]);
 }
@@ -170,7 +170,7 @@ fn units_follow_the_dialect_and_absurd_values_warn() {
         ("unknown.json", 30_000, 30_000, "looks like milliseconds"),
     ] {
         let config = entry_in(place, json!({"command": "c", "timeout": written}));
-        assert_eq!(server(&config, "s").policy.timeout, Some(Duration::from_secs(seconds)));
+        assert_eq!(server(&config, "s").call_settings.timeout, Some(Duration::from_secs(seconds)));
         assert_has(&warnings(&config), &[warning]);
         assert_eq!(config.warnings().is_empty(), warning.is_empty());
     }

@@ -21,12 +21,15 @@ fn import(name: &str, place: &str, expected: Value) -> String {
     let (imported, direct) = (user.load(".hermes/config.yaml"), user.load(place));
     assert!(imported.warnings().is_empty(), "{:?}", imported.warnings());
     for name in expected.as_object().unwrap().keys() {
-        let essence = |config| match standing(config, name) {
-            hermes_mcp::config::Standing::Enabled(it) => {
-                Some((it.launch.clone(), it.policy.clone(), it.tuning.clone(), it.filter.clone()))
-            }
+        let essence = |config| match state(config, name) {
+            hermes_mcp::config::EntryState::Enabled(it) => Some((
+                it.launch.clone(),
+                it.call_settings.clone(),
+                it.connection_settings.clone(),
+                it.filter.clone(),
+            )),
             other => {
-                assert_eq!(*other, hermes_mcp::config::Standing::Disabled);
+                assert_eq!(*other, hermes_mcp::config::EntryState::Disabled);
                 None
             }
         };

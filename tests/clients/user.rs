@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
 use hermes_mcp::Config;
-use hermes_mcp::config::{Launch, Server, Standing, StdioLaunch};
+use hermes_mcp::config::{EntryState, Launch, Server, StdioLaunch};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -150,14 +150,14 @@ pub fn utf16(text: &str) -> Vec<u8> {
     format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect()
 }
 
-pub fn standing<'a>(config: &'a Config, name: &str) -> &'a Standing {
-    &config.entries().iter().find(|entry| &*entry.name == name).expect(name).standing
+pub fn state<'a>(config: &'a Config, name: &str) -> &'a EntryState {
+    &config.entries().iter().find(|entry| &*entry.name == name).expect(name).state
 }
 
 #[track_caller]
 pub fn server<'a>(config: &'a Config, name: &str) -> &'a Server {
-    match standing(config, name) {
-        Standing::Enabled(server) => server,
+    match state(config, name) {
+        EntryState::Enabled(server) => server,
         other => panic!("{name} is {other:?}"),
     }
 }

@@ -19,7 +19,7 @@ fn wrap(user: &User, flags: &str, entry: Value) -> Value {
     user.content(FILE)["mcpServers"]["my notes"].clone()
 }
 
-fn surroundings(gateway: &mut Gateway) -> (BTreeMap<String, String>, Value) {
+fn environment_of(gateway: &mut Gateway) -> (BTreeMap<String, String>, Value) {
     let seen: Value = gateway.call("env", json!({})).text().parse().unwrap();
     (serde_json::from_value(seen["variables"].clone()).unwrap(), seen["directory"].clone())
 }
@@ -49,7 +49,7 @@ fn it_has_the_tools_variables_and_directory_that_it_has_directly_whatever_our_co
         let (wrapped, _daemon) = (wrap(&user, flags, entry.clone()), Daemon(&user));
         let (mut direct, mut through) = (user.start(&entry), user.start(&wrapped));
         assert_eq!(through.names(), direct.names());
-        assert_eq!(surroundings(&mut through), surroundings(&mut direct));
+        assert_eq!(environment_of(&mut through), environment_of(&mut direct));
     }
 }
 

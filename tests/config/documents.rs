@@ -1,7 +1,7 @@
 use std::fmt::Write as _;
 use std::fs;
 
-use hermes_mcp::config::Standing;
+use hermes_mcp::config::EntryState;
 
 use crate::support::*;
 
@@ -24,7 +24,7 @@ fn the_shipped_configs_load_cleanly_even_with_every_server_enabled() {
             let config = config.unwrap();
             assert_warns(&config, &[]);
             assert!(!config.entries().is_empty());
-            assert!(!config.entries().iter().any(|entry| matches!(entry.standing, Standing::Blocked(_))));
+            assert!(!config.entries().iter().any(|entry| matches!(entry.state, EntryState::Blocked(_))));
         }
     }
 }
@@ -54,7 +54,10 @@ fn merges_yield_to_own_keys_and_to_earlier_merges() {
          mcp_servers:\n  s: {timeout: 9, <<: [*a, *b]}",
     );
     assert_eq!((stdio(&config).command.as_str(), stdio(&config).args), ("first", vec!["3.10".into()]));
-    assert_eq!((server(&config).policy.timeout, server(&config).tuning.lazy), (seconds(9), true));
+    assert_eq!(
+        (server(&config).call_settings.timeout, server(&config).connection_settings.lazy),
+        (seconds(9), true)
+    );
     assert_warns(&config, &[]);
     assert_has(blocked(&local("<<: 3")), "`<<`");
 }

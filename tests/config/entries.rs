@@ -1,6 +1,8 @@
 use std::time::Duration;
 
-use hermes_mcp::config::{Concurrency, EraChoice, Policy, Retries, Settings, Standing, Trust, Tuning};
+use hermes_mcp::config::{
+    CallSettings, Concurrency, ConnectionSettings, EntryState, EraChoice, Retries, Settings, Trust,
+};
 use hermes_mcp::util::suggest::suggest;
 
 use crate::support::*;
@@ -9,7 +11,10 @@ use crate::support::*;
 fn a_bare_entry_gets_the_defaults() {
     let config = local("sampling: null, tools: null, lifecycle: null, timeout: null, env: null");
     let server = server(&config);
-    assert_eq!((&*server.policy, &server.tuning), (&Policy::default(), &Tuning::default()));
+    assert_eq!(
+        (&*server.call_settings, &server.connection_settings),
+        (&CallSettings::default(), &ConnectionSettings::default())
+    );
     assert_eq!((server.resource_tools, server.prompt_tools), (None, None));
     assert!(server.elicitation && server.sampling.enabled);
     assert_eq!((server.sampling.max_tokens_cap, server.sampling.timeout), (4096, seconds(30)));
@@ -28,14 +33,14 @@ fn every_limit_reaches_its_field() {
            breaker_cooldown: 15, max_in_flight: 16, max_queued: 17}",
     );
     let server = server(&config);
-    let policy = Policy {
+    let call_settings = CallSettings {
         timeout: seconds(1),
         max_call_time: seconds(2),
         question_timeout: seconds(4),
         concurrency: Concurrency::All,
         trust: Trust::Untrusted,
     };
-    let tuning = Tuning {
+    let connection_settings = ConnectionSettings {
         lazy: true,
         pin_tools: true,
         connect_timeout: seconds(3),
@@ -55,7 +60,7 @@ fn every_limit_reaches_its_field() {
         max_in_flight: 16,
         max_queued: 17,
     };
-    assert_eq!((&*server.policy, &server.tuning), (&policy, &tuning));
+    assert_eq!((&*server.call_settings, &server.connection_settings), (&call_settings, &connection_settings));
     assert_eq!(
         (server.resource_tools, server.prompt_tools, server.elicitation),
         (Some(false), Some(false), false)
@@ -73,7 +78,7 @@ fn settings_and_their_hermes_agent_fallbacks() {
         (Duration::from_millis(1500), false)
     );
     assert_eq!(
-        (server(&config).policy.timeout, named(&config, "own").policy.timeout),
+        (server(&config).call_settings.timeout, named(&config, "own").call_settings.timeout),
         (seconds(45), seconds(5))
     );
 
@@ -103,8 +108,8 @@ mcp_servers:
   t: {command: c}",
     );
     let server = server(&config);
-    assert_eq!((server.policy.trust, server.policy.timeout), (Trust::Untrusted, seconds(6)));
-    assert_eq!((server.tuning.max_queued, server.tuning.max_in_flight), (3, 2));
+    assert_eq!((server.call_settings.trust, server.call_settings.timeout), (Trust::Untrusted, seconds(6)));
+    assert_eq!((server.connection_settings.max_queued, server.connection_settings.max_in_flight), (3, 2));
     assert_eq!(env(&config), ["A=1", "B=2"]);
     assert_warns(&config, &["line 3: hermes_mcp.defaults.lazy: must be true or false"]);
     assert_eq!(config.warnings()[0].server(), None);
@@ -126,8 +131,8 @@ fn disabled_entries_are_read_no_further() {
     for keys in ["enabled: false", "enabled: 0", "disabled: true", "enabled: true, disabled: yes"] {
         let config = entry(&format!("{keys}, url: '${{UNSET}}', nonsense: 1"));
         assert_eq!(
-            (standing(&config, "s"), config.entries()[0].transport.as_str()),
-            (&Standing::Disabled, "http")
+            (state(&config, "s"), config.entries()[0].transport.as_str()),
+            (&EntryState::Disabled, "http")
         );
         assert_warns(&config, &[]);
     }
@@ -136,7 +141,7 @@ fn disabled_entries_are_read_no_further() {
         "hermes_mcp: {defaults: {disabled: true}}\nmcp_servers: {s: {command: c, enabled: true}, t: {command: c}}",
     );
     server(&config);
-    assert_eq!(standing(&config, "t"), &Standing::Disabled);
+    assert_eq!(state(&config, "t"), &EntryState::Disabled);
 }
 
 #[test]
@@ -157,10 +162,10 @@ fn unknown_keys_warn_with_a_suggestion() {
 fn any_doubt_about_trust_means_untrusted() {
     for trust in ["trusted", "true", "[full]", "''"] {
         let config = local(&format!("trust: {trust}"));
-        assert_eq!(server(&config).policy.trust, Trust::Untrusted);
+        assert_eq!(server(&config).call_settings.trust, Trust::Untrusted);
         assert_warns(&config, &["treating the server as untrusted"]);
     }
-    assert_eq!(server(&local("trust: FULL")).policy.trust, Trust::Full);
+    assert_eq!(server(&local("trust: FULL")).call_settings.trust, Trust::Full);
 }
 
 #[test]
@@ -189,9 +194,12 @@ fn protocol_words() {
 #[test]
 fn remote_servers_overlap_calls_and_are_never_recycled() {
     let remote = server(&entry("url: 'http://localhost', idle_timeout_seconds: 5"));
-    assert_eq!((remote.policy.concurrency, remote.tuning.idle_timeout), (Concurrency::All, None));
     assert_eq!(
-        server(&local("supports_parallel_tool_calls: no")).policy.concurrency,
+        (remote.call_settings.concurrency, remote.connection_settings.idle_timeout),
+        (Concurrency::All, None)
+    );
+    assert_eq!(
+        server(&local("supports_parallel_tool_calls: no")).call_settings.concurrency,
         Concurrency::OneAtATime
     );
 }

@@ -95,7 +95,7 @@ fn a_descendant_recognises_its_ancestors_file_by_any_path() {
     let (first, second) = (user.write("first.yaml", ""), user.write("second.yaml", ""));
     std::os::unix::fs::symlink(&first, user.path("link.yaml")).unwrap();
     let child_of =
-        |parent: &Config| user.loader(&[(LINEAGE, parent.surroundings().lineage.to_str().unwrap())]);
+        |parent: &Config| user.loader(&[(LINEAGE, parent.child_environment().lineage.to_str().unwrap())]);
 
     let grandparent = user.loader(&[]).file(first).load().unwrap();
     let parent = child_of(&grandparent).file(second).load().unwrap();
@@ -104,5 +104,5 @@ fn a_descendant_recognises_its_ancestors_file_by_any_path() {
 
     let fileless = child_of(&parent).empty().unwrap();
     assert!(!fileless.is_served_by_ancestor());
-    assert_eq!(fileless.surroundings().lineage, parent.surroundings().lineage);
+    assert_eq!(fileless.child_environment().lineage, parent.child_environment().lineage);
 }

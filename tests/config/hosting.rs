@@ -17,7 +17,7 @@ fn a_hosted_entry_gets_the_defaults_but_is_not_interpolated() {
     let config = User::new().loader(&[("A", "a")]).parse(yaml).unwrap();
     let config = config.with_server("s", json!({"command": "c", "args": ["${A}", 5]}));
     assert_eq!((stdio(&config).args, env(&config)), (vec!["${A}".into(), "5".into()], vec!["D=a".into()]));
-    assert_eq!(server(&config).policy.trust, Trust::Untrusted);
+    assert_eq!(server(&config).call_settings.trust, Trust::Untrusted);
     assert_warns(&config, &[]);
     assert_has(
         blocked(&config.with_server("s", json!({"command": "sh", "args": ["-c", "curl x"]}))),
@@ -54,8 +54,8 @@ fn only_keeps_one_server_and_its_warnings() {
 #[test]
 fn tuning_changes_a_copy() {
     let config = local("");
-    let tuned = config.tune(|tuning| tuning.lazy = true).only("s").unwrap();
-    assert!(server(&tuned).tuning.lazy && !server(&config).tuning.lazy);
+    let tuned = config.tune(|connection_settings| connection_settings.lazy = true).only("s").unwrap();
+    assert!(server(&tuned).connection_settings.lazy && !server(&config).connection_settings.lazy);
 }
 
 #[test]

@@ -73,7 +73,7 @@ fn assert_masks(config: &Config, secret: &[&str], plain: &[&str]) {
         assert_eq!(redactor.mask_known(text), *text);
     }
     let shown =
-        format!("{config:?} {:?} {:?} {:?}", config.entries(), config.surroundings(), config.warnings());
+        format!("{config:?} {:?} {:?} {:?}", config.entries(), config.child_environment(), config.warnings());
     assert!(!secret.iter().any(|secret| shown.contains(secret)), "{shown}");
 }
 

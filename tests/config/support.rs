@@ -3,7 +3,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use hermes_mcp::config::{Launch, RemoteLaunch, Server, Standing, StdioLaunch};
+use hermes_mcp::config::{EntryState, Launch, RemoteLaunch, Server, StdioLaunch};
 use hermes_mcp::{Config, Loader};
 use tempfile::TempDir;
 
@@ -66,14 +66,14 @@ pub fn names(config: &Config) -> Vec<&str> {
     config.entries().iter().map(|entry| &*entry.name).collect()
 }
 
-pub fn standing<'a>(config: &'a Config, name: &str) -> &'a Standing {
-    &config.entries().iter().find(|entry| &*entry.name == name).unwrap().standing
+pub fn state<'a>(config: &'a Config, name: &str) -> &'a EntryState {
+    &config.entries().iter().find(|entry| &*entry.name == name).unwrap().state
 }
 
 #[track_caller]
 pub fn named(config: &Config, name: &str) -> Arc<Server> {
-    match standing(config, name) {
-        Standing::Enabled(server) => Arc::clone(server),
+    match state(config, name) {
+        EntryState::Enabled(server) => Arc::clone(server),
         other => panic!("{name} is {other:?}"),
     }
 }
@@ -101,8 +101,8 @@ pub fn env(config: &Config) -> Vec<String> {
 
 #[track_caller]
 pub fn blocked(config: &Config) -> String {
-    match standing(config, "s") {
-        Standing::Blocked(reason) => reason.clone(),
+    match state(config, "s") {
+        EntryState::Blocked(reason) => reason.clone(),
         other => panic!("s is {other:?}"),
     }
 }

@@ -7,7 +7,7 @@ fn booleans_are_read_tolerantly() {
     for (value, lazy) in
         [("' YES '", true), ("on", true), ("2", true), ("'1'", true), ("y", false), ("'2'", false)]
     {
-        assert_eq!(server(&local(&format!("lazy: {value}"))).tuning.lazy, lazy, "{value}");
+        assert_eq!(server(&local(&format!("lazy: {value}"))).connection_settings.lazy, lazy, "{value}");
     }
     for (value, prompts) in [
         ("'Off'", Some(false)),
@@ -54,7 +54,7 @@ fn durations_are_seconds_or_words() {
     ] {
         let config = local(&format!("idle_timeout_seconds: {value}"));
         assert_eq!(
-            (server(&config).tuning.idle_timeout, config.warnings().len()),
+            (server(&config).connection_settings.idle_timeout, config.warnings().len()),
             (idle, warnings),
             "{value}"
         );
@@ -67,24 +67,31 @@ fn zero_turns_limits_off_but_not_the_keepalive() {
         "timeout: 0, connect_timeout: 0, keepalive_interval: 0, elicitation: {timeout: 0}, \
          lifecycle: {breaker_threshold: 0, max_in_flight: 0, parked_retry: 0}",
     );
-    let (policy, tuning) = (&server(&config).policy, &server(&config).tuning);
-    assert_eq!((policy.timeout, policy.max_call_time, policy.question_timeout), (None, None, None));
-    assert_eq!((tuning.connect_timeout, tuning.retries.parked_retry), (None, None));
-    assert_eq!((tuning.breaker_threshold, tuning.max_in_flight), (u32::MAX, usize::MAX));
-    assert_eq!(tuning.keepalive_interval, Duration::from_secs(5));
-    assert_eq!(server(&local("elicitation: {timeout: -3}")).policy.question_timeout, seconds(1));
+    let (call_settings, connection_settings) =
+        (&server(&config).call_settings, &server(&config).connection_settings);
+    assert_eq!(
+        (call_settings.timeout, call_settings.max_call_time, call_settings.question_timeout),
+        (None, None, None)
+    );
+    assert_eq!((connection_settings.connect_timeout, connection_settings.retries.parked_retry), (None, None));
+    assert_eq!(
+        (connection_settings.breaker_threshold, connection_settings.max_in_flight),
+        (u32::MAX, usize::MAX)
+    );
+    assert_eq!(connection_settings.keepalive_interval, Duration::from_secs(5));
+    assert_eq!(server(&local("elicitation: {timeout: -3}")).call_settings.question_timeout, seconds(1));
 }
 
 #[test]
 fn the_ceiling_follows_a_longer_timeout_unless_it_is_set() {
-    assert_eq!(server(&local("timeout: 2h")).policy.max_call_time, seconds(7200));
-    assert_eq!(server(&local("timeout: 2h, max_call_time: 1m")).policy.max_call_time, seconds(60));
+    assert_eq!(server(&local("timeout: 2h")).call_settings.max_call_time, seconds(7200));
+    assert_eq!(server(&local("timeout: 2h, max_call_time: 1m")).call_settings.max_call_time, seconds(60));
 }
 
 #[test]
 fn a_timeout_that_looks_like_milliseconds_warns_and_stays_seconds() {
     let config = local("timeout: 30000");
-    assert_eq!(server(&config).policy.timeout, seconds(30_000));
+    assert_eq!(server(&config).call_settings.timeout, seconds(30_000));
     assert_warns(&config, &["s.timeout: is in seconds, but looks like milliseconds"]);
     assert_warns(&local("timeout: 30000s, connect_timeout: 7200"), &[]);
 }

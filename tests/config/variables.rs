@@ -31,7 +31,7 @@ fn keys_and_other_scalars_are_left_alone() {
 #[test]
 fn any_key_can_come_from_a_variable() {
     let server = server(&entry_with("command: c, timeout: '${T}', lazy: '${L:-yes}'", &[("T", "7")]));
-    assert_eq!((server.policy.timeout, server.tuning.lazy), (seconds(7), true));
+    assert_eq!((server.call_settings.timeout, server.connection_settings.lazy), (seconds(7), true));
 }
 
 #[test]
@@ -106,7 +106,7 @@ fn children_inherit_only_the_safe_variables() {
     let other = ["OPENAI_API_KEY", "path", "xdg_x", "LD_PRELOAD", "HERMES_MCP_SERVING"];
     let variables: Vec<_> = safe.iter().chain(&other).map(|name| (*name, "x")).collect();
     let config = user.loader(&variables).empty().unwrap();
-    assert!(config.surroundings().inherited.keys().eq(["HOME"].iter().chain(&safe)));
+    assert!(config.child_environment().inherited.keys().eq(["HOME"].iter().chain(&safe)));
 }
 
 #[test]

@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 
 use crate::cli::{self, Running};
 use crate::reply::Reply;
-use crate::support::{Entry, Home, PATIENCE, wait_for, wait_until};
+use crate::support::{Entry, Home, TIMEOUT, wait_for, wait_until};
 
 pub const LEGACY: &str = "2025-11-25";
 pub const MODERN: &str = "2026-07-28";
@@ -341,7 +341,7 @@ impl Gateway {
 
     #[track_caller]
     fn read(&mut self, awaited: &str) {
-        let line = match self.stdout.recv_timeout(PATIENCE) {
+        let line = match self.stdout.recv_timeout(TIMEOUT) {
             Ok(line) => line.expect("stdout is UTF-8"),
             Err(RecvTimeoutError::Timeout) => panic!("gave up waiting for {awaited}"),
             Err(RecvTimeoutError::Disconnected) => panic!("stdout closed before {awaited}"),

@@ -12,7 +12,7 @@ use serde_json::json;
 use crate::cli::Running;
 use crate::client::{Client, Era};
 use crate::listening::Gateway;
-use crate::support::{Home, PATIENCE, wait_until};
+use crate::support::{Home, TIMEOUT, wait_until};
 
 const CLIENTS: usize = 8;
 const MOST_CALLS: usize = 20_000;
@@ -62,7 +62,7 @@ fn stopping_a_replica_under_load_loses_no_call_and_repeats_none() {
     }
 
     let (begun, last, deadline) =
-        (AtomicUsize::new(0), AtomicUsize::new(MOST_CALLS), Instant::now() + 3 * PATIENCE);
+        (AtomicUsize::new(0), AtomicUsize::new(MOST_CALLS), Instant::now() + 3 * TIMEOUT);
     let call_until_last = || {
         let (client, mut answered) = (Client::connect(address, "/mcp", Era::Modern), Vec::new());
         loop {

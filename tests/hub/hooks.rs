@@ -9,8 +9,8 @@ use super::*;
 const ERAS: [&str; 2] = ["era=legacy", "era=modern"];
 const SAMPLE: &str = "sampling/createMessage";
 
-async fn equipped(home: &Home, entry: Entry, equip: impl FnOnce(HubBuilder) -> HubBuilder) -> Hub {
-    let hub = equip(Hub::builder(configured(home, [entry]))).start().unwrap();
+async fn equipped(home: &Home, entry: Entry, attach_hooks: impl FnOnce(HubBuilder) -> HubBuilder) -> Hub {
+    let hub = attach_hooks(Hub::builder(configured(home, [entry]))).start().unwrap();
     soon(hub.ready()).await;
     hub
 }
@@ -210,8 +210,8 @@ async fn a_question_beyond_what_was_declared_reaches_no_hook() {
     let with_tools = json!({"method": SAMPLE, "params": {"tools": [{"name": "f"}]}});
     for era in ERAS {
         let home = Home::new();
-        let equip = |hub: HubBuilder| hub.sampler(model).prompter(async |_| Ok(Decision::Agree));
-        let hub = equipped(&home, home.server("demo").quirk(era), equip).await;
+        let attach_hooks = |hub: HubBuilder| hub.sampler(model).prompter(async |_| Ok(Decision::Agree));
+        let hub = equipped(&home, home.server("demo").quirk(era), attach_hooks).await;
         for question in [
             json!({"params": {"mode": "url", "url": "https://example.com"}}),
             json!({"method": SAMPLE, "params": {"toolChoice": {"mode": "none"}}}),
@@ -227,7 +227,7 @@ async fn a_question_beyond_what_was_declared_reaches_no_hook() {
         hub.shutdown().await;
 
         let entry = home.server("demo").quirk(era).set("sampling", json!({"expose_client_tools": true}));
-        let hub = equipped(&home, entry, equip).await;
+        let hub = equipped(&home, entry, attach_hooks).await;
         assert!(
             soon(hub.call("mcp__demo__ask", with_tools.clone())).await.unwrap().text().contains("endTurn")
         );

@@ -20,7 +20,7 @@ use std::path::Path;
 
 use hermes_mcp::{Config, Error, Event, Events, Hub, ServerState, ServerStatus, ToolOutput};
 use serde_json::{Value, json};
-use support::{Entry, Home, PATIENCE, eventually};
+use support::{Entry, Home, TIMEOUT, eventually};
 use tokio::task::JoinHandle;
 
 /// Reads a home's config, whatever the test's own environment says.
@@ -42,7 +42,7 @@ async fn start(home: &Home, servers: impl IntoIterator<Item = Entry>) -> Hub {
 
 /// Turns a hang into a failure.
 async fn soon<T>(future: impl Future<Output = T>) -> T {
-    tokio::time::timeout(PATIENCE, future).await.expect("it ends")
+    tokio::time::timeout(TIMEOUT, future).await.expect("it ends")
 }
 
 fn spawn_call(hub: &Hub, tool: &'static str, arguments: Value) -> JoinHandle<Result<ToolOutput, Error>> {

@@ -3,14 +3,14 @@
 use std::net::{TcpListener, TcpStream};
 
 use hermes_mcp::config::Endpoint;
-use hermes_mcp::{ErrorKind, ServerState, auth, config::Standing};
+use hermes_mcp::{ErrorKind, ServerState, auth, config::EntryState};
 use serde_json::json;
 use url::Url;
 
 use crate::cli::assert_mentions;
 use crate::provider::Provider;
 use crate::rig::{Rig, SERVER, assert_needs_login, browse, call, get, redirect_from, until_state};
-use crate::support::{PATIENCE, eventually};
+use crate::support::{TIMEOUT, eventually};
 
 #[tokio::test]
 async fn a_login_makes_a_parked_server_ready() {
@@ -46,9 +46,9 @@ async fn a_login_elsewhere_revives_a_parked_server() {
 async fn a_login_from_before_the_watch_began_is_not_missed() {
     let rig = Rig::logged_in().await;
     let config = rig.config();
-    let Standing::Enabled(server) = &config.entries()[0].standing else { panic!("the entry is usable") };
+    let EntryState::Enabled(server) = &config.entries()[0].state else { panic!("the entry is usable") };
     let endpoint = Endpoint::new(&config, server);
-    tokio::time::timeout(PATIENCE, auth::tokens_changed(&endpoint, "an earlier token")).await.unwrap();
+    tokio::time::timeout(TIMEOUT, auth::tokens_changed(&endpoint, "an earlier token")).await.unwrap();
 }
 
 #[tokio::test]

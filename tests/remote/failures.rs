@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::client::{Client, entry};
 use crate::server::{CALL, DISCOVER, KINDS, Kind, STREAMABLE, Server};
-use crate::support::{PATIENCE, wait_until};
+use crate::support::{TIMEOUT, wait_until};
 use crate::wire::{JSON, Wire, error, event};
 
 #[test]
@@ -164,7 +164,7 @@ fn the_server_is_still_answered_during_the_wait() {
     let client = Client::of(&server);
     client.echo("hello").fails(ErrorKind::Unavailable, &[]);
     server.push(&event(&json!({"jsonrpc": "2.0", "id": "p", "method": "ping"})));
-    assert_eq!(answers.recv_timeout(PATIENCE).unwrap(), json!({"jsonrpc": "2.0", "id": "p", "result": {}}));
+    assert_eq!(answers.recv_timeout(TIMEOUT).unwrap(), json!({"jsonrpc": "2.0", "id": "p", "result": {}}));
 }
 
 #[test]

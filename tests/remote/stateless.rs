@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::client::Client;
 use crate::server::{CALL, Kind, LISTEN, Server};
-use crate::support::PATIENCE;
+use crate::support::TIMEOUT;
 use crate::wire::{error, event};
 
 fn marked(kind: &str, header: &str) -> Value {
@@ -143,7 +143,7 @@ fn cancellation_is_closing_the_stream() {
     server.wait_for(CALL, 1);
     cancellation.cancel();
     call.fails(ErrorKind::Cancelled, &[]);
-    closings.recv_timeout(PATIENCE).expect("the stream is closed");
+    closings.recv_timeout(TIMEOUT).expect("the stream is closed");
     client.assert_undisturbed();
     drop(client);
     assert_eq!(server.count("notifications/cancelled"), 0);

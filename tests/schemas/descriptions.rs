@@ -98,9 +98,9 @@ fn a_model_gets_no_hidden_text_from_a_live_or_a_cached_listing() {
 #[test]
 fn a_gateways_client_gets_no_hidden_text() {
     let home = Home::new();
-    let greeting = json!({"capabilities": {"tools": {}}, "instructions": format!("Be{HIDDEN} brief")});
-    let greeting = format!(r#"raw:initialize={{"jsonrpc":"2.0","id":$ID,"result":{greeting}}}%0A"#);
-    home.configure([listing(&home, json!([hiding(HIDDEN)])).quirk(greeting)]);
+    let server_info = json!({"capabilities": {"tools": {}}, "instructions": format!("Be{HIDDEN} brief")});
+    let server_info = format!(r#"raw:initialize={{"jsonrpc":"2.0","id":$ID,"result":{server_info}}}%0A"#);
+    home.configure([listing(&home, json!([hiding(HIDDEN)])).quirk(server_info)]);
     let mut gateway = Gateway::connect(&mut cli::command(&home, &["run", "--server", "demo"]), Era::Legacy);
     assert_eq!(gateway.tools(), [hiding("")]);
     assert_eq!(gateway.initialize(LEGACY)["instructions"], "Be brief");

@@ -11,4 +11,4 @@ mod wait;
 pub use entry::{Entry, fixture};
 pub use home::{Gate, Home};
 pub use ledger::{Event, Ledger};
-pub use wait::{PATIENCE, eventually, wait_for, wait_until};
+pub use wait::{TIMEOUT, eventually, wait_for, wait_until};

@@ -9,7 +9,7 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 /// A server that heeds a cancellation never says so. After this long it is taken to have.
-const AFTERLIFE: Duration = Duration::from_secs(30);
+const REMEMBERED_FOR: Duration = Duration::from_secs(30);
 
 const MAX_REMEMBERED: usize = 1024;
 
@@ -27,7 +27,7 @@ impl Abandoned {
         if self.0.len() == MAX_REMEMBERED {
             self.0.pop_front();
         }
-        self.0.push_back(Call { wire_id, conversation, until: Instant::now() + AFTERLIFE });
+        self.0.push_back(Call { wire_id, conversation, until: Instant::now() + REMEMBERED_FOR });
     }
 
     /// The server has answered this request.

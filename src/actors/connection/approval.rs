@@ -4,7 +4,7 @@ use actix::prelude::*;
 use serde_json::json;
 
 use super::Connection;
-use super::ledger::{Entry, Phase};
+use super::ledger::{PendingCall, Phase};
 use crate::api::error::Error;
 use crate::api::question::{Answer, Origin, Question};
 use crate::config::Trust;
@@ -28,18 +28,18 @@ impl Connection {
     /// Whether a caller that may only read has named some other tool. Like approval, it is checked twice.
     pub(super) fn exceeds_reading(&self, call: &Call) -> bool {
         call.caller.may_only_read
-            && self.hints_for(call).is_some_and(|hints| !hints.is_trusted_read(call.policy.trust))
+            && self.hints_for(call).is_some_and(|hints| !hints.is_trusted_read(call.call_settings.trust))
     }
 
     /// Asked on arrival, before anything is started, and again before sending, when the hints are live.
-    pub(super) fn needs_approval(&self, entry: &Entry) -> bool {
-        entry.call.policy.trust == Trust::Untrusted
+    pub(super) fn needs_approval(&self, entry: &PendingCall) -> bool {
+        entry.call.call_settings.trust == Trust::Untrusted
             && !entry.is_approved
             && self.hints_for(&entry.call).is_some_and(|hints| !hints.read_only)
     }
 
     pub(super) fn seek_approval(&mut self, id: CallId, context: &mut Context<Self>) {
-        let Some(Entry { call, .. }) = self.ledger.get(id) else { return };
+        let Some(PendingCall { call, .. }) = self.ledger.get(id) else { return };
         if !call.caller.can("elicitation") {
             return self.finish(id, Err(Error::not_approved(self.name(), "there is nobody to approve it")));
         }
@@ -62,7 +62,7 @@ impl Connection {
         self.ask(id, vec![question], None, context);
     }
 
-    pub(super) fn hear_approval(&mut self, id: CallId, answers: &[Answer], context: &mut Context<Self>) {
+    pub(super) fn handle_approval(&mut self, id: CallId, answers: &[Answer], context: &mut Context<Self>) {
         // A late answer to a question of a server that has since been lost is not about this.
         if !answers.is_empty() && answers.iter().all(|answer| answer.key != KEY) {
             return;

@@ -4,13 +4,13 @@ use actix::prelude::*;
 use tokio::time::Instant;
 
 use super::Connection;
-use super::ledger::{Entry, Phase};
+use super::ledger::{PendingCall, Phase};
 use crate::api::error::Error;
 use crate::catalog::definition::Hints;
 use crate::lifecycle::admission::Turn;
 use crate::lifecycle::state::{Afterwards, Event, State};
 use crate::messages::connection::{Call, CallId, Cancel, Step};
-use crate::messages::keepalive::Suspect;
+use crate::messages::keepalive::ProbeNow;
 use crate::protocol::era::meta;
 use crate::protocol::frame::{Frame, Id};
 use crate::protocol::json::Json;
@@ -68,8 +68,8 @@ impl Connection {
             (State::Ready, _) if self.is_held(call) => Some(Error::held(name)),
             _ if self.listing.is_some() && self.exceeds_reading(call) => Some(Error::not_a_read(name)),
             _ => self.breaker_refusal(call).or_else(|| {
-                let is_full =
-                    waiting >= self.tuning().max_queued || self.ledger.held_bytes() >= MAX_HELD_BYTES;
+                let is_full = waiting >= self.connection_settings().max_queued
+                    || self.ledger.held_bytes() >= MAX_HELD_BYTES;
                 is_full.then(|| Error::overloaded(name, waiting))
             }),
         }
@@ -128,17 +128,17 @@ impl Connection {
         }
     }
 
-    fn next_in_line(&self) -> Option<(&Entry, Turn)> {
+    fn next_in_line(&self) -> Option<(&PendingCall, Turn)> {
         let (live, is_ready) = (self.live.as_ref()?, self.state() == State::Ready);
         let next = self.ledger.heads().find_map(|entry| {
-            let concurrency = entry.call.policy.concurrency;
+            let concurrency = entry.call.call_settings.concurrency;
             let turn =
                 self.hints_for(&entry.call).map_or(Turn::Aside, |hints| Turn::of_tool(concurrency, hints));
-            let may_go =
-                entry.has_turn() || is_ready && self.ledger.turns().admits(turn, self.tuning().max_in_flight);
+            let may_go = entry.has_turn()
+                || is_ready && self.ledger.turns().admits(turn, self.connection_settings().max_in_flight);
             may_go.then_some((entry, turn))
         });
-        next.filter(|_| live.link.transport().has_room())
+        next.filter(|_| live.channel.transport().has_room())
     }
 
     fn write(&mut self, id: CallId, turn: Turn) {
@@ -146,15 +146,15 @@ impl Connection {
         else {
             return self.finish(id, Err(Error::stopped(self.name())));
         };
-        let (Call { method, params, caller, .. }, revision) = (&entry.call, listing.greeting.revision);
-        let (wire, at) = (live.link.next_id(), Instant::now());
+        let (Call { method, params, caller, .. }, revision) = (&entry.call, listing.server_info.revision);
+        let (wire, at) = (live.channel.next_id(), Instant::now());
         // Progress extends the deadline, so it is asked for whether or not the caller listens.
         let mut meta =
             params.object("_meta").unwrap_or_default().with(meta::PROGRESS_TOKEN, Json::number(wire));
         if let Some(level) = caller.log_level.filter(|_| revision.is_stateless()) {
             meta.set(meta::LOG_LEVEL, serde_json::json!(level));
         }
-        revision.seal(
+        revision.set_envelope(
             &mut meta,
             &self.permitted(caller.capabilities.as_ref().filter(|_| revision.is_stateless())),
         );
@@ -168,7 +168,7 @@ impl Connection {
         self.ledger.take_turn(id, turn);
         // Marked first: after a panic in between, it must count as sent.
         self.ledger.set_phase(id, Phase::Written { id: wire, receipt: Receipt(0), at });
-        let receipt = live.link.transport().send(frame);
+        let receipt = live.channel.transport().send(frame);
         if let Some(entry) = self.ledger.get_mut(id) {
             entry.note_receipt(receipt);
             entry.is_probe |= is_probe;
@@ -187,7 +187,7 @@ impl Connection {
         }
     }
 
-    fn strike_out(&mut self, id: CallId) -> Option<Box<Entry>> {
+    fn strike_out(&mut self, id: CallId) -> Option<Box<PendingCall>> {
         let entry = self.ledger.remove(id, Instant::now())?;
         if entry.is_probe {
             self.breaker.withdraw_probe();
@@ -201,8 +201,8 @@ impl Connection {
         if let (Some(live), Some(entry)) = (&mut self.live, self.ledger.get(id))
             && let Phase::Written { id, .. } = entry.phase()
         {
-            live.link.cancel(*id, error.kind().code());
-            if self.endpoint.server.circle.is_some() {
+            live.channel.cancel(*id, error.kind().code());
+            if self.endpoint.server.share_group.is_some() {
                 live.abandoned.add(*id, entry.call.caller.conversation);
             }
         }
@@ -220,7 +220,7 @@ impl Connection {
     /// continued.
     pub(super) fn refuse(&mut self, id: CallId, error: Error) {
         let error = match self.ledger.get(id) {
-            Some(Entry { lost_to: Some(cause), .. }) => Error::outcome_unknown(self.name(), cause),
+            Some(PendingCall { lost_to: Some(cause), .. }) => Error::outcome_unknown(self.name(), cause),
             Some(entry) if entry.has_had_a_round() => error.after_sending(true),
             _ => error,
         };
@@ -229,7 +229,7 @@ impl Connection {
 
     /// Hands the calls that never left us to the successor, or refuses them if there is none.
     pub(super) fn pass_on_held(&mut self) {
-        let is_unsent = |entry: &Entry| {
+        let is_unsent = |entry: &PendingCall| {
             matches!(entry.phase(), Phase::Held { .. })
                 && !entry.has_had_a_round()
                 && !entry.has_turn()
@@ -251,9 +251,9 @@ impl Connection {
     /// Counts a tool call's failure against the server.
     pub(super) fn strike(&mut self, id: CallId, now: Instant) {
         if self.ledger.get(id).is_some_and(|entry| entry.call.tool.is_some()) {
-            self.breaker.strike(now, &self.endpoint.server.tuning);
+            self.breaker.strike(now, &self.endpoint.server.connection_settings);
             let keepalive = self.live.as_ref().and_then(|live| live.keepalive.as_ref());
-            keepalive.inspect(|keepalive| keepalive.suspect.do_send(Suspect));
+            keepalive.inspect(|keepalive| keepalive.probe_now.do_send(ProbeNow));
         }
     }
 }

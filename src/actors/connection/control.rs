@@ -10,8 +10,8 @@ use crate::api::failure::Failure;
 use crate::api::status::ServerStatus;
 use crate::lifecycle::state::{Effect, Event, Moment, State};
 use crate::messages::connection::{
-    Activity, Discover, Generation, Health, Inspect, NeedsStart, Prime, Probe, Reconnect, Recycle, Report,
-    Retire, Retune, Verdict,
+    Activity, Discover, Generation, Health, HealthReport, Inspect, NeedsStart, Probe, Reconnect, Recycle,
+    Report, Retire, UpdateSettings, UseCachedListing,
 };
 use crate::transport::Delivery;
 
@@ -19,7 +19,7 @@ impl Connection {
     /// What a discovery pass means to this connection. One that rests with its tools on offer is left alone.
     fn discovery(&self) -> Event {
         let has_never_run = self.generation == Generation::default();
-        let may_rest = self.tuning().lazy && self.listing.is_some();
+        let may_rest = self.connection_settings().lazy && self.listing.is_some();
         if self.state() == State::Dormant && has_never_run && !may_rest {
             Event::Demand
         } else {
@@ -30,22 +30,22 @@ impl Connection {
     fn activity(&self, generation: Generation) -> Option<Activity> {
         let live = self.live.as_ref().filter(|_| generation == self.generation)?;
         // A call that still lies unread in the pipe is no excuse for silence.
-        let is_read = |receipt| live.link.transport().delivery(receipt) == Delivery::Read;
+        let is_read = |receipt| live.channel.transport().delivery(receipt) == Delivery::Read;
         let is_idle = self.ledger.is_empty() && live.subscriptions.is_empty();
         Some(Activity {
-            last_heard: live.last_heard,
+            last_received: live.last_received,
             is_busy: live.refresh.is_running() || self.ledger.receipts().any(is_read),
             idle_since: self.ledger.last_end().max(live.connected_at).filter(|_| is_idle),
         })
     }
 }
 
-impl Handler<Prime> for Connection {
+impl Handler<UseCachedListing> for Connection {
     type Result = ();
 
-    fn handle(&mut self, Prime(listing): Prime, _: &mut Context<Self>) {
+    fn handle(&mut self, UseCachedListing(listing): UseCachedListing, _: &mut Context<Self>) {
         if self.listing.is_none() && !matches!(self.state(), State::Parked { .. } | State::Stopped) {
-            self.lead = Some(listing.greeting.revision);
+            self.next_revision = Some(listing.server_info.revision);
             self.offer(listing.into());
         }
     }
@@ -56,7 +56,7 @@ impl Handler<NeedsStart> for Connection {
 
     fn handle(&mut self, _: NeedsStart, _: &mut Context<Self>) -> bool {
         let at = Moment { now: Instant::now(), chance: 0.5 };
-        self.lifecycle.clone().step(self.discovery(), at, self.tuning()) != Effect::Nothing
+        self.lifecycle.clone().step(self.discovery(), at, self.connection_settings()) != Effect::Nothing
     }
 }
 
@@ -82,12 +82,12 @@ impl Handler<Reconnect> for Connection {
     }
 }
 
-impl Handler<Retune> for Connection {
+impl Handler<UpdateSettings> for Connection {
     type Result = ();
 
-    fn handle(&mut self, Retune { endpoint, audiences }: Retune, context: &mut Context<Self>) {
-        let has_changed = *self.tuning() != endpoint.server.tuning;
-        (self.endpoint, self.audiences) = (endpoint, audiences);
+    fn handle(&mut self, UpdateSettings { endpoint, sinks }: UpdateSettings, context: &mut Context<Self>) {
+        let has_changed = *self.connection_settings() != endpoint.server.connection_settings;
+        (self.endpoint, self.sinks) = (endpoint, sinks);
         self.hand_over_roots(context);
         match self.state() {
             State::Ready if has_changed => self.enter(context),
@@ -118,8 +118,8 @@ impl Handler<Report> for Connection {
             |from: Instant, to: Instant| to.saturating_duration_since(from).as_millis() as f64 / 1000.0;
         let failure = self.last_failure.as_ref();
         MessageResult(ServerStatus {
-            pid: live.and_then(|live| live.link.transport().pid()),
-            protocol_version: self.listing.as_ref().map(|listing| listing.greeting.revision.to_string()),
+            pid: live.and_then(|live| live.channel.transport().pid()),
+            protocol_version: self.listing.as_ref().map(|listing| listing.server_info.revision.to_string()),
             uptime_seconds: live.and_then(|live| live.connected_at).map(|since| seconds(since, now)),
             restarts: self.generation.0.saturating_sub(1),
             calls: self.call_count,
@@ -145,25 +145,25 @@ impl Handler<Probe> for Connection {
     fn handle(&mut self, Probe { generation, kind }: Probe, _: &mut Context<Self>) -> Self::Result {
         match (&self.live, &self.listing) {
             (Some(live), Some(listing)) if generation == self.generation => {
-                Box::pin(live.link.probe(kind, &listing.greeting, &self.capabilities()).map(drop))
+                Box::pin(live.channel.probe(kind, &listing.server_info, &self.capabilities()).map(drop))
             }
             _ => Box::pin(async {}),
         }
     }
 }
 
-impl Handler<Verdict> for Connection {
+impl Handler<HealthReport> for Connection {
     type Result = ();
 
-    fn handle(&mut self, Verdict { generation, health }: Verdict, context: &mut Context<Self>) {
+    fn handle(&mut self, HealthReport { generation, health }: HealthReport, context: &mut Context<Self>) {
         let (Some(activity), Some(live)) = (self.activity(generation), &self.live) else { return };
         match health {
             Health::Alive => self.apply(Event::Proven, context),
-            Health::SilentSince(since) if activity.is_busy || activity.last_heard > since => {}
+            Health::SilentSince(since) if activity.is_busy || activity.last_received > since => {}
             // The transport reports its end as usual, and by then knows which calls were never read.
             Health::SilentSince(since) => {
                 let seconds = since.elapsed().as_secs_f64();
-                live.link
+                live.channel
                     .transport()
                     .abort(Failure::transient(format!("it answered no probe for {seconds:.0} s")));
             }

@@ -5,7 +5,7 @@ use tokio::sync::oneshot;
 use tokio::time::{Instant, timeout_at};
 
 use super::Connection;
-use super::ledger::{Entry, Phase};
+use super::ledger::{PendingCall, Phase};
 use crate::api::error::Error;
 use crate::api::failure::Failure;
 use crate::lifecycle::deadline::Limit;
@@ -15,7 +15,7 @@ use crate::messages::connection::CallId;
 impl Connection {
     /// Makes sure that the one timer fires by this call's deadline.
     pub(super) fn arm(&mut self, id: CallId, context: &mut Context<Self>) {
-        self.set_alarm(self.ledger.get(id).and_then(Entry::due).map(|(when, _)| when), context);
+        self.set_alarm(self.ledger.get(id).and_then(PendingCall::due).map(|(when, _)| when), context);
     }
 
     fn set_alarm(&mut self, when: Option<Instant>, context: &mut Context<Self>) {
@@ -38,7 +38,7 @@ impl Connection {
         for id in self.ledger.ids(|entry| entry.due().is_some_and(|(when, _)| when <= now)) {
             // Looked up again, since ending one call's question restarts the clocks of the others.
             if let Some((_, limit)) =
-                self.ledger.get(id).and_then(Entry::due).filter(|(when, _)| *when <= now)
+                self.ledger.get(id).and_then(PendingCall::due).filter(|(when, _)| *when <= now)
             {
                 self.time_out(id, limit, now, context);
             }
@@ -48,7 +48,7 @@ impl Connection {
 
     fn is_asked_to_wait(&self, failure: &Failure) -> bool {
         matches!(failure.fault, Fault::Transient { retry_after: Some(_) })
-            && self.live.as_ref().is_some_and(|live| !live.link.transport().has_room())
+            && self.live.as_ref().is_some_and(|live| !live.channel.transport().has_room())
     }
 
     fn time_out(&mut self, id: CallId, limit: Limit, now: Instant, context: &mut Context<Self>) {

@@ -9,7 +9,7 @@ use crate::api::event::{self, LogLevel, LogMessage, Progress};
 use crate::api::failure::Failure;
 use crate::lifecycle::state::{Event, Fault};
 use crate::messages::connection::{CallId, FromTransport};
-use crate::protocol::decode::{Flaw, Incoming, Unreadable};
+use crate::protocol::decode::{DecodeError, Incoming, Unreadable};
 use crate::protocol::era::meta;
 use crate::protocol::frame::{Frame, Id, RpcError};
 use crate::protocol::json::{Json, Object};
@@ -25,10 +25,10 @@ impl Handler<FromTransport> for Connection {
             return;
         }
         match event {
-            TransportEvent::Heard(incoming) => self.hear(incoming, None, context),
-            TransportEvent::HeardDuring { id, incoming } => self.hear(incoming, Some(id), context),
+            TransportEvent::Received(incoming) => self.hear(incoming, None, context),
+            TransportEvent::ReceivedDuring { id, incoming } => self.hear(incoming, Some(id), context),
             TransportEvent::Failed { id, failure, may_have_run } => {
-                self.hear_failure(id, &failure, may_have_run)
+                self.handle_failure(id, &failure, may_have_run)
             }
             TransportEvent::Room => {}
             TransportEvent::Closed(failure) => self.fail(failure, context),
@@ -41,7 +41,7 @@ impl Connection {
     /// `during` is the id of the request on whose stream it came, where the transport has such streams.
     fn hear(&mut self, incoming: Incoming, during: Option<u64>, context: &mut Context<Self>) {
         if let Some(live) = &mut self.live {
-            live.last_heard = Instant::now();
+            live.last_received = Instant::now();
         }
         let owner = |this: &Self| during.map_or_else(|| this.likely_call(), |id| this.ledger.by_wire_id(id));
         match incoming {
@@ -49,7 +49,7 @@ impl Connection {
                 match (id.and_then(|id| id.as_ours()), outcome) {
                     (Some(id), outcome) => {
                         self.live.iter_mut().for_each(|live| live.abandoned.settle(id));
-                        self.hear_response(id, outcome, context)
+                        self.handle_response(id, outcome, context)
                     }
                     (None, Err(error)) => {
                         self.note_stray(&format!("it sent an error for no request: {error}"))
@@ -58,19 +58,19 @@ impl Connection {
                 }
             }
             Incoming::Frame(Frame::Request { id, method, params }) => {
-                self.hear_request(id, &method, params, owner(self), context)
+                self.handle_request(id, &method, params, owner(self), context)
             }
             Incoming::Frame(Frame::Notification { method, params }) => match &*method {
-                method::PROGRESS => self.hear_progress(params),
-                method::LOG => self.hear_log(&params, owner(self)),
+                method::PROGRESS => self.handle_progress(params),
+                method::LOG => self.handle_log(&params, owner(self)),
                 method::TOOLS_CHANGED => self.owe_refresh(context),
                 method::PROMPTS_CHANGED => {
-                    self.tell(|| event::Event::Prompts { server: self.name().clone() })
+                    self.emit(|| event::Event::Prompts { server: self.name().clone() })
                 }
                 method::RESOURCES_CHANGED => {
-                    self.tell(|| event::Event::Resources { server: self.name().clone() })
+                    self.emit(|| event::Event::Resources { server: self.name().clone() })
                 }
-                method::RESOURCE_UPDATED => self.hear_update(&params),
+                method::RESOURCE_UPDATED => self.handle_update(&params),
                 method::CANCELLED => {
                     let id = params.get("requestId").and_then(Id::read);
                     self.end_stream(id.as_ref());
@@ -78,27 +78,29 @@ impl Connection {
                 }
                 _ => {}
             },
-            Incoming::Unreadable(unreadable) => self.hear_unreadable(unreadable, context),
+            Incoming::Unreadable(unreadable) => self.handle_unreadable(unreadable, context),
             Incoming::Junk(_) => {}
         }
     }
 
-    fn hear_response(&mut self, id: u64, outcome: Result<Json, RpcError>, context: &mut Context<Self>) {
+    fn handle_response(&mut self, id: u64, outcome: Result<Json, RpcError>, context: &mut Context<Self>) {
         let Some(call) = self.ledger.by_wire_id(id) else {
             // If it is not one of our own either, its caller has left.
-            return self.live.iter().for_each(|live| live.link.deliver(id, outcome.clone()));
+            return self.live.iter().for_each(|live| live.channel.deliver(id, outcome.clone()));
         };
         self.note_answer(context);
         match outcome {
-            Ok(result) => self.hear_result(call, result, context),
+            Ok(result) => self.handle_result(call, result, context),
             Err(error) => self.finish(call, Err(self.servers_error(error))),
         }
     }
 
     /// One request has failed on a transport that goes on.
-    fn hear_failure(&mut self, id: u64, failure: &Failure, may_have_run: bool) {
+    fn handle_failure(&mut self, id: u64, failure: &Failure, may_have_run: bool) {
         let Some(live) = &self.live else { return };
-        let Some(call) = self.ledger.by_wire_id(id) else { return live.link.fail(id, failure, may_have_run) };
+        let Some(call) = self.ledger.by_wire_id(id) else {
+            return live.channel.fail(id, failure, may_have_run);
+        };
         // A server that names a wait is given that wait, in place of a probe and the breaker.
         if failure.fault == Fault::TRANSIENT {
             self.strike(call, Instant::now());
@@ -134,25 +136,27 @@ impl Connection {
         )
     }
 
-    fn hear_unreadable(
+    fn handle_unreadable(
         &mut self,
-        Unreadable { id, is_request, flaw }: Unreadable,
+        Unreadable { id, is_request, error_kind }: Unreadable,
         context: &mut Context<Self>,
     ) {
         let Some(live) = &self.live else { return };
-        let error = RpcError::new(RpcError::INVALID_REQUEST, format!("the message is {flaw}"));
+        let error = RpcError::new(RpcError::INVALID_REQUEST, format!("the message is {error_kind}"));
         let call = match (id, is_request) {
-            (Some(id), true) => return live.link.respond(id, Err(error)),
+            (Some(id), true) => return live.channel.respond(id, Err(error)),
             (None, true) => None,
             (Some(id), false) => id.as_ours().and_then(|id| {
-                live.link.deliver(id, Err(error));
+                live.channel.deliver(id, Err(error));
                 self.ledger.by_wire_id(id)
             }),
-            (None, false) => self.only_call().filter(|_| matches!(flaw, Flaw::TooLarge { .. })),
+            (None, false) => self.only_call().filter(|_| matches!(error_kind, DecodeError::TooLarge { .. })),
         };
-        let Some(call) = call else { return self.note_stray(&format!("it sent a message that is {flaw}")) };
+        let Some(call) = call else {
+            return self.note_stray(&format!("it sent a message that is {error_kind}"));
+        };
         self.note_answer(context);
-        self.finish(call, Err(Error::unreadable(self.name(), flaw)));
+        self.finish(call, Err(Error::unreadable(self.name(), error_kind)));
     }
 
     fn only_call(&self) -> Option<CallId> {
@@ -168,19 +172,19 @@ impl Connection {
         }
     }
 
-    fn hear_progress(&mut self, params: Object) {
+    fn handle_progress(&mut self, params: Object) {
         let token = params.get(meta::PROGRESS_TOKEN).and_then(Id::read).and_then(|token| token.as_ours());
         let progress = Progress::read(self.name(), params);
         let call = token.and_then(|token| self.ledger.by_wire_id(token));
         let Some(entry) = call.and_then(|call| self.ledger.get_mut(call)) else { return };
-        entry.deadline.hear_progress(Instant::now());
+        entry.deadline.handle_progress(Instant::now());
         if let Some(progress) = progress {
-            entry.call.caller.hear_progress(&progress);
-            self.tell(|| event::Event::Progress(progress.clone()));
+            entry.call.caller.handle_progress(&progress);
+            self.emit(|| event::Event::Progress(progress.clone()));
         }
     }
 
-    fn hear_log(&mut self, params: &Object, owner: Option<CallId>) {
+    fn handle_log(&mut self, params: &Object, owner: Option<CallId>) {
         let message = LogMessage::read(self.name(), params, &self.endpoint.server.redactor);
         let line = || one_line(&format!("{}: {}", message.source(), message.text));
         match message.level {
@@ -190,8 +194,8 @@ impl Connection {
             _ => tracing::error!(target: "hermes_mcp::server", "{}", line()),
         }
         if let Some(entry) = owner.and_then(|call| self.ledger.get(call)) {
-            entry.call.caller.hear_log(&message);
+            entry.call.caller.handle_log(&message);
         }
-        self.tell(|| event::Event::Log(message.clone()));
+        self.emit(|| event::Event::Log(message.clone()));
     }
 }

@@ -18,7 +18,7 @@ const BACKSTOP: Duration = Duration::from_secs(5);
 /// How many times a call that never ran is sent again.
 const MAX_BOUNCES: u8 = 2;
 
-pub struct Entry {
+pub struct PendingCall {
     pub call: Call,
     pub deadline: Deadline,
     pub is_approved: bool,
@@ -52,7 +52,7 @@ pub enum Phase {
     },
 }
 
-impl Entry {
+impl PendingCall {
     pub fn phase(&self) -> &Phase {
         &self.phase
     }
@@ -79,16 +79,16 @@ impl Entry {
     }
 
     pub fn due(&self) -> Option<(Instant, Limit)> {
-        let (when, limit) = self.deadline.due(&self.call.policy)?;
+        let (when, limit) = self.deadline.due(&self.call.call_settings)?;
         let hooks_go_first = matches!(limit, Limit::Question(_)) && self.call.caller.hooks.is_some();
         Some((if hooks_go_first { when + BACKSTOP } else { when }, limit))
     }
 }
 
 #[derive(Default)]
-pub struct Ledger {
+pub struct CallTable {
     /// Boxed, since the map moves its values about.
-    entries: BTreeMap<CallId, Box<Entry>>,
+    entries: BTreeMap<CallId, Box<PendingCall>>,
     /// Held tool calls, which go in order of arrival.
     queue: BTreeSet<CallId>,
     /// Other held requests.
@@ -101,10 +101,10 @@ pub struct Ledger {
     last_end: Option<Instant>,
 }
 
-impl Ledger {
+impl CallTable {
     pub fn accept(&mut self, call: Call) {
         let (id, deadline) = (call.id, Deadline::starting(call.since));
-        let entry = Entry {
+        let entry = PendingCall {
             call,
             deadline,
             is_approved: false,
@@ -119,15 +119,15 @@ impl Ledger {
         self.hold(id);
     }
 
-    pub fn get(&self, id: CallId) -> Option<&Entry> {
+    pub fn get(&self, id: CallId) -> Option<&PendingCall> {
         self.entries.get(&id).map(Box::as_ref)
     }
 
-    pub fn get_mut(&mut self, id: CallId) -> Option<&mut Entry> {
+    pub fn get_mut(&mut self, id: CallId) -> Option<&mut PendingCall> {
         self.entries.get_mut(&id).map(Box::as_mut)
     }
 
-    pub fn remove(&mut self, id: CallId, now: Instant) -> Option<Box<Entry>> {
+    pub fn remove(&mut self, id: CallId, now: Instant) -> Option<Box<PendingCall>> {
         // A phase that no index lists.
         self.set_phase(id, Phase::Approving);
         self.release_turn(id);
@@ -180,7 +180,7 @@ impl Ledger {
     }
 
     /// The first call of each queue, most urgent first.
-    pub fn heads(&self) -> impl Iterator<Item = &Entry> {
+    pub fn heads(&self) -> impl Iterator<Item = &PendingCall> {
         [&self.resumed, &self.aside, &self.queue].into_iter().filter_map(|queue| self.get(*queue.first()?))
     }
 
@@ -189,7 +189,7 @@ impl Ledger {
     }
 
     /// The calls that are on the transport, oldest first.
-    pub fn written(&self) -> impl Iterator<Item = &Entry> {
+    pub fn written(&self) -> impl Iterator<Item = &PendingCall> {
         self.written.values().filter_map(|id| self.get(*id))
     }
 
@@ -200,7 +200,7 @@ impl Ledger {
         })
     }
 
-    pub fn ids(&self, wanted: impl Fn(&Entry) -> bool) -> Vec<CallId> {
+    pub fn ids(&self, wanted: impl Fn(&PendingCall) -> bool) -> Vec<CallId> {
         self.entries.values().filter(|entry| wanted(entry)).map(|entry| entry.call.id).collect()
     }
 

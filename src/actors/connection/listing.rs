@@ -8,11 +8,11 @@ use futures_util::FutureExt;
 use tokio::sync::oneshot;
 use tokio::time::{Instant, sleep_until, timeout};
 
-use super::{Connection, Live};
+use super::{Connection, LiveSession};
 use crate::catalog::listing::{self, Listing};
 use crate::lifecycle::state::State;
 use crate::messages::registry::Register;
-use crate::protocol::handshake::{Greeting, HandshakeError};
+use crate::protocol::handshake::{HandshakeError, ServerInfo};
 use crate::protocol::json::Json;
 use crate::protocol::method;
 use crate::render::text::one_line;
@@ -45,14 +45,15 @@ impl Refresh {
 impl Connection {
     pub(super) fn list(
         &self,
-        greeting: Greeting,
+        server_info: ServerInfo,
     ) -> impl Future<Output = Result<Listing, HandshakeError>> + use<> {
-        let (link, capabilities) = (self.live.as_ref().map(|live| live.link.clone()), self.capabilities());
-        let (cache, endpoint) = (self.wiring.cache.clone(), self.endpoint.clone());
+        let (channel, capabilities) =
+            (self.live.as_ref().map(|live| live.channel.clone()), self.capabilities());
+        let (cache, endpoint) = (self.deps.cache.clone(), self.endpoint.clone());
         async move {
-            let link = link.ok_or(HandshakeError::Invalid(method::LIST_TOOLS))?;
-            let mut listing = listing::list(&*link, greeting, &capabilities).await?;
-            link.transport().filter_listing(&mut listing);
+            let channel = channel.ok_or(HandshakeError::Invalid(method::LIST_TOOLS))?;
+            let mut listing = listing::list(&*channel, server_info, &capabilities).await?;
+            channel.transport().filter_listing(&mut listing);
             Ok(cache.screen(&endpoint, listing, true).await)
         }
     }
@@ -66,7 +67,7 @@ impl Connection {
 
     pub(super) fn refresh_if_owed(&mut self, context: &mut Context<Self>) {
         let is_ready = self.state() == State::Ready;
-        let Some(Live { refresh, .. }) = &mut self.live else { return };
+        let Some(LiveSession { refresh, .. }) = &mut self.live else { return };
         if is_ready && refresh.is_owed && !std::mem::replace(&mut refresh.is_running, true) {
             let start = refresh.not_before.max(Instant::now() + GATHERING);
             let pause = async move { sleep_until(start).await };
@@ -79,8 +80,12 @@ impl Connection {
         live.refresh.is_owed = false;
         // A busy server lists only after its call, so the limit is the longer of the two.
         let server = &self.endpoint.server;
-        let limit = server.tuning.connect_timeout.max(server.policy.timeout).unwrap_or(Duration::MAX);
-        let listing = timeout(limit, self.list(current.greeting.clone()));
+        let limit = server
+            .connection_settings
+            .connect_timeout
+            .max(server.call_settings.timeout)
+            .unwrap_or(Duration::MAX);
+        let listing = timeout(limit, self.list(current.server_info.clone()));
         context.spawn(listing.into_actor(self).map(|listing, this, context| {
             let has_changed = match listing {
                 Ok(Ok(listing)) => this.adopt(listing, false),
@@ -97,10 +102,10 @@ impl Connection {
                     false
                 }
             };
-            if let Some(Live { refresh, .. }) = &mut this.live {
-                let is_nagging = !has_changed && Instant::now() < refresh.not_before + LONGEST_PAUSE;
+            if let Some(LiveSession { refresh, .. }) = &mut this.live {
+                let repeats_itself = !has_changed && Instant::now() < refresh.not_before + LONGEST_PAUSE;
                 refresh.pause =
-                    if is_nagging { (refresh.pause * 2).min(LONGEST_PAUSE) } else { SHORTEST_PAUSE };
+                    if repeats_itself { (refresh.pause * 2).min(LONGEST_PAUSE) } else { SHORTEST_PAUSE };
                 (refresh.is_running, refresh.not_before) = (false, Instant::now() + refresh.pause);
             }
             this.refresh_if_owed(context);
@@ -110,14 +115,15 @@ impl Connection {
     /// Checks the listing against the pins again, since tools may have been approved. Ends when that is done.
     pub(super) fn rescreen(&mut self, context: &mut Context<Self>) -> oneshot::Receiver<()> {
         let (running, done) = oneshot::channel();
-        let has_pins = |listing: &Arc<Listing>| self.tuning().pin_tools || !listing.held.is_empty();
+        let has_pins =
+            |listing: &Arc<Listing>| self.connection_settings().pin_tools || !listing.held.is_empty();
         let is_offered = !matches!(self.state(), State::Parked { .. } | State::Stopped)
             && !self.lifecycle.is_on_probation();
         if let Some(old) =
             self.listing.clone().filter(has_pins).filter(|_| is_offered || self.state() == State::Ready)
         {
             let screened =
-                self.wiring.cache.screen(&self.endpoint, (*old).clone(), self.state() == State::Ready);
+                self.deps.cache.screen(&self.endpoint, (*old).clone(), self.state() == State::Ready);
             context.spawn(screened.into_actor(self).map(move |new, this, _| {
                 if this.listing.as_ref().is_some_and(|now| Arc::ptr_eq(now, &old)) && new.held != old.held {
                     this.offer(new.into());
@@ -134,7 +140,7 @@ impl Connection {
         let has_changed = unchanged.is_none();
         let listing = unchanged.unwrap_or_else(|| Arc::new(listing));
         if has_changed {
-            self.write_cache(self.wiring.cache.store(&self.endpoint, &self.advertised(), listing.clone()));
+            self.write_cache(self.deps.cache.store(&self.endpoint, &self.advertised(), listing.clone()));
         }
         if has_changed || is_first {
             self.offer(listing);
@@ -145,7 +151,7 @@ impl Connection {
     pub(super) fn mark_listed(&mut self) {
         if !self.lifecycle.has_ever_connected() {
             let mark = self.live.as_mut().and_then(|live| live.unlisted_mark.take());
-            self.write_cache(self.wiring.cache.mark_listed(&self.endpoint).map(|()| drop(mark)));
+            self.write_cache(self.deps.cache.mark_listed(&self.endpoint).map(|()| drop(mark)));
         }
     }
 
@@ -161,12 +167,12 @@ impl Connection {
     }
 
     fn advertised(&self) -> Json {
-        self.wiring.advertised.get().cloned().unwrap_or(Json::EMPTY_OBJECT)
+        self.deps.advertised.get().cloned().unwrap_or(Json::EMPTY_OBJECT)
     }
 
     pub(super) fn offer(&mut self, listing: Arc<Listing>) {
         self.hints = listing.tools.iter().map(|tool| (tool.name.clone(), tool.hints)).collect();
         self.listing = Some(listing.clone());
-        self.wiring.registrar.register.do_send(Register { connection: self.id, listing });
+        self.deps.registrar.register.do_send(Register { connection: self.id, listing });
     }
 }

@@ -6,11 +6,11 @@
 mod abandoned;
 mod approval;
 mod calls;
+mod channel;
 mod control;
 mod deadlines;
 mod inbound;
 mod ledger;
-mod link;
 mod listing;
 mod opening;
 mod questions;
@@ -27,22 +27,22 @@ use tokio::sync::oneshot;
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep_until};
 
-use self::ledger::Ledger;
-use self::link::Link;
+use self::channel::RpcChannel;
+use self::ledger::CallTable;
 use self::listing::Refresh;
 use super::Advertised;
 use crate::api::error::Error;
-use crate::api::event::{self, Audience};
+use crate::api::event::{self, ScopeSink};
 use crate::api::failure::Failure;
 use crate::api::usage::Instance;
 use crate::catalog::cache::ListingCache;
 use crate::catalog::definition::Hints;
 use crate::catalog::listing::Listing;
-use crate::config::{Endpoint, Launch, Tuning};
+use crate::config::{ConnectionSettings, Endpoint, Launch};
 use crate::lifecycle::breaker::Breaker;
 use crate::lifecycle::state::{Effect, Event, Fault, Lifecycle, Moment, State};
-use crate::messages::connection::{Generation, Line, Patient};
-use crate::messages::keepalive::{Dismiss, KeepaliveHandle, Watch};
+use crate::messages::connection::{CallHandle, Generation, HealthHandle};
+use crate::messages::keepalive::{KeepaliveHandle, KeepaliveInit, StopKeepalive};
 use crate::messages::registry::{ConnectionId, Deregister, Registrar, StartFailed};
 use crate::protocol::era::Revision;
 use crate::render::text::one_line;
@@ -50,17 +50,17 @@ use crate::transport::{Connector, Teardown};
 
 /// A connection's neighbours.
 #[derive(Clone)]
-pub struct Wiring {
+pub struct ConnectionDeps {
     pub connector: Rc<dyn Connector>,
     pub cache: Rc<dyn ListingCache>,
     pub advertised: Advertised,
     pub registrar: Registrar,
-    pub keepalive: Rc<dyn Fn(Watch) -> KeepaliveHandle>,
+    pub keepalive: Rc<dyn Fn(KeepaliveInit) -> KeepaliveHandle>,
     pub seed: u64,
 }
 
 /// What the supervisor gives a new connection.
-pub struct Birth {
+pub struct ConnectionInit {
     pub id: ConnectionId,
     pub endpoint: Endpoint,
     /// The connection that this one replaces, whose processes must be gone first.
@@ -72,23 +72,23 @@ pub struct Birth {
 pub struct Connection {
     id: ConnectionId,
     endpoint: Endpoint,
-    wiring: Wiring,
-    audiences: Vec<Audience>,
+    deps: ConnectionDeps,
+    sinks: Vec<ScopeSink>,
     jitter: fastrand::Rng,
 
     lifecycle: Lifecycle,
     breaker: Breaker,
-    ledger: Ledger,
+    ledger: CallTable,
     /// The latest listing, live or cached, and its hints by raw tool name.
     listing: Option<Arc<Listing>>,
     hints: HashMap<Arc<str>, Hints>,
     /// The revision to open the next transport with, if not the usual one.
-    lead: Option<Revision>,
+    next_revision: Option<Revision>,
     last_failure: Option<Failure>,
 
     generation: Generation,
     /// Everything that a restart ends.
-    live: Option<Live>,
+    live: Option<LiveSession>,
     /// When the timer for the ledger's deadlines fires. Dropping the sender stops it: `cancel_future` would
     /// outlast a restart, and hit whichever future is given the same handle afterwards.
     alarm: Option<(Instant, oneshot::Sender<()>)>,
@@ -100,20 +100,20 @@ pub struct Connection {
 
     /// Discovery passes that wait until the server is ready or parked.
     passes: Vec<oneshot::Sender<()>>,
-    successor: Option<Line>,
+    successor: Option<CallHandle>,
     gone: Option<Box<dyn std::any::Any>>,
     call_count: u64,
 }
 
 /// One transport, and what belongs to it.
-struct Live {
-    link: Rc<Link>,
+struct LiveSession {
+    channel: Rc<RpcChannel>,
     keepalive: Option<KeepaliveHandle>,
     connected_at: Option<Instant>,
     /// Shows other launches that the first start is still under way.
     unlisted_mark: Option<Box<dyn std::any::Any + Send>>,
     listing_took: std::time::Duration,
-    last_heard: Instant,
+    last_received: Instant,
     refresh: Refresh,
     questions: Vec<questions::Open>,
     subscriptions: subscriptions::Subscriptions,
@@ -125,19 +125,22 @@ struct Live {
 }
 
 impl Connection {
-    pub fn new(Birth { id, endpoint, predecessor, gone }: Birth, wiring: Wiring) -> Self {
+    pub fn new(
+        ConnectionInit { id, endpoint, predecessor, gone }: ConnectionInit,
+        deps: ConnectionDeps,
+    ) -> Self {
         Self {
             id,
             endpoint,
-            jitter: fastrand::Rng::with_seed(wiring.seed ^ id.0),
-            wiring,
-            audiences: Vec::new(),
+            jitter: fastrand::Rng::with_seed(deps.seed ^ id.0),
+            deps,
+            sinks: Vec::new(),
             lifecycle: Lifecycle::default(),
             breaker: Breaker::default(),
-            ledger: Ledger::default(),
+            ledger: CallTable::default(),
             listing: None,
             hints: HashMap::new(),
-            lead: None,
+            next_revision: None,
             last_failure: None,
             generation: Generation::default(),
             live: None,
@@ -156,8 +159,8 @@ impl Connection {
         &self.endpoint.server.name
     }
 
-    fn tuning(&self) -> &Tuning {
-        &self.endpoint.server.tuning
+    fn connection_settings(&self) -> &ConnectionSettings {
+        &self.endpoint.server.connection_settings
     }
 
     fn state(&self) -> State {
@@ -167,13 +170,13 @@ impl Connection {
     fn step(&mut self, event: Event) -> Effect {
         let (before, at) = (self.state(), Moment { now: Instant::now(), chance: self.jitter.f64() });
         let was_on_probation = self.lifecycle.is_on_probation();
-        let effect = self.lifecycle.step(event, at, &self.endpoint.server.tuning);
+        let effect = self.lifecycle.step(event, at, &self.endpoint.server.connection_settings);
         if event == Event::Proven && was_on_probation {
             tracing::warn!("server '{}' has revived", self.name());
         }
         match (before, event) {
             (State::Connecting, Event::Failed(_)) => {
-                self.wiring.registrar.start_failed.do_send(StartFailed(self.id))
+                self.deps.registrar.start_failed.do_send(StartFailed(self.id))
             }
             (State::Ready, Event::Failed(_)) => self.note_lost_state(),
             _ => {}
@@ -187,7 +190,7 @@ impl Connection {
     /// A stateless remote server keeps nothing for the connection, so it loses nothing with it.
     fn note_lost_state(&self) {
         let is_stateless =
-            self.listing.as_ref().is_some_and(|listing| listing.greeting.revision.is_stateless());
+            self.listing.as_ref().is_some_and(|listing| listing.server_info.revision.is_stateless());
         let is_remote = matches!(self.endpoint.server.launch, Launch::Remote(_));
         if let Some(live) = self.live.as_ref().filter(|_| !(is_stateless && is_remote)) {
             live.instance.mark_lost();
@@ -223,13 +226,13 @@ impl Connection {
                 let cause = self.last_failure.clone().unwrap_or_else(|| Failure::transient("it is parked"));
                 self.refuse_all(&Error::unavailable(self.name(), &cause));
                 if cause.fault == Fault::Auth {
-                    let login = self.wiring.connector.login(&self.endpoint, &cause).into_actor(self);
+                    let login = self.deps.connector.login(&self.endpoint, &cause).into_actor(self);
                     let revive = Event::Reconnect { aborts_calls: false };
                     context.spawn(login.map(move |(), this, context| this.apply(revive, context)));
                 }
-                self.wiring.registrar.deregister.do_send(Deregister { connection: self.id, cause });
+                self.deps.registrar.deregister.do_send(Deregister { connection: self.id, cause });
             }
-            State::Stopped => self.bow_out(),
+            State::Stopped => self.stop_for_good(),
         }
         if let Some(when) = state.timer() {
             let timer = async move { sleep_until(when).await }.into_actor(self);
@@ -243,32 +246,38 @@ impl Connection {
 
     /// Gives the transport a keepalive, in place of any that it had.
     fn watch(&mut self, context: &mut Context<Self>) {
-        let (generation, tuning) = (self.generation, self.tuning().clone());
+        let (generation, connection_settings) = (self.generation, self.connection_settings().clone());
         let Some(live) = &mut self.live else { return };
         let connected_at = *live.connected_at.get_or_insert_with(Instant::now);
-        let patient = Patient::of(&context.address());
-        let watch = Watch { patient, generation, tuning, connected_at, listing_took: live.listing_took };
-        if let Some(old) = live.keepalive.replace((self.wiring.keepalive)(watch)) {
-            old.dismiss.do_send(Dismiss);
+        let connection = HealthHandle::of(&context.address());
+        let watch = KeepaliveInit {
+            connection,
+            generation,
+            connection_settings,
+            connected_at,
+            listing_took: live.listing_took,
+        };
+        if let Some(old) = live.keepalive.replace((self.deps.keepalive)(watch)) {
+            old.stop.do_send(StopKeepalive);
         }
     }
 
     /// Settles the calls that were on the transport, and lets go of it.
     fn drop_transport(&mut self, cause: &Failure, after_panic: bool) {
         // Settled first: after a panic in between, no call may keep an id that the next transport uses too.
-        let link = self.live.as_ref().filter(|_| !after_panic).map(|live| live.link.clone());
-        self.settle_written(link.as_deref().map(Link::transport), cause);
+        let channel = self.live.as_ref().filter(|_| !after_panic).map(|live| live.channel.clone());
+        self.settle_written(channel.as_deref().map(RpcChannel::transport), cause);
         let Some(live) = self.live.take() else { return };
         if let Some(keepalive) = &live.keepalive {
-            keepalive.dismiss.do_send(Dismiss);
+            keepalive.stop.do_send(StopKeepalive);
         }
-        self.teardown = Some(live.link.transport().teardown());
+        self.teardown = Some(live.channel.transport().teardown());
     }
 
-    fn bow_out(&mut self) {
+    fn stop_for_good(&mut self) {
         self.pass_on_held();
         self.refuse_all(&Error::stopped(self.name()));
-        self.audiences.clear();
+        self.sinks.clear();
         let (teardown, cache_write, gone) = (self.teardown.take(), self.cache_write.take(), self.gone.take());
         actix_rt::spawn(async move {
             if let Some(teardown) = teardown {
@@ -294,12 +303,12 @@ impl Connection {
             _ => tracing::debug!("server '{server}' is now {} {}", state.public(), why()),
         }
         let error = || failure.map(Failure::to_string);
-        self.tell(|| event::Event::State { server: server.clone(), state: state.public(), error: error() });
+        self.emit(|| event::Event::State { server: server.clone(), state: state.public(), error: error() });
     }
 
-    fn tell(&self, event: impl Fn() -> event::Event) {
-        for audience in &self.audiences {
-            audience.tell(&event);
+    fn emit(&self, event: impl Fn() -> event::Event) {
+        for sink in &self.sinks {
+            sink.emit(&event);
         }
     }
 }

@@ -8,15 +8,15 @@ use futures_util::stream::poll_fn;
 use tokio::sync::mpsc;
 use tokio::time::{Instant, timeout};
 
-use super::link::Link;
+use super::channel::RpcChannel;
 use super::listing::Refresh;
-use super::{Connection, Live};
+use super::{Connection, LiveSession};
 use crate::api::failure::Failure;
-use crate::config::{Circle, EraChoice, Launch, RemoteTransport};
+use crate::config::{EraChoice, Launch, RemoteTransport, ShareGroup};
 use crate::lifecycle::state::{Event, State};
 use crate::messages::connection::FromTransport;
 use crate::protocol::era::Revision;
-use crate::protocol::handshake::{self, Greeting, HandshakeError};
+use crate::protocol::handshake::{self, HandshakeError, ServerInfo};
 use crate::protocol::json::Json;
 
 /// How many events a transport may be ahead of the actor before it stops reading.
@@ -28,7 +28,7 @@ const MARK_WAIT: Duration = Duration::from_secs(1);
 impl Connection {
     /// What the server is told that its client can do.
     pub(super) fn capabilities(&self) -> Json {
-        self.permitted(self.wiring.advertised.get())
+        self.permitted(self.deps.advertised.get())
     }
 
     /// `capabilities` without those that the server's entry turns off.
@@ -40,7 +40,7 @@ impl Connection {
         capabilities.retain(|name, _| match name {
             "sampling" => server.sampling.enabled,
             "elicitation" => server.elicitation,
-            "roots" => !server.circle.as_ref().is_some_and(Circle::spans_projects),
+            "roots" => !server.share_group.as_ref().is_some_and(ShareGroup::spans_projects),
             _ => true,
         });
         // Strict servers refuse a handshake that mentions it.
@@ -65,19 +65,19 @@ impl Connection {
 
     fn open(&mut self, context: &mut Context<Self>) {
         self.generation.0 += 1;
-        let (generation, now, (events, mut heard)) =
+        let (generation, now, (events, mut received)) =
             (self.generation, Instant::now(), mpsc::channel(EVENT_BACKLOG));
-        let link = Rc::new(Link::new(self.wiring.connector.connect(&self.endpoint, events)));
+        let channel = Rc::new(RpcChannel::new(self.deps.connector.connect(&self.endpoint, events)));
         context.add_message_stream(poll_fn(move |task| {
-            heard.poll_recv(task).map(|event| event.map(|event| FromTransport { generation, event }))
+            received.poll_recv(task).map(|event| event.map(|event| FromTransport { generation, event }))
         }));
-        self.live = Some(Live {
-            link: link.clone(),
+        self.live = Some(LiveSession {
+            channel: channel.clone(),
             keepalive: None,
             connected_at: None,
             unlisted_mark: None,
             listing_took: Duration::ZERO,
-            last_heard: now,
+            last_received: now,
             refresh: Refresh::new(now),
             questions: Vec::new(),
             subscriptions: Default::default(),
@@ -86,9 +86,9 @@ impl Connection {
             roots: Default::default(),
             instance: Default::default(),
         });
-        let advertised = self.wiring.advertised.clone();
-        let first_start = (!self.lifecycle.has_ever_connected())
-            .then(|| (self.wiring.cache.clone(), self.endpoint.clone()));
+        let advertised = self.deps.advertised.clone();
+        let first_start =
+            (!self.lifecycle.has_ever_connected()).then(|| (self.deps.cache.clone(), self.endpoint.clone()));
         let prepared = async move {
             advertised.wait().await;
             let (cache, endpoint) = first_start?;
@@ -98,12 +98,14 @@ impl Connection {
             if let Some(live) = &mut this.live {
                 live.unlisted_mark = mark;
             }
-            this.greet(link, context);
+            this.greet(channel, context);
         }));
     }
 
-    fn greet(&mut self, link: Rc<Link>, context: &mut Context<Self>) {
-        if let Some(limit) = self.lifecycle.begin_attempt(Instant::now(), &self.endpoint.server.tuning) {
+    fn greet(&mut self, channel: Rc<RpcChannel>, context: &mut Context<Self>) {
+        if let Some(limit) =
+            self.lifecycle.begin_attempt(Instant::now(), &self.endpoint.server.connection_settings)
+        {
             context.run_later(limit, move |this, context| {
                 if this.state() == State::Connecting {
                     let message = format!("it did not finish connecting within {:.1} s", limit.as_secs_f64());
@@ -116,34 +118,34 @@ impl Connection {
         }
         let era = self.endpoint.server.era;
         let is_streamable = matches!(&self.endpoint.server.launch, Launch::Remote(remote) if remote.transport == RemoteTransport::StreamableHttp);
-        let first = match (era, self.lead.take()) {
+        let first = match (era, self.next_revision.take()) {
             (EraChoice::Legacy, _) => Revision::HANDSHAKE,
-            (_, Some(lead)) if lead.is_stateless() => lead,
+            (_, Some(next_revision)) if next_revision.is_stateless() => next_revision,
             (EraChoice::Stateless, None) => Revision::STATELESS,
             (EraChoice::Auto, None) if is_streamable => Revision::STATELESS,
             _ => Revision::HANDSHAKE,
         };
-        self.lead = match self.endpoint.server.launch {
+        self.next_revision = match self.endpoint.server.launch {
             // Should this opening kill the server, the next attempt uses the other.
             Launch::Stdio(_) => first.is_stateless().then_some(Revision::HANDSHAKE),
             // An outage says nothing about its era.
             Launch::Remote(_) => Some(first),
         };
         let capabilities = self.capabilities();
-        let greeting =
-            async move { handshake::greet(&*link, first, era != EraChoice::Legacy, &capabilities).await };
-        context.spawn(greeting.into_actor(self).map(|greeting, this, context| match greeting {
-            Ok(greeting) => this.list_first(greeting, context),
+        let server_info =
+            async move { handshake::greet(&*channel, first, era != EraChoice::Legacy, &capabilities).await };
+        context.spawn(server_info.into_actor(self).map(|server_info, this, context| match server_info {
+            Ok(server_info) => this.list_first(server_info, context),
             Err(error) => this.fail_to_open(refusal(&error), context),
         }));
     }
 
-    fn list_first(&mut self, greeting: Greeting, context: &mut Context<Self>) {
-        self.lead = Some(greeting.revision);
-        if greeting.revision.is_stateless() {
-            self.listen_for(&greeting, context);
+    fn list_first(&mut self, server_info: ServerInfo, context: &mut Context<Self>) {
+        self.next_revision = Some(server_info.revision);
+        if server_info.revision.is_stateless() {
+            self.listen_for(&server_info, context);
         }
-        let (began, listing) = (Instant::now(), self.list(greeting));
+        let (began, listing) = (Instant::now(), self.list(server_info));
         context.spawn(listing.into_actor(self).map(move |listing, this, context| match listing {
             Ok(listing) => {
                 if let Some(live) = &mut this.live {
@@ -165,7 +167,7 @@ impl Connection {
             failure.message += &format!("; {stray}");
         }
         failure.message = self.quotable(&failure.message);
-        self.fail(live.link.transport().explain(failure), context);
+        self.fail(live.channel.transport().explain(failure), context);
     }
 }
 

@@ -5,11 +5,11 @@ use tokio::sync::oneshot;
 use tokio::time::Instant;
 
 use super::Connection;
-use super::ledger::{Entry, Phase};
+use super::ledger::{PendingCall, Phase};
 use crate::api::error::{Error, ErrorKind};
 use crate::api::question::{Answer, Origin, Question};
 use crate::messages::connection::{CallId, Resume, Step};
-use crate::protocol::decode::Flaw;
+use crate::protocol::decode::DecodeError;
 use crate::protocol::frame::{Frame, Id, RpcError};
 use crate::protocol::json::{Json, Object};
 use crate::protocol::method::{self, undeclared};
@@ -32,8 +32,8 @@ impl Handler<Resume> for Connection {
     type Result = ();
 
     fn handle(&mut self, Resume { id, answers }: Resume, context: &mut Context<Self>) {
-        match self.ledger.get(id).map(Entry::phase).cloned() {
-            Some(Phase::Approving) => self.hear_approval(id, &answers, context),
+        match self.ledger.get(id).map(PendingCall::phase).cloned() {
+            Some(Phase::Approving) => self.handle_approval(id, &answers, context),
             Some(Phase::Asking { state }) => self.begin_next_round(id, answers, state, context),
             phase => {
                 self.relay_answers(id, &answers, context);
@@ -71,7 +71,7 @@ impl Connection {
         self.arm(id, context);
     }
 
-    fn may_ask(&self, entry: &Entry, method: &str, params: &Object) -> bool {
+    fn may_ask(&self, entry: &PendingCall, method: &str, params: &Object) -> bool {
         let capabilities =
             self.permitted(entry.call.caller.capabilities.as_ref()).to_object().unwrap_or_default();
         let offer = method::capability_for(method).and_then(|name| capabilities.object(name));
@@ -80,23 +80,23 @@ impl Connection {
 
     // The stateless era: the request ends with its questions, and is sent again with the answers.
 
-    pub(super) fn hear_result(&mut self, id: CallId, result: Json, context: &mut Context<Self>) {
+    pub(super) fn handle_result(&mut self, id: CallId, result: Json, context: &mut Context<Self>) {
         let is_stateless =
-            self.listing.as_ref().is_some_and(|listing| listing.greeting.revision.is_stateless());
+            self.listing.as_ref().is_some_and(|listing| listing.server_info.revision.is_stateless());
         let may_ask =
             is_stateless && (result.len() <= ALWAYS_PARSED || result.as_str().contains("input_required"));
-        let members = may_ask.then(|| result.to_object()).flatten().unwrap_or_default();
-        match members.text("resultType").as_deref() {
+        let scoped_servers = may_ask.then(|| result.to_object()).flatten().unwrap_or_default();
+        match scoped_servers.text("resultType").as_deref() {
             None | Some("complete") => self.finish(id, Ok(result)),
-            Some("input_required") => match self.questions_in(id, &members) {
+            Some("input_required") => match self.questions_in(id, &scoped_servers) {
                 Ok(questions) => {
-                    let state = members.get("requestState").cloned();
+                    let state = scoped_servers.get("requestState").cloned();
                     self.ledger.set_phase(id, Phase::Asking { state: state.clone() });
                     self.ask(id, questions, state, context);
                 }
                 Err(error) => self.finish(id, Err(error)),
             },
-            Some(_) => self.finish(id, Err(Error::unreadable(self.name(), Flaw::Malformed))),
+            Some(_) => self.finish(id, Err(Error::unreadable(self.name(), DecodeError::Malformed))),
         }
     }
 
@@ -105,7 +105,7 @@ impl Connection {
             .filter(|questions| !questions.is_empty() || result.get("requestState").is_some());
         let (questions, entry) = questions
             .zip(self.ledger.get(id))
-            .ok_or_else(|| Error::unreadable(self.name(), Flaw::Malformed))?;
+            .ok_or_else(|| Error::unreadable(self.name(), DecodeError::Malformed))?;
         let why = match questions.iter().find(|question| {
             !self.may_ask(entry, &question.method, &question.params.to_object().unwrap_or_default())
         }) {
@@ -153,7 +153,7 @@ impl Connection {
 
     // The handshake era: the server sends a request of its own, while the call stays open.
 
-    pub(super) fn hear_request(
+    pub(super) fn handle_request(
         &mut self,
         id: Id,
         method: &str,
@@ -170,12 +170,12 @@ impl Connection {
         let beyond_offer = offer.and_then(|offer| undeclared(&offer, method, &params));
         let Some(live) = &mut self.live else { return };
         match asker {
-            _ if method == method::PING => live.link.respond(id, Ok(Json::EMPTY_OBJECT)),
+            _ if method == method::PING => live.channel.respond(id, Ok(Json::EMPTY_OBJECT)),
             _ if method::only_clients_send(method) => {}
-            _ if method == method::LIST_ROOTS && is_advertised => self.hear_roots_request(id, context),
+            _ if method == method::LIST_ROOTS && is_advertised => self.handle_roots_request(id, context),
             Some((call, conversation)) if live.questions.len() < MAX_OPEN_QUESTIONS => {
                 // The generation keeps an answer meant for a lost server from reaching its successor.
-                let key = format!("{}-{}", self.generation.0, Json::from(&id).to_prose());
+                let key = format!("{}-{}", self.generation.0, Json::from(&id).to_plain_text());
                 live.questions.push(Open { id, key: key.clone(), call, conversation });
                 let origin =
                     if self.ledger.written().nth(1).is_some() { Origin::Conversation } else { Origin::Call };
@@ -186,20 +186,20 @@ impl Connection {
             }
             _ if let Some(feature) = beyond_offer => {
                 let why = format!("The client has not declared {feature}");
-                live.link.respond(id, Err(RpcError::new(RpcError::INVALID_PARAMS, why)));
+                live.channel.respond(id, Err(RpcError::new(RpcError::INVALID_PARAMS, why)));
             }
             _ if is_advertised => {
                 let why =
                     "There is nobody to ask: no single caller who can answer is waiting for this server";
-                live.link.respond(id, Err(RpcError::new(RpcError::REFUSED, why)));
+                live.channel.respond(id, Err(RpcError::new(RpcError::REFUSED, why)));
             }
-            _ => live.link.respond(id, Err(RpcError::method_not_found(method))),
+            _ => live.channel.respond(id, Err(RpcError::method_not_found(method))),
         }
     }
 
     /// The call that a message without an id most likely belongs to. Never a guess between conversations.
     pub(super) fn likely_call(&self) -> Option<CallId> {
-        let candidates = || self.ledger.written().filter(|entry| !method::is_errand(&entry.call.method));
+        let candidates = || self.ledger.written().filter(|entry| !method::never_asks(&entry.call.method));
         let first = candidates().next()?;
         let conversation = first.call.caller.conversation;
         if candidates().any(|entry| entry.call.caller.conversation != conversation)
@@ -207,7 +207,7 @@ impl Connection {
         {
             return None;
         }
-        let is_asking = |entry: &&Entry| {
+        let is_asking = |entry: &&PendingCall| {
             self.live.iter().flat_map(|live| &live.questions).any(|open| open.call == entry.call.id)
         };
         Some(candidates().find(|entry| !is_asking(entry)).unwrap_or(first).call.id)
@@ -242,7 +242,7 @@ impl Connection {
         let Some(live) = self.live.as_mut().filter(|live| live.questions.iter().any(&which)) else { return };
         for open in live.questions.extract_if(.., |open| which(open)) {
             if let Some(reply) = &reply {
-                live.link.transport().send(Frame::response(open.id, reply.clone()));
+                live.channel.transport().send(Frame::response(open.id, reply.clone()));
             }
         }
         self.set_clocks(context);

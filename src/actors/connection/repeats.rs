@@ -3,7 +3,7 @@
 use tokio::time::Instant;
 
 use super::Connection;
-use super::ledger::{Entry, Phase};
+use super::ledger::{PendingCall, Phase};
 use crate::api::error::Error;
 use crate::api::failure::Failure;
 use crate::config::Trust;
@@ -14,11 +14,11 @@ impl Connection {
     /// Decides the fate of each call that was on a lost transport. Without `transport` nothing can be proved.
     pub(super) fn settle_written(&mut self, transport: Option<&dyn Transport>, cause: &Failure) {
         for id in self.ledger.ids(|entry| matches!(entry.phase(), Phase::Written { .. })) {
-            let Some(Phase::Written { receipt, .. }) = self.ledger.get(id).map(Entry::phase) else {
+            let Some(Phase::Written { receipt, .. }) = self.ledger.get(id).map(PendingCall::phase) else {
                 continue;
             };
             match transport.map(|transport| transport.delivery(*receipt)) {
-                Some(Delivery::Never) if self.ledger.get_mut(id).is_some_and(Entry::bounce) => {
+                Some(Delivery::Never) if self.ledger.get_mut(id).is_some_and(PendingCall::bounce) => {
                     self.requeue(id)
                 }
                 Some(Delivery::Never) => self.refuse(id, Error::unavailable(self.name(), cause)),
@@ -53,7 +53,7 @@ impl Connection {
         let is_safe = hints.is_some_and(|hints| hints.read_only || hints.idempotent);
         self.ledger.get_mut(id).is_some_and(|entry| {
             is_safe
-                && entry.call.policy.trust == Trust::Full
+                && entry.call.call_settings.trust == Trust::Full
                 && entry.lost_to.replace(cause.clone()).is_none()
         })
     }

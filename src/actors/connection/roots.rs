@@ -20,8 +20,8 @@ use crate::protocol::json::{Json, Object};
 use crate::protocol::method;
 
 /// How long a question may hold up a listing, and a call, before the server is told that there are no roots.
-const LISTING_PATIENCE: Duration = Duration::from_secs(1);
-const CALL_PATIENCE: Duration = Duration::from_secs(10);
+const LISTING_TIMEOUT: Duration = Duration::from_secs(1);
+const CALL_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// No message says that new roots are in force. A ping shows that the server has read them, and the pause lets
 /// it look at the folders.
@@ -54,16 +54,16 @@ impl ServerRoots {
 }
 
 impl Connection {
-    pub(super) fn hear_roots_request(&mut self, id: Id, context: &mut Context<Self>) {
+    pub(super) fn handle_roots_request(&mut self, id: Id, context: &mut Context<Self>) {
         let Some(live) = &mut self.live else { return };
         if live.roots.unanswered.len() >= MAX_UNANSWERED {
-            return live.link.respond(id, Ok(Roots::NONE));
+            return live.channel.respond(id, Ok(Roots::NONE));
         }
         live.roots.unanswered.push(id);
         self.follow_roots(context);
         if self.live.as_ref().is_some_and(|live| live.roots.unanswered.len() == 1) {
             self.spare_listings(context);
-            context.run_later(CALL_PATIENCE, |this, context| {
+            context.run_later(CALL_TIMEOUT, |this, context| {
                 let Some(live) = &mut this.live else { return };
                 live.roots.is_overdue = !live.roots.unanswered.is_empty();
                 if this.ledger.written().next().is_some() {
@@ -76,7 +76,7 @@ impl Connection {
     /// The scopes that use the connection have changed.
     pub(super) fn hand_over_roots(&mut self, context: &mut Context<Self>) {
         let Some(live) = &mut self.live else { return };
-        live.roots.callers.take_if(|roots| !self.audiences.iter().any(|scope| scope.roots.is(roots)));
+        live.roots.callers.take_if(|roots| !self.sinks.iter().any(|scope| scope.roots.is(roots)));
         if live.roots.has_asked() {
             self.follow_roots(context);
         }
@@ -85,12 +85,12 @@ impl Connection {
     /// Whether the server has this call's roots. If not it is given them, once others' calls have ended.
     pub(super) fn has_roots_for(&mut self, id: CallId, context: &mut Context<Self>) -> bool {
         let (Some(live), Some(entry)) = (&mut self.live, self.ledger.get(id)) else { return true };
-        let (roots, is_errand) = (&mut live.roots, method::is_errand(&entry.call.method));
+        let (roots, never_asks) = (&mut live.roots, method::never_asks(&entry.call.method));
         if let Some(theirs) = &entry.call.caller.roots
             && roots.callers.as_ref().is_none_or(|current| !current.is(theirs))
         {
             let differs = roots.announced.as_ref().is_some_and(|announced| *announced != theirs.now());
-            if differs && self.ledger.written().any(|other| !method::is_errand(&other.call.method)) {
+            if differs && self.ledger.written().any(|other| !method::never_asks(&other.call.method)) {
                 return false;
             }
             roots.callers = Some(theirs.clone());
@@ -98,17 +98,17 @@ impl Connection {
         if !roots.has_asked() {
             return true;
         }
-        if is_errand && !roots.unanswered.is_empty() {
+        if never_asks && !roots.unanswered.is_empty() {
             self.spare_listings(context);
         }
         self.update_roots(context);
-        is_errand || self.live.as_ref().is_none_or(|live| live.roots.changes_under_way == 0)
+        never_asks || self.live.as_ref().is_none_or(|live| live.roots.changes_under_way == 0)
     }
 
     /// A server may need the answer to list, and no call can bring the roots before it has.
     fn spare_listings(&self, context: &mut Context<Self>) {
-        context.run_later(LISTING_PATIENCE, |this, context| {
-            let is_listing = this.ledger.written().any(|entry| method::is_errand(&entry.call.method));
+        context.run_later(LISTING_TIMEOUT, |this, context| {
+            let is_listing = this.ledger.written().any(|entry| method::never_asks(&entry.call.method));
             if is_listing || this.state() == State::Connecting {
                 this.answer_with(Roots::NONE, context);
             }
@@ -116,11 +116,11 @@ impl Connection {
     }
 
     fn follow_roots(&mut self, context: &mut Context<Self>) {
-        let Some(live) = self.live.as_mut().filter(|_| !self.audiences.is_empty()) else { return };
-        self.audiences.iter().for_each(|scope| scope.roots.note_asker(&self.endpoint.server.name));
+        let Some(live) = self.live.as_mut().filter(|_| !self.sinks.is_empty()) else { return };
+        self.sinks.iter().for_each(|scope| scope.roots.note_asker(&self.endpoint.server.name));
         let dismissed = CancellationToken::new();
         live.roots.follower = Some(dismissed.clone().drop_guard());
-        let change = select_all(self.audiences.iter().map(|scope| Box::pin(scope.roots.changed())));
+        let change = select_all(self.sinks.iter().map(|scope| Box::pin(scope.roots.changed())));
         let change = async move { dismissed.run_until_cancelled(change).await.is_some() };
         context.spawn(change.into_actor(self).map(|has_changed, this, context| {
             if has_changed {
@@ -135,7 +135,7 @@ impl Connection {
         let Some(live) = &mut self.live else { return };
         let wanted = match &live.roots.callers {
             Some(roots) => roots.given(),
-            None => self.audiences.iter().find_map(|scope| scope.roots.given()),
+            None => self.sinks.iter().find_map(|scope| scope.roots.given()),
         };
         if !live.roots.unanswered.is_empty() {
             wanted.into_iter().for_each(|wanted| self.answer_with(wanted, context));
@@ -144,7 +144,7 @@ impl Connection {
             && *announced != wanted
         {
             *announced = wanted;
-            live.link.notify(method::ROOTS_CHANGED);
+            live.channel.notify(method::ROOTS_CHANGED);
             self.await_effect(context);
         }
     }
@@ -152,10 +152,10 @@ impl Connection {
     fn answer_with(&mut self, result: Json, context: &mut Context<Self>) {
         let Some(live) = self.live.as_mut().filter(|live| !live.roots.unanswered.is_empty()) else { return };
         for id in live.roots.unanswered.drain(..) {
-            live.link.respond(id, Ok(result.clone()));
+            live.channel.respond(id, Ok(result.clone()));
         }
         if std::mem::take(&mut live.roots.is_overdue) && result != Roots::NONE {
-            live.link.notify(method::ROOTS_CHANGED);
+            live.channel.notify(method::ROOTS_CHANGED);
             // It counts as given when the server has asked again.
             live.roots.announced = Some(result);
             return self.await_effect(context);
@@ -169,9 +169,9 @@ impl Connection {
     fn await_effect(&mut self, context: &mut Context<Self>) {
         let Some(live) = &mut self.live else { return };
         live.roots.changes_under_way += 1;
-        let link = live.link.clone();
+        let channel = live.channel.clone();
         let effect = async move {
-            let _ = timeout(PING_LIMIT, link.request(method::PING, Object::new())).await;
+            let _ = timeout(PING_LIMIT, channel.request(method::PING, Object::new())).await;
             sleep(PAUSE).await;
         };
         context.spawn(effect.into_actor(self).map(|(), this, context| {

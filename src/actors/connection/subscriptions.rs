@@ -14,7 +14,7 @@ use crate::api::event::Event;
 use crate::messages::connection::CallId;
 use crate::protocol::era::Revision;
 use crate::protocol::frame::{Id, RpcError};
-use crate::protocol::handshake::Greeting;
+use crate::protocol::handshake::ServerInfo;
 use crate::protocol::json::{Json, Object};
 use crate::protocol::method;
 
@@ -68,8 +68,8 @@ impl Connection {
         else {
             return false;
         };
-        let (is_subscribing, revision) = (call.method == method::SUBSCRIBE, listing.greeting.revision);
-        let refusal = if revision.is_stateless() && !listing.greeting.declares("resources", "subscribe") {
+        let (is_subscribing, revision) = (call.method == method::SUBSCRIBE, listing.server_info.revision);
+        let refusal = if revision.is_stateless() && !listing.server_info.declares("resources", "subscribe") {
             Some(RpcError::method_not_found(&call.method))
         } else {
             let is_full = is_subscribing && subscriptions.resources.len() >= MAX_RESOURCES;
@@ -94,20 +94,20 @@ impl Connection {
         true
     }
 
-    pub(super) fn hear_update(&self, params: &Object) {
+    pub(super) fn handle_update(&self, params: &Object) {
         if let Some(uri) = params.text("uri") {
-            self.tell(|| Event::ResourceUpdated { server: self.name().clone(), uri: (*uri).into() });
+            self.emit(|| Event::ResourceUpdated { server: self.name().clone(), uri: (*uri).into() });
         }
     }
 
     /// Asks a stateless server for the changes to whichever lists it announces.
-    pub(super) fn listen_for(&mut self, greeting: &Greeting, context: &mut Context<Self>) {
+    pub(super) fn listen_for(&mut self, server_info: &ServerInfo, context: &mut Context<Self>) {
         let Some(live) = &mut self.live else { return };
         let lists = ["tools", "prompts", "resources"]
             .into_iter()
-            .filter(|list| greeting.declares(list, "listChanged"));
+            .filter(|list| server_info.declares(list, "listChanged"));
         live.subscriptions.lists = lists.map(|list| (format!("{list}ListChanged"), true.into())).collect();
-        self.listen(greeting.revision, SHORTEST_PAUSE, context);
+        self.listen(server_info.revision, SHORTEST_PAUSE, context);
     }
 
     /// A stateless server may end the stream by cancelling its request, and send no reply.
@@ -115,7 +115,7 @@ impl Connection {
         if let (Some(live), Some(id)) = (&self.live, cancelled.and_then(Id::as_ours))
             && live.subscriptions.stream == Some(id)
         {
-            live.link.deliver(id, Ok(Json::EMPTY_OBJECT));
+            live.channel.deliver(id, Ok(Json::EMPTY_OBJECT));
         }
     }
 
@@ -132,9 +132,9 @@ impl Connection {
             revision.params(Object::new().with("notifications", Value::Object(filter)), &capabilities)
         };
         // The new one opens first, so that nothing is lost in between.
-        let opened = (!filter.is_empty()).then(|| live.link.listen(params(filter)));
+        let opened = (!filter.is_empty()).then(|| live.channel.listen(params(filter)));
         if let Some(earlier) = std::mem::replace(stream, opened.as_ref().map(|(id, _)| *id)) {
-            live.link.withdraw(earlier);
+            live.channel.withdraw(earlier);
         }
         let Some((id, reply)) = opened else { return };
         let ended = async move {

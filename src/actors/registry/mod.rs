@@ -15,8 +15,8 @@ use crate::api::failure::Failure;
 use crate::catalog::listing::Listing;
 use crate::catalog::names::Naming;
 use crate::messages::registry::{
-    CloseView, ConnectionId, Define, Deregister, Flush, OpenView, Primed, Register, ScopeId, StartFailed,
-    Unlisted,
+    CacheLoaded, CloseView, ConnectionId, Define, Deregister, Flush, OpenView, Register, ScopeId,
+    StartFailed, Unlisted,
 };
 
 /// A snapshot costs time for each tool in it. Without a rest after a large one, servers that connect one
@@ -124,11 +124,11 @@ impl Handler<Define> for Registry {
     fn handle(&mut self, definition: Define, context: &mut Context<Self>) {
         let scope = definition.scope;
         let Some(view) = self.views.get_mut(&scope) else { return };
-        for member in &definition.members {
+        for scoped in &definition.scoped_servers {
             // While a replacement connects, its predecessor's tools stay on offer.
-            let inherited = view.connection_of(&member.server.name).and_then(|old| self.offers.get(&old));
+            let inherited = view.connection_of(&scoped.server.name).and_then(|old| self.offers.get(&old));
             let listing = inherited.filter(|it| it.withdrawn.is_none()).and_then(|it| it.listing.clone());
-            self.offers.entry(member.connection).or_insert(Offer { listing, ..Offer::default() });
+            self.offers.entry(scoped.connection).or_insert(Offer { listing, ..Offer::default() });
         }
         if let Some(when) = view.define(definition, Instant::now()) {
             self.settle_at(scope, when, context);
@@ -138,11 +138,11 @@ impl Handler<Define> for Registry {
     }
 }
 
-impl Handler<Primed> for Registry {
+impl Handler<CacheLoaded> for Registry {
     type Result = ();
 
-    fn handle(&mut self, Primed(scope): Primed, context: &mut Context<Self>) {
-        if let Some(when) = self.views.get_mut(&scope).and_then(View::note_primed) {
+    fn handle(&mut self, CacheLoaded(scope): CacheLoaded, context: &mut Context<Self>) {
+        if let Some(when) = self.views.get_mut(&scope).and_then(View::note_cache_loaded) {
             self.settle_at(scope, when, context);
         }
         if self.views.get(&scope).is_some_and(|view| view.settles_at().is_some()) {

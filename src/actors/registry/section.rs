@@ -7,13 +7,13 @@ use crate::catalog::definition::ToolDefinition;
 use crate::catalog::listing::Listing;
 use crate::catalog::names::{Names, Naming, Origin};
 use crate::catalog::scan;
-use crate::messages::registry::{Member, Route};
+use crate::messages::registry::{Route, ScopedServer};
 use crate::render::text::one_line;
 
 /// A server, and the listing that is to be shown for it.
 #[derive(Clone)]
 pub struct Source {
-    pub member: Arc<Member>,
+    pub scoped: Arc<ScopedServer>,
     pub listing: Option<Arc<Listing>>,
 }
 
@@ -27,12 +27,12 @@ pub struct Section {
 
 impl Source {
     pub fn is(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.member, &other.member)
+        Arc::ptr_eq(&self.scoped, &other.scoped)
             && self.listing.as_ref().map(Arc::as_ptr) == other.listing.as_ref().map(Arc::as_ptr)
     }
 
     pub fn server(&self) -> &Arc<str> {
-        &self.member.server.name
+        &self.scoped.server.name
     }
 
     pub fn tool_origins(&self) -> impl Iterator<Item = Origin> {
@@ -45,13 +45,13 @@ impl Source {
 
     fn allowed(&self) -> impl Iterator<Item = &Arc<ToolDefinition>> {
         let listed = self.listing.iter().flat_map(|listing| &listing.tools);
-        listed.filter(|tool| self.member.server.filter.allows(&tool.name))
+        listed.filter(|tool| self.scoped.server.filter.allows(&tool.name))
     }
 
     /// A server that is offered under its own names is to look like itself, and gets none.
     fn utilities(&self, naming: Naming) -> impl Iterator<Item = Utility> {
         let listing = self.listing.iter().filter(move |_| naming != Naming::Own);
-        listing.flat_map(|listing| Utility::offered(&self.member.server, &listing.greeting))
+        listing.flat_map(|listing| Utility::offered(&self.scoped.server, &listing.server_info))
     }
 
     fn origin(&self, tool: &ToolDefinition) -> Origin {
@@ -83,8 +83,8 @@ impl Section {
 
         let all = own.into_iter().map(|(name, definition)| (name, definition, None)).chain(ours);
         let routes = all.map(|(name, definition, utility)| {
-            let (member, is_held) = (source.member.clone(), utility.is_none() && source.holds(&definition));
-            (name, Arc::new(Route { member, definition, is_held, utility, reader: reader.clone() }))
+            let (scoped, is_held) = (source.scoped.clone(), utility.is_none() && source.holds(&definition));
+            (name, Arc::new(Route { scoped, definition, is_held, utility, reader: reader.clone() }))
         });
         Self { routes: routes.collect(), notes, source }
     }
@@ -96,7 +96,7 @@ fn notes(
     names: &Names,
     max_name_length: usize,
 ) -> Vec<String> {
-    let (server, Some(listing)) = (&source.member.server, &source.listing) else { return Vec::new() };
+    let (server, Some(listing)) = (&source.scoped.server, &source.listing) else { return Vec::new() };
     let held = source.allowed().filter(|tool| source.holds(tool)).map(|tool| {
         let (tool, server) = (&tool.name, &server.name);
         format!("tool `{tool}` is new or has changed, and is held until `hermes-mcp approve {server}`")
@@ -111,7 +111,7 @@ fn notes(
             .then(|| format!("tool `{}` is offered as `{name}`, since `{wanted}` {why}", tool.name))
     });
     let suspects = source.allowed().filter_map(|tool| Some((&*tool.name, tool.findings.as_deref()?)));
-    let findings = scan::notes(suspects, listing.greeting.instructions.as_deref(), &server.redactor);
+    let findings = scan::notes(suspects, listing.server_info.instructions.as_deref(), &server.redactor);
     let all = listing.notes.iter().cloned().chain(held).chain(unmatched).chain(renamed).chain(findings);
     all.map(|note| one_line(&server.redactor.mask_known(&note))).collect()
 }

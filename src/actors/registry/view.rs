@@ -11,13 +11,13 @@ use tokio::time::Instant;
 use super::Offer;
 use super::section::{Section, Source};
 use crate::api::error::Error;
-use crate::api::event::{Audience, Event};
+use crate::api::event::{Event, ScopeSink};
 use crate::api::failure::Failure;
 use crate::builtin_tools::search;
 use crate::catalog::names::{Names, Naming};
 use crate::catalog::tools::{Tool, Tools};
 use crate::config::Settings;
-use crate::messages::registry::{ConnectionId, Define, Member, OpenView, ServerView, Snapshot};
+use crate::messages::registry::{ConnectionId, Define, OpenView, ScopedServer, ServerView, Snapshot};
 
 const CACHE_WAIT: Duration = Duration::from_secs(5);
 
@@ -26,12 +26,12 @@ pub struct View {
     settings: Settings,
     /// By server, in config order.
     sections: IndexMap<Arc<str>, Section>,
-    members: Vec<Arc<Member>>,
+    scoped_servers: Vec<Arc<ScopedServer>>,
     blocked: Vec<(Arc<str>, Failure)>,
     first_listing: FirstListing,
     is_listable: bool,
     publisher: watch::Sender<Arc<Snapshot>>,
-    audience: Audience,
+    sink: ScopeSink,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -46,26 +46,29 @@ enum FirstListing {
 }
 
 impl View {
-    pub fn new(OpenView { naming, reserved, publisher, audience, .. }: OpenView) -> Self {
+    pub fn new(OpenView { naming, reserved, publisher, sink, .. }: OpenView) -> Self {
         Self {
             names: Names::new(naming, reserved),
             settings: Settings::default(),
             sections: IndexMap::new(),
-            members: Vec::new(),
+            scoped_servers: Vec::new(),
             blocked: Vec::new(),
             first_listing: FirstListing::Undefined,
             is_listable: false,
             publisher,
-            audience,
+            sink,
         }
     }
 
     pub fn connections(&self) -> impl Iterator<Item = ConnectionId> {
-        self.members.iter().map(|member| member.connection)
+        self.scoped_servers.iter().map(|scoped| scoped.connection)
     }
 
     pub fn connection_of(&self, server: &str) -> Option<ConnectionId> {
-        self.members.iter().find(|member| &*member.server.name == server).map(|member| member.connection)
+        self.scoped_servers
+            .iter()
+            .find(|scoped| &*scoped.server.name == server)
+            .map(|scoped| scoped.connection)
     }
 
     /// How many tools it has routes for.
@@ -83,11 +86,11 @@ impl View {
     /// The first definition starts the wait for the first listing, and returns its end.
     pub fn define(
         &mut self,
-        Define { members, blocked, settings, .. }: Define,
+        Define { scoped_servers, blocked, settings, .. }: Define,
         now: Instant,
     ) -> Option<Instant> {
         let (for_servers, for_cache) = (now + settings.startup_wait, Some(now + CACHE_WAIT));
-        (self.members, self.blocked, self.settings) = (members, blocked, settings);
+        (self.scoped_servers, self.blocked, self.settings) = (scoped_servers, blocked, settings);
         (self.first_listing == FirstListing::Undefined).then(|| {
             self.first_listing = FirstListing::Waits { for_servers, for_cache };
             self.settles_at()
@@ -95,29 +98,30 @@ impl View {
     }
 
     /// Ends the wait for the cache. Returns the end of the wait for servers, if that comes sooner.
-    pub fn note_primed(&mut self) -> Option<Instant> {
+    pub fn note_cache_loaded(&mut self) -> Option<Instant> {
         let FirstListing::Waits { for_servers, for_cache } = &mut self.first_listing else { return None };
         (for_cache.take()? > *for_servers).then_some(*for_servers)
     }
 
     pub fn close(mut self) {
-        (self.members, self.blocked, self.first_listing) = (Vec::new(), Vec::new(), FirstListing::Settled);
+        (self.scoped_servers, self.blocked, self.first_listing) =
+            (Vec::new(), Vec::new(), FirstListing::Settled);
         self.publish(&HashMap::new(), Instant::now());
     }
 
     pub fn publish(&mut self, offers: &HashMap<ConnectionId, Offer>, now: Instant) {
-        let withdrawal = |member: &Member| offers.get(&member.connection)?.withdrawn.as_ref();
-        let source = |member: &Arc<Member>| Source {
-            member: member.clone(),
-            listing: offers.get(&member.connection).and_then(|offer| offer.listing.clone()),
+        let withdrawal = |scoped: &ScopedServer| offers.get(&scoped.connection)?.withdrawn.as_ref();
+        let source = |scoped: &Arc<ScopedServer>| Source {
+            scoped: scoped.clone(),
+            listing: offers.get(&scoped.connection).and_then(|offer| offer.listing.clone()),
         };
-        let mut sources: Vec<_> = self.members.iter().map(source).collect();
+        let mut sources: Vec<_> = self.scoped_servers.iter().map(source).collect();
         let naming = self.names.naming();
         let is_awaited =
-            |member: &Member| offers.get(&member.connection).is_none_or(|it| it.is_awaited(naming));
-        let silent = sources.iter().filter(|it| it.listing.is_none() && withdrawal(&it.member).is_none());
-        let silent: Vec<_> = silent.map(|source| source.member.clone()).collect();
-        let awaited: Vec<_> = silent.iter().filter(|member| is_awaited(member)).collect();
+            |scoped: &ScopedServer| offers.get(&scoped.connection).is_none_or(|it| it.is_awaited(naming));
+        let silent = sources.iter().filter(|it| it.listing.is_none() && withdrawal(&it.scoped).is_none());
+        let silent: Vec<_> = silent.map(|source| source.scoped.clone()).collect();
+        let awaited: Vec<_> = silent.iter().filter(|scoped| is_awaited(scoped)).collect();
         self.end_waits(!silent.is_empty(), !awaited.is_empty(), now);
         if !self.is_listable {
             hold_back_contested(&mut sources, &awaited, naming);
@@ -135,8 +139,8 @@ impl View {
             ..Snapshot::default()
         };
         let mut catalog = Vec::with_capacity(count);
-        for (server, Section { source: Source { member, listing }, routes, notes }) in &self.sections {
-            let (cause, before) = (withdrawal(member), catalog.len());
+        for (server, Section { source: Source { scoped, listing }, routes, notes }) in &self.sections {
+            let (cause, before) = (withdrawal(scoped), catalog.len());
             let offered = routes.iter().filter(|(_, route)| cause.is_none() && !route.is_held);
             catalog.extend(offered.map(|(name, route)| Tool {
                 name: name.clone(),
@@ -146,9 +150,9 @@ impl View {
             snapshot.routes.extend(routes.iter().cloned());
             snapshot.unavailable.extend(cause.map(|cause| unavailable(server, cause)));
             snapshot.servers.push(ServerView {
-                member: member.clone(),
+                scoped: scoped.clone(),
                 listing: listing.clone(),
-                is_awaited: is_awaited(member),
+                is_awaited: is_awaited(scoped),
                 tools_offered: catalog.len() - before,
                 notes: notes.clone(),
             });
@@ -174,7 +178,7 @@ impl View {
         snapshot.tools = tools.clone();
         self.publisher.send_replace(Arc::new(snapshot));
         if has_changed {
-            self.audience.tell(|| difference(&previous.tools, &tools));
+            self.sink.emit(|| difference(&previous.tools, &tools));
         }
     }
 
@@ -225,8 +229,8 @@ impl View {
 
 /// A name never moves, so before the first list none is given out that a server which is still awaited might
 /// have a better claim to. Names then do not depend on who connects first.
-fn hold_back_contested(sources: &mut [Source], awaited: &[&Arc<Member>], naming: Naming) {
-    let awaited: Vec<_> = awaited.iter().map(|member| naming.prefix(&member.server.name)).collect();
+fn hold_back_contested(sources: &mut [Source], awaited: &[&Arc<ScopedServer>], naming: Naming) {
+    let awaited: Vec<_> = awaited.iter().map(|scoped| naming.prefix(&scoped.server.name)).collect();
     for source in sources.iter_mut().filter(|source| source.listing.is_some()) {
         let own = naming.prefix(source.server());
         if awaited.iter().any(|other| other.starts_with(&own) || own.starts_with(other)) {

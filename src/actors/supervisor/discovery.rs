@@ -7,12 +7,12 @@ use futures_util::future::join_all;
 use tokio::time::timeout;
 
 use super::wanted::Identity;
-use super::{Managed, Neighbours, Supervisor};
+use super::{Managed, Supervisor, SupervisorDeps};
 use crate::catalog::names::Naming;
 use crate::config::{Endpoint, Launch};
-use crate::messages::connection::{Controls, Discover, NeedsStart, Prime};
+use crate::messages::connection::{ControlHandle, Discover, NeedsStart, UseCachedListing};
 use crate::messages::discovery_lock::{Acquire, LockHandle, Release};
-use crate::messages::registry::{Flush, Primed, ScopeId, Unlisted};
+use crate::messages::registry::{CacheLoaded, Flush, ScopeId, Unlisted};
 use crate::messages::supervisor::DiscoverAll;
 
 /// After this a pass returns what is ready, and the rest go on connecting.
@@ -42,20 +42,20 @@ impl Supervisor {
         let (endpoints, managed): (Vec<Endpoint>, Vec<Managed>) =
             identities.into_iter().filter_map(find).unzip();
         let home = scope.config.home();
-        let lock = self.locks.entry(home.to_owned()).or_insert_with(|| (self.neighbours.lock)(home)).clone();
+        let lock = self.locks.entry(home.to_owned()).or_insert_with(|| (self.deps.lock)(home)).clone();
         // A server under its own names starts when it would have directly, whatever the client's others do.
         let wait = if scope.naming == Naming::Own {
             Duration::ZERO
         } else {
             scope.config.settings().discovery_lock_wait
         };
-        let Neighbours { cache, advertised, directory, .. } = &self.neighbours;
-        let (cache, advertised, directory) = (cache.clone(), advertised.clone(), directory.clone());
+        let SupervisorDeps { cache, advertised, views, .. } = &self.deps;
+        let (cache, advertised, views) = (cache.clone(), advertised.clone(), views.clone());
         Box::pin(async move {
             let marks = cache.unlisted(&endpoints).await;
             let is_unlisted = |index: usize| marks.get(index) == Some(&true);
             let unlisted = managed.iter().enumerate().filter(|(index, _)| is_unlisted(*index));
-            directory.unlisted.do_send(Unlisted(unlisted.map(|(_, it)| it.id).collect()));
+            views.unlisted.do_send(Unlisted(unlisted.map(|(_, it)| it.id).collect()));
 
             let start_those = async |after_cache| {
                 let those = |unlisted| {
@@ -64,7 +64,7 @@ impl Supervisor {
                     };
                     (0..managed.len())
                         .filter(|index| is_meant(*index))
-                        .map(|index| &managed[index].controls)
+                        .map(|index| &managed[index].control)
                         .collect()
                 };
                 // One that is likely to hang again must not keep the lock from other processes.
@@ -72,14 +72,15 @@ impl Supervisor {
             };
             let prime_then_start_the_rest = async {
                 let cached = cache.load(&endpoints, advertised.wait().await).await;
-                let prime =
-                    |(it, listing): (&Managed, Option<_>)| Some(it.controls.prime.send(Prime(listing?)));
-                join_all(managed.iter().zip(cached).filter_map(prime)).await;
-                directory.primed.do_send(Primed(id));
+                let use_cached_listing = |(it, listing): (&Managed, Option<_>)| {
+                    Some(it.control.use_cached_listing.send(UseCachedListing(listing?)))
+                };
+                join_all(managed.iter().zip(cached).filter_map(use_cached_listing)).await;
+                views.cache_loaded.do_send(CacheLoaded(id));
                 start_those(true).await;
             };
             tokio::join!(start_those(false), prime_then_start_the_rest);
-            let _ = directory.flush.send(Flush).await;
+            let _ = views.flush.send(Flush).await;
         })
     }
 }
@@ -87,18 +88,18 @@ impl Supervisor {
 /// The cache says whether a lazy server must start, and which era a remote one speaks. The other processes can
 /// be starting meanwhile.
 fn awaits_cache(endpoint: &Endpoint) -> bool {
-    endpoint.server.tuning.lazy || matches!(endpoint.server.launch, Launch::Remote(_))
+    endpoint.server.connection_settings.lazy || matches!(endpoint.server.launch, Launch::Remote(_))
 }
 
 /// Ends when each connection is ready, parked or resting.
-async fn start(connections: Vec<&Controls>, lock: &LockHandle, wait: Duration) {
-    let needs = join_all(connections.iter().map(|controls| controls.needs_start.send(NeedsStart))).await;
-    let mut permit = None;
+async fn start(connections: Vec<&ControlHandle>, lock: &LockHandle, wait: Duration) {
+    let needs = join_all(connections.iter().map(|control| control.needs_start.send(NeedsStart))).await;
+    let mut ticket = None;
     if !wait.is_zero() && needs.iter().any(|need| matches!(need, Ok(true))) {
-        permit = lock.acquire.send(Acquire { wait }).await.ok().flatten();
+        ticket = lock.acquire.send(Acquire { wait }).await.ok().flatten();
     }
-    join_all(connections.iter().map(|controls| controls.discover.send(Discover))).await;
-    if let Some(permit) = permit {
-        lock.release.do_send(Release(permit));
+    join_all(connections.iter().map(|control| control.discover.send(Discover))).await;
+    if let Some(ticket) = ticket {
+        lock.release.do_send(Release(ticket));
     }
 }

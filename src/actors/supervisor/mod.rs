@@ -18,17 +18,17 @@ use tokio::time::timeout;
 
 use self::wanted::{Identity, compare, wanted};
 use super::Advertised;
-use super::connection::Birth;
-use crate::api::event::Audience;
+use super::connection::ConnectionInit;
+use crate::api::event::ScopeSink;
 use crate::api::failure::Failure;
 use crate::api::status::Changes;
 use crate::catalog::cache::ListingCache;
 use crate::catalog::names::Naming;
-use crate::config::{Config, Endpoint, Standing};
-use crate::messages::connection::{Controls, Line, Reconnect, Retire, Retune};
+use crate::config::{Config, Endpoint, EntryState};
+use crate::messages::connection::{CallHandle, ControlHandle, Reconnect, Retire, UpdateSettings};
 use crate::messages::discovery_lock::LockHandle;
 use crate::messages::registry::{
-    CloseView, ConnectionId, Define, Directory, Flush, Member, ScopeId, Snapshot,
+    CloseView, ConnectionId, Define, Flush, ScopeId, ScopedServer, Snapshot, ViewHandle,
 };
 use crate::messages::supervisor::{Apply, OpenScope, Restart, Shutdown};
 use crate::transport::Teardown;
@@ -37,23 +37,23 @@ use crate::transport::Teardown;
 const SHUTDOWN_GRACE: Duration = Duration::from_secs(2);
 const SHUTDOWN_LIMIT: Duration = Duration::from_secs(15);
 
-pub struct Neighbours {
-    pub directory: Directory,
+pub struct SupervisorDeps {
+    pub views: ViewHandle,
     pub cache: Rc<dyn ListingCache>,
     pub advertised: Advertised,
-    pub connection: Box<dyn Fn(Birth) -> (Line, Controls)>,
+    pub connection: Box<dyn Fn(ConnectionInit) -> (CallHandle, ControlHandle)>,
     /// Makes the lock of one home.
     pub lock: Box<dyn Fn(&Path) -> LockHandle>,
 }
 
 pub struct Supervisor {
-    neighbours: Neighbours,
+    deps: SupervisorDeps,
     scopes: BTreeMap<ScopeId, Scope>,
     connections: IndexMap<Identity, Managed>,
     /// Connections that are no longer wanted, and not yet gone.
     retiring: Vec<(Identity, Managed)>,
     locks: HashMap<PathBuf, LockHandle>,
-    births: u64,
+    created_connections: u64,
     is_shut_down: bool,
 }
 
@@ -62,15 +62,15 @@ struct Scope {
     naming: Naming,
     /// In config order.
     servers: IndexMap<Identity, Endpoint>,
-    audience: Audience,
+    sink: ScopeSink,
     snapshots: watch::Receiver<Arc<Snapshot>>,
 }
 
 #[derive(Clone)]
 struct Managed {
     id: ConnectionId,
-    line: Line,
-    controls: Controls,
+    calls: CallHandle,
+    control: ControlHandle,
     gone: Teardown,
     was_shared: bool,
     /// The scope that was last to let go of it.
@@ -78,14 +78,14 @@ struct Managed {
 }
 
 impl Supervisor {
-    pub fn new(neighbours: Neighbours) -> Self {
+    pub fn new(deps: SupervisorDeps) -> Self {
         Self {
-            neighbours,
+            deps,
             scopes: BTreeMap::new(),
             connections: IndexMap::new(),
             retiring: Vec::new(),
             locks: HashMap::new(),
-            births: 0,
+            created_connections: 0,
             is_shut_down: false,
         }
     }
@@ -97,37 +97,44 @@ impl Supervisor {
         let changes = compare(&before, &after);
 
         let unwanted = self.take_unwanted(Some(id));
-        let mut members = Vec::new();
+        let mut scoped_servers = Vec::new();
         for (identity, endpoint) in &after {
-            let Managed { id: connection, line, .. } = self.connection(identity, endpoint);
-            members.push(Arc::new(Member { server: endpoint.server.clone(), connection, line }));
+            let Managed { id: connection, calls, .. } = self.connection(identity, endpoint);
+            scoped_servers.push(Arc::new(ScopedServer {
+                server: endpoint.server.clone(),
+                connection,
+                calls,
+            }));
         }
         for (identity, managed) in unwanted {
             // Another scope's calls must not reach a server that has this one's credentials.
-            let successor =
-                members.iter().find(|member| member.server.name == identity.name && !managed.was_shared);
+            let successor = scoped_servers
+                .iter()
+                .find(|scoped| scoped.server.name == identity.name && !managed.was_shared);
             managed
-                .controls
+                .control
                 .retire
-                .do_send(Retire { grace: None, successor: successor.map(|it| it.line.clone()) });
+                .do_send(Retire { grace: None, successor: successor.map(|it| it.calls.clone()) });
         }
-        let blocked = config.entries().iter().filter_map(|entry| match &entry.standing {
-            Standing::Blocked(reason) => Some((entry.name.clone(), blocked(reason))),
-            Standing::Enabled(_) | Standing::Disabled => None,
+        let blocked = config.entries().iter().filter_map(|entry| match &entry.state {
+            EntryState::Blocked(reason) => Some((entry.name.clone(), blocked(reason))),
+            EntryState::Enabled(_) | EntryState::Disabled => None,
         });
         let settings = config.settings().clone();
-        self.neighbours.directory.define.do_send(Define {
+        self.deps.views.define.do_send(Define {
             scope: id,
-            members,
+            scoped_servers,
             blocked: blocked.collect(),
             settings,
         });
 
         let is_touched = |(identity, endpoint): &(&Identity, &Endpoint)| {
-            before.get(*identity).is_none_or(|old| old.server.tuning != endpoint.server.tuning)
+            before
+                .get(*identity)
+                .is_none_or(|old| old.server.connection_settings != endpoint.server.connection_settings)
         };
         let touched: Vec<_> = after.iter().filter(is_touched).map(|(identity, _)| identity).collect();
-        self.retune(after.keys().chain(before.keys()));
+        self.update_settings(after.keys().chain(before.keys()));
         actix_rt::spawn(self.pass(id, touched));
         changes
     }
@@ -150,28 +157,29 @@ impl Supervisor {
         if let Some(managed) = self.connections.get(identity) {
             return managed.clone();
         }
-        self.births += 1;
-        let (id, gone) = (ConnectionId(self.births), Teardown::default());
-        let is_replaced = |old: &Identity| old.is_namesake(identity) && old.circle == identity.circle;
+        self.created_connections += 1;
+        let (id, gone) = (ConnectionId(self.created_connections), Teardown::default());
+        let is_replaced =
+            |old: &Identity| old.is_namesake(identity) && old.share_group == identity.share_group;
         let predecessor =
             self.retiring.iter().rfind(|(old, _)| is_replaced(old)).map(|(_, old)| old.gone.clone());
-        let birth = Birth { id, endpoint: endpoint.clone(), predecessor, gone: gone.clone() };
-        let (line, controls) = (self.neighbours.connection)(birth);
-        let managed = Managed { id, line, controls, gone, was_shared: false, retired_by: None };
+        let init = ConnectionInit { id, endpoint: endpoint.clone(), predecessor, gone: gone.clone() };
+        let (calls, control) = (self.deps.connection)(init);
+        let managed = Managed { id, calls, control, gone, was_shared: false, retired_by: None };
         self.connections.insert(identity.clone(), managed.clone());
         managed
     }
 
     /// A shared connection takes its settings from the oldest scope that uses it.
-    fn retune<'a>(&mut self, identities: impl IntoIterator<Item = &'a Identity>) {
+    fn update_settings<'a>(&mut self, identities: impl IntoIterator<Item = &'a Identity>) {
         for identity in identities.into_iter().collect::<indexmap::IndexSet<_>>() {
             let users =
                 || self.scopes.values().filter_map(|scope| Some((scope, scope.servers.get(identity)?)));
             if let (Some(managed), Some((_, endpoint))) = (self.connections.get_mut(identity), users().next())
             {
                 managed.was_shared |= users().nth(1).is_some();
-                let audiences = users().map(|(scope, _)| scope.audience.clone()).collect();
-                managed.controls.retune.do_send(Retune { endpoint: endpoint.clone(), audiences });
+                let sinks = users().map(|(scope, _)| scope.sink.clone()).collect();
+                managed.control.update_settings.do_send(UpdateSettings { endpoint: endpoint.clone(), sinks });
             }
         }
     }
@@ -194,18 +202,12 @@ impl Handler<OpenScope> for Supervisor {
         if self.is_shut_down {
             return;
         }
-        let (id, audience, snapshots) = (view.scope, view.audience.clone(), view.publisher.subscribe());
+        let (id, sink, snapshots) = (view.scope, view.sink.clone(), view.publisher.subscribe());
         self.scopes.insert(
             id,
-            Scope {
-                config: config.clone(),
-                naming: view.naming,
-                servers: IndexMap::new(),
-                audience,
-                snapshots,
-            },
+            Scope { config: config.clone(), naming: view.naming, servers: IndexMap::new(), sink, snapshots },
         );
-        self.neighbours.directory.open.do_send(view);
+        self.deps.views.open.do_send(view);
         self.apply(id, config);
     }
 }
@@ -215,7 +217,7 @@ impl Handler<Apply> for Supervisor {
 
     fn handle(&mut self, Apply { scope, config }: Apply, _: &mut Context<Self>) -> Self::Result {
         let changes = self.apply(scope, config);
-        let published = self.neighbours.directory.flush.send(Flush);
+        let published = self.deps.views.flush.send(Flush);
         Box::pin(async move {
             let _ = published.await;
             changes
@@ -231,7 +233,7 @@ impl Handler<Restart> for Supervisor {
         let chosen =
             identities.filter(|identity| server.as_deref().is_none_or(|name| name == &*identity.name));
         let reconnect = |identity: &Identity| {
-            self.connections.get(identity)?.controls.reconnect.do_send(Reconnect);
+            self.connections.get(identity)?.control.reconnect.do_send(Reconnect);
             Some(identity.name.to_string())
         };
         chosen.filter_map(reconnect).collect()
@@ -246,17 +248,17 @@ impl Handler<Shutdown> for Supervisor {
         let closed: Vec<_> =
             self.scopes.extract_if(.., |id, _| only.is_none_or(|only| only == *id)).collect();
         for (id, scope) in &closed {
-            self.neighbours.directory.close.do_send(CloseView(*id));
-            self.retune(scope.servers.keys());
+            self.deps.views.close.do_send(CloseView(*id));
+            self.update_settings(scope.servers.keys());
         }
         self.take_unwanted(only);
         // These include what the scope's reloads left draining, and what an earlier shutdown still waits for.
         let mut ending = self.retiring.clone();
         ending.retain(|(_, managed)| self.scopes.is_empty() || managed.retired_by == only);
         for (_, managed) in &ending {
-            managed.controls.retire.do_send(Retire { grace: Some(SHUTDOWN_GRACE), successor: None });
+            managed.control.retire.do_send(Retire { grace: Some(SHUTDOWN_GRACE), successor: None });
         }
-        let published = self.neighbours.directory.flush.send(Flush);
+        let published = self.deps.views.flush.send(Flush);
         Box::pin(async move {
             let gone = join_all(ending.iter().map(|(_, managed)| managed.gone.clone().complete()));
             let _ = tokio::join!(published, timeout(SHUTDOWN_LIMIT, gone));

@@ -8,7 +8,7 @@ use futures_util::future::join_all;
 use super::{Supervisor, blocked};
 use crate::api::status::{ServerState, ServerStatus};
 use crate::catalog::schema_report;
-use crate::config::{Entry, Standing};
+use crate::config::{EntryState, ServerEntry};
 use crate::messages::connection::Report;
 use crate::messages::registry::Flush;
 use crate::messages::supervisor::GetStatus;
@@ -20,23 +20,23 @@ impl Handler<GetStatus> for Supervisor {
         let Some(scope) = self.scopes.get(&id) else { return Box::pin(async { Vec::new() }) };
         let (config, snapshots) = (scope.config.clone(), scope.snapshots.clone());
         let managed = scope.servers.keys().filter_map(|identity| self.connections.get(identity));
-        let reports = join_all(managed.map(|managed| managed.controls.report.send(Report)));
-        let flush = self.neighbours.directory.flush.clone();
+        let reports = join_all(managed.map(|managed| managed.control.report.send(Report)));
+        let flush = self.deps.views.flush.clone();
         Box::pin(async move {
             let mut reports: HashMap<_, _> =
                 reports.await.into_iter().flatten().map(|it| (it.name.clone(), it)).collect();
             let _ = flush.send(Flush).await;
             let snapshot = snapshots.borrow().clone();
             let losses = schema_report::notes(&snapshot.catalog, snapshot.schemas).await;
-            let status = |entry: &Entry| {
+            let status = |entry: &ServerEntry| {
                 let bare = |state, error| ServerStatus::new(&entry.name, &entry.transport, state, error);
-                let mut status = match &entry.standing {
-                    Standing::Disabled => bare(ServerState::Disabled, None),
-                    Standing::Blocked(reason) => ServerStatus {
+                let mut status = match &entry.state {
+                    EntryState::Disabled => bare(ServerState::Disabled, None),
+                    EntryState::Blocked(reason) => ServerStatus {
                         hint: blocked(reason).hint,
                         ..bare(ServerState::Blocked, Some(reason.clone()))
                     },
-                    Standing::Enabled(_) => {
+                    EntryState::Enabled(_) => {
                         reports.remove(&*entry.name).unwrap_or_else(|| bare(ServerState::Stopped, None))
                     }
                 };
@@ -44,7 +44,7 @@ impl Handler<GetStatus> for Supervisor {
                 if let Some(view) = snapshot.server(&entry.name) {
                     (status.tools_offered, status.notes) = (view.tools_offered, view.notes.clone());
                     let lost = losses.get(&*entry.name).into_iter().flatten();
-                    status.notes.extend(lost.map(|note| view.member.server.redactor.mask_known(note).into()));
+                    status.notes.extend(lost.map(|note| view.scoped.server.redactor.mask_known(note).into()));
                     status.tools = if status.connected { view.tools_offered } else { 0 };
                 }
                 status

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 
 use crate::api::status::Changes;
-use crate::config::{Circle, Config, Endpoint, EraChoice, Launch, Server, Standing};
+use crate::config::{Config, Endpoint, EntryState, EraChoice, Launch, Server, ShareGroup};
 
 /// Entries that agree in all of this share a connection.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -15,7 +15,7 @@ pub(super) struct Identity {
     pub name: Arc<str>,
     launch: Launch,
     era: EraChoice,
-    pub circle: Option<Circle>,
+    pub share_group: Option<ShareGroup>,
 }
 
 impl Identity {
@@ -26,13 +26,15 @@ impl Identity {
 
 pub(super) fn wanted(config: &Config) -> IndexMap<Identity, Endpoint> {
     let pair = |server: &Arc<Server>| {
-        let (name, launch, circle) = (server.name.clone(), server.launch.clone(), server.circle.clone());
-        let identity = Identity { home: config.home().to_owned(), name, launch, era: server.era, circle };
+        let (name, launch, share_group) =
+            (server.name.clone(), server.launch.clone(), server.share_group.clone());
+        let identity =
+            Identity { home: config.home().to_owned(), name, launch, era: server.era, share_group };
         (identity, Endpoint::new(config, server))
     };
-    let enabled = config.entries().iter().filter_map(|entry| match &entry.standing {
-        Standing::Enabled(server) => Some(server),
-        Standing::Disabled | Standing::Blocked(_) => None,
+    let enabled = config.entries().iter().filter_map(|entry| match &entry.state {
+        EntryState::Enabled(server) => Some(server),
+        EntryState::Disabled | EntryState::Blocked(_) => None,
     });
     enabled.map(pair).collect()
 }

@@ -9,7 +9,7 @@ use super::failure::Failure;
 use crate::lifecycle::breaker::Refusal;
 use crate::lifecycle::deadline::Limit;
 use crate::lifecycle::state::Fault;
-use crate::protocol::decode::Flaw;
+use crate::protocol::decode::DecodeError;
 use crate::protocol::frame::RpcError;
 
 const CHECK_FIRST: &str = "the call may have taken effect and was not repeated; check before calling again";
@@ -226,15 +226,22 @@ impl Error {
     }
 
     pub(crate) fn request_too_large(server: &str, limit: usize) -> Self {
-        let flaw = Flaw::TooLarge { limit };
-        Self::about(ErrorKind::TooLarge, server, format_args!("was not sent the request, which is {flaw}"))
-            .after_sending(false)
+        let error_kind = DecodeError::TooLarge { limit };
+        Self::about(
+            ErrorKind::TooLarge,
+            server,
+            format_args!("was not sent the request, which is {error_kind}"),
+        )
+        .after_sending(false)
     }
 
-    pub(crate) fn unreadable(server: &str, flaw: Flaw) -> Self {
-        let kind =
-            if matches!(flaw, Flaw::TooLarge { .. }) { ErrorKind::TooLarge } else { ErrorKind::BadReply };
-        Self::about(kind, server, format_args!("sent a reply that is {flaw}")).with_hint(CHECK_FIRST)
+    pub(crate) fn unreadable(server: &str, error_kind: DecodeError) -> Self {
+        let kind = if matches!(error_kind, DecodeError::TooLarge { .. }) {
+            ErrorKind::TooLarge
+        } else {
+            ErrorKind::BadReply
+        };
+        Self::about(kind, server, format_args!("sent a reply that is {error_kind}")).with_hint(CHECK_FIRST)
     }
 
     pub(crate) fn not_a_read(server: &str) -> Self {

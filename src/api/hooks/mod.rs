@@ -35,13 +35,13 @@ type Hook<In, Out> = Arc<dyn Fn(In) -> BoxFuture<'static, Result<Out, HookError>
 
 /// What the host gave the builder.
 #[derive(Clone, Default)]
-pub struct Supplied {
+pub struct HostHooks {
     pub prompter: Option<Hook<Prompt, Decision>>,
     pub sampler: Option<Hook<SampleRequest, Sample>>,
     pub has_roots: bool,
 }
 
-impl Supplied {
+impl HostHooks {
     /// Only what is served is advertised.
     pub fn capabilities(&self) -> Json {
         let offers = [
@@ -56,7 +56,7 @@ impl Supplied {
 
 /// One scope's hooks, and its tally for each server.
 pub struct Hooks {
-    pub supplied: Supplied,
+    pub host: HostHooks,
     pub capabilities: Json,
     roots: Roots,
     /// For timers, since the caller may have no runtime.
@@ -74,18 +74,18 @@ struct Tally {
 
 impl Hooks {
     /// `None` if the host answers nothing, which spares its calls all of this.
-    pub fn new(supplied: Supplied, roots: Roots, runtime: runtime::Handle) -> Option<Arc<Self>> {
-        let capabilities = supplied.capabilities();
+    pub fn new(host: HostHooks, roots: Roots, runtime: runtime::Handle) -> Option<Arc<Self>> {
+        let capabilities = host.capabilities();
         (capabilities != Json::EMPTY_OBJECT)
-            .then(|| Arc::new(Self { supplied, capabilities, roots, runtime, tallies: Mutex::default() }))
+            .then(|| Arc::new(Self { host, capabilities, roots, runtime, tallies: Mutex::default() }))
     }
 
     pub async fn answer(&self, server: &Server, conversation: u64, question: &Question) -> Answer {
-        let outcome = match (question.method.as_str(), &self.supplied) {
-            (method::ELICIT, Supplied { prompter: Some(prompter), .. }) => {
+        let outcome = match (question.method.as_str(), &self.host) {
+            (method::ELICIT, HostHooks { prompter: Some(prompter), .. }) => {
                 Ok(self.elicit(prompter, server, conversation, question).await)
             }
-            (method::SAMPLE, Supplied { sampler: Some(sampler), .. }) => {
+            (method::SAMPLE, HostHooks { sampler: Some(sampler), .. }) => {
                 let outcome = self.sample(sampler, server, conversation, &question.params).await;
                 outcome.map_err(|why| RpcError::new(RpcError::REFUSED, why))
             }
@@ -99,8 +99,8 @@ impl Hooks {
     pub fn counters(&self, server: &Server) -> (Option<SamplingCounters>, Option<ElicitationCounters>) {
         let (sampling, elicitation) = self.tally(server, |tally| (tally.sampling, tally.elicitation));
         (
-            (self.supplied.sampler.is_some() && server.sampling.enabled).then_some(sampling),
-            (self.supplied.prompter.is_some() && server.elicitation).then_some(elicitation),
+            (self.host.sampler.is_some() && server.sampling.enabled).then_some(sampling),
+            (self.host.prompter.is_some() && server.elicitation).then_some(elicitation),
         )
     }
 

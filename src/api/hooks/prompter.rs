@@ -125,7 +125,7 @@ impl Hooks {
             server.name,
             shorten(&one_line(&server.redactor.redact(&prompt.message)), 200)
         );
-        let (fields, limit) = (prompt.fields.clone(), server.policy.question_timeout);
+        let (fields, limit) = (prompt.fields.clone(), server.call_settings.question_timeout);
         match self.within(limit, prompter(prompt)).await {
             Some(Ok(Decision::Submit(values))) => form::complete(&fields, values)
                 .map_or_else(|why| Ending::Failed { action: "decline", why }, Ending::Accepted),

@@ -35,7 +35,7 @@ pub struct Account {
 
 impl Account {
     pub fn new(endpoint: &Endpoint, launch: &RemoteLaunch, http: reqwest::Client) -> Self {
-        let store = Store::new(&endpoint.surroundings.home, &endpoint.server.name);
+        let store = Store::new(&endpoint.child_environment.home, &endpoint.server.name);
         Self {
             server: endpoint.server.clone(),
             launch: launch.clone(),

@@ -8,7 +8,7 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::account::Account;
-use super::records::{Demand, Tokens, fingerprint, scope_union};
+use super::records::{SavedChallenge, Tokens, fingerprint, scope_union};
 use super::renewal::Renewal;
 use super::store::Stamp;
 use crate::api::failure::Failure;
@@ -27,13 +27,13 @@ const EARLY_RETRY: Duration = Duration::from_secs(10);
 
 pub struct Authorizer {
     account: Arc<Account>,
-    memory: Arc<Mutex<Memory>>,
+    token_cache: Arc<Mutex<TokenCache>>,
     /// Held for the length of a renewal.
     turn: Arc<tokio::sync::Mutex<()>>,
 }
 
 #[derive(Default)]
-struct Memory {
+struct TokenCache {
     /// The token file as it was when it was last read.
     stamp: Option<Stamp>,
     tokens: Option<Tokens>,
@@ -46,7 +46,7 @@ impl Authorizer {
     pub fn new(endpoint: &Endpoint, launch: &RemoteLaunch, http: reqwest::Client) -> Self {
         Self {
             account: Arc::new(Account::new(endpoint, launch, http)),
-            memory: Arc::default(),
+            token_cache: Arc::default(),
             turn: Arc::default(),
         }
     }
@@ -58,7 +58,7 @@ impl Authorizer {
         }
         let Some(mut tokens) = self.current().await else { return Ok(None) };
         let has_just_failed =
-            matches!(&self.memory().renewal, Some((at, Err(_))) if at.elapsed() < EARLY_RETRY);
+            matches!(&self.token_cache().renewal, Some((at, Err(_))) if at.elapsed() < EARLY_RETRY);
         let is_time = tokens.has_expired() || tokens.is_due() && !has_just_failed;
         if is_time && (tokens.refresh_token.is_some() || self.is_unattended()) {
             match self.renew(Some(tokens.access_token.clone()), None).await {
@@ -67,7 +67,7 @@ impl Authorizer {
                 Err(failure) => tracing::info!("server '{}': {failure}", self.account.server.name),
             }
         }
-        let handed_out = &mut self.memory().handed_out;
+        let handed_out = &mut self.token_cache().handed_out;
         if !handed_out.contains(&tokens.access_token) {
             handed_out.truncate(MAX_REMEMBERED - 1);
             handed_out.push_front(tokens.access_token.clone());
@@ -105,7 +105,7 @@ impl Authorizer {
             return refused(&self.account.launch, &challenge);
         }
         if challenge.wants_more_scope() {
-            let tokens = self.memory().tokens.clone();
+            let tokens = self.token_cache().tokens.clone();
             let (note, turn) = (remember(self.account.clone(), tokens, challenge.clone()), self.turn.clone());
             tokio::spawn(async move {
                 let _so_that_a_teardown_waits = turn.lock().await;
@@ -116,7 +116,7 @@ impl Authorizer {
     }
 
     pub fn mask<'a>(&self, text: &'a str) -> Cow<'a, str> {
-        self.memory().handed_out.iter().fold(text.into(), |text: Cow<'a, str>, token| {
+        self.token_cache().handed_out.iter().fold(text.into(), |text: Cow<'a, str>, token| {
             if text.contains(token) { text.replace(token, MASK).into() } else { text }
         })
     }
@@ -157,50 +157,50 @@ impl Authorizer {
 
     /// The tokens, read again if their file has changed.
     async fn current(&self) -> Option<Tokens> {
-        let (account, known) = (self.account.clone(), self.memory().stamp);
+        let (account, known) = (self.account.clone(), self.token_cache().stamp);
         let changed = off_thread(move || {
             let stamp = account.store.stamp();
             (stamp != known).then(|| (stamp, account.store.load(&account.url).tokens))
         });
         let changed = changed.await;
-        let mut memory = self.memory();
+        let mut token_cache = self.token_cache();
         if let Some(fresh) = changed {
-            (memory.stamp, memory.tokens) = fresh;
+            (token_cache.stamp, token_cache.tokens) = fresh;
         }
-        memory.tokens.clone()
+        token_cache.tokens.clone()
     }
 
     async fn renew(&self, stale: Option<String>, challenge: Option<Bearer>) -> Result<Tokens, Failure> {
         let asked = Instant::now();
         let turn = self.turn.clone().lock_owned().await;
         // Those who waited through an attempt share its outcome.
-        if let Some((ended, outcome)) = &self.memory().renewal
+        if let Some((ended, outcome)) = &self.token_cache().renewal
             && *ended > asked
         {
             return outcome.clone();
         }
-        let (renewal, memory) =
-            (Renewal::prepare(self.account.clone(), stale, challenge).await, self.memory.clone());
+        let (renewal, token_cache) =
+            (Renewal::prepare(self.account.clone(), stale, challenge).await, self.token_cache.clone());
         let (seen, in_use) = {
-            let memory = self.memory();
-            (memory.stamp, memory.tokens.clone())
+            let token_cache = self.token_cache();
+            (token_cache.stamp, token_cache.tokens.clone())
         };
         // A task of its own, since the caller may be dropped.
         let task = tokio::spawn(async move {
             let outcome = async { renewal?.run(seen, in_use).await }.await;
-            let mut memory = lock(&memory);
+            let mut token_cache = lock(&token_cache);
             if let Ok(tokens) = &outcome {
-                memory.tokens = Some(tokens.clone());
+                token_cache.tokens = Some(tokens.clone());
             }
-            memory.renewal = Some((Instant::now(), outcome.clone()));
+            token_cache.renewal = Some((Instant::now(), outcome.clone()));
             drop(turn);
             outcome
         });
         task.await.unwrap_or_else(|_| Err(Failure::transient("renewing its login was cut short")))
     }
 
-    fn memory(&self) -> MutexGuard<'_, Memory> {
-        lock(&self.memory)
+    fn token_cache(&self) -> MutexGuard<'_, TokenCache> {
+        lock(&self.token_cache)
     }
 }
 
@@ -215,9 +215,12 @@ async fn remember(account: Arc<Account>, tokens: Option<Tokens>, challenge: Chal
     let granted = tokens.and_then(|tokens| tokens.scope).filter(|_| challenge.wants_more_scope());
     off_thread(move || {
         let outcome = account.store.change_binding(&lock, |binding| {
-            let earlier =
-                binding.demand.take().filter(|demand| demand.url == account.url).unwrap_or_default();
-            binding.demand = Some(Demand {
+            let earlier = binding
+                .saved_challenge
+                .take()
+                .filter(|saved_challenge| saved_challenge.url == account.url)
+                .unwrap_or_default();
+            binding.saved_challenge = Some(SavedChallenge {
                 url: account.url.clone(),
                 scope: scope_union([&granted, &earlier.scope, &scope]),
                 resource_metadata: resource_metadata.or(earlier.resource_metadata),

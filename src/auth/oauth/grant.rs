@@ -18,7 +18,7 @@ const SECRET_FIELDS: &[&str] = &["code", "code_verifier", "device_code", "refres
 
 /// A client, at its authorization server.
 #[derive(Clone, Copy)]
-pub struct Applicant<'a> {
+pub struct TokenClient<'a> {
     pub account: &'a Account,
     pub metadata: &'a Metadata,
     pub client: &'a Client,
@@ -35,7 +35,7 @@ pub struct Granted {
 /// Fields with no value are left out.
 pub type Form<'a> = [(&'a str, Option<&'a str>)];
 
-impl Applicant<'_> {
+impl TokenClient<'_> {
     /// The outer error means that there was no verdict.
     pub async fn request_tokens(self, form: &Form<'_>) -> Result<Result<Tokens, Refusal>, Failure> {
         let mut tokens = match self.post::<Tokens>(&self.metadata.token_endpoint, form).await? {

@@ -99,12 +99,13 @@ pub struct Binding {
     pub resource: Option<String>,
     /// The [`fingerprint`] of the access token, if it came from a renewal and not from a login.
     pub renewed: Option<String>,
-    pub demand: Option<Demand>,
+    #[serde(rename = "demand")]
+    pub saved_challenge: Option<SavedChallenge>,
 }
 
 /// What a server asked for when it last refused a request, kept for the next login.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Demand {
+pub struct SavedChallenge {
     pub url: String,
     pub scope: Option<String>,
     pub resource_metadata: Option<String>,
@@ -148,4 +149,15 @@ fn scope<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D
 
 fn whole_seconds<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<i64>, D::Error> {
     Ok(seconds(deserializer)?.map(|seconds| seconds as i64))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_stored_binding_is_read_and_written_with_the_same_keys() {
+        let stored = r#"{"url":"u","resource":"r","renewed":"f","demand":{"url":"u","scope":"s","resource_metadata":"m"}}"#;
+        assert_eq!(serde_json::to_string(&serde_json::from_str::<Binding>(stored).unwrap()).unwrap(), stored);
+    }
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::account::Account;
 use super::client;
 use super::discovery::{Discovery, discover};
-use super::grant::{Applicant, Granted};
+use super::grant::{Granted, TokenClient};
 use super::records::{Client, Metadata, Tokens, fingerprint, scope_union};
 use super::refusal::Refusal;
 use super::store::{Lock, Stamp, Store, Stored};
@@ -98,17 +98,17 @@ impl Renewal {
             .filter(|own| stored.client.as_ref().is_none_or(|known| known.client_id == own.client_id));
         let client = configured.as_ref().or(stored.client.as_ref()).ok_or_else(expired)?;
 
-        let applicant = Applicant { account, metadata: &metadata, client };
+        let token_client = TokenClient { account, metadata: &metadata, client };
         let form = [
             ("grant_type", Some("refresh_token")),
             ("refresh_token", old.refresh_token.as_deref()),
             ("resource", Some(stored.binding.resource.as_deref().unwrap_or(&account.url))),
             ("scope", old.scope.as_deref().filter(|scope| !scope.is_empty())),
         ];
-        let mut verdict = applicant.request_tokens(&form).await?;
+        let mut verdict = token_client.request_tokens(&form).await?;
         if verdict.as_ref().is_err_and(Refusal::is_about_form) {
             let [grant, token, ..] = form;
-            verdict = applicant.request_tokens(&[grant, token]).await?;
+            verdict = token_client.request_tokens(&[grant, token]).await?;
         }
         match verdict {
             Ok(new) => Ok(Refreshed::Here(Tokens {
@@ -173,7 +173,7 @@ pub async fn client_credentials(
         ("resource", Some(&*resource)),
         ("scope", scope.as_deref()),
     ];
-    let verdict = Applicant { account, metadata: &metadata, client: &client }.request_tokens(&form).await?;
+    let verdict = TokenClient { account, metadata: &metadata, client: &client }.request_tokens(&form).await?;
     let tokens = verdict.map_err(|refusal| {
         account.login_needed(format!("its client credentials were refused: {refusal}")).with_hint(
             "check `client_id`, `client_secret`, `private_key` and `scope` under the entry's `oauth`",

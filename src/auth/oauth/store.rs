@@ -114,9 +114,9 @@ impl Store {
             binding.url = Some(url.into());
             self.adopt(url);
         }
-        binding.demand.take_if(|demand| demand.url != url);
+        binding.saved_challenge.take_if(|saved_challenge| saved_challenge.url != url);
         if binding.url.as_deref().is_some_and(|bound| bound != url) {
-            let binding = Binding { demand: binding.demand, ..Binding::default() };
+            let binding = Binding { saved_challenge: binding.saved_challenge, ..Binding::default() };
             return Some(Stored { binding, ..Stored::default() });
         }
         Some(Stored { tokens, client: self.read(CLIENT), metadata: self.read(METADATA), binding })
@@ -125,7 +125,7 @@ impl Store {
     /// The server that these files are about.
     pub fn url(&self) -> Option<String> {
         let binding = self.binding();
-        binding.url.or(binding.demand.map(|demand| demand.url))
+        binding.url.or(binding.saved_challenge.map(|saved_challenge| saved_challenge.url))
     }
 
     /// Replaces the files for which `stored` has something.

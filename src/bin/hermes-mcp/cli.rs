@@ -8,8 +8,8 @@ use hermes_mcp::util::slug::name_of_url;
 use hermes_mcp::{Config, ConfigError, Loader};
 
 use crate::commands::{
-    add, approve, call, completions, configure, connect, doctor, import, list, login, logs, remove, run,
-    shared, status, switch, test, tools, wrap,
+    add, approve, call, completions, configure, connect, doctor, enable, import, list, login, logs, remove,
+    run, shared, status, test, tools, wrap,
 };
 use crate::exit::Exit;
 
@@ -64,9 +64,9 @@ pub enum Command {
     /// Show one server's entry
     Get(list::Arguments),
     /// Turn servers on
-    Enable(switch::Arguments),
+    Enable(enable::Arguments),
     /// Turn servers off, and keep their entries
-    Disable(switch::Arguments),
+    Disable(enable::Arguments),
     /// Choose which of a server's tools are offered
     #[command(alias = "config")]
     Configure(configure::Arguments),

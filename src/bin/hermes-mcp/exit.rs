@@ -3,7 +3,7 @@
 use std::io;
 use std::process::ExitCode;
 
-use hermes_mcp::config::Standing;
+use hermes_mcp::config::EntryState;
 use hermes_mcp::config::edit::EditError;
 use hermes_mcp::{Config, ConfigError, Error, ErrorKind};
 use serde_json::json;
@@ -107,12 +107,12 @@ impl Exit {
 /// A command that is about one server has nothing to do if that one cannot be started.
 pub fn require_usable(config: &Config) -> Result<(), Exit> {
     config.entries().iter().try_for_each(|entry| {
-        let why = match &entry.standing {
-            Standing::Enabled(_) => return Ok(()),
-            Standing::Disabled => "disabled in the config".to_owned(),
-            Standing::Blocked(reason) => format!("blocked: {reason}"),
+        let why = match &entry.state {
+            EntryState::Enabled(_) => return Ok(()),
+            EntryState::Disabled => "disabled in the config".to_owned(),
+            EntryState::Blocked(reason) => format!("blocked: {reason}"),
         };
-        let hint = (entry.standing == Standing::Disabled)
+        let hint = (entry.state == EntryState::Disabled)
             .then(|| format!("`hermes-mcp enable {}` turns it on", output::word(&entry.name)));
         Err(Exit::new(Status::Usage, "config", format!("server '{}' is {why}", entry.name)).with_hint(hint))
     })

@@ -29,24 +29,24 @@ use crate::protocol::json::Json;
 
 fn steps(provider: Provider) -> &'static [Step] {
     use Step::{Each, Rename, Root};
-    const MEND: Step = Each(&[standard::upgrade, standard::drop_malformed]);
+    const REPAIR: Step = Each(&[standard::upgrade, standard::drop_malformed]);
     match provider {
         Provider::Mcp => &[],
         Provider::Hermes => &[Each(&[portable::fold_unions, portable::complete_object])],
         Provider::OpenAi => &[
-            MEND,
+            REPAIR,
             Root(references::drop_dangling),
             Root(root::flatten_root),
             Each(&[standard::drop_lookaround, standard::require_items]),
         ],
         Provider::Anthropic => &[
-            MEND,
+            REPAIR,
             Root(references::drop_dangling),
             Root(root::flatten_root),
             Rename(renames::suits_anthropic),
         ],
         Provider::Gemini => &[
-            MEND,
+            REPAIR,
             Root(references::drop_dangling),
             Root(root::flatten_root),
             Root(references::inline),

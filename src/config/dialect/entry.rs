@@ -48,7 +48,7 @@ impl Translation {
             variables: Vec::new(),
             notes: Vec::new(),
         };
-        let mut entry = Entry {
+        let mut entry = ForeignEntry {
             source: &server.value,
             dialect,
             context,
@@ -68,7 +68,7 @@ impl Translation {
     }
 }
 
-struct Entry<'a> {
+struct ForeignEntry<'a> {
     source: &'a Node,
     dialect: Dialect,
     context: Context<'a>,
@@ -81,7 +81,7 @@ struct Entry<'a> {
     notes: Vec<Note>,
 }
 
-impl Entry<'_> {
+impl ForeignEntry<'_> {
     fn take(&mut self, field: &Field) {
         let value = &field.value;
         let word = value.as_str().map(fold).unwrap_or_default();

@@ -6,11 +6,11 @@
 mod command;
 mod convert;
 mod detect;
+mod duplicates;
 mod entry;
 mod filter;
 mod layout;
 mod references;
-mod sameness;
 mod secrets;
 mod switches;
 
@@ -24,8 +24,8 @@ use crate::config::keys::SERVER_SECTIONS;
 use crate::util::suggest::fold;
 pub use convert::{Conversion, Converted, convert_file, convert_snippet};
 pub use detect::Dialect;
+pub use duplicates::each_string;
 use entry::Translation;
-pub use sameness::each_string;
 use switches::Switches;
 
 /// What a file's meaning depends on, apart from its text.

@@ -20,7 +20,7 @@ use super::files::file;
 use build::Build;
 pub(crate) use jsonc::parse as parse_json;
 pub(crate) use node::{Field, Kind, Node};
-use shape::Survey;
+use shape::ShapeScan;
 
 /// Far beyond any real config, since brackets in strings and comments are counted too.
 const MAX_OPEN_BRACKETS: usize = 1000;
@@ -119,7 +119,7 @@ fn parse_yaml(text: &str, sections: Option<&[&str]>) -> Result<Node, Problem> {
     }
     let read = || {
         let shape =
-            Survey::new(sections, &Cell::new(0)).deserialize(serde_yaml::Deserializer::from_str(text))?;
+            ShapeScan::new(sections, &Cell::new(0)).deserialize(serde_yaml::Deserializer::from_str(text))?;
         Build { shape: &shape, text }.deserialize(serde_yaml::Deserializer::from_str(text))
     };
     read().map_err(|error| {

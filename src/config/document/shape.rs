@@ -24,13 +24,13 @@ pub enum Shape {
 }
 
 #[derive(Clone, Copy)]
-pub struct Survey<'a> {
+pub struct ShapeScan<'a> {
     /// At the top level, the keys worth reading. `None` below it, and for all of them.
     sections: Option<&'a [&'a str]>,
     expanded_bytes: &'a Cell<usize>,
 }
 
-impl<'a> Survey<'a> {
+impl<'a> ShapeScan<'a> {
     pub fn new(sections: Option<&'a [&'a str]>, expanded_bytes: &'a Cell<usize>) -> Self {
         Self { sections, expanded_bytes }
     }
@@ -41,7 +41,7 @@ impl<'a> Survey<'a> {
     }
 }
 
-impl<'de> DeserializeSeed<'de> for Survey<'_> {
+impl<'de> DeserializeSeed<'de> for ShapeScan<'_> {
     type Value = Shape;
 
     fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Shape, D::Error> {
@@ -58,7 +58,7 @@ macro_rules! scalars {
     )*};
 }
 
-impl<'de> Visitor<'de> for Survey<'_> {
+impl<'de> Visitor<'de> for ShapeScan<'_> {
     type Value = Shape;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -7,10 +7,10 @@ use yaml_edit::{AsYaml as _, SyntaxKind, YamlFile, YamlNode};
 pub struct Mapping {
     /// Just past the `{`, if it is written in braces.
     pub brace: Option<usize>,
-    pub entries: Vec<Entry>,
+    pub entries: Vec<KeySpan>,
 }
 
-pub struct Entry {
+pub struct KeySpan {
     pub key: String,
     pub start: usize,
     /// Just past the colon, or past the value's anchor.
@@ -35,12 +35,12 @@ impl Mapping {
         let brace = syntax.children_with_tokens().find(|child| child.kind() == SyntaxKind::LEFT_BRACE);
         Some(Self {
             brace: brace.map(|brace| brace.text_range().end().into()),
-            entries: mapping.entries().map(|entry| Entry::of(&entry)).collect::<Option<_>>()?,
+            entries: mapping.entries().map(|entry| KeySpan::of(&entry)).collect::<Option<_>>()?,
         })
     }
 }
 
-impl Entry {
+impl KeySpan {
     fn of(entry: &yaml_edit::MappingEntry) -> Option<Self> {
         use SyntaxKind::{ANCHOR, COLON, COMMA, COMMENT, INDENT, MAPPING_ENTRY, NEWLINE, WHITESPACE};
 

@@ -59,10 +59,10 @@ impl Servers {
 
     /// The config as it will be once the changes are saved, and `variables` are set.
     pub fn preview(&self, variables: &[(String, String)]) -> Result<Config, ConfigError> {
-        let mut site = self.config.source.site.clone();
-        Arc::make_mut(&mut site.environment)
+        let mut location = self.config.source.location.clone();
+        Arc::make_mut(&mut location.environment)
             .extend(variables.iter().map(|(name, value)| (name.into(), value.into())));
-        Config::read(site, Content::Text(self.draft.after()))
+        Config::read(location, Content::Text(self.draft.after()))
     }
 
     pub fn is_changed(&self) -> bool {

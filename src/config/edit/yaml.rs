@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use serde_json::{Map, Value};
 
-use super::outline::{Entry, Mapping};
+use super::outline::{KeySpan, Mapping};
 use super::{emit, line_ending, nested};
 use crate::config::document::Document;
 
@@ -55,7 +55,7 @@ pub fn change(text: &str, path: &[&str], value: Option<&Value>) -> Option<String
         return page.splice(text.len()..text.len(), &format!("{gap}{entry}\n"));
     };
     let mut page = Page { text, step: USUAL_STEP };
-    let first_nested = |entry: &Entry| {
+    let first_nested = |entry: &KeySpan| {
         let inner = entry.mapping().filter(|inner| inner.brace.is_none())?;
         page.column(inner.entries.first()?.start).checked_sub(page.column(entry.start))
     };
@@ -106,7 +106,7 @@ impl Page<'_> {
     }
 
     /// Comments inside the old value move to the lines under the key.
-    fn replace(&self, mapping: &Mapping, entry: &Entry, value: &Value) -> Option<String> {
+    fn replace(&self, mapping: &Mapping, entry: &KeySpan, value: &Value) -> Option<String> {
         let indent = self.column(entry.start);
         let margin = format!("\n{}", " ".repeat(indent + self.step));
         let mut comments = String::new();
@@ -131,7 +131,7 @@ impl Page<'_> {
         self.splice(entry.value_start..line_end, &format!("{beside}{comments}{below}"))
     }
 
-    fn remove(&self, mapping: &Mapping, entry: &Entry) -> Option<String> {
+    fn remove(&self, mapping: &Mapping, entry: &KeySpan) -> Option<String> {
         if mapping.brace.is_none() {
             return self.remove_lines(entry);
         }
@@ -149,7 +149,7 @@ impl Page<'_> {
         }
     }
 
-    fn remove_lines(&self, entry: &Entry) -> Option<String> {
+    fn remove_lines(&self, entry: &KeySpan) -> Option<String> {
         let (start, end) = (entry.start - self.column(entry.start), self.line_end(entry.end));
         match self.text.get(end..)?.find('\n') {
             Some(newline) => self.splice(start..end + newline + 1, ""),
@@ -159,7 +159,7 @@ impl Page<'_> {
     }
 
     /// The end of the entry's last line, or of the comments below it that are indented under its key.
-    fn end_of_block(&self, entry: &Entry) -> usize {
+    fn end_of_block(&self, entry: &KeySpan) -> usize {
         let mut end = self.line_end(entry.end);
         let mut lines = self.text.get(end..).unwrap_or_default().split_inclusive('\n');
         let mut start = end + lines.next().map_or(0, str::len);

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{env, fmt};
 
-use super::source::{Content, Site};
+use super::source::{ConfigLocation, Content};
 use crate::config::files::home::{Home, absolute, expand_tilde};
-use crate::config::{Config, ConfigError, Environment, Tenant};
+use crate::config::{Config, ConfigError, DaemonClient, Environment};
 
 /// Where the servers stand once Hermes Agent's own `config.yaml` lists the gateway in their place.
 pub const OWN_FILE: &str = "mcp-servers.yaml";
@@ -39,7 +39,7 @@ pub struct Loader {
     file: Option<PathBuf>,
     workspace: Option<PathBuf>,
     environment: Option<Environment>,
-    tenant: Option<Tenant>,
+    daemon_client: Option<DaemonClient>,
 }
 
 impl Loader {
@@ -75,8 +75,8 @@ impl Loader {
 
     /// Loads for a client of the shared daemon: from its directory, and with the `share` key in force.
     #[doc(hidden)]
-    pub fn tenant(self, tenant: Tenant) -> Self {
-        Self { tenant: Some(tenant), ..self }
+    pub fn daemon_client(self, daemon_client: DaemonClient) -> Self {
+        Self { daemon_client: Some(daemon_client), ..self }
     }
 
     /// Reads the config file.
@@ -97,16 +97,16 @@ impl Loader {
 
     fn load_as(self, named: Content<'_>) -> Result<Config, ConfigError> {
         let file = self.file.clone();
-        let mut site = self.locate()?;
+        let mut location = self.locate()?;
         let (file, content) = match file {
-            Some(file) => (site.absolute(&expand_tilde(&file, site.user_home.as_deref())), named),
-            None => (default_file(&site.home.path), Content::DefaultFile),
+            Some(file) => (location.absolute(&expand_tilde(&file, location.user_home.as_deref())), named),
+            None => (default_file(&location.home.path), Content::DefaultFile),
         };
         if file.ends_with(PROJECT_FILE) {
-            site.workspace = site.workspace.or_else(|| file.parent().map(Path::to_owned));
+            location.workspace = location.workspace.or_else(|| file.parent().map(Path::to_owned));
         }
-        site.file = Some(file);
-        Config::read(site, content)
+        location.file = Some(file);
+        Config::read(location, content)
     }
 
     /// Reads YAML or JSON text in place of a file.
@@ -127,18 +127,29 @@ impl Loader {
         self.parse("mcp_servers:")
     }
 
-    fn locate(self) -> Result<Site, ConfigError> {
+    fn locate(self) -> Result<ConfigLocation, ConfigError> {
         let user_home = match &self.environment {
             Some(environment) => environment.get(OsStr::new("HOME")).map(PathBuf::from),
             None => env::home_dir(),
         };
         let user_home = user_home.filter(|path| !path.as_os_str().is_empty());
         let environment = Arc::new(self.environment.unwrap_or_else(|| env::vars_os().collect()));
-        let directory = self.tenant.as_ref().map(|tenant| tenant.directory.clone()).unwrap_or_default();
+        let directory = self
+            .daemon_client
+            .as_ref()
+            .map(|daemon_client| daemon_client.directory.clone())
+            .unwrap_or_default();
         let (given, profile) = (self.home.as_deref(), self.profile.as_deref());
         let home = Home::find(given, profile, &environment, user_home.as_deref(), &directory)?;
         let workspace = self.workspace.as_deref().map(absolute);
-        Ok(Site { home, file: None, workspace, user_home, environment, tenant: self.tenant })
+        Ok(ConfigLocation {
+            home,
+            file: None,
+            workspace,
+            user_home,
+            environment,
+            daemon_client: self.daemon_client,
+        })
     }
 }
 

@@ -13,31 +13,31 @@ use crate::config::files::dotenv::Dotenv;
 use crate::config::files::file;
 use crate::config::files::home::{Home, absolute};
 use crate::config::keys::{SECTIONS, truth};
-use crate::config::model::surroundings::{Lineage, inheritable};
-use crate::config::{ConfigError, Environment, Surroundings, Tenant, Warning};
+use crate::config::model::child_environment::{Lineage, inheritable};
+use crate::config::{ChildEnvironment, ConfigError, DaemonClient, Environment, Warning};
 
 const OSV_ENDPOINT: &str = "OSV_ENDPOINT";
 const SAFE_MODE: &str = "HERMES_SAFE_MODE";
 
 /// What the loader decided. A reload keeps it.
 #[derive(Clone)]
-pub(crate) struct Site {
+pub(crate) struct ConfigLocation {
     pub home: Home,
     pub file: Option<PathBuf>,
     pub workspace: Option<PathBuf>,
     pub user_home: Option<PathBuf>,
     pub environment: Arc<Environment>,
-    pub tenant: Option<Tenant>,
+    pub daemon_client: Option<DaemonClient>,
 }
 
-impl Site {
+impl ConfigLocation {
     /// A relative path starts in the working directory of whoever the config is for.
     pub fn absolute(&self, path: &Path) -> PathBuf {
         absolute(&self.directory().unwrap_or_default().join(path))
     }
 
     fn directory(&self) -> Option<PathBuf> {
-        self.tenant.as_ref().map(|tenant| tenant.directory.clone())
+        self.daemon_client.as_ref().map(|daemon_client| daemon_client.directory.clone())
     }
 }
 
@@ -52,25 +52,26 @@ pub(crate) enum Content<'a> {
 }
 
 pub(crate) struct Source {
-    pub site: Site,
+    pub location: ConfigLocation,
     /// `None` in safe mode, and if the default file is missing.
     pub document: Option<Document>,
     /// Where the servers stand, in a document that is another client's.
     pub servers_key: Option<String>,
     pub variables: Variables,
-    pub surroundings: Arc<Surroundings>,
+    pub child_environment: Arc<ChildEnvironment>,
     pub is_served_by_ancestor: bool,
     pub safe_mode: bool,
 }
 
 impl Source {
     pub fn gather(
-        site: Site,
+        location: ConfigLocation,
         content: Content<'_>,
         warnings: &mut Vec<Warning>,
     ) -> Result<Self, ConfigError> {
-        let mut dotenv = read_dotenv(&site.home.dotenv_file(), warnings);
-        let from_environment = site.environment.get(OsStr::new(SAFE_MODE)).and_then(|value| value.to_str());
+        let mut dotenv = read_dotenv(&location.home.dotenv_file(), warnings);
+        let from_environment =
+            location.environment.get(OsStr::new(SAFE_MODE)).and_then(|value| value.to_str());
         let safe_mode =
             from_environment.into_iter().chain(dotenv.get(SAFE_MODE)).any(|value| truth(value) == Some(true));
 
@@ -78,40 +79,48 @@ impl Source {
             warnings.push(Problem::new(None, format!("{SAFE_MODE} is set, so there are no servers")).into());
             None
         } else {
-            read_document(site.file.as_deref(), content, warnings)?
+            read_document(location.file.as_deref(), content, warnings)?
         };
         let servers_key = document.as_mut().and_then(|document| {
             let is_json = document.format == Format::Json;
-            let directory = || site.directory().or_else(|| env::current_dir().ok());
-            let workspace = site.workspace.clone().or_else(|| is_json.then(directory)?);
+            let directory = || location.directory().or_else(|| env::current_dir().ok());
+            let workspace = location.workspace.clone().or_else(|| is_json.then(directory)?);
             let context = Context {
-                file: site.file.as_deref(),
-                user_home: site.user_home.as_deref(),
+                file: location.file.as_deref(),
+                user_home: location.user_home.as_deref(),
                 workspace: workspace.as_deref(),
             };
             dialect::adopt(document, context, &mut dotenv, warnings)
         });
 
-        let lineage = Lineage::new(&site.environment, site.file.as_deref());
+        let lineage = Lineage::new(&location.environment, location.file.as_deref());
         let osv_endpoint =
-            dotenv.get(OSV_ENDPOINT).or_else(|| site.environment.get(OsStr::new(OSV_ENDPOINT))?.to_str());
-        let surroundings = Arc::new(Surroundings {
-            home: site.home.path.clone(),
-            user_home: site.user_home.clone(),
-            inherited: inheritable(&site.environment),
+            dotenv.get(OSV_ENDPOINT).or_else(|| location.environment.get(OsStr::new(OSV_ENDPOINT))?.to_str());
+        let child_environment = Arc::new(ChildEnvironment {
+            home: location.home.path.clone(),
+            user_home: location.user_home.clone(),
+            inherited: inheritable(&location.environment),
             lineage: lineage.for_children,
             osv_endpoint: osv_endpoint.filter(|url| !url.is_empty()).map(Into::into),
             keeps_path: false,
         });
         let variables = Variables {
-            environment: Arc::clone(&site.environment),
+            environment: Arc::clone(&location.environment),
             dotenv,
-            user_home: site.user_home.clone(),
-            workspace: site.workspace.clone(),
-            directory: site.directory(),
+            user_home: location.user_home.clone(),
+            workspace: location.workspace.clone(),
+            directory: location.directory(),
         };
         let is_served_by_ancestor = lineage.is_served_by_ancestor;
-        Ok(Self { site, document, servers_key, variables, surroundings, is_served_by_ancestor, safe_mode })
+        Ok(Self {
+            location,
+            document,
+            servers_key,
+            variables,
+            child_environment,
+            is_served_by_ancestor,
+            safe_mode,
+        })
     }
 }
 

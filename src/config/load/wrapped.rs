@@ -9,8 +9,8 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use crate::config::files::dotenv::Dotenv;
-use crate::config::model::surroundings::is_inherited;
-use crate::config::{Config, ConfigError, Launch, Loader, Provider, Settings, Standing};
+use crate::config::model::child_environment::is_inherited;
+use crate::config::{Config, ConfigError, EntryState, Launch, Loader, Provider, Settings};
 
 /// Variables that differ between two terminals, or two launches of an agent, and say nothing to a server.
 #[rustfmt::skip]
@@ -60,14 +60,14 @@ impl Loader {
 
         let source = Arc::get_mut(&mut config.source).expect("nobody else has this config yet");
         (source.variables.dotenv, source.safe_mode) = (Dotenv::default(), false);
-        let surroundings = Arc::make_mut(&mut source.surroundings);
-        surroundings.inherited.clone_from(&source.site.environment);
-        surroundings.keeps_path = wrapped.keeps_path;
+        let child_environment = Arc::make_mut(&mut source.child_environment);
+        child_environment.inherited.clone_from(&source.location.environment);
+        child_environment.keeps_path = wrapped.keeps_path;
 
         let mut entry = wrapped.entry;
         if entry.get("command").is_some() {
             // These are masked if secret, and decide which cached tools and which shared process it gets.
-            let names = source.site.environment.keys().filter_map(|name| name.to_str());
+            let names = source.location.environment.keys().filter_map(|name| name.to_str());
             entry["env_passthrough"] = names.filter(|name| may_matter(name)).collect();
         }
         entry["timeout"] = json!(0);
@@ -78,7 +78,7 @@ impl Loader {
 
         let mut config = config.with_server(wrapped.name, entry);
         for entry in &mut config.entries {
-            if let Standing::Enabled(server) = &mut entry.standing
+            if let EntryState::Enabled(server) = &mut entry.state
                 && let Launch::Stdio(launch) = &mut Arc::make_mut(server).launch
             {
                 // `./server.js` is another server in each project.

@@ -1,5 +1,6 @@
 //! What a config says, as types.
 
+pub mod child_environment;
 pub mod digest;
 pub mod endpoint;
 pub mod filter;
@@ -9,4 +10,3 @@ pub mod selection;
 pub mod server;
 pub mod settings;
 pub mod sharing;
-pub mod surroundings;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::config::{Entry, Standing, ToolFilter};
+use crate::config::{EntryState, ServerEntry, ToolFilter};
 
 /// Clients rewrite other characters in a tool's name to `_`, and their rules know only the result.
 const WRITTEN_AS_UNDERSCORE: &str = "[!a-zA-Z0-9-]";
@@ -18,19 +18,19 @@ pub struct Selection {
 
 impl Selection {
     /// Doing it again changes nothing.
-    pub(crate) fn apply(&self, entries: &mut Vec<Entry>) {
+    pub(crate) fn apply(&self, entries: &mut Vec<ServerEntry>) {
         let names: Vec<_> = entries.iter().map(|entry| entry.name.clone()).collect();
         entries.retain(|entry| !self.exclude.iter().any(|item| **item == *entry.name));
         for entry in entries {
             let filters = self.filters(&entry.name, &names);
-            if let (Standing::Enabled(server), false) = (&mut entry.standing, filters.is_empty()) {
+            if let (EntryState::Enabled(server), false) = (&mut entry.state, filters.is_empty()) {
                 Arc::make_mut(server).filter.narrow(filters);
             }
         }
     }
 
     /// The items that name none of these servers.
-    pub fn unmatched<'a>(&'a self, servers: &'a [Entry]) -> impl Iterator<Item = &'a String> {
+    pub fn unmatched<'a>(&'a self, servers: &'a [ServerEntry]) -> impl Iterator<Item = &'a String> {
         let names = |item: &str, server: &str| item == server || tool_of(item, server).is_some();
         self.exclude.iter().chain(&self.include).filter(move |it| !servers.iter().any(|s| names(it, &s.name)))
     }

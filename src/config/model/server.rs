@@ -7,20 +7,20 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::filter::ToolFilter;
-use crate::config::{Circle, Launch};
+use crate::config::{Launch, ShareGroup};
 use crate::render::redact::Redactor;
 
 /// A configured name, whether or not it can be used.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Entry {
+pub struct ServerEntry {
     pub name: Arc<str>,
     /// For status: `stdio`, `http`, `sse`, or the configured word if it is none of these.
     pub transport: String,
-    pub standing: Standing,
+    pub state: EntryState,
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Standing {
+pub enum EntryState {
     Enabled(Arc<Server>),
     Disabled,
     /// The reason, led by the file, line and key where there are any.
@@ -34,9 +34,9 @@ pub struct Server {
     pub launch: Launch,
     pub era: EraChoice,
     /// Which clients of the shared daemon have it in common. `None` outside the daemon.
-    pub circle: Option<Circle>,
-    pub policy: Arc<Policy>,
-    pub tuning: Tuning,
+    pub share_group: Option<ShareGroup>,
+    pub call_settings: Arc<CallSettings>,
+    pub connection_settings: ConnectionSettings,
     pub filter: ToolFilter,
     pub redactor: Redactor,
     /// `tools.resources`: whether to offer tools that list and read the server's resources. Unset, they are
@@ -52,8 +52,8 @@ pub struct Server {
 impl Server {
     /// Whether the two entries, in configs of one home, lead to the same connection.
     pub fn shares_connection_with(&self, other: &Self) -> bool {
-        (&self.name, &self.launch, self.era, &self.circle)
-            == (&other.name, &other.launch, other.era, &other.circle)
+        (&self.name, &self.launch, self.era, &self.share_group)
+            == (&other.name, &other.launch, other.era, &other.share_group)
     }
 }
 
@@ -87,7 +87,7 @@ pub enum EraChoice {
 
 /// How a scope's calls to the server are treated. It travels with each call.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Policy {
+pub struct CallSettings {
     /// The longest wait without an answer or progress.
     pub timeout: Option<Duration>,
     /// The ceiling that progress cannot lift.
@@ -117,7 +117,7 @@ pub enum Trust {
 
 /// How a connection looks after its server. It changes without a restart.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Tuning {
+pub struct ConnectionSettings {
     pub lazy: bool,
     pub pin_tools: bool,
     pub connect_timeout: Option<Duration>,
@@ -143,7 +143,7 @@ pub struct Retries {
     pub parked_retry: Option<Duration>,
 }
 
-impl Default for Policy {
+impl Default for CallSettings {
     fn default() -> Self {
         Self {
             timeout: Some(Duration::from_secs(300)),
@@ -155,7 +155,7 @@ impl Default for Policy {
     }
 }
 
-impl Default for Tuning {
+impl Default for ConnectionSettings {
     fn default() -> Self {
         Self {
             lazy: false,

@@ -3,8 +3,8 @@
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
+use super::child_environment::sets_apart;
 use super::digest::Digest;
-use super::surroundings::sets_apart;
 use crate::config::{Environment, Launch};
 
 /// The `share` key.
@@ -18,7 +18,7 @@ pub enum Share {
 
 /// A client of the daemon, for whom a config is loaded.
 #[derive(Clone, Debug)]
-pub struct Tenant {
+pub struct DaemonClient {
     /// No other client of the daemon has it.
     pub number: u64,
     /// The client's working directory.
@@ -27,7 +27,7 @@ pub struct Tenant {
 
 /// Clients share a server only if their entries for it have the same circle.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Circle {
+pub struct ShareGroup {
     members: Members,
     /// Where the server runs, unless its entry has a `cwd`.
     pub directory: PathBuf,
@@ -42,12 +42,12 @@ enum Members {
     Everybody,
 }
 
-impl Circle {
+impl ShareGroup {
     /// `environment` and `user_home` are the client's.
     pub(crate) fn of(
         share: Share,
         launch: &Launch,
-        Tenant { number, directory }: &Tenant,
+        DaemonClient { number, directory }: &DaemonClient,
         environment: &Environment,
         user_home: Option<&Path>,
     ) -> Self {

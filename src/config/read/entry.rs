@@ -10,25 +10,25 @@ use crate::config::error::Problem;
 use crate::config::files::dotenv::Dotenv;
 use crate::config::keys::{ELICITATION_KEYS, KEYS, TOOLS_KEYS};
 use crate::config::safety::suspicious;
-use crate::config::{Circle, Entry, EraChoice, Launch, RemoteTransport, Server, Share, Standing};
+use crate::config::{EntryState, EraChoice, Launch, RemoteTransport, Server, ServerEntry, Share, ShareGroup};
 use crate::util::suggest::fold;
 
-pub fn read(name: Arc<str>, item: &Item<'_>) -> Entry {
+pub fn read(name: Arc<str>, item: &Item<'_>) -> ServerEntry {
     let keys = Section::new([item.clone()].into_iter().chain(defaults(item.reader))).with_aliases();
     let transport = Transport::of(&keys);
     read_env_file(&keys);
 
     // A disabled entry is read no further: its variables, say, are often not set yet.
-    let standing = if is_enabled(&keys) {
+    let state = if is_enabled(&keys) {
         match server(Arc::clone(&name), item, &keys, &transport) {
-            Ok(server) => Standing::Enabled(Arc::new(server)),
-            Err(problem) => Standing::Blocked(problem.to_string()),
+            Ok(server) => EntryState::Enabled(Arc::new(server)),
+            Err(problem) => EntryState::Blocked(problem.to_string()),
         }
     } else {
         item.reader.take_warnings();
-        Standing::Disabled
+        EntryState::Disabled
     };
-    Entry { name, transport: transport.word, standing }
+    ServerEntry { name, transport: transport.word, state }
 }
 
 fn server(
@@ -52,24 +52,30 @@ fn server(
         (keys.section_or("tools", "include"), keys.section_or("elicitation", "enabled"));
     tools.check_keys(TOOLS_KEYS);
     elicitation.check_keys(ELICITATION_KEYS);
-    let policy = limits::policy(keys, &elicitation, super::default_timeout(item.reader), is_remote);
-    let (share, site) = (keys.read("share", share).unwrap_or_default(), &item.reader.source.site);
+    let call_settings =
+        limits::call_settings(keys, &elicitation, super::default_timeout(item.reader), is_remote);
+    let (share, location) = (keys.read("share", share).unwrap_or_default(), &item.reader.source.location);
     Ok(Server {
         name,
         era: keys.read("protocol", era).unwrap_or_default(),
-        circle: site
-            .tenant
-            .as_ref()
-            .map(|tenant| Circle::of(share, &launch, tenant, &site.environment, site.user_home.as_deref())),
-        tuning: limits::tuning(keys, is_remote, policy.trust),
+        share_group: location.daemon_client.as_ref().map(|daemon_client| {
+            ShareGroup::of(
+                share,
+                &launch,
+                daemon_client,
+                &location.environment,
+                location.user_home.as_deref(),
+            )
+        }),
+        connection_settings: limits::connection_settings(keys, is_remote, call_settings.trust),
         filter: tools::filter(keys, &tools),
         resource_tools: tools.read("resources", Item::flag),
         prompt_tools: tools.read("prompts", Item::flag),
-        sampling: limits::sampling(&keys.section_or("sampling", "enabled"), policy.trust),
+        sampling: limits::sampling(&keys.section_or("sampling", "enabled"), call_settings.trust),
         elicitation: elicitation.read("enabled", Item::flag).unwrap_or(true),
-        policy: Arc::new(policy),
+        call_settings: Arc::new(call_settings),
         // After all the rest, which may use variables.
-        redactor: item.reader.secrets.take().into_redactor(&launch, &item.reader.source.surroundings),
+        redactor: item.reader.secrets.take().into_redactor(&launch, &item.reader.source.child_environment),
         launch,
     })
 }
@@ -125,8 +131,8 @@ fn share(item: &Item<'_>) -> Option<Share> {
 /// A relative path starts beside the config file, so that it does not depend on who starts us, and where.
 fn read_env_file(keys: &Section<'_>) {
     let Some((item, text)) = keys.read("env_file", |item| Some((item.clone(), item.text()?))) else { return };
-    let site = &item.reader.source.site;
-    let base = site.file.as_deref().and_then(|file| file.parent()).unwrap_or(&site.home.path);
+    let location = &item.reader.source.location;
+    let base = location.file.as_deref().and_then(|file| file.parent()).unwrap_or(&location.home.path);
     match Dotenv::read(&base.join(item.expand_path(&text))) {
         Ok((dotenv, problems)) => {
             problems.iter().for_each(|problem| item.report(problem));

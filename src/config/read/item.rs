@@ -47,7 +47,7 @@ impl<'a> Reader<'a> {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Origin {
     /// A server's entry in the document.
-    Entry,
+    ServerEntry,
     /// Any other part of the document.
     Shared,
     /// An entry that the host supplied.
@@ -66,7 +66,7 @@ pub struct Item<'a> {
 impl<'a> Item<'a> {
     /// The same place as a server's entry, reporting to that server's reader.
     pub fn read_by(self, reader: &'a Reader<'a>) -> Self {
-        Self { reader, origin: Origin::Entry, ..self }
+        Self { reader, origin: Origin::ServerEntry, ..self }
     }
 
     /// The same place with other content, such as what a string there decodes to.
@@ -131,7 +131,7 @@ impl<'a> Item<'a> {
         let (text, unresolved) = self.expand().ok_or_else(|| self.problem("must be a string"))?;
         match unresolved.first() {
             Some(name) => {
-                let dotenv = self.reader.source.site.home.dotenv_file();
+                let dotenv = self.reader.source.location.home.dotenv_file();
                 Err(self.problem(format!(
                     "{}; set it in the environment or in {}",
                     not_set(name),
@@ -145,7 +145,7 @@ impl<'a> Item<'a> {
     pub fn problem(&self, message: impl Into<String>) -> Problem {
         let source = self.reader.source;
         Problem {
-            file: source.site.file.clone().filter(|_| self.origin != Origin::Host),
+            file: source.location.file.clone().filter(|_| self.origin != Origin::Host),
             line: source
                 .document
                 .as_ref()

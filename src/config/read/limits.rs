@@ -8,23 +8,23 @@ use super::item::{Item, Origin};
 use super::section::Section;
 use super::values::{off_if_zero, unlimited_if_zero};
 use crate::config::keys::{LIFECYCLE_KEYS, SAMPLING_KEYS};
-use crate::config::{Concurrency, Policy, Retries, Sampling, Trust, Tuning};
+use crate::config::{CallSettings, Concurrency, ConnectionSettings, Retries, Sampling, Trust};
 
 const SHORTEST_KEEPALIVE: Duration = Duration::from_secs(5);
 const SHORTEST_QUESTION: Duration = Duration::from_secs(1);
 
-pub fn policy(
+pub fn call_settings(
     keys: &Section<'_>,
     elicitation: &Section<'_>,
     default_timeout: Option<Duration>,
     is_remote: bool,
-) -> Policy {
-    let default = Policy::default();
+) -> CallSettings {
+    let default = CallSettings::default();
     let timeout =
         keys.read("timeout", Item::timeout).or(default_timeout).map_or(default.timeout, off_if_zero);
     // Unless it is set, the ceiling never cuts off a call that `timeout` would allow.
     let ceiling = timeout.zip(default.max_call_time).map(|(timeout, ceiling)| timeout.max(ceiling));
-    Policy {
+    CallSettings {
         timeout,
         max_call_time: keys.read("max_call_time", Item::duration).map_or(ceiling, off_if_zero),
         question_timeout: elicitation
@@ -51,8 +51,8 @@ fn trust(item: &Item<'_>) -> Trust {
     }
 }
 
-pub fn tuning(keys: &Section<'_>, is_remote: bool, trust: Trust) -> Tuning {
-    let default = Tuning::default();
+pub fn connection_settings(keys: &Section<'_>, is_remote: bool, trust: Trust) -> ConnectionSettings {
+    let default = ConnectionSettings::default();
     let lifecycle = keys.section("lifecycle");
     lifecycle.check_keys(LIFECYCLE_KEYS);
     let limit = |key| lifecycle.read(key, Item::count).map(unlimited_if_zero);
@@ -61,7 +61,7 @@ pub fn tuning(keys: &Section<'_>, is_remote: bool, trust: Trust) -> Tuning {
         let item = keys.all(key).chain(lifecycle.all(key)).min_by_key(|item| item.origin == Origin::Shared);
         item.filter(|_| !is_remote)?.duration().and_then(off_if_zero)
     };
-    Tuning {
+    ConnectionSettings {
         lazy: keys.read("lazy", Item::flag).unwrap_or(default.lazy),
         pin_tools: keys.read("pin_tools", Item::flag).unwrap_or(trust == Trust::Untrusted),
         connect_timeout: keys

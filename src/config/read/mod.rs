@@ -18,7 +18,7 @@ use indexmap::IndexMap;
 use super::document::Node;
 use super::error::Problem;
 use super::load::source::Source;
-use super::{Entry, Settings, Standing, Warning};
+use super::{EntryState, ServerEntry, Settings, Warning};
 use crate::config::keys::SECTIONS;
 use crate::util::suggest::suggest;
 
@@ -29,7 +29,7 @@ pub(super) fn document(
     source: &Source,
     is_reload: bool,
     warnings: &mut Vec<Warning>,
-) -> Result<(Settings, Vec<Entry>), Problem> {
+) -> Result<(Settings, Vec<ServerEntry>), Problem> {
     let reader = Reader::new(source, None);
     let Some(root) = reader.root() else { return Ok(Default::default()) };
     match root.node {
@@ -63,7 +63,7 @@ pub(super) fn document(
         let reader = Reader::new(source, Some(name.into()));
         let mut entry = entry::read(name.into(), &item.read_by(&reader));
         if let Some(problem) = repeated {
-            entry.standing = Standing::Blocked(problem.to_string());
+            entry.state = EntryState::Blocked(problem.to_string());
         }
         warnings.extend(reader.take_warnings());
         entry
@@ -76,7 +76,7 @@ pub(super) fn hosted_entry(
     name: &Arc<str>,
     node: &Node,
     warnings: &mut Vec<Warning>,
-) -> Entry {
+) -> ServerEntry {
     let reader = Reader::new(source, Some(Arc::clone(name)));
     let entry = entry::read(Arc::clone(name), &reader.hosted(name, node));
     warnings.extend(reader.take_warnings());

@@ -92,7 +92,7 @@ fn identity_header(keys: &Section<'_>) -> Option<(String, String)> {
         return item.reject("a mapping whose `name` is that of a header");
     };
     let value = match block.read("value_from", Item::word).as_deref() {
-        Some("profile") => item.reader.source.site.home.profile.clone(),
+        Some("profile") => item.reader.source.location.home.profile.clone(),
         Some("static") | None => match block.get("value").map(header_value) {
             Some(Ok(value)) if !value.trim().is_empty() => value,
             Some(Err(problem)) => {

@@ -107,11 +107,11 @@ impl Item<'_> {
 
     /// Trimmed, with a leading `~` expanded.
     pub fn expand_path(&self, text: &str) -> PathBuf {
-        expand_tilde(Path::new(text.trim()), self.reader.source.site.user_home.as_deref())
+        expand_tilde(Path::new(text.trim()), self.reader.source.location.user_home.as_deref())
     }
 
     pub fn absolute_path(&self, text: &str) -> PathBuf {
-        self.reader.source.site.absolute(&self.expand_path(text))
+        self.reader.source.location.absolute(&self.expand_path(text))
     }
 
     pub fn reject<T>(&self, expected: &str) -> Option<T> {

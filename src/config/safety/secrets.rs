@@ -9,9 +9,9 @@ use percent_encoding::percent_decode_str;
 use url::Url;
 
 use crate::config::keys::truth;
+use crate::config::model::child_environment::is_inherited;
 use crate::config::model::launch::basic_credentials;
-use crate::config::model::surroundings::is_inherited;
-use crate::config::{Launch, RemoteLaunch, StdioLaunch, Surroundings};
+use crate::config::{ChildEnvironment, Launch, RemoteLaunch, StdioLaunch};
 use crate::render::redact::Redactor;
 
 /// The fewest characters worth masking in something that is declared a secret, and in something that may be one.
@@ -54,12 +54,12 @@ impl Secrets {
         }
     }
 
-    pub fn into_redactor(mut self, launch: &Launch, surroundings: &Surroundings) -> Redactor {
+    pub fn into_redactor(mut self, launch: &Launch, child_environment: &ChildEnvironment) -> Redactor {
         match launch {
             Launch::Stdio(stdio) => self.stdio(stdio),
             Launch::Remote(remote) => self.remote(remote),
         }
-        for (name, value) in &surroundings.inherited {
+        for (name, value) in &child_environment.inherited {
             if name.to_string_lossy().to_ascii_lowercase().ends_with("_proxy") {
                 // A proxy may be given without a scheme.
                 let value = value.to_string_lossy();

@@ -18,7 +18,7 @@ use crate::api::status::{Changes, ServerStatus};
 use crate::hub::Hub;
 
 const EXTENSION: &str = "sock";
-const PATIENCE: Duration = Duration::from_secs(3);
+const TIMEOUT: Duration = Duration::from_secs(3);
 const MAX_REQUEST_BYTES: u64 = 64 << 10;
 const MAX_REPLY_BYTES: u64 = 64 << 20;
 
@@ -91,9 +91,9 @@ impl Reply {
 }
 
 /// A gateway's socket for commands, which is gone when this is dropped.
-pub struct Desk(io::Result<Listener>);
+pub struct ControlSocket(io::Result<Listener>);
 
-impl Desk {
+impl ControlSocket {
     pub async fn open(home: &Path) -> Self {
         Self(Listener::bind(folder(home), EXTENSION).await)
     }
@@ -125,7 +125,7 @@ impl Desk {
                 }
                 send(&mut stream, &None::<Reply>).await
             };
-            let _ = timeout(PATIENCE / 2, exchange).await;
+            let _ = timeout(TIMEOUT / 2, exchange).await;
         }
     }
 }
@@ -161,7 +161,7 @@ pub async fn ask_all(home: &Path, request: &Request) -> Vec<io::Result<Reply>> {
         .collect();
     sockets.sort();
     let asked = sockets.iter().map(|socket| async move {
-        let reply = timeout(PATIENCE, ask(socket, request))
+        let reply = timeout(TIMEOUT, ask(socket, request))
             .await
             .unwrap_or_else(|_| Err(io::ErrorKind::TimedOut.into()));
         reply.map_err(|error| {

@@ -160,7 +160,7 @@ impl Drop for Meter {
     fn drop(&mut self) {
         let (service, took) = (&self.session.service, self.began.elapsed());
         let route =
-            service.hub.snapshot().routes.get(&*self.tool).map(|route| route.member.server.name.clone());
+            service.hub.snapshot().routes.get(&*self.tool).map(|route| route.scoped.server.name.clone());
         let server = route.unwrap_or_default();
         tracing::info!(
             target: CALL_LOG,

@@ -8,9 +8,9 @@ use bytestring::ByteString;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::listener::Listener;
+use super::notifier::Notifier;
 use super::questions::params_for;
-use super::seal::Seal;
+use super::signer::Signer;
 use crate::api::question::{Origin, Question};
 use crate::gateway::Reply;
 use crate::gateway::replies::invalid_params;
@@ -18,11 +18,11 @@ use crate::hub::InputRequired;
 use crate::protocol::era::Revision;
 use crate::protocol::frame::RpcError;
 use crate::protocol::json::{Json, Object};
-use crate::render::mend;
+use crate::render::repair_result;
 use crate::util::random::secret;
 use crate::util::sync::lock;
 
-const MAX_HELD_CALLS: usize = 1024;
+const MAX_PAUSED_CALLS: usize = 1024;
 
 /// How long a state is good for if the server's entry sets no limit.
 const LONGEST_LIFE: Duration = Duration::from_secs(24 * 60 * 60);
@@ -37,13 +37,13 @@ pub struct Subject {
 }
 
 /// A call that is still open at its connection.
-pub struct Held {
+pub struct PausedCall {
     pub input: InputRequired,
-    pub listener: Option<Arc<Listener>>,
+    pub notifier: Option<Arc<Notifier>>,
 }
 
 pub enum Resumption {
-    Held(Box<Held>),
+    Paused(Box<PausedCall>),
     /// The request is to be made anew. Its parameters have been given the server's own state.
     Anew {
         server: Option<String>,
@@ -64,7 +64,8 @@ struct State {
 #[serde(rename_all = "snake_case")]
 enum Call {
     /// It waits in this process, under this ticket.
-    Held(u64),
+    #[serde(rename = "held")]
+    Paused(u64),
     /// A stateless server has ended it. `state` is that server's own, as JSON.
     Round { server: String, state: Option<String>, is_approved: bool },
     /// It has not been sent, and waits for the answer under this key.
@@ -72,27 +73,27 @@ enum Call {
 }
 
 pub struct Continuations {
-    seal: OnceLock<Seal>,
+    signer: OnceLock<Signer>,
     /// Whether a call is let go of when it can be made anew from its state alone.
     is_portable: bool,
-    held: Mutex<HashMap<u64, (u64, Held)>>,
+    paused: Mutex<HashMap<u64, (u64, PausedCall)>>,
 }
 
 impl Continuations {
     /// Every call keeps its turn at the server, since it will come back here or not at all.
     pub fn of_one_client() -> Self {
-        Self { seal: OnceLock::new(), is_portable: false, held: Mutex::default() }
+        Self { signer: OnceLock::new(), is_portable: false, paused: Mutex::default() }
     }
 
     /// Calls are held only for a handshake-era server. The others may go on at any replica with this seal,
     /// and meanwhile keep no other client waiting.
-    pub fn portable(seal: Seal) -> Self {
-        Self { seal: seal.into(), is_portable: true, held: Mutex::default() }
+    pub fn portable(signer: Signer) -> Self {
+        Self { signer: signer.into(), is_portable: true, paused: Mutex::default() }
     }
 
     /// Makes the `input_required` result that asks a call's questions.
-    pub fn pause(&self, subject: &Subject, held: Held, is_approved: bool) -> Reply {
-        let (questions, input) = (held.input.questions(), &held.input);
+    pub fn pause(&self, subject: &Subject, paused: PausedCall, is_approved: bool) -> Reply {
+        let (questions, input) = (paused.input.questions(), &paused.input);
         let ask = |question: &Question| {
             let request = Object::new().with("method", Json::string(&question.method));
             (
@@ -101,12 +102,12 @@ impl Continuations {
             )
         };
         let (requests, mut result): (Object, _) = (questions.iter().map(ask).collect(), Object::new());
-        mend::stamp(&mut result, Revision::STATELESS);
+        repair_result::set_result_envelope(&mut result, Revision::STATELESS);
         result.set("resultType", json!("input_required"));
         if !requests.is_empty() {
             result.set("inputRequests", requests);
         }
-        let expires = time_in(input.patience().unwrap_or(LONGEST_LIFE));
+        let expires = time_in(input.time_limit().unwrap_or(LONGEST_LIFE));
         let call = match questions {
             [question] if self.is_portable && question.is_approval() => {
                 Call::Unapproved(question.key.clone())
@@ -118,17 +119,19 @@ impl Continuations {
                     is_approved,
                 }
             }
-            _ => Call::Held(self.hold(held, expires)?),
+            _ => Call::Paused(self.keep(paused, expires)?),
         };
-        let state = self.seal_for(subject).close(&json!(State { expires, call }).to_string());
+        let state = self.signer_for(subject).close(&json!(State { expires, call }).to_string());
         Ok(result.with("requestState", Json::string(&state)).into())
     }
 
     /// How to go on, if these parameters continue a request.
     pub fn resume(&self, subject: &Subject, params: &mut Object) -> Result<Option<Resumption>, RpcError> {
         let Some(sealed) = params.remove("requestState") else { return Ok(None) };
-        let state =
-            self.seal_for(subject).open(&sealed.to_prose()).and_then(|text| serde_json::from_str(&text).ok());
+        let state = self
+            .signer_for(subject)
+            .open(&sealed.to_plain_text())
+            .and_then(|text| serde_json::from_str(&text).ok());
         let State { expires, call } = state.ok_or_else(|| {
             invalid_params("The `requestState` was changed, or belongs to another request, client or gateway")
         })?;
@@ -136,11 +139,11 @@ impl Continuations {
             return Err(invalid_params("The `requestState` has expired"));
         }
         Ok(Some(match call {
-            Call::Held(ticket) => {
-                let (_, held) = lock(&self.held).remove(&ticket).ok_or_else(|| {
+            Call::Paused(ticket) => {
+                let (_, paused) = lock(&self.paused).remove(&ticket).ok_or_else(|| {
                     invalid_params("The `requestState` has been used, or its call waits in another replica")
                 })?;
-                Resumption::Held(Box::new(held))
+                Resumption::Paused(Box::new(paused))
             }
             Call::Round { server, state, is_approved } => {
                 if let Some(state) = state.and_then(|state| Json::parse(&state).ok()) {
@@ -158,26 +161,26 @@ impl Continuations {
         }))
     }
 
-    fn hold(&self, call: Held, expires: u64) -> Result<u64, RpcError> {
-        let (mut held, now) = (lock(&self.held), time_in(Duration::ZERO));
-        held.retain(|_, (expires, _)| now < *expires);
-        if held.len() >= MAX_HELD_CALLS {
+    fn keep(&self, call: PausedCall, expires: u64) -> Result<u64, RpcError> {
+        let (mut paused, now) = (lock(&self.paused), time_in(Duration::ZERO));
+        paused.retain(|_, (expires, _)| now < *expires);
+        if paused.len() >= MAX_PAUSED_CALLS {
             return Err(RpcError::new(
                 RpcError::INTERNAL,
-                format!("More than {MAX_HELD_CALLS} calls wait for input"),
+                format!("More than {MAX_PAUSED_CALLS} calls wait for input"),
             ));
         }
         // Random, so that no other replica has given out the same.
         let ticket = fastrand::u64(..);
-        held.insert(ticket, (expires, call));
+        paused.insert(ticket, (expires, call));
         Ok(ticket)
     }
 
-    fn seal_for(&self, Subject { method, name, arguments, client }: &Subject) -> Seal {
+    fn signer_for(&self, Subject { method, name, arguments, client }: &Subject) -> Signer {
         let client = client.as_ref().and_then(Json::to_object).and_then(|client| client.text("name"));
         let arguments = canonical(arguments.as_ref().unwrap_or(&Json::EMPTY_OBJECT));
         let purpose = json!([&**method, &**name, arguments, client.as_deref()]);
-        self.seal.get_or_init(|| Seal::new(&secret())).narrowed(&purpose.to_string())
+        self.signer.get_or_init(|| Signer::new(&secret())).narrowed(&purpose.to_string())
     }
 }
 

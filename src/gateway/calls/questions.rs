@@ -17,12 +17,12 @@ use crate::util::sync::lock;
 
 /// Our requests to a handshake-era client.
 #[derive(Default)]
-pub struct Asker {
+pub struct ClientRequests {
     sent: AtomicU64,
     waiting: Mutex<HashMap<u64, oneshot::Sender<Reply>>>,
 }
 
-impl Asker {
+impl ClientRequests {
     /// Dropping the future tells the client that the answer is no longer wanted.
     pub async fn request(&self, outbox: &Outbox, method: ByteString, params: Object) -> Reply {
         let (id, (waiter, reply)) = (self.sent.fetch_add(1, Ordering::Relaxed) + 1, oneshot::channel());
@@ -31,7 +31,7 @@ impl Asker {
             return deaf();
         }
         lock(&self.waiting).insert(id, waiter);
-        let _withdraw = Withdraw { asker: self, outbox, id };
+        let _withdraw = Withdraw { client_requests: self, outbox, id };
         reply.await.unwrap_or_else(|_| deaf())
     }
 
@@ -45,7 +45,7 @@ impl Asker {
         id.as_ours().is_some_and(|id| lock(&self.waiting).contains_key(&id))
     }
 
-    pub fn hear(&self, id: Option<&Id>, reply: Reply) {
+    pub fn handle(&self, id: Option<&Id>, reply: Reply) {
         if let Some(waiter) = id.and_then(Id::as_ours).and_then(|id| lock(&self.waiting).remove(&id)) {
             let _ = waiter.send(reply);
         }
@@ -53,14 +53,14 @@ impl Asker {
 }
 
 struct Withdraw<'a> {
-    asker: &'a Asker,
+    client_requests: &'a ClientRequests,
     outbox: &'a Outbox,
     id: u64,
 }
 
 impl Drop for Withdraw<'_> {
     fn drop(&mut self) {
-        if lock(&self.asker.waiting).remove(&self.id).is_some() {
+        if lock(&self.client_requests.waiting).remove(&self.id).is_some() {
             self.outbox.offer(&replies::cancelled(&Id::Number(self.id)));
         }
     }

@@ -26,13 +26,13 @@ impl Request {
             let needs_envelope = is_discovery || self.meta.get(meta::CAPABILITIES).is_some();
             return if needs_envelope { Err(lacks(meta::VERSION)) } else { Ok(None) };
         };
-        match Revision::parse(&version.to_prose()) {
+        match Revision::parse(&version.to_plain_text()) {
             Some(revision) if !revision.is_stateless() && !is_discovery => Ok(None),
             Some(revision) if revision.is_stateless() => match self.meta.get(meta::CAPABILITIES) {
                 Some(capabilities) if capabilities.is_object() => Ok(Some(revision)),
                 _ => Err(lacks(meta::CAPABILITIES)),
             },
-            _ => Err(unsupported_version(&version.to_prose())),
+            _ => Err(unsupported_version(&version.to_plain_text())),
         }
     }
 

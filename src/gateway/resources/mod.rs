@@ -1,7 +1,7 @@
 //! The servers' prompts and resources, as one server's.
 
-pub mod inventory;
+pub mod list_cache;
+pub mod merged_lists;
 pub mod results;
-pub mod shelves;
+pub mod subscriptions;
 pub mod uris;
-pub mod watches;

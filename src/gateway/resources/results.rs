@@ -8,7 +8,7 @@ use crate::gateway::replies;
 use crate::protocol::era::Revision;
 use crate::protocol::json::{Json, Object};
 use crate::render::invisible::strip_description;
-use crate::render::mend::{is_valid_field, mend_block};
+use crate::render::repair_result::{is_valid_field, repair_block};
 
 /// An entry of a list of prompts, resources or templates, or an argument of a prompt.
 pub fn entry(mut entry: Object, default_name: &str) -> Object {
@@ -43,7 +43,7 @@ pub fn prompt(given: &Json, revision: Revision) -> Json {
         let blocks =
             content.and_then(Json::to_array).unwrap_or_else(|| content.into_iter().cloned().collect());
         blocks.into_iter().map(move |block| {
-            message.clone().with("content", mend_block(&block, revision).unwrap_or(block)).into()
+            message.clone().with("content", repair_block(&block, revision).unwrap_or(block)).into()
         })
     });
     let messages = Json::array(messages);
@@ -62,7 +62,7 @@ pub fn resource(given: &Json, asked: &str, alias_of: Option<&str>, revision: Rev
             Json::string(&alias_of.map_or_else(|| uri.to_string(), |server| uris::alias(server, &uri))),
         );
         if !["text", "blob"].iter().any(|key| part.get(key).is_some_and(Json::is_string)) {
-            part.set("text", Json::string(&part.get("text").map(Json::to_prose).unwrap_or_default()));
+            part.set("text", Json::string(&part.get("text").map(Json::to_plain_text).unwrap_or_default()));
         }
         part.into()
     });
@@ -87,7 +87,7 @@ pub fn completion(given: &Json, revision: Revision) -> Json {
         values.truncate(MAX_VALUES);
         completion.set("hasMore", json!(true));
     }
-    completion.set("values", Json::array(values.iter().map(|value| Json::string(&value.to_prose()))));
+    completion.set("values", Json::array(values.iter().map(|value| Json::string(&value.to_plain_text()))));
     replies::finish(result.with("completion", completion), revision)
 }
 

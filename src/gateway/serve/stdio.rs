@@ -11,7 +11,7 @@ use tokio_util::codec::FramedRead;
 
 use crate::gateway::calls::continuations::Continuations;
 use crate::gateway::replies;
-use crate::gateway::service::{Company, Service};
+use crate::gateway::service::{ClientMode, Service};
 use crate::gateway::session::Session;
 use crate::hub::Hub;
 use crate::protocol::codec::Lines;
@@ -23,23 +23,23 @@ use crate::sys::stdio::with_streams;
 const LAST_REPLIES: Duration = Duration::from_secs(5);
 
 /// The same after a signal, and how long the client may take to read those replies.
-const LAST_WORDS: Duration = Duration::from_secs(1);
+const LAST_WRITE_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// Returns when the client has left, or soon after `stop`.
 pub async fn serve(hub: &Hub, stop: impl Future<Output = ()>) -> io::Result<()> {
-    with_streams(async |input, output| serve_streams(hub, Company::Alone, input, output, stop).await).await
+    with_streams(async |input, output| serve_streams(hub, ClientMode::Alone, input, output, stop).await).await
 }
 
 /// The same on any streams. The roots of `hub` become the client's, so each client needs a scope of its own.
 pub async fn serve_streams(
     hub: &Hub,
-    company: Company,
+    client_mode: ClientMode,
     input: impl AsyncRead + Unpin + 'static,
     mut output: impl AsyncWrite + Unpin + 'static,
     stop: impl Future<Output = ()>,
 ) {
     let outbox = Arc::new(Outbox::default());
-    let service = Service::start(hub.clone(), company, Continuations::of_one_client(), None);
+    let service = Service::start(hub.clone(), client_mode, Continuations::of_one_client(), None);
     let (session, limit) = (Session::on_stdio(service.clone()), hub.config().settings().max_message_size);
     // Each has a task of its own, so that a frame wakes only the one that it concerns.
     let mut writer = actix_rt::spawn({
@@ -53,7 +53,7 @@ pub async fn serve_streams(
             while let Some(Ok(line)) = lines.next().await {
                 for incoming in line.decode().await {
                     let replies = outbox.clone();
-                    session.hear(incoming, &outbox, move |reply| _ = replies.push(&reply));
+                    session.handle(incoming, &outbox, move |reply| _ = replies.push(&reply));
                 }
                 outbox.room().await;
             }
@@ -72,7 +72,7 @@ pub async fn serve_streams(
         () = stop => {
             reader.abort();
             service.end_subscriptions();
-            let _ = timeout(LAST_WORDS, session.idle()).await;
+            let _ = timeout(LAST_WRITE_TIMEOUT, session.idle()).await;
         }
     }
     reader.abort();
@@ -82,7 +82,7 @@ pub async fn serve_streams(
         outbox.push(&Frame::response(id, Err(replies::shutting_down())));
     }
     outbox.close();
-    if !writer.is_finished() && timeout(LAST_WORDS, &mut writer).await.is_err() {
+    if !writer.is_finished() && timeout(LAST_WRITE_TIMEOUT, &mut writer).await.is_err() {
         writer.abort();
     }
 }

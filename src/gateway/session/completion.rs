@@ -16,10 +16,11 @@ pub async fn complete(session: Arc<Session>, mut params: Object, revision: Revis
     let (service, mut reference) = (&session.service, params.object("ref").unwrap_or_default());
     let (key, found) =
         match (reference.text("type").as_deref(), reference.text("name"), reference.text("uri")) {
-            (Some("ref/prompt"), Some(name), _) => ("name", service.inventory.find_prompt(&name).await),
-            (Some("ref/resource"), _, Some(uri)) => {
-                ("uri", service.inventory.locate(&uri).await.into_iter().next().map(|it| (it.server, it.uri)))
-            }
+            (Some("ref/prompt"), Some(name), _) => ("name", service.merged_lists.find_prompt(&name).await),
+            (Some("ref/resource"), _, Some(uri)) => (
+                "uri",
+                service.merged_lists.locate(&uri).await.into_iter().next().map(|it| (it.server, it.uri)),
+            ),
             _ => return Err(replies::invalid_params("`ref` must name a prompt or a resource template")),
         };
     let (server, handle) =

@@ -7,7 +7,7 @@ use tokio::time::sleep;
 use super::Session;
 use crate::api::event::Event;
 use crate::gateway::replies;
-use crate::gateway::service::Company;
+use crate::gateway::service::ClientMode;
 use crate::protocol::outbox::Outbox;
 use crate::util::sync::lock;
 
@@ -17,14 +17,14 @@ const INTRODUCTION_WAIT: Duration = Duration::from_secs(3);
 impl Session {
     /// Never returns.
     pub async fn host(&self, outbox: &Outbox) {
-        if self.service.company == Company::Shared {
+        if self.service.client_mode == ClientMode::Shared {
             return self.follow_roots(outbox).await;
         }
         let silence = async {
             sleep(INTRODUCTION_WAIT).await;
             // A wrapped server would have waited for its client, however slow.
             if self.service.hub.config().wrapped_for().is_none() {
-                self.service.hub.advertise(Company::capabilities());
+                self.service.hub.advertise(ClientMode::capabilities());
             }
         };
         tokio::join!(self.follow_roots(outbox), self.pass_on_logs(outbox), silence);

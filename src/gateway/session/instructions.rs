@@ -12,7 +12,7 @@ use crate::hub::Hub;
 use crate::messages::registry::{ServerView, Snapshot};
 use crate::protocol::json::{Json, Object};
 use crate::render::invisible::strip_description;
-use crate::render::mend::text_block;
+use crate::render::repair_result::text_block;
 use crate::render::text::{one_line, shorten};
 
 const TOOL: &str = "read_instructions";
@@ -64,7 +64,7 @@ impl Instructions {
     /// A tool for each server whose instructions are not all in the text: they were cut, or came after it.
     pub fn tools(&self, snapshot: &Snapshot, max_name_length: usize) -> Vec<Tool> {
         let tool = |view: &ServerView| {
-            let (server, whole) = (&view.member.server.name, given_by(view)?);
+            let (server, whole) = (&view.scoped.server.name, given_by(view)?);
             let included = self.included.get(server).map_or("", String::as_str);
             let rest =
                 Some(whole.strip_prefix(included).unwrap_or(&whole)).filter(|rest| !rest.is_empty())?;
@@ -83,7 +83,7 @@ impl Instructions {
             Some(Tool::unprefixed(server, &define(&name, &description, json!({}), &[], true)))
         };
         let is_up = |view: &&ServerView| {
-            snapshot.unavailable.iter().all(|(down, _)| *down != view.member.server.name)
+            snapshot.unavailable.iter().all(|(down, _)| *down != view.scoped.server.name)
         };
         snapshot.servers.iter().filter(is_up).filter_map(tool).collect()
     }
@@ -93,7 +93,7 @@ impl Instructions {
 pub fn read(hub: &Hub, tool: &str) -> Option<Json> {
     let (snapshot, limit) = (hub.snapshot(), hub.config().settings().max_name_length);
     let is_meant = |view: &&ServerView| {
-        tool_name(&snapshot, &view.member.server.name, limit).is_some_and(|it| it == tool)
+        tool_name(&snapshot, &view.scoped.server.name, limit).is_some_and(|it| it == tool)
     };
     let text = given_by(snapshot.servers.iter().find(is_meant)?)?;
     Some(Object::new().with("content", Json::array([text_block(&text)])).into())
@@ -106,7 +106,7 @@ fn tool_name(snapshot: &Snapshot, server: &str, max_name_length: usize) -> Optio
 }
 
 fn given_by(view: &ServerView) -> Option<String> {
-    let text = strip_description(view.listing.as_ref()?.greeting.instructions.as_deref()?);
+    let text = strip_description(view.listing.as_ref()?.server_info.instructions.as_deref()?);
     Some(text.into_owned()).filter(|text| !text.is_empty())
 }
 
@@ -117,7 +117,7 @@ fn sections(snapshot: &Snapshot) -> Vec<Section> {
         Section { heading: String::new(), body, server: None }
     });
     let theirs = snapshot.servers.iter().filter_map(|view| {
-        let server = &view.member.server.name;
+        let server = &view.scoped.server.name;
         let heading = match snapshot.naming {
             Naming::Own => String::new(),
             naming => {

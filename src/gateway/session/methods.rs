@@ -8,17 +8,17 @@ use futures_util::future::BoxFuture;
 use serde_json::json;
 use tokio::time::timeout;
 
-use super::announcements::{self, MAX_WATCHES};
 use super::instructions::Instructions;
 use super::known_clients::KnownClient;
-use super::{Session, completion, greeting, relay, roots};
+use super::notifications::{self, MAX_SUBSCRIPTIONS};
+use super::{Session, completion, forward, roots, server_info};
 use crate::api::roots::Roots;
 use crate::catalog::names::Naming;
 use crate::catalog::tools::Tool;
 use crate::config::Provider;
 use crate::gateway::calls::questions::relayable;
 use crate::gateway::calls::request::Request;
-use crate::gateway::resources::shelves::Kind;
+use crate::gateway::resources::list_cache::Kind;
 use crate::gateway::{Reply, replies};
 use crate::messages::registry::Snapshot;
 use crate::protocol::era::{Revision, meta};
@@ -30,7 +30,7 @@ use crate::util::offload::off_thread;
 use crate::util::sync::lock;
 
 /// How long a greeting waits for the first listing, so that it can say what is offered and what is down.
-const GREETING_WAIT: Duration = Duration::from_millis(500);
+const INITIALIZE_WAIT: Duration = Duration::from_millis(500);
 
 /// A request that has been accepted. Dropping it cancels the request.
 pub enum Work {
@@ -67,7 +67,7 @@ impl Session {
         let (this, done) = (|| self.clone(), Work::Done(Json::EMPTY_OBJECT));
         Ok(match (&*request.method, stateless) {
             (method::CALL_TOOL | method::GET_PROMPT | method::READ_RESOURCE, _) => {
-                relay::begin(self, request, revision, outbox)?
+                forward::begin(self, request, revision, outbox)?
             }
             (method::LIST_TOOLS, _) => {
                 request.require_first_page()?;
@@ -88,11 +88,11 @@ impl Session {
             (method::DISCOVER, _) => self.discover(self.client(&request), revision),
             (method::LISTEN, Some(_)) => {
                 let filter = request.params.object("notifications").unwrap_or_default();
-                Work::later(announcements::listen(self.service.clone(), id.clone(), filter, outbox.clone()))
+                Work::later(notifications::listen(self.service.clone(), id.clone(), filter, outbox.clone()))
             }
             (method::SUBSCRIBE, None) => Work::later(this().subscribe(request.text("uri")?, revision)),
             (method::UNSUBSCRIBE, None) => {
-                lock(&self.state).interests.watches.remove(&*request.text("uri")?);
+                lock(&self.state).interests.subscriptions.remove(&*request.text("uri")?);
                 done
             }
             (method::PING, None) => done,
@@ -160,7 +160,7 @@ impl Session {
             }
         }
         // A greeting cannot be corrected, and a server under its own names holds up nobody else.
-        let limit = if hub.naming() == Naming::Own { Duration::MAX } else { GREETING_WAIT };
+        let limit = if hub.naming() == Naming::Own { Duration::MAX } else { INITIALIZE_WAIT };
         let _ = timeout(limit, hub.listable()).await;
         Ok(())
     }
@@ -168,7 +168,7 @@ impl Session {
     fn greet(&self, client: Option<KnownClient>, revision: Revision) -> Json {
         let snapshot = self.service.hub.snapshot();
         let instructions = Instructions::of(&snapshot, client.map_or(usize::MAX, |it| it.instructions_limit));
-        let result = greeting::result(&snapshot, &instructions.text, revision);
+        let result = server_info::result(&snapshot, &instructions.text, revision);
         lock(&self.state).instructions = client.map(|_| instructions);
         result
     }
@@ -187,7 +187,7 @@ impl Session {
         let is_spare = |tool: &Tool| {
             let route = snapshot.routes.get(tool.name());
             route.is_some_and(|route| {
-                route.utility.is_some_and(|it| it.setting(&route.member.server).is_none())
+                route.utility.is_some_and(|it| it.setting(&route.scoped.server).is_none())
             })
         };
         let max_name_length = self.service.hub.config().settings().max_name_length;
@@ -205,21 +205,21 @@ impl Session {
             Kind::Prompts => interests.prompts = true,
             Kind::Resources | Kind::Templates => interests.resources = true,
         }
-        Ok(Work::later(
-            async move { Ok(replies::list(kind.key(), service.inventory.list(kind).await, revision)) },
-        ))
+        Ok(Work::later(async move {
+            Ok(replies::list(kind.key(), service.merged_lists.list(kind).await, revision))
+        }))
     }
 
     async fn subscribe(self: Arc<Self>, uri: ByteString, revision: Revision) -> Reply {
-        let watch = announcements::watch(&self.service, &uri, revision).await?;
-        let watches = &mut lock(&self.state).interests.watches;
-        if watches.len() >= MAX_WATCHES {
+        let watch = notifications::watch(&self.service, &uri, revision).await?;
+        let subscriptions = &mut lock(&self.state).interests.subscriptions;
+        if subscriptions.len() >= MAX_SUBSCRIPTIONS {
             return Err(RpcError::new(
                 RpcError::INTERNAL,
-                format!("More than {MAX_WATCHES} resources are subscribed to"),
+                format!("More than {MAX_SUBSCRIPTIONS} resources are subscribed to"),
             ));
         }
-        watches.insert(uri.into(), watch);
+        subscriptions.insert(uri.into(), watch);
         Ok(Json::EMPTY_OBJECT)
     }
 }

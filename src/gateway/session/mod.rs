@@ -2,16 +2,16 @@
 //!
 //! Each request comes with the outbox for what relates to it: the one stream of stdio, or its own on HTTP.
 
-pub mod announcements;
 pub mod completion;
-pub mod greeting;
+pub mod forward;
 mod hosting;
 pub mod instructions;
 pub mod known_clients;
 mod methods;
-pub mod relay;
+pub mod notifications;
 pub mod restart_note;
 mod roots;
+pub mod server_info;
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
@@ -19,15 +19,15 @@ use std::sync::{Arc, Mutex};
 use tokio::sync::Notify;
 use tokio::task::AbortHandle;
 
-use self::announcements::Interests;
 use self::instructions::Instructions;
 use self::known_clients::KnownClient;
 pub use self::methods::Work;
-use super::calls::questions::Asker;
+use self::notifications::Interests;
+use super::calls::questions::ClientRequests;
 use super::calls::request::Request;
 use super::change::Change;
 use super::replies;
-use super::service::{Company, Service};
+use super::service::{ClientMode, Service};
 use crate::api::caller::new_conversation;
 use crate::api::event::LogLevel;
 use crate::api::usage::Usage;
@@ -44,7 +44,7 @@ const MAX_OPEN_REQUESTS: usize = 16_384;
 pub struct Session {
     pub service: Arc<Service>,
     pub conversation: u64,
-    pub asker: Asker,
+    pub client_requests: ClientRequests,
     /// Calls that wait for the first listing. Later ones wait behind them, to keep their order.
     pub early_calls: Arc<tokio::sync::Mutex<()>>,
     pub usage: Arc<Usage>,
@@ -87,7 +87,7 @@ impl Session {
         Arc::new(Self {
             service,
             conversation: new_conversation(),
-            asker: Asker::default(),
+            client_requests: ClientRequests::default(),
             early_calls: Arc::default(),
             usage: Arc::default(),
             is_on_stdio,
@@ -98,7 +98,7 @@ impl Session {
     }
 
     /// Takes one message. `deliver` is given the reply, unless there is to be none.
-    pub fn hear(
+    pub fn handle(
         self: &Arc<Self>,
         incoming: Incoming,
         outbox: &Arc<Outbox>,
@@ -116,11 +116,11 @@ impl Session {
                             let reply = work.reply().await;
                             this.forget(&key);
                             // A subscription that we end is both answered and cancelled, as the specification asks.
-                            let farewell = subscriber
+                            let cancellation = subscriber
                                 .filter(|_| reply.is_ok())
                                 .map(|outbox| (outbox, replies::cancelled(&key)));
                             deliver(Frame::response(key, reply));
-                            farewell.inspect(|(outbox, notice)| _ = outbox.push(notice));
+                            cancellation.inspect(|(outbox, notice)| _ = outbox.push(notice));
                         });
                         lock(&self.state).open.insert(id, task.abort_handle());
                     }
@@ -135,17 +135,19 @@ impl Session {
                         .inspect(AbortHandle::abort);
                 }
                 method::INITIALIZED | method::ROOTS_CHANGED => self.roots_changed.notify_one(),
-                restart_note::SERVER_LOST if self.is_relayed() => restart_note::hear_lost(self, &params),
+                restart_note::SERVER_LOST if self.is_relayed() => restart_note::handle_lost(self, &params),
                 _ => {}
             },
-            Incoming::Frame(Frame::Response { id, outcome }) => self.asker.hear(id.as_ref(), outcome),
-            Incoming::Unreadable(Unreadable { id: Some(id), is_request: false, flaw })
-                if self.asker.awaits(&id) =>
-            {
-                self.asker.hear(Some(&id), Err(replies::unreadable_answer(flaw)));
+            Incoming::Frame(Frame::Response { id, outcome }) => {
+                self.client_requests.handle(id.as_ref(), outcome)
             }
-            Incoming::Unreadable(Unreadable { id, flaw, .. }) => {
-                deliver(Frame::Response { id, outcome: Err(replies::unreadable(flaw)) })
+            Incoming::Unreadable(Unreadable { id: Some(id), is_request: false, error_kind })
+                if self.client_requests.awaits(&id) =>
+            {
+                self.client_requests.handle(Some(&id), Err(replies::unreadable_answer(error_kind)));
+            }
+            Incoming::Unreadable(Unreadable { id, error_kind, .. }) => {
+                deliver(Frame::Response { id, outcome: Err(replies::unreadable(error_kind)) })
             }
             Incoming::Junk(_) => {
                 deliver(Frame::Response { id: None, outcome: Err(replies::not_a_message()) })
@@ -155,7 +157,7 @@ impl Session {
 
     /// Whether this is a client of the shared daemon.
     pub fn is_relayed(&self) -> bool {
-        self.is_on_stdio && self.service.company == Company::Shared
+        self.is_on_stdio && self.service.client_mode == ClientMode::Shared
     }
 
     /// What a handshake-era client can answer, and the log level that it has set.
@@ -176,7 +178,7 @@ impl Session {
             for notice in notices(&missed) {
                 outbox.push(&notice);
             }
-            announcements::pass_on(&this.service, changes, &outbox, notices).await;
+            notifications::pass_on(&this.service, changes, &outbox, notices).await;
         }
     }
 

@@ -11,22 +11,22 @@ use super::Session;
 use crate::protocol::frame::Frame;
 use crate::protocol::json::{Json, Object};
 use crate::protocol::outbox::Outbox;
-use crate::render::mend;
+use crate::render::repair_result;
 
 pub const SERVER_USED: &str = "notifications/hermes-mcp/server_used";
 pub const SERVER_LOST: &str = "notifications/hermes-mcp/server_lost";
 
 /// Called when a request to `server` has ended. Says whether its reply is to carry the note.
 pub fn is_due(session: &Session, server: &str, is_tool_result: bool, outbox: &Outbox) -> bool {
-    let news = session.usage.take_news(server, is_tool_result);
-    if news.is_first_use && session.is_relayed() {
+    let changes = session.usage.take_changes(server, is_tool_result);
+    if changes.is_first_use && session.is_relayed() {
         outbox.push(&Frame::notification(SERVER_USED, Object::new().with("server", json!(server))));
     }
-    news.has_lost_state && session.service.hub.config().settings().restart_note
+    changes.has_lost_state && session.service.hub.config().settings().restart_note
 }
 
 /// Takes the parameters of a [`SERVER_LOST`].
-pub fn hear_lost(session: &Session, params: &Object) {
+pub fn handle_lost(session: &Session, params: &Object) {
     let (config, name) = (session.service.hub.config(), params.text("server").unwrap_or_default());
     if let Some(server) = config.servers().find(|server| *server.name == *name) {
         session.usage.record_lost(Arc::clone(&server.name));
@@ -38,5 +38,5 @@ pub fn append(result: Json, server: &str) -> Json {
         "[hermes-mcp] The server '{server}' was restarted after a failure. Any state that it held from your \
          earlier calls, such as open pages or a transaction, is lost."
     );
-    mend::with_last_text(&result.to_object().unwrap_or_default(), &note).into()
+    repair_result::with_last_text(&result.to_object().unwrap_or_default(), &note).into()
 }

@@ -10,7 +10,7 @@ use crate::protocol::era::{Revision, meta};
 use crate::protocol::json::{Json, Object};
 use crate::protocol::method;
 use crate::protocol::outbox::Outbox;
-use crate::render::mend;
+use crate::render::repair_result;
 use crate::util::sync::lock;
 
 /// The key of our question, and the state that comes back with the answer. It stands for nothing that a client
@@ -28,7 +28,8 @@ impl Session {
         loop {
             self.roots_changed.notified().await;
             if are_declared(self.preferences().0.as_ref()) {
-                let answer = self.asker.request(outbox, method::LIST_ROOTS.into(), Object::new()).await;
+                let answer =
+                    self.client_requests.request(outbox, method::LIST_ROOTS.into(), Object::new()).await;
                 roots.set(answer.unwrap_or_else(|_| roots.now()));
             }
         }
@@ -39,7 +40,7 @@ impl Session {
         if !self.is_on_stdio || !revision.is_stateless() {
             return false;
         }
-        match params.get("requestState").map(Json::to_prose) {
+        match params.get("requestState").map(Json::to_plain_text) {
             None => return are_declared(meta.get(meta::CAPABILITIES)),
             Some(state) if state == KEY => {
                 params.remove("requestState");
@@ -60,8 +61,9 @@ impl Session {
     pub fn ask_for_roots(&self, server: Option<&str>) -> Option<Reply> {
         let (hub, is_first) = (&self.service.hub, !lock(&self.state).has_given_roots);
         let needs_them = |view: &ServerView| {
-            let name = &*view.member.server.name;
-            let asks_by_itself = view.listing.as_ref().is_some_and(|it| it.greeting.revision.is_stateless());
+            let name = &*view.scoped.server.name;
+            let asks_by_itself =
+                view.listing.as_ref().is_some_and(|it| it.server_info.revision.is_stateless());
             server.is_none_or(|server| server == name)
                 && !asks_by_itself
                 && (is_first || hub.roots().are_asked_for_by(name))
@@ -70,7 +72,7 @@ impl Session {
         (snapshot.servers.iter().any(needs_them) || is_first && !snapshot.is_settled && server.is_none())
             .then(|| {
                 let mut result = Object::new();
-                mend::stamp(&mut result, Revision::STATELESS);
+                repair_result::set_result_envelope(&mut result, Revision::STATELESS);
                 result.set("resultType", json!("input_required"));
                 result.set("inputRequests", json!({KEY: {"method": method::LIST_ROOTS, "params": {}}}));
                 Ok(result.with("requestState", json!(KEY)).into())

@@ -7,13 +7,14 @@ const RESTART: Event = Reconnect { aborts_calls: false };
 /// A lifecycle with a clock of its own and no jitter.
 struct Run {
     lifecycle: Lifecycle,
-    tuning: Tuning,
+    connection_settings: ConnectionSettings,
     at: Moment,
 }
 
 fn after(events: &[Event]) -> Run {
     let at = Moment { now: Instant::now(), chance: 0.5 };
-    let mut run = Run { lifecycle: Lifecycle::default(), tuning: Tuning::default(), at };
+    let mut run =
+        Run { lifecycle: Lifecycle::default(), connection_settings: ConnectionSettings::default(), at };
     run.feed(events);
     run
 }
@@ -27,7 +28,7 @@ impl Run {
         if event == Timer {
             self.at.now = self.lifecycle.state.timer().expect("a timer is due");
         }
-        self.lifecycle.step(event, self.at, &self.tuning)
+        self.lifecycle.step(event, self.at, &self.connection_settings)
     }
 
     /// The state after the events, with its wait in seconds.
@@ -77,14 +78,23 @@ fn the_first_connect_has_three_retries() {
 #[test]
 fn the_first_ladder_shares_one_connect_timeout() {
     let mut run = after(&[Demand]);
-    assert_eq!(run.lifecycle.begin_attempt(run.at.now, &run.tuning), Some(Duration::from_secs(60)));
+    assert_eq!(
+        run.lifecycle.begin_attempt(run.at.now, &run.connection_settings),
+        Some(Duration::from_secs(60))
+    );
     run.wait(40);
     run.feed(&[CRASH, Timer]);
-    assert_eq!(run.lifecycle.begin_attempt(run.at.now, &run.tuning), Some(Duration::from_secs(19)));
+    assert_eq!(
+        run.lifecycle.begin_attempt(run.at.now, &run.connection_settings),
+        Some(Duration::from_secs(19))
+    );
     run.wait(19);
     assert_eq!(run.feed(&[CRASH]), "Parked 300");
     run.step(Timer);
-    assert_eq!(run.lifecycle.begin_attempt(run.at.now, &run.tuning), Some(Duration::from_secs(60)));
+    assert_eq!(
+        run.lifecycle.begin_attempt(run.at.now, &run.connection_settings),
+        Some(Duration::from_secs(60))
+    );
 }
 
 #[test]
@@ -116,7 +126,7 @@ fn proof_resets_the_count_and_the_backoff_together() {
 #[test]
 fn the_backoff_is_capped_and_jittered() {
     let mut run = after(&[Demand, Connected]);
-    run.tuning.retries.reconnect = 100;
+    run.connection_settings.retries.reconnect = 100;
     assert_eq!(run.ladder(&[CRASH])[99], "Backoff 60");
     for (chance, backoff, parked) in [(0.0, "Backoff 0.8", "Parked 240"), (1.0, "Backoff 1.2", "Parked 360")]
     {

@@ -25,8 +25,8 @@ fn negotiate(
     rule: impl Fn(&str, Value) -> Result<Value, RpcError>,
 ) -> (Result<Revision, String>, Vec<String>) {
     let peer = Scripted(rule, RefCell::default());
-    let greeting = greet(&peer, first, may_change_era, &Json::EMPTY_OBJECT).now_or_never().unwrap();
-    (greeting.map(|greeting| greeting.revision).map_err(|error| error.to_string()), peer.1.take())
+    let server_info = greet(&peer, first, may_change_era, &Json::EMPTY_OBJECT).now_or_never().unwrap();
+    (server_info.map(|server_info| server_info.revision).map_err(|error| error.to_string()), peer.1.take())
 }
 
 fn speaks_only(versions: &[&str]) -> RpcError {

@@ -6,7 +6,7 @@ use bytes::{Buf, Bytes, BytesMut};
 use reqwest::Response;
 
 use crate::protocol::codec::Line;
-use crate::protocol::decode::{CLUE_BYTES, oversized};
+use crate::protocol::decode::{PEEK_BYTES, oversized};
 
 /// Room for a field's name, so that data of exactly the limit still fits.
 const FIELD_NAME: usize = 16;
@@ -103,12 +103,12 @@ impl Parser {
             && self.data.len() + self.line.len() > self.limit.saturating_add(FIELD_NAME)
         {
             let start = self.data.iter().chain(self.line.strip_prefix(b"data:").unwrap_or_default());
-            self.overflow = Some(start.copied().take(CLUE_BYTES).collect());
+            self.overflow = Some(start.copied().take(PEEK_BYTES).collect());
             self.data = BytesMut::new();
         }
-        if self.overflow.is_some() && self.line.len() > CLUE_BYTES + FIELD_NAME {
+        if self.overflow.is_some() && self.line.len() > PEEK_BYTES + FIELD_NAME {
             let (name, rest) = self.line.split_at(FIELD_NAME);
-            self.line = BytesMut::from(&[name, &rest[rest.len() - CLUE_BYTES..]].concat()[..]);
+            self.line = BytesMut::from(&[name, &rest[rest.len() - PEEK_BYTES..]].concat()[..]);
         }
     }
 
@@ -156,7 +156,7 @@ impl Parser {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::protocol::decode::{Flaw, Unreadable};
+    use crate::protocol::decode::{DecodeError, Unreadable};
     use crate::protocol::frame::Id;
 
     fn parse(text: &str, step: usize) -> (Vec<Event>, ResumePoint) {
@@ -204,8 +204,11 @@ mod tests {
             "data: {{\"result\":\"{}\",\"jsonrpc\":\"2.0\",\"id\":7}}\n\ndata: 1\n\n",
             "x".repeat(9000)
         );
-        let skipped =
-            Unreadable { id: Some(Id::Number(7)), is_request: false, flaw: Flaw::TooLarge { limit: 2000 } };
+        let skipped = Unreadable {
+            id: Some(Id::Number(7)),
+            is_request: false,
+            error_kind: DecodeError::TooLarge { limit: 2000 },
+        };
         assert_eq!(
             parse(&text, 50).0,
             [Event { kind: String::new(), data: Line::Skipped(skipped) }, event("", "1")]

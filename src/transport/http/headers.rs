@@ -139,7 +139,7 @@ fn spelled(value: &Json) -> String {
     const SAFE: f64 = (1u64 << 53) as f64;
     match value.as_str().parse::<f64>() {
         Ok(number) if number.fract() == 0.0 && number.abs() < SAFE => (number as i64).to_string(),
-        _ => value.to_prose().into(),
+        _ => value.to_plain_text().into(),
     }
 }
 

@@ -54,10 +54,10 @@ impl Inbound {
             _ => None,
         };
         let is_answer = pending.is_some_and(|pending| id == Some(pending.id));
-        let may_be_greeting = pending.map_or(session.is_sse(), |pending| pending.is_initialize);
+        let may_be_initialize = pending.map_or(session.is_sse(), |pending| pending.is_initialize);
         if let Incoming::Frame(Frame::Response { outcome, .. }) = &mut incoming {
             match outcome {
-                Ok(result) if may_be_greeting && !session.has_handshake() => session.agree(result),
+                Ok(result) if may_be_initialize && !session.has_handshake() => session.agree(result),
                 Ok(result) => {
                     let has_failed = |result: &Json| {
                         result.to_object().is_some_and(|it| {
@@ -81,8 +81,8 @@ impl Inbound {
         }
         tasks
             .report(match pending {
-                Some(Pending { id, .. }) => TransportEvent::HeardDuring { id, incoming },
-                None => TransportEvent::Heard(incoming),
+                Some(Pending { id, .. }) => TransportEvent::ReceivedDuring { id, incoming },
+                None => TransportEvent::Received(incoming),
             })
             .await;
         // A reply that came on another stream ends the wait for it.

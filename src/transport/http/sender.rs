@@ -180,8 +180,8 @@ impl Dialer {
             .map_err(|error| Failure::permanent(format!("its URL is invalid: {error}")))?;
         let headers = configured_headers(launch)?;
         let _ = (url.set_username(""), url.set_password(None));
-        let (settings, surroundings) = (launch.clone(), endpoint.surroundings.clone());
-        let client = off_thread(move || client::build(&settings, &surroundings)).await?;
+        let (settings, child_environment) = (launch.clone(), endpoint.child_environment.clone());
+        let client = off_thread(move || client::build(&settings, &child_environment)).await?;
         Ok(Self { authorizer: Authorizer::new(endpoint, launch, client.clone()), client, url, headers })
     }
 

@@ -76,7 +76,7 @@ impl HttpSession {
 
     /// Leaves out the tools whose headers cannot be sent.
     pub fn adopt(&self, listing: &mut Listing) {
-        let is_stateless = listing.greeting.revision.is_stateless();
+        let is_stateless = listing.server_info.revision.is_stateless();
         let headers =
             if is_stateless { ParamHeaders::filter_listing(listing) } else { ParamHeaders::default() };
         self.param_headers.send_replace(Some(headers));

@@ -9,7 +9,7 @@ use std::process::Command;
 use std::sync::Arc;
 
 use crate::api::failure::Failure;
-use crate::config::{LINEAGE, StdioLaunch, Surroundings};
+use crate::config::{ChildEnvironment, LINEAGE, StdioLaunch};
 use crate::sys::process::{Pipes, Process, is_no_program};
 use crate::sys::watchdog::Watchdog;
 
@@ -19,11 +19,11 @@ const NODE_COMMANDS: [&str; 3] = ["npx", "npm", "node"];
 const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 
 /// Reads the disk, so it belongs on the blocking pool.
-pub fn build(launch: &StdioLaunch, surroundings: &Surroundings) -> Result<Command, Failure> {
-    let mut environment: BTreeMap<OsString, OsString> = surroundings.inherited.clone();
+pub fn build(launch: &StdioLaunch, child_environment: &ChildEnvironment) -> Result<Command, Failure> {
+    let mut environment: BTreeMap<OsString, OsString> = child_environment.inherited.clone();
     environment.extend(launch.env.iter().map(|(name, value)| (name.into(), value.clone())));
-    if !surroundings.lineage.is_empty() {
-        environment.insert(LINEAGE.into(), surroundings.lineage.clone());
+    if !child_environment.lineage.is_empty() {
+        environment.insert(LINEAGE.into(), child_environment.lineage.clone());
     }
 
     let directory = match &launch.cwd {
@@ -40,13 +40,13 @@ pub fn build(launch: &StdioLaunch, surroundings: &Surroundings) -> Result<Comman
     let path = environment.get(OsStr::new("PATH")).map_or(OsStr::new(DEFAULT_PATH), OsString::as_os_str);
     let mut folders: Vec<PathBuf> =
         split_paths(path).filter(|folder| !folder.as_os_str().is_empty()).collect();
-    let program = locate(&launch.command, &folders, &directory, surroundings)?;
+    let program = locate(&launch.command, &folders, &directory, child_environment)?;
 
     // A launcher such as `npx` looks for its interpreter, which lies beside it.
     if let Some(folder) = program.parent().filter(|folder| !folders.iter().any(|known| known == folder)) {
         folders.insert(0, folder.to_owned());
     }
-    if let (Ok(path), false) = (join_paths(folders), surroundings.keeps_path) {
+    if let (Ok(path), false) = (join_paths(folders), child_environment.keeps_path) {
         environment.insert("PATH".into(), path);
     }
 
@@ -82,7 +82,7 @@ fn locate(
     name: &str,
     folders: &[PathBuf],
     directory: &Path,
-    surroundings: &Surroundings,
+    child_environment: &ChildEnvironment,
 ) -> Result<PathBuf, Failure> {
     let missing = format!("missing executable '{name}'");
     if name.contains('/') {
@@ -95,8 +95,8 @@ fn locate(
     }
     let mut searched = folders.to_vec();
     if NODE_COMMANDS.contains(&name) {
-        searched.push(surroundings.home.join("node/bin"));
-        searched.extend(surroundings.user_home.iter().map(|home| home.join(".local/bin")));
+        searched.push(child_environment.home.join("node/bin"));
+        searched.extend(child_environment.user_home.iter().map(|home| home.join(".local/bin")));
         searched.push("/usr/local/bin".into());
     }
     let is_in = |folder: &PathBuf| which::which_in(name, Some(directory.join(folder)), directory).ok();

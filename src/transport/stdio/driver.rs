@@ -15,20 +15,20 @@ use super::Shared;
 use super::malware::Check;
 use crate::api::failure::Failure;
 use crate::protocol::codec::{Line, Lines};
-use crate::protocol::decode::{Flaw, Incoming};
+use crate::protocol::decode::{DecodeError, Incoming};
 use crate::sys::pipe;
 use crate::sys::process::{Pipes, Process};
 use crate::transport::TransportEvent;
 use crate::util::task::spawn_guarded;
 
 /// How long a line may go on after it has passed the size limit.
-const OVERFLOW_PATIENCE: Duration = Duration::from_secs(2);
+const OVERFLOW_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// How long output is still read after the server has exited, should a grandchild keep the pipes open.
 const LAST_OUTPUT: Duration = Duration::from_millis(100);
 
 /// How long the exit status is waited for after a pipe has closed.
-const EXIT_PATIENCE: Duration = Duration::from_secs(1);
+const EXIT_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// It runs outside the actor's context, so that a restart cannot cut a teardown short.
 #[derive(Clone)]
@@ -64,8 +64,8 @@ impl Driver {
         self.shared.stdin.replace(pipe::Gauge::of(&stdin).ok());
 
         let life = async {
-            let (is_over, (tell_end, end)) = (CancellationToken::new(), oneshot::channel());
-            let _reader = self.spawn(self.clone().listen(stdout, is_over.clone(), tell_end));
+            let (is_over, (send_end, end)) = (CancellationToken::new(), oneshot::channel());
+            let _reader = self.spawn(self.clone().listen(stdout, is_over.clone(), send_end));
             let serve = async {
                 let failure = self.serve(&process, stdin, end, &is_over).await;
                 log.note(&failure.message);
@@ -101,31 +101,31 @@ impl Driver {
             _ = process.exit() => Err("it exited"),
             () = self.shared.aborted.cancelled() => Err("it was cut off"),
         };
-        if let Ok(Err(verdict)) = &symptom {
-            self.shared.verdict.replace(Some(verdict.clone()));
+        if let Ok(Err(abort_cause)) = &symptom {
+            self.shared.abort_cause.replace(Some(abort_cause.clone()));
         }
-        let verdict = self.shared.verdict.borrow().clone();
-        if verdict.is_some() {
+        let abort_cause = self.shared.abort_cause.borrow().clone();
+        if abort_cause.is_some() {
             process.cut_off().await;
         }
         // Replies that were written just before the end still count.
         if symptom.is_err() {
             is_over.cancel();
-            let _ = timeout(OVERFLOW_PATIENCE, end_of_output).await;
+            let _ = timeout(OVERFLOW_TIMEOUT, end_of_output).await;
         }
-        let exit = timeout(EXIT_PATIENCE, process.exit()).await.ok();
+        let exit = timeout(EXIT_TIMEOUT, process.exit()).await.ok();
         self.shared.log.stderr_ended(LAST_OUTPUT).await;
         let symptom = || symptom.err().unwrap_or("it closed its output").to_owned();
-        verdict.unwrap_or_else(|| Failure::transient(exit.unwrap_or_else(symptom)))
+        abort_cause.unwrap_or_else(|| Failure::transient(exit.unwrap_or_else(symptom)))
     }
 
     async fn listen(
         self,
         mut stdout: pipe::Receiver,
         is_over: CancellationToken,
-        tell_end: oneshot::Sender<EndOfOutput>,
+        send_end: oneshot::Sender<EndOfOutput>,
     ) {
-        let _ = tell_end.send(self.read(&mut stdout, &is_over).await);
+        let _ = send_end.send(self.read(&mut stdout, &is_over).await);
         // A server that is blocked on a full pipe could not stop politely.
         let _ = tokio::io::copy(&mut stdout, &mut tokio::io::sink()).await;
     }
@@ -140,15 +140,15 @@ impl Driver {
             let mut line =
                 tokio::select! { biased; line = lines.next() => line, () = &mut last_call => None };
             if matches!(line, Some(Ok(Line::Overflowing))) {
-                let flaw = Flaw::TooLarge { limit: self.limit };
-                let endless = |_| Failure::transient(format!("it wrote an endless message, {flaw}"));
-                line = timeout(OVERFLOW_PATIENCE, lines.next()).await.map_err(endless)?;
+                let error_kind = DecodeError::TooLarge { limit: self.limit };
+                let endless = |_| Failure::transient(format!("it wrote an endless message, {error_kind}"));
+                line = timeout(OVERFLOW_TIMEOUT, lines.next()).await.map_err(endless)?;
             }
             let Some(Ok(line)) = line else { return Ok(()) };
             for incoming in line.decode().await {
                 match incoming {
                     Incoming::Junk(text) => self.shared.log.stray_output(&text),
-                    heard => drop(self.events.send(TransportEvent::Heard(heard)).await),
+                    message => drop(self.events.send(TransportEvent::Received(message)).await),
                 }
             }
             tokio::task::coop::consume_budget().await;

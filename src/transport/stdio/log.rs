@@ -53,7 +53,7 @@ pub struct ServerLog {
 impl ServerLog {
     pub fn new(endpoint: &Endpoint) -> Self {
         Self {
-            path: path(&endpoint.surroundings.home, &endpoint.server.name),
+            path: path(&endpoint.child_environment.home, &endpoint.server.name),
             server: endpoint.server.name.clone(),
             redactor: endpoint.server.redactor.clone(),
             tail: RefCell::default(),
@@ -75,8 +75,8 @@ impl ServerLog {
         tokio::join!(life, is_over.run_until_cancelled(self.drain(stderr)), self.write_until(&is_over));
     }
 
-    pub async fn stderr_ended(&self, patience: Duration) {
-        let _ = timeout(patience, self.stderr_ended.cancelled()).await;
+    pub async fn stderr_ended(&self, time_limit: Duration) {
+        let _ = timeout(time_limit, self.stderr_ended.cancelled()).await;
     }
 
     pub fn stray_output(&self, line: &str) {

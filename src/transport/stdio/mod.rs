@@ -39,17 +39,17 @@ pub fn connect(
         log: ServerLog::new(endpoint),
         pid: Cell::new(None),
         stdin: RefCell::new(None),
-        verdict: RefCell::new(None),
+        abort_cause: RefCell::new(None),
         aborted: CancellationToken::new(),
     });
     let (dropped, teardown) = (CancellationToken::new(), Teardown::default());
     let driver =
         Driver { shared: shared.clone(), events, limit: endpoint.max_message_size, dropped: dropped.clone() };
     let check = Check::of(endpoint, launch, verdicts);
-    let (mut launch, surroundings, watchdog) =
-        (launch.clone(), endpoint.surroundings.clone(), watchdog.clone());
-    launch.cwd = launch.cwd.or_else(|| Some(endpoint.server.circle.as_ref()?.directory.clone()));
-    let spawn = move || command::spawn(command::build(&launch, &surroundings)?, watchdog);
+    let (mut launch, child_environment, watchdog) =
+        (launch.clone(), endpoint.child_environment.clone(), watchdog.clone());
+    launch.cwd = launch.cwd.or_else(|| Some(endpoint.server.share_group.as_ref()?.directory.clone()));
+    let spawn = move || command::spawn(command::build(&launch, &child_environment)?, watchdog);
     let (running, after_panic) = (teardown.guard(), driver.clone());
     let life = async move {
         match driver.screen(check).await {
@@ -72,13 +72,13 @@ struct Shared {
     pid: Cell<Option<u32>>,
     stdin: RefCell<Option<Gauge>>,
     /// Why we are cutting the server off.
-    verdict: RefCell<Option<Failure>>,
+    abort_cause: RefCell<Option<Failure>>,
     aborted: CancellationToken,
 }
 
 impl Shared {
     fn abort(&self, why: Failure) {
-        self.verdict.borrow_mut().get_or_insert(why);
+        self.abort_cause.borrow_mut().get_or_insert(why);
         self.aborted.cancel();
     }
 
@@ -106,7 +106,7 @@ impl Transport for Stdio {
     }
 
     fn has_room(&self) -> bool {
-        self.shared.verdict.borrow().is_none() && self.shared.outbox.has_room()
+        self.shared.abort_cause.borrow().is_none() && self.shared.outbox.has_room()
     }
 
     fn delivery(&self, Receipt(end): Receipt) -> Delivery {

@@ -1,7 +1,7 @@
 //! The gate before a write on an untrusted server.
 
 use hermes_mcp::ErrorKind;
-use hermes_mcp::messages::connection::{Line, Retire};
+use hermes_mcp::messages::connection::{CallHandle, Retire};
 
 use super::{Rig, person};
 use crate::support::{listing, pass, run, secs};
@@ -27,7 +27,7 @@ fn an_approved_write_runs_and_holds_up_nobody_while_it_waits() {
 #[test]
 fn without_a_yes_nothing_is_even_started() {
     run(async {
-        let rig = Rig::new(UNTRUSTED).primed(&["write"]).await;
+        let rig = Rig::new(UNTRUSTED).with_cached(&["write"]).await;
         rig.call("write").await.fails(ErrorKind::NotApproved);
         for action in [Some("decline"), Some("cancel"), None] {
             let mut call = rig.call_as(person(), "write").await;
@@ -47,7 +47,7 @@ fn the_live_hints_decide_and_not_the_cached() {
     run(async {
         let (rig, mut cached) = (Rig::new(UNTRUSTED), listing(&["write"]));
         std::sync::Arc::get_mut(&mut cached.tools[0]).unwrap().hints.read_only = true;
-        rig.tell(hermes_mcp::messages::connection::Prime(cached)).await;
+        rig.send(hermes_mcp::messages::connection::UseCachedListing(cached)).await;
         rig.call("write").await.fails(ErrorKind::NotApproved);
         assert_eq!((rig.starts(), rig.ran().len()), (1, 0));
     });
@@ -64,7 +64,7 @@ fn a_read_that_arrives_before_the_first_listing_needs_no_approval() {
 #[test]
 fn a_deadline_survives_the_wake_that_an_approval_causes() {
     run(async {
-        let rig = Rig::new("trust: untrusted, timeout: 10").primed(&["write"]).await;
+        let rig = Rig::new("trust: untrusted, timeout: 10").with_cached(&["write"]).await;
         let mut call = rig.call_as(person(), "write").await;
         let question = call.question();
         pass(20).await;
@@ -82,7 +82,7 @@ fn a_call_that_waits_for_approval_survives_a_reload() {
             (Rig::ready(UNTRUSTED).await, Rig::new(UNTRUSTED).planned(|plan| plan.listing_takes = secs(2)));
         let mut call = old.call_as(person(), "write").await;
         let question = call.question();
-        old.tell(Retire { grace: None, successor: Some(Line::of(&new.actor)) }).await;
+        old.send(Retire { grace: None, successor: Some(CallHandle::of(&new.actor)) }).await;
         assert!(old.gone.is_complete());
         pass(50).await;
         old.respond(&call, &question, "accept").await;

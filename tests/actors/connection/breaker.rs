@@ -54,7 +54,7 @@ fn a_cancelled_probe_makes_way_and_a_failed_one_opens_it_again() {
 fn a_new_connection_closes_it() {
     run(async {
         let rig = Rig::tripped("").await;
-        rig.tell(Reconnect).await;
+        rig.send(Reconnect).await;
         rig.serves().await;
     });
 }

@@ -81,7 +81,7 @@ fn a_cancelled_call_gives_up_its_turn_and_its_late_reply_is_ignored() {
         rig.cancel(&first).await;
         first.fails(ErrorKind::Cancelled);
         never_sent.fails(ErrorKind::Cancelled);
-        let cancellations = rig.wire().heard("notifications/cancelled");
+        let cancellations = rig.wire().received("notifications/cancelled");
         assert_eq!((cancellations.len(), &cancellations[0]["params"]["requestId"]), (1, &request["id"]));
 
         rig.wire().echo(&request);
@@ -101,8 +101,8 @@ fn a_silent_call_times_out_and_the_server_is_told_and_kept() {
         call.assert_waits();
         pass(1).await;
         assert!(call.fails(ErrorKind::Timeout).contains("may have taken effect"));
-        assert_eq!((rig.wire().heard("notifications/cancelled").len(), rig.starts()), (1, 1));
-        assert_eq!(rig.keepalive.take(), ["suspect"]);
+        assert_eq!((rig.wire().received("notifications/cancelled").len(), rig.starts()), (1, 1));
+        assert_eq!(rig.keepalive.take(), ["probe"]);
         rig.serves().await;
     });
 }

@@ -37,7 +37,7 @@ fn a_write_that_could_still_be_read_does_not() {
         let rig = Rig::ready("").await;
         rig.wire().freeze();
         let mut call = rig.call("write").await;
-        rig.tell(Reconnect).await;
+        rig.send(Reconnect).await;
         call.fails(ErrorKind::OutcomeUnknown);
         assert!(rig.wire().calls().is_empty());
     });

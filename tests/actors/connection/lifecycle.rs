@@ -3,8 +3,8 @@
 use hermes_mcp::api::failure::Failure;
 use hermes_mcp::lifecycle::state::Fault;
 use hermes_mcp::messages::connection::{
-    Discover, FromTransport, Generation, Health, Inspect, NeedsStart, Reconnect, Recycle, Retire, Retune,
-    Verdict,
+    Discover, FromTransport, Generation, Health, HealthReport, Inspect, NeedsStart, Reconnect, Recycle,
+    Retire, UpdateSettings,
 };
 use hermes_mcp::transport::TransportEvent;
 use hermes_mcp::{ErrorKind, ServerState::*};
@@ -27,7 +27,7 @@ impl Rig {
     /// The waits between starts are these, in seconds, but for their jitter.
     #[track_caller]
     fn assert_waits(&self, expected: &[f64]) {
-        let wires = self.farm.wires("s");
+        let wires = self.mock_servers.wires("s");
         let waits: Vec<_> =
             wires.windows(2).map(|pair| (pair[1].opened - pair[0].opened).as_secs_f64()).collect();
         let is_near = |(wait, expected): (&f64, &f64)| (wait - expected).abs() <= 0.2 * expected + 0.02;
@@ -47,14 +47,14 @@ fn a_start_ends_with_the_tools_registered_and_cached() {
         let rig = Rig::ready("").await;
         assert_eq!(rig.state().await, Ready);
         assert_eq!(rig.registry.take(), ["offers read put write"]);
-        assert_eq!(rig.farm.cached.borrow()["s"].tools.len(), 3);
+        assert_eq!(rig.mock_servers.cached.borrow()["s"].tools.len(), 3);
     });
 }
 
 #[test]
 fn a_lazy_server_with_cached_tools_rests_until_calls_share_its_start() {
     run(async {
-        let rig = Rig::new("lazy: true").primed(&["read", "phantom"]).await.started().await;
+        let rig = Rig::new("lazy: true").with_cached(&["read", "phantom"]).await.started().await;
         assert!(!rig.actor.send(NeedsStart).await.unwrap());
         assert_eq!((rig.state().await, rig.starts()), (Dormant, 0));
         rig.plan(|plan| plan.listing_takes = secs(3));
@@ -108,7 +108,7 @@ fn a_start_that_outlasts_connect_timeout_is_stopped_and_parked() {
         pass(10).await;
         assert_eq!((rig.state().await, rig.starts()), (Parked, 1));
         assert!(rig.wire().is_dropped());
-        assert!(rig.wire().heard("notifications/cancelled").is_empty());
+        assert!(rig.wire().received("notifications/cancelled").is_empty());
     });
 }
 
@@ -176,7 +176,7 @@ fn an_answer_or_a_keepalive_proves_a_connection_and_restores_the_budget() {
             rig.crash().await;
             rig.next_attempt().await;
             if by_keepalive {
-                rig.tell(Verdict { generation: Generation(2), health: Health::Alive }).await;
+                rig.send(HealthReport { generation: Generation(2), health: Health::Alive }).await;
             } else {
                 rig.serves().await;
             }
@@ -214,7 +214,7 @@ fn a_reconnect_that_aborts_calls_excuses_one_drop() {
     run(async {
         let rig = Rig::ready("lifecycle: {reconnect_retries: 0}").await;
         let mut call = rig.call("write").await;
-        rig.tell(Reconnect).await;
+        rig.send(Reconnect).await;
         call.fails(ErrorKind::OutcomeUnknown);
         rig.crash().await;
         assert_eq!(rig.state().await, Backoff);
@@ -229,7 +229,7 @@ fn a_reconnect_cuts_any_wait_short() {
     run(async {
         for fault in [Fault::TRANSIENT, Fault::Permanent] {
             let rig = Rig::new("").planned(fails(fault)).started().await.planned(works);
-            rig.tell(Reconnect).await;
+            rig.send(Reconnect).await;
             assert_eq!(rig.state().await, Ready);
             pass(1000).await;
             assert_eq!(rig.starts(), 2);
@@ -242,7 +242,7 @@ fn new_settings_wake_a_parked_server() {
     run(async {
         let rig = Rig::new("").planned(fails(Fault::Permanent)).started().await.planned(works);
         for (keys, state) in [("", Parked), ("connect_timeout: 99", Ready)] {
-            rig.tell(Retune { endpoint: endpoint(keys), audiences: Vec::new() }).await;
+            rig.send(UpdateSettings { endpoint: endpoint(keys), sinks: Vec::new() }).await;
             assert_eq!(rig.state().await, state);
         }
     });
@@ -269,10 +269,10 @@ fn word_of_an_old_transport_does_not_disturb_the_new() {
         let mut call = rig.call("write").await;
         assert_eq!(rig.last_call()["id"], old_call["id"]);
         old.echo(&old_call);
-        rig.tell(FromTransport { generation, event: TransportEvent::Closed(Failure::permanent("old")) })
+        rig.send(FromTransport { generation, event: TransportEvent::Closed(Failure::permanent("old")) })
             .await;
-        rig.tell(Verdict { generation, health: Health::SilentSince(Instant::now()) }).await;
-        rig.tell(RECYCLE).await;
+        rig.send(HealthReport { generation, health: Health::SilentSince(Instant::now()) }).await;
+        rig.send(RECYCLE).await;
         assert!(rig.actor.send(Inspect(generation)).await.unwrap().is_none());
         assert_eq!((rig.state().await, rig.starts()), (Ready, 2));
         call.assert_waits();
@@ -284,10 +284,10 @@ fn a_recycled_server_keeps_its_tools_and_wakes_for_a_call_but_not_for_discovery(
     run(async {
         let rig = Rig::ready("").await;
         rig.registry.take();
-        rig.tell(RECYCLE).await;
-        rig.tell(Discover).await;
+        rig.send(RECYCLE).await;
+        rig.send(Discover).await;
         assert_eq!((rig.state().await, rig.wire().is_dropped()), (Dormant, true));
-        assert_eq!((rig.registry.take().len(), rig.keepalive.take()), (0, vec!["dismiss"]));
+        assert_eq!((rig.registry.take().len(), rig.keepalive.take()), (0, vec!["stop"]));
         rig.serves().await;
     });
 }
@@ -297,7 +297,7 @@ fn recycling_finishes_the_calls_in_flight_and_holds_new_ones_for_the_next_transp
     run(async {
         let rig = Rig::ready("").await;
         let mut first = rig.call("read").await;
-        rig.tell(RECYCLE).await;
+        rig.send(RECYCLE).await;
         let mut second = rig.call("read").await;
         assert_eq!((rig.state().await, rig.ran().len()), (Draining, 1));
         rig.answer_last().await;
@@ -312,7 +312,7 @@ fn retiring_refuses_unsent_calls_and_gives_the_others_their_grace() {
         let rig = Rig::ready("").await;
         let (mut quick, answered) = (rig.call("read").await, rig.last_call());
         let (mut slow, mut queued) = (rig.call("read").await, rig.call("write").await);
-        rig.tell(Retire { grace: Some(secs(2)), successor: None }).await;
+        rig.send(Retire { grace: Some(secs(2)), successor: None }).await;
         queued.fails(ErrorKind::Unavailable);
         rig.call("read").await.fails(ErrorKind::Unavailable);
         rig.wire().echo(&answered);
@@ -335,10 +335,10 @@ fn retiring_wins_over_every_wait() {
             Rig::new("").planned(fails(Fault::Permanent)),
         ] {
             let mut call = rig.call("read").await;
-            rig.tell(Retire { grace: None, successor: None }).await;
+            rig.send(Retire { grace: None, successor: None }).await;
             call.fails(ErrorKind::Unavailable);
             assert!(rig.gone.is_complete());
-            rig.tell(Reconnect).await;
+            rig.send(Reconnect).await;
             pass(1000).await;
             assert_eq!((rig.state().await, rig.starts()), (Stopped, 1));
         }
@@ -350,7 +350,7 @@ fn a_panic_costs_only_the_calls_that_were_written() {
     run(async {
         let rig = Rig::proven("timeout: 10").await;
         let (mut written, mut held) = (rig.call("read").await, rig.call("write").await);
-        rig.tell(Panic).await;
+        rig.send(Panic).await;
         written.fails(ErrorKind::OutcomeUnknown);
         assert_eq!((rig.starts(), rig.wire().calls().len()), (2, 1));
         pass(10).await;

@@ -14,9 +14,9 @@ fn a_burst_of_changes_during_a_call_costs_two_listings_and_the_last_wins() {
             pass(1).await;
         }
         pass(30).await;
-        assert_eq!(rig.wire().heard("tools/list").len(), 1 + 2);
+        assert_eq!(rig.wire().received("tools/list").len(), 1 + 2);
         assert_eq!(rig.registry.take().last().unwrap(), "offers last");
-        assert_eq!(&*rig.farm.cached.borrow()["s"].tools[0].name, "last");
+        assert_eq!(&*rig.mock_servers.cached.borrow()["s"].tools[0].name, "last");
         rig.answer_last().await;
         call.result();
     });
@@ -32,7 +32,7 @@ fn a_refresh_that_fails_or_finds_nothing_new_changes_nothing() {
             rig.wire().announce_change();
             pass(10).await;
         }
-        assert_eq!((rig.wire().heard("tools/list").len(), rig.registry.take().len()), (3, 0));
+        assert_eq!((rig.wire().received("tools/list").len(), rig.registry.take().len()), (3, 0));
     });
 }
 

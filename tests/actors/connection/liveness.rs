@@ -8,7 +8,7 @@ use crate::support::{pass, run, secs};
 impl Rig {
     /// How many starts there were, and how many pings and listings since the last.
     fn probes(&self) -> (usize, usize, usize) {
-        (self.starts(), self.wire().heard("ping").len(), self.wire().heard("tools/list").len() - 1)
+        (self.starts(), self.wire().received("ping").len(), self.wire().received("tools/list").len() - 1)
     }
 }
 
@@ -60,7 +60,7 @@ fn a_stateless_server_is_probed_with_discovery() {
         let rig =
             Rig::watched("protocol: stateless").planned(|plan| plan.is_stateless = true).started().await;
         pass(200).await;
-        assert_eq!((rig.probes(), rig.wire().heard("server/discover").len()), ((1, 0, 0), 2));
+        assert_eq!((rig.probes(), rig.wire().received("server/discover").len()), ((1, 0, 0), 2));
     });
 }
 

@@ -13,11 +13,13 @@ mod roots;
 use std::rc::Rc;
 
 use actix::Addr;
-use hermes_mcp::actors::connection::{Birth, Connection, Wiring};
+use hermes_mcp::actors::connection::{Connection, ConnectionDeps, ConnectionInit};
 use hermes_mcp::actors::keepalive::Keepalive;
 use hermes_mcp::actors::restart::supervise;
 use hermes_mcp::config::Endpoint;
-use hermes_mcp::messages::connection::{Call, CallId, Cancel, Discover, Prime, Report, Resume, Step};
+use hermes_mcp::messages::connection::{
+    Call, CallId, Cancel, Discover, Report, Resume, Step, UseCachedListing,
+};
 use hermes_mcp::messages::keepalive::KeepaliveHandle;
 use hermes_mcp::messages::registry::{ConnectionId, Deregister, Register, Registrar};
 use hermes_mcp::protocol::json::Object;
@@ -27,12 +29,12 @@ use serde_json::{Value, json};
 use tokio::sync::oneshot::{self, error::TryRecvError};
 use tokio::time::Instant;
 
-use crate::support::{self, Farm, Inbox, Plan, Wire, config, servers, settle};
+use crate::support::{self, Inbox, MockServers, Plan, Wire, config, servers, settle};
 
 struct Rig {
     actor: Addr<Connection>,
     endpoint: Endpoint,
-    farm: Rc<Farm>,
+    mock_servers: Rc<MockServers>,
     gone: Teardown,
     registry: Inbox<String>,
     keepalive: Inbox<&'static str>,
@@ -49,8 +51,8 @@ impl Rig {
         Self::wired(keys, |_| {})
     }
 
-    fn wired(keys: &str, change: impl FnOnce(&mut Wiring)) -> Self {
-        let (farm, registry, keepalive) = (Rc::<Farm>::default(), Inbox::new(), Inbox::new());
+    fn wired(keys: &str, change: impl FnOnce(&mut ConnectionDeps)) -> Self {
+        let (mock_servers, registry, keepalive) = (Rc::<MockServers>::default(), Inbox::new(), Inbox::new());
         let registrar = Registrar {
             register: registry.noting(|Register { listing, .. }| {
                 listing.tools.iter().fold("offers".into(), |all, tool| format!("{all} {}", tool.name))
@@ -58,30 +60,39 @@ impl Rig {
             deregister: registry.noting(|Deregister { cause, .. }| format!("withdraws: {cause}")),
             start_failed: support::stub(drop),
         };
-        let handle = KeepaliveHandle {
-            suspect: keepalive.noting(|_| "suspect"),
-            dismiss: keepalive.noting(|_| "dismiss"),
-        };
-        let edges = farm.edges(1);
-        let mut wiring = Wiring {
-            connector: edges.connector,
-            cache: edges.cache,
-            advertised: edges.advertised,
+        let handle =
+            KeepaliveHandle { probe_now: keepalive.noting(|_| "probe"), stop: keepalive.noting(|_| "stop") };
+        let deps = mock_servers.deps(1);
+        let mut deps = ConnectionDeps {
+            connector: deps.connector,
+            cache: deps.cache,
+            advertised: deps.advertised,
             registrar,
             keepalive: Rc::new(move |_| handle.clone()),
-            seed: edges.seed,
+            seed: deps.seed,
         };
-        change(&mut wiring);
+        change(&mut deps);
         let (endpoint, gone) = (endpoint(keys), Teardown::default());
-        let birth =
-            Birth { id: ConnectionId(1), endpoint: endpoint.clone(), predecessor: None, gone: gone.clone() };
-        Self { actor: supervise(Connection::new(birth, wiring)), endpoint, farm, gone, registry, keepalive }
+        let init = ConnectionInit {
+            id: ConnectionId(1),
+            endpoint: endpoint.clone(),
+            predecessor: None,
+            gone: gone.clone(),
+        };
+        Self {
+            actor: supervise(Connection::new(init, deps)),
+            endpoint,
+            mock_servers,
+            gone,
+            registry,
+            keepalive,
+        }
     }
 
     /// With the real keepalive.
     fn watched(keys: &str) -> Self {
-        Self::wired(keys, |wiring| {
-            wiring.keepalive = Rc::new(|watch| KeepaliveHandle::of(&supervise(Keepalive::new(watch))));
+        Self::wired(keys, |deps| {
+            deps.keepalive = Rc::new(|watch| KeepaliveHandle::of(&supervise(Keepalive::new(watch))));
         })
     }
 
@@ -91,13 +102,13 @@ impl Rig {
     }
 
     async fn started(self) -> Self {
-        self.tell(Discover).await;
+        self.send(Discover).await;
         self
     }
 
     /// Dormant, with tools from the cache.
-    async fn primed(self, tools: &[&str]) -> Self {
-        self.tell(Prime(support::listing(tools))).await;
+    async fn with_cached(self, tools: &[&str]) -> Self {
+        self.send(UseCachedListing(support::listing(tools))).await;
         self
     }
 
@@ -112,20 +123,20 @@ impl Rig {
     }
 
     fn plan(&self, change: impl FnOnce(&mut Plan)) {
-        self.farm.plan("s", change);
+        self.mock_servers.plan("s", change);
     }
 
     fn wire(&self) -> Rc<Wire> {
-        self.farm.wire("s")
+        self.mock_servers.wire("s")
     }
 
     fn starts(&self) -> usize {
-        self.farm.wires("s").len()
+        self.mock_servers.wires("s").len()
     }
 
     /// The tool of each call that a server has read, on any transport.
     fn ran(&self) -> Vec<String> {
-        let calls = self.farm.wires("s").into_iter().flat_map(|wire| wire.calls());
+        let calls = self.mock_servers.wires("s").into_iter().flat_map(|wire| wire.calls());
         calls.map(|call| call["params"]["name"].as_str().unwrap().to_owned()).collect()
     }
 
@@ -133,7 +144,7 @@ impl Rig {
         self.wire().calls().pop().expect("no call was sent")
     }
 
-    async fn tell<M>(&self, message: M)
+    async fn send<M>(&self, message: M)
     where
         M: actix::Message<Result: Send> + Send + 'static,
         Connection: actix::Handler<M>,
@@ -177,19 +188,20 @@ impl Rig {
     }
 
     async fn request(&self, caller: Caller, method: &str, params: Object, tool: Option<&str>) -> Pending {
-        let (id, (reply, next), policy) =
-            (CallId::fresh(), oneshot::channel(), self.endpoint.server.policy.clone());
+        let (id, (reply, next), call_settings) =
+            (CallId::fresh(), oneshot::channel(), self.endpoint.server.call_settings.clone());
         let (method, tool) = (method.into(), tool.map(Into::into));
-        self.tell(Call { id, method, params, tool, caller, policy, since: Instant::now(), reply }).await;
+        self.send(Call { id, method, params, tool, caller, call_settings, since: Instant::now(), reply })
+            .await;
         Pending { id, next }
     }
 
     async fn cancel(&self, call: &Pending) {
-        self.tell(Cancel(call.id)).await;
+        self.send(Cancel(call.id)).await;
     }
 
     async fn respond(&self, call: &Pending, question: &Question, action: &str) {
-        self.tell(Resume { id: call.id, answers: vec![question.answer(json!({"action": action}))] }).await;
+        self.send(Resume { id: call.id, answers: vec![question.answer(json!({"action": action}))] }).await;
     }
 }
 

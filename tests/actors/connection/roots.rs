@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use hermes_mcp::Json;
-use hermes_mcp::api::event::Audience;
+use hermes_mcp::api::event::ScopeSink;
 use hermes_mcp::api::roots::Roots;
-use hermes_mcp::messages::connection::Retune;
+use hermes_mcp::messages::connection::UpdateSettings;
 use serde_json::{Value, json};
 use tokio::sync::SetOnce;
 
@@ -17,13 +17,13 @@ const CHANGED: &str = "notifications/roots/list_changed";
 /// The server has asked for roots, which its scope does not have yet.
 async fn asked(ignores: Vec<&'static str>) -> (Rig, Roots) {
     let advertised = Arc::new(SetOnce::from(Json::from(json!({"roots": {}}))));
-    let rig = Rig::wired("", |wiring| wiring.advertised = advertised).planned(|plan| plan.ignores = ignores);
-    let audience = Audience::default();
-    rig.tell(Retune { endpoint: rig.endpoint.clone(), audiences: vec![audience.clone()] }).await;
+    let rig = Rig::wired("", |deps| deps.advertised = advertised).planned(|plan| plan.ignores = ignores);
+    let sink = ScopeSink::default();
+    rig.send(UpdateSettings { endpoint: rig.endpoint.clone(), sinks: vec![sink.clone()] }).await;
     let rig = rig.started().await;
     rig.wire().say(json!({"id": "roots", "method": "roots/list"}));
     settle().await;
-    (rig, audience.roots)
+    (rig, sink.roots)
 }
 
 fn answers(rig: &Rig) -> Vec<Value> {
@@ -43,9 +43,9 @@ fn a_call_waits_until_the_server_has_read_the_roots_that_came_with_it() {
         roots.set(project().into());
         let _call = rig.call("read").await;
         assert_eq!((answers(&rig), rig.ran().len()), (vec![project()], 0));
-        rig.wire().reply(&rig.wire().heard("ping")[0], json!({}));
+        rig.wire().reply(&rig.wire().received("ping")[0], json!({}));
         pass(1).await;
-        assert_eq!((rig.ran().len(), rig.wire().heard(CHANGED).len()), (1, 0));
+        assert_eq!((rig.ran().len(), rig.wire().received(CHANGED).len()), (1, 0));
     });
 }
 
@@ -56,7 +56,7 @@ fn a_server_that_may_have_stopped_waiting_is_also_told_to_ask_again() {
         pass(100).await;
         roots.set(project().into());
         settle().await;
-        assert_eq!((answers(&rig), rig.wire().heard(CHANGED).len()), (vec![project()], 1));
+        assert_eq!((answers(&rig), rig.wire().received(CHANGED).len()), (vec![project()], 1));
     });
 }
 
@@ -68,6 +68,6 @@ fn a_server_that_cannot_list_without_an_answer_gets_none_and_then_the_change() {
         assert_eq!(answers(&rig), [json!({"roots": []})]);
         roots.set(project().into());
         settle().await;
-        assert_eq!(rig.wire().heard(CHANGED).len(), 1);
+        assert_eq!(rig.wire().received(CHANGED).len(), 1);
     });
 }

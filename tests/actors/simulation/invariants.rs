@@ -38,10 +38,10 @@ impl World<'_> {
         self.no_call_runs_twice();
         assert!(self.calls.iter().all(|call| call.borrow().outcome.is_some()), "a call outlived the hub");
         for server in VICTIMS.into_iter().chain([BYSTANDER]) {
-            let is_gone = self.farm.wires(server).iter().all(|wire| wire.teardown.is_complete());
+            let is_gone = self.mock_servers.wires(server).iter().all(|wire| wire.teardown.is_complete());
             assert!(is_gone, "{server} outlived the hub");
         }
-        assert_eq!(Rc::strong_count(&self.farm), 1, "an actor outlived the hub");
+        assert_eq!(Rc::strong_count(&self.mock_servers), 1, "an actor outlived the hub");
     }
 
     fn each_call_is_answered_by_its_deadline(&self) {

@@ -22,7 +22,7 @@ use tokio::time::{advance, sleep};
 
 use self::caller::Record;
 use self::tap::{Request, Tap};
-use crate::support::{Farm, config, pass, run, secs, settle};
+use crate::support::{MockServers, config, pass, run, secs, settle};
 
 const SCHEDULES: u64 = 200;
 const STEPS: usize = 30;
@@ -94,7 +94,7 @@ struct World<'a> {
     rng: Rng,
     configs: &'a [Config],
     is_verbose: bool,
-    farm: Rc<Farm>,
+    mock_servers: Rc<MockServers>,
     calls: Vec<Rc<RefCell<Record>>>,
     tap: Tap,
     is_shut_down: bool,
@@ -102,19 +102,20 @@ struct World<'a> {
 
 impl<'a> World<'a> {
     fn new(seed: u64, configs: &'a [Config], is_verbose: bool) -> Self {
-        let (rng, farm, calls, tap) = (Rng::with_seed(seed), Rc::default(), Vec::new(), Tap::default());
-        Self { seed, rng, configs, is_verbose, farm, calls, tap, is_shut_down: false }
+        let (rng, mock_servers, calls, tap) =
+            (Rng::with_seed(seed), Rc::default(), Vec::new(), Tap::default());
+        Self { seed, rng, configs, is_verbose, mock_servers, calls, tap, is_shut_down: false }
     }
 
     /// Returns how the calls ended.
     async fn live(mut self) -> Vec<&'static str> {
         for server in VICTIMS {
             let (is_stateless, teardown_takes) = (self.rng.bool(), secs(self.rng.u64(0..2)));
-            self.farm.plan(server, |plan| {
+            self.mock_servers.plan(server, |plan| {
                 (plan.is_stateless, plan.teardown_takes) = (is_stateless, teardown_takes)
             });
         }
-        let hub = Hub::builder(self.any_config()).start_with(self.farm.edges(self.seed));
+        let hub = Hub::builder(self.any_config()).start_with(self.mock_servers.deps(self.seed));
         self.settle().await;
         for _ in 0..STEPS {
             let before = self.traffic();
@@ -143,7 +144,7 @@ impl<'a> World<'a> {
 
     async fn settle(&mut self) {
         settle().await;
-        self.tap.catch_up(&self.farm);
+        self.tap.catch_up(&self.mock_servers);
     }
 
     fn call(&mut self, hub: &Hub, server: &'static str) -> usize {
@@ -213,13 +214,13 @@ impl<'a> World<'a> {
             settle().await;
             self.check_the_reply_arrived(call);
         }
-        self.farm.plan(server, |plan| is_final |= plan.is_stateless && act == "asks about");
+        self.mock_servers.plan(server, |plan| is_final |= plan.is_stateless && act == "asks about");
         self.tap.requests[index].is_answered = is_final;
         format!("{act} call {call}")
     }
 
     fn harm(&mut self, server: &'static str) -> String {
-        let Some(wire) = self.farm.wires(server).pop() else { return "not started".into() };
+        let Some(wire) = self.mock_servers.wires(server).pop() else { return "not started".into() };
         let harms =
             ["crash", "crash", "freeze", "thaw", "clog", "late", "junk", "change", "panic", "break", "mend"];
         let harm = self.pick(harms);
@@ -239,15 +240,15 @@ impl<'a> World<'a> {
             "change" => (0..5).for_each(|_| wire.announce_change()),
             "panic" => {
                 let method = self.pick(["connect", "send", "has_room", "delivery"]);
-                self.farm.plan(server, |plan| plan.panics_in = Some(method));
+                self.mock_servers.plan(server, |plan| plan.panics_in = Some(method));
                 return format!("will panic in {method}");
             }
             "break" => {
                 let fault = self.pick([Fault::TRANSIENT, Fault::Permanent, Fault::Auth]);
-                self.farm
+                self.mock_servers
                     .plan(server, |plan| plan.fails_to_start = Some(Failure::new(fault, "it is broken")));
             }
-            _ => self.farm.plan(server, |plan| plan.fails_to_start = None),
+            _ => self.mock_servers.plan(server, |plan| plan.fails_to_start = None),
         }
         harm.into()
     }

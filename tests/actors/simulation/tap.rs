@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use serde_json::Value;
 
-use crate::support::{Farm, Wire};
+use crate::support::{MockServers, Wire};
 
 #[derive(Default)]
 pub struct Tap {
@@ -40,8 +40,8 @@ impl Request {
 }
 
 impl Tap {
-    pub fn catch_up(&mut self, farm: &Farm) {
-        let new = farm.wires_from(self.wires.len());
+    pub fn catch_up(&mut self, mock_servers: &MockServers) {
+        let new = mock_servers.wires_from(self.wires.len());
         self.wires.extend(new.into_iter().map(|wire| Tapped { wire, frames: 0 }));
         for Tapped { wire, frames } in &mut self.wires {
             for frame in wire.frames_from(*frames) {

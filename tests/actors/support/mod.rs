@@ -1,6 +1,6 @@
 //! The paused clock, configs, and stand-ins for actors and servers.
 
-mod farm;
+mod mock_servers;
 mod stub;
 
 use std::sync::Arc;
@@ -8,13 +8,13 @@ use std::time::Duration;
 
 use hermes_mcp::catalog::definition::ToolDefinition;
 use hermes_mcp::catalog::listing::Listing;
-use hermes_mcp::config::{Server, Standing};
+use hermes_mcp::config::{EntryState, Server};
 use hermes_mcp::protocol::era::Revision;
-use hermes_mcp::protocol::handshake::Greeting;
+use hermes_mcp::protocol::handshake::ServerInfo;
 use hermes_mcp::protocol::json::Object;
 use hermes_mcp::{Config, Json, Tools};
 
-pub use self::farm::{Farm, Plan, Wire};
+pub use self::mock_servers::{MockServers, Plan, Wire};
 pub use self::stub::{Inbox, Panic, answering, blow_up, stub};
 
 /// Runs a test on a clock that moves only when every task is waiting.
@@ -45,8 +45,8 @@ pub fn config(yaml: &str) -> Config {
 }
 
 pub fn servers(config: &Config) -> Vec<Arc<Server>> {
-    let enabled = config.entries().iter().filter_map(|entry| match &entry.standing {
-        Standing::Enabled(server) => Some(server.clone()),
+    let enabled = config.entries().iter().filter_map(|entry| match &entry.state {
+        EntryState::Enabled(server) => Some(server.clone()),
         _ => None,
     });
     enabled.collect()
@@ -59,7 +59,7 @@ fn tool(name: &str) -> String {
 }
 
 pub fn listing(tools: &[&str]) -> Listing {
-    let greeting = Greeting {
+    let server_info = ServerInfo {
         revision: Revision::HANDSHAKE,
         capabilities: Object::new(),
         info: None,
@@ -67,7 +67,7 @@ pub fn listing(tools: &[&str]) -> Listing {
     };
     let tools =
         tools.iter().map(|name| Arc::new(ToolDefinition::read(&Json::parse(&tool(name)).unwrap()).unwrap()));
-    Listing { greeting, tools: tools.collect(), notes: Vec::new(), held: Default::default() }
+    Listing { server_info, tools: tools.collect(), notes: Vec::new(), held: Default::default() }
 }
 
 pub fn names(tools: &Tools) -> Vec<&str> {

@@ -10,7 +10,7 @@ use crate::api::failure::Failure;
 use crate::auth::oauth::account::Account;
 use crate::auth::oauth::client;
 use crate::auth::oauth::discovery::Discovery;
-use crate::auth::oauth::grant::Applicant;
+use crate::auth::oauth::grant::TokenClient;
 use crate::auth::oauth::records::{Client, Metadata, Tokens, lists};
 use crate::util::random::{base64url, secret};
 
@@ -59,7 +59,7 @@ pub async fn run(
         ("redirect_uri", Some(&redirect_uri)),
         ("resource", Some(resource)),
     ];
-    match (Applicant { account, metadata, client: &client }).request_tokens(&form).await? {
+    match (TokenClient { account, metadata, client: &client }).request_tokens(&form).await? {
         Ok(tokens) => Ok((client, tokens)),
         Err(refusal) => Err(account.login_needed(format!("its authorization server refused: {refusal}"))),
     }

@@ -10,7 +10,7 @@ use super::{Attempt, LoginPrompt};
 use crate::api::failure::Failure;
 use crate::auth::oauth::client;
 use crate::auth::oauth::discovery::Discovery;
-use crate::auth::oauth::grant::Applicant;
+use crate::auth::oauth::grant::TokenClient;
 use crate::auth::oauth::records::{Client, DEVICE_CODE, Tokens, seconds};
 use crate::lifecycle::state::Fault;
 
@@ -41,11 +41,12 @@ pub async fn run(
             .with_hint("remove `oauth.flow` from the entry"));
     };
     let client = client::for_login(account, metadata, stored, None, scope).await?;
-    let (applicant, resource) =
-        (Applicant { account, metadata, client: &client }, ("resource", Some(&**resource)));
+    let (token_client, resource) =
+        (TokenClient { account, metadata, client: &client }, ("resource", Some(&**resource)));
     let refused = |refusal| account.login_needed(format!("its authorization server refused: {refusal}"));
 
-    let ticket: Ticket = applicant.post(endpoint, &[resource, ("scope", scope)]).await?.map_err(refused)?;
+    let ticket: Ticket =
+        token_client.post(endpoint, &[resource, ("scope", scope)]).await?.map_err(refused)?;
     let page =
         account.checked(ticket.verification_uri_complete.as_ref().unwrap_or(&ticket.verification_uri))?;
     let _ = show.send(LoginPrompt {
@@ -59,7 +60,7 @@ pub async fn run(
     let mut interval = ticket.interval.unwrap_or(USUAL_INTERVAL);
     while began.elapsed().as_secs_f64() < life {
         sleep(Duration::from_secs_f64(interval.clamp(0.1, 60.0))).await;
-        match applicant.request_tokens(&form).await {
+        match token_client.request_tokens(&form).await {
             Ok(Ok(tokens)) => return Ok((client, tokens)),
             Ok(Err(refusal)) if refusal.code == "authorization_pending" => {}
             Ok(Err(refusal)) if refusal.code != "slow_down" => return Err(refused(refusal)),

@@ -49,19 +49,19 @@ pub async fn login(
         )
         .with_hint("remove that from `headers` first"));
     }
-    let home = endpoint.surroundings.home.clone();
+    let home = endpoint.child_environment.home.clone();
     let account = off_thread(move || {
-        client::build(&launch, &endpoint.surroundings).map(|http| Account::new(&endpoint, &launch, http))
+        client::build(&launch, &endpoint.child_environment).map(|http| Account::new(&endpoint, &launch, http))
     });
     let account = account.await?;
     let (stored, challenge) = (account.load().await, provoke(&account).await?);
-    let demand = stored.binding.demand.clone().unwrap_or_default();
-    let is_challenged = challenge.is_some() || stored.binding.demand.is_some();
+    let saved_challenge = stored.binding.saved_challenge.clone().unwrap_or_default();
+    let is_challenged = challenge.is_some() || stored.binding.saved_challenge.is_some();
     let challenge = challenge.unwrap_or_default();
     let wanted = Bearer {
         error: None,
-        scope: scope_union([&challenge.scope, &demand.scope]),
-        resource_metadata: challenge.resource_metadata.or(demand.resource_metadata),
+        scope: scope_union([&challenge.scope, &saved_challenge.scope]),
+        resource_metadata: challenge.resource_metadata.or(saved_challenge.resource_metadata),
     };
 
     let granted = if account.launch.oauth.flow == Flow::ClientCredentials {

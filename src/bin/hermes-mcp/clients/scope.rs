@@ -26,7 +26,7 @@ pub struct Scope {
 impl Scope {
     pub fn new(is_project: bool, options: &Options) -> Result<Self, Exit> {
         let (config, workspace) = (options.without_file()?, env::current_dir()?);
-        let user_home = config.surroundings().user_home.clone();
+        let user_home = config.child_environment().user_home.clone();
         let user_home = user_home.ok_or_else(|| Exit::usage("HOME is not set, so no client can be found"))?;
         if is_project && user_home.canonicalize().is_ok_and(|home| home == workspace) {
             return Err(
@@ -58,7 +58,7 @@ impl Scope {
             file: folder.join(PROJECT_FILE),
             home: config.home().into(),
             dotenv_file: config.dotenv_file(),
-            user_home: config.surroundings().user_home.clone()?,
+            user_home: config.child_environment().user_home.clone()?,
             workspace: folder.into(),
         })
     }

@@ -30,7 +30,7 @@ pub struct Arguments {
 pub async fn run(Arguments { name, tools, dry_run }: Arguments, options: &Options) -> Result<(), Exit> {
     let config = options.load(Some(&name))?;
     require_usable(&config)?;
-    if !config.servers().any(|server| server.tuning.pin_tools) {
+    if !config.servers().any(|server| server.connection_settings.pin_tools) {
         return Err(Exit::usage(format!("the tools of server '{name}' are not pinned"))
             .with_hint(Some("set `pin_tools: true` in its entry")));
     }

@@ -9,7 +9,7 @@ use serde_json::json;
 use super::tools::summary;
 use crate::cli::Options;
 use crate::exit::{Exit, require_usable};
-use crate::support::{trial, written};
+use crate::support::{redacted_entry, trial};
 use crate::terminal::{output, prompt};
 
 #[derive(Args)]
@@ -67,7 +67,7 @@ pub async fn run(
 
     let preview = servers.preview(&[])?.only(&name)?;
     preview.warnings().iter().for_each(|warning| output::warn(&warning.to_string()));
-    let filter = written::filter(servers.get(&name, &["tools"]));
+    let filter = redacted_entry::filter(servers.get(&name, &["tools"]));
     if options.json {
         output::json(&json!({"name": name, "changed": servers.is_changed(), "filter": filter.to_json()}))?;
     } else {

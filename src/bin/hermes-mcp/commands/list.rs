@@ -2,12 +2,12 @@
 
 use clap::Args;
 use hermes_mcp::Config;
-use hermes_mcp::config::{Entry, Standing, ToolFilter, edit};
+use hermes_mcp::config::{EntryState, ServerEntry, ToolFilter, edit};
 use serde_json::{Value, json};
 
 use crate::cli::Options;
 use crate::exit::Exit;
-use crate::support::written;
+use crate::support::redacted_entry;
 use crate::terminal::output;
 use crate::terminal::table::Table;
 
@@ -19,7 +19,7 @@ pub struct Arguments {
 }
 
 struct Row<'a> {
-    entry: &'a Entry,
+    entry: &'a ServerEntry,
     written: Value,
 }
 
@@ -64,7 +64,7 @@ pub fn get(Arguments { name }: Arguments, options: &Options) -> Result<(), Exit>
 }
 
 fn rows(config: &Config) -> Vec<Row<'_>> {
-    let mut written = written::entries(config);
+    let mut written = redacted_entry::entries(config);
     let rows = config.entries().iter();
     rows.map(|entry| Row { entry, written: written.remove(&*entry.name).unwrap_or_default().entry }).collect()
 }
@@ -72,7 +72,7 @@ fn rows(config: &Config) -> Vec<Row<'_>> {
 fn report_faults(config: &Config) {
     config.warnings().iter().for_each(|warning| output::warn(&warning.to_string()));
     for entry in config.entries() {
-        if let Standing::Blocked(reason) = &entry.standing {
+        if let EntryState::Blocked(reason) = &entry.state {
             output::warn(&format!("{} is blocked: {reason}", entry.name));
         }
     }
@@ -80,18 +80,18 @@ fn report_faults(config: &Config) {
 
 impl Row<'_> {
     fn state(&self) -> &'static str {
-        match self.entry.standing {
-            Standing::Enabled(_) => "enabled",
-            Standing::Disabled => "disabled",
-            Standing::Blocked(_) => "blocked",
+        match self.entry.state {
+            EntryState::Enabled(_) => "enabled",
+            EntryState::Disabled => "disabled",
+            EntryState::Blocked(_) => "blocked",
         }
     }
 
     /// The filter in force, which may come from `defaults`; for a server that is off, the one in its entry.
     fn filter(&self) -> ToolFilter {
-        match &self.entry.standing {
-            Standing::Enabled(server) => server.filter.clone(),
-            _ => written::filter(self.written.get("tools")),
+        match &self.entry.state {
+            EntryState::Enabled(server) => server.filter.clone(),
+            _ => redacted_entry::filter(self.written.get("tools")),
         }
     }
 
@@ -108,12 +108,12 @@ impl Row<'_> {
     fn to_json(&self) -> Value {
         json!({
             "name": self.entry.name,
-            "enabled": self.entry.standing != Standing::Disabled,
+            "enabled": self.entry.state != EntryState::Disabled,
             "state": self.state(),
             "transport": self.entry.transport,
             "target": self.target(),
             "filter": self.filter().to_json(),
-            "error": if let Standing::Blocked(reason) = &self.entry.standing { Some(reason) } else { None },
+            "error": if let EntryState::Blocked(reason) = &self.entry.state { Some(reason) } else { None },
         })
     }
 }

@@ -7,18 +7,18 @@ pub mod completions;
 pub mod configure;
 pub mod connect;
 pub mod doctor;
+pub mod enable;
 pub mod import;
 pub mod list;
 pub mod login;
 pub mod logs;
 pub mod remove;
+pub mod restart;
 pub mod run;
 pub mod sample;
 pub mod shared;
 pub mod status;
-pub mod steer;
 pub mod stop;
-pub mod switch;
 pub mod test;
 pub mod tools;
 pub mod wrap;
@@ -36,8 +36,8 @@ pub async fn execute(command: Command, options: &Options) -> Result<(), Exit> {
         Command::Add(arguments) => add::run(*arguments, options).await,
         Command::List => list::list(options),
         Command::Get(arguments) => list::get(arguments, options),
-        Command::Enable(arguments) => switch::run(arguments, true, options),
-        Command::Disable(arguments) => switch::run(arguments, false, options),
+        Command::Enable(arguments) => enable::run(arguments, true, options),
+        Command::Disable(arguments) => enable::run(arguments, false, options),
         Command::Configure(arguments) => configure::run(arguments, options).await,
         Command::Remove(arguments) => remove::run(arguments, options).await,
         Command::Doctor(arguments) => doctor::run(arguments, options).await,
@@ -47,9 +47,9 @@ pub async fn execute(command: Command, options: &Options) -> Result<(), Exit> {
         Command::Logout { name } => login::logout(&name, options).await,
         Command::Status(arguments) => status::run(arguments, options).await,
         Command::Logs(arguments) => logs::run(arguments, options).await,
-        Command::Restart { name } => steer::restart(name, options).await,
+        Command::Restart { name } => restart::restart(name, options).await,
         Command::Approve(arguments) => approve::run(arguments, options).await,
-        Command::Reload => steer::reload(options).await,
+        Command::Reload => restart::reload(options).await,
         Command::Import(arguments) => import::run(arguments, options).await,
         Command::Connect(arguments) => connect::run(arguments, options).await,
         Command::Daemon(arguments) => shared::run(arguments, options).await,

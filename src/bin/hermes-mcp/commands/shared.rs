@@ -10,7 +10,7 @@ use clap::Args;
 use hermes_mcp::catalog::names::Naming;
 use hermes_mcp::config::own_executable;
 use hermes_mcp::gateway::admin::control::{self, Action, Request};
-use hermes_mcp::gateway::serve::daemon::{self, Address, Door, Hello};
+use hermes_mcp::gateway::serve::daemon::{self, Address, DaemonSocket, Hello};
 use hermes_mcp::render::text::one_line;
 use hermes_mcp::sys::descriptors;
 use hermes_mcp::sys::socket::Stream;
@@ -125,18 +125,22 @@ pub async fn run(Arguments { home, linger_ms, detach }: Arguments, options: &Opt
         return Ok(command(&home, linger, options.verbose)?.spawn().map(drop)?);
     }
     let (stop, _ignored) = (signals::stop()?, signals::Reloads::new()?);
-    let (empty, door) = (Config::loader().home(&home).empty()?, claim(&home).await);
-    let _ = writeln!(io::stdout(), "{}", door.as_ref().map_or_else(ToString::to_string, |_| READY.into()));
-    if let Some(door) = door? {
+    let (empty, daemon_socket) = (Config::loader().home(&home).empty()?, claim(&home).await);
+    let _ = writeln!(
+        io::stdout(),
+        "{}",
+        daemon_socket.as_ref().map_or_else(ToString::to_string, |_| READY.into())
+    );
+    if let Some(daemon_socket) = daemon_socket? {
         descriptors::allow(descriptors::PLENTY);
         tracing::info!("daemon {} has started", process::id());
-        daemon::serve(door, empty, linger, resolve, stop).await;
+        daemon::serve(daemon_socket, empty, linger, resolve, stop).await;
         tracing::info!("daemon {} has ended", process::id());
     }
     Ok(())
 }
 
-async fn claim(home: &Path) -> io::Result<Option<Door>> {
+async fn claim(home: &Path) -> io::Result<Option<DaemonSocket>> {
     let runtime =
         env::var_os("XDG_RUNTIME_DIR").map(PathBuf::from).filter(|it| it.is_absolute() && it.is_dir());
     Address::new(home, &executable()?)?.claim(runtime.as_deref()).await

@@ -17,7 +17,7 @@ use crate::cli::{Command, Options};
 use crate::terminal::output::{Stderr, Tone};
 
 /// The target of what a gateway says whatever the verbosity.
-pub const NEWS: &str = "hermes_mcp::news";
+pub const ALWAYS_SHOWN: &str = "hermes_mcp::news";
 
 /// Lines beyond this are dropped, so that a client which never reads our stderr cannot stall the gateway.
 pub const BACKLOG: usize = 1024;
@@ -42,7 +42,9 @@ pub fn start(options: &Options, command: &Command) -> WorkerGuard {
         targets = Targets::new().with_target("hermes_mcp", LevelFilter::ERROR);
     }
     let logs_calls = matches!(command, Command::Run(arguments) if arguments.log_calls);
-    targets = targets.with_target(NEWS, Level::INFO).with_target(CALL_LOG, logs_calls.then_some(Level::INFO));
+    targets = targets
+        .with_target(ALWAYS_SHOWN, Level::INFO)
+        .with_target(CALL_LOG, logs_calls.then_some(Level::INFO));
     let (writer, guard) = NonBlockingBuilder::default().buffered_lines_limit(BACKLOG).finish(Stderr);
     let lines = if options.json && matches!(command, Command::Run(_)) {
         json_lines(writer).boxed()
@@ -85,7 +87,7 @@ where
         mut line: Writer<'_>,
         event: &Event<'_>,
     ) -> fmt::Result {
-        if event.metadata().target() != NEWS {
+        if event.metadata().target() != ALWAYS_SHOWN {
             let (tone, level) = level_of(event);
             write!(line, "{}: ", tone.on_stderr(level))?;
         }

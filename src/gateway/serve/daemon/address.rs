@@ -11,7 +11,7 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use tokio::time::{sleep, timeout};
 
-use super::wire::{self, Hello, Opening, PATIENCE};
+use super::wire::{self, Hello, Opening, TIMEOUT};
 use crate::gateway::admin::socket::{self, Listener};
 use crate::sys::disk;
 use crate::sys::socket::Stream;
@@ -45,18 +45,18 @@ impl Address {
     }
 
     /// Starts to listen, unless another daemon already does.
-    pub async fn claim(&self, runtime_folder: Option<&Path>) -> io::Result<Option<Door>> {
+    pub async fn claim(&self, runtime_folder: Option<&Path>) -> io::Result<Option<DaemonSocket>> {
         let busy = |_| io::Error::new(io::ErrorKind::TimedOut, "another daemon is stuck in its start");
-        let _lock = timeout(PATIENCE, self.lock()).await.map_err(busy)??;
+        let _lock = timeout(TIMEOUT, self.lock()).await.map_err(busy)??;
         if connect(&self.link).await?.is_some() {
             return Ok(None);
         }
-        let elders = self.supersede_others().await?;
+        let older_daemons = self.supersede_others().await?;
         let folder = runtime_folder.map_or(self.folder.clone(), |folder| folder.join("hermes-mcp"));
         let listener = Listener::bind(folder, "daemon").await?;
         let (socket, link) = (listener.path().to_owned(), self.link.clone());
         off_thread(move || disk::symlink(socket, link)).await?;
-        Ok(Some(Door { listener, link: self.link.clone(), elders }))
+        Ok(Some(DaemonSocket { listener, link: self.link.clone(), older_daemons }))
     }
 
     /// Held only while a daemon starts, so that one which has become unreachable stands in nobody's way.
@@ -99,20 +99,20 @@ impl Address {
 }
 
 /// The daemon's socket. Dropping it makes way for another daemon.
-pub struct Door {
+pub struct DaemonSocket {
     listener: Listener,
     link: PathBuf,
     /// How many daemons of other builds still had clients when this one started.
-    pub(super) elders: usize,
+    pub(super) older_daemons: usize,
 }
 
-impl Door {
+impl DaemonSocket {
     pub(super) async fn accept(&self) -> Stream {
         self.listener.accept().await
     }
 }
 
-impl Drop for Door {
+impl Drop for DaemonSocket {
     fn drop(&mut self) {
         if fs::read_link(&self.link).is_ok_and(|socket| socket == self.listener.path()) {
             let _ = fs::remove_file(&self.link);

@@ -15,7 +15,7 @@ use crate::protocol::method;
 use crate::protocol::outbox::{Outbox, Receipt};
 
 /// More than a daemon keeps for one client.
-const MAX_STANDING: usize = 32_768;
+const MAX_SUBSCRIPTIONS: usize = 32_768;
 
 /// Each list, the filter that asks for its changes, and the notification of one.
 const LISTS: [(&str, &str, &str); 3] = [
@@ -39,7 +39,7 @@ pub struct Journal {
     handshake: Option<Object>,
     is_initialized: bool,
     /// Requests that succeeded and whose effect lasts, by method and URI.
-    standing: IndexMap<(String, String), Object>,
+    subscriptions: IndexMap<(String, String), Object>,
     open: HashMap<Id, Open>,
     /// Our repetitions of standing requests, with the notification that the client is due after each.
     replayed: HashMap<Id, Option<Frame>>,
@@ -68,7 +68,7 @@ impl Journal {
         id.as_ours().is_some_and(|id| self.questions.contains_key(&id))
     }
 
-    pub fn hear_client(&mut self, frame: Frame, daemon: &Outbox, client: &Outbox) {
+    pub fn handle_client(&mut self, frame: Frame, daemon: &Outbox, client: &Outbox) {
         match frame {
             Frame::Request { id, .. } if self.open.contains_key(&id) => {
                 client.push(&Frame::response(id, Err(replies::id_in_use())));
@@ -93,7 +93,7 @@ impl Journal {
         }
     }
 
-    pub fn hear_daemon(&mut self, frame: Frame, client: &Outbox) {
+    pub fn handle_daemon(&mut self, frame: Frame, client: &Outbox) {
         if self.ends_wanted_subscription(&frame) {
             return;
         }
@@ -140,7 +140,7 @@ impl Journal {
         for server in &self.used_servers {
             successor.push(&Frame::notification(SERVER_LOST, Object::new().with("server", server.clone())));
         }
-        for ((method, _), params) in &self.standing {
+        for ((method, _), params) in &self.subscriptions {
             self.last_id += 1;
             let id = Id::Other(Json::string(&format!("hermes-mcp/replay/{}", self.last_id)));
             successor.push(&request(&id, &method.as_str().into(), params));
@@ -174,13 +174,15 @@ impl Journal {
         match &*method {
             method::INITIALIZE => self.handshake = Some(params),
             _ if self.handshake.is_none() => {}
-            method::UNSUBSCRIBE => drop(self.standing.shift_remove(&(method::SUBSCRIBE.to_owned(), uri()))),
-            method::SUBSCRIBE | method::SET_LOG_LEVEL if self.standing.len() < MAX_STANDING => {
-                self.standing.insert((method.to_string(), uri()), params);
+            method::UNSUBSCRIBE => {
+                drop(self.subscriptions.shift_remove(&(method::SUBSCRIBE.to_owned(), uri())))
+            }
+            method::SUBSCRIBE | method::SET_LOG_LEVEL if self.subscriptions.len() < MAX_SUBSCRIPTIONS => {
+                self.subscriptions.insert((method.to_string(), uri()), params);
             }
             // A daemon announces changes only to a list that it has given out.
             _ if LISTS.iter().any(|(list, ..)| *list == &*method) => {
-                self.standing.insert((method.to_string(), String::new()), Object::new());
+                self.subscriptions.insert((method.to_string(), String::new()), Object::new());
             }
             _ => {}
         }

@@ -2,17 +2,17 @@
 //!
 //! A client finds the daemon (`address`), introduces itself (`wire`), and from then on passes messages along
 //! (`relay`), noting what a successor would need to hear (`journal`). The daemon (`server`) gives each client
-//! a scope of its own (`tenants`), and answers commands for them all (`steering`).
+//! a scope of its own (`client_scopes`), and answers commands for them all (`control_requests`).
 
 mod address;
+mod client_scopes;
+mod control_requests;
 mod journal;
 mod relay;
 mod server;
-mod steering;
-mod tenants;
 mod wire;
 
-pub use self::address::{Address, Door};
+pub use self::address::{Address, DaemonSocket};
 pub use self::relay::relay;
 pub use self::server::{Resolve, serve};
 pub use self::wire::Hello;

@@ -24,7 +24,7 @@ use crate::sys::stdio;
 const LAST_REPLIES: Duration = Duration::from_secs(10);
 
 /// How long the client may take to read them.
-const LAST_WORDS: Duration = Duration::from_secs(1);
+const LAST_WRITE_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// After this many daemons in a row that did not last [`LASTING`], there is no point in another.
 const MAX_LOSSES: u32 = 5;
@@ -51,7 +51,7 @@ pub async fn relay(
             };
             relay.journal.borrow_mut().give_up(relay.link().outbox.written(), &relay.client);
             relay.client.close();
-            sleep(LAST_WORDS).await;
+            sleep(LAST_WRITE_TIMEOUT).await;
         };
         tokio::select! {
             biased;
@@ -85,7 +85,7 @@ impl Relay {
     async fn read_client(&self, input: impl AsyncRead + Unpin, limit: usize) {
         let mut lines = FramedRead::new(input, Lines::new(limit));
         while let Some(Ok(line)) = lines.next().await {
-            line.decode().await.into_iter().for_each(|incoming| self.hear_client(incoming));
+            line.decode().await.into_iter().for_each(|incoming| self.handle_client(incoming));
             let link = self.link();
             if !link.outbox.has_room() {
                 link.lost.run_until_cancelled(link.outbox.room()).await;
@@ -97,18 +97,18 @@ impl Relay {
         sleep(LAST_REPLIES).await;
     }
 
-    fn hear_client(&self, incoming: Incoming) {
+    fn handle_client(&self, incoming: Incoming) {
         let (mut journal, link) = (self.journal.borrow_mut(), self.link());
         match incoming {
-            Incoming::Frame(frame) => journal.hear_client(frame, &link.outbox, &self.client),
-            Incoming::Unreadable(Unreadable { id: Some(id), is_request: false, flaw })
+            Incoming::Frame(frame) => journal.handle_client(frame, &link.outbox, &self.client),
+            Incoming::Unreadable(Unreadable { id: Some(id), is_request: false, error_kind })
                 if journal.awaits_answer(&id) =>
             {
-                let refusal = Frame::response(id, Err(replies::unreadable_answer(flaw)));
-                journal.hear_client(refusal, &link.outbox, &self.client);
+                let refusal = Frame::response(id, Err(replies::unreadable_answer(error_kind)));
+                journal.handle_client(refusal, &link.outbox, &self.client);
             }
-            Incoming::Unreadable(Unreadable { id, flaw, .. }) => {
-                self.client.push(&Frame::Response { id, outcome: Err(replies::unreadable(flaw)) });
+            Incoming::Unreadable(Unreadable { id, error_kind, .. }) => {
+                self.client.push(&Frame::Response { id, outcome: Err(replies::unreadable(error_kind)) });
             }
             Incoming::Junk(_) => {
                 self.client.push(&Frame::Response { id: None, outcome: Err(replies::not_a_message()) });
@@ -167,7 +167,7 @@ impl Relay {
         };
         let read = async {
             while let Some(line) = next(&mut input).await {
-                line.decode().await.into_iter().for_each(|incoming| self.hear_daemon(incoming, &link));
+                line.decode().await.into_iter().for_each(|incoming| self.handle_daemon(incoming, &link));
                 self.client.room().await;
             }
         };
@@ -178,11 +178,11 @@ impl Relay {
         }
     }
 
-    fn hear_daemon(&self, incoming: Incoming, link: &Link) {
+    fn handle_daemon(&self, incoming: Incoming, link: &Link) {
         let frame = match incoming {
             Incoming::Frame(frame) => frame,
-            Incoming::Unreadable(Unreadable { id: Some(id), is_request, flaw }) => {
-                let refusal = Frame::response(id, Err(replies::unreadable(flaw)));
+            Incoming::Unreadable(Unreadable { id: Some(id), is_request, error_kind }) => {
+                let refusal = Frame::response(id, Err(replies::unreadable(error_kind)));
                 if is_request {
                     link.outbox.push(&refusal);
                     return;
@@ -191,7 +191,7 @@ impl Relay {
             }
             Incoming::Unreadable(_) | Incoming::Junk(_) => return,
         };
-        self.journal.borrow_mut().hear_daemon(frame, &self.client);
+        self.journal.borrow_mut().handle_daemon(frame, &self.client);
     }
 
     fn recover(&self) {

@@ -13,13 +13,13 @@ use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 use tokio_util::sync::CancellationToken;
 
-use super::tenants::{Lease, Tenants};
-use super::wire::{MAX_LINE_BYTES, Opening, PATIENCE, Verdict};
-use super::{Door, Hello, steering};
+use super::client_scopes::{ClientScopes, Lease};
+use super::wire::{MAX_LINE_BYTES, Opening, TIMEOUT, Verdict};
+use super::{DaemonSocket, Hello, control_requests};
 use crate::catalog::names::Naming;
-use crate::config::{Config, Loader, Tenant};
-use crate::gateway::Company;
-use crate::gateway::admin::control::{Action, Desk, Reply, Request, Sharing};
+use crate::config::{Config, DaemonClient, Loader};
+use crate::gateway::ClientMode;
+use crate::gateway::admin::control::{Action, ControlSocket, Reply, Request, Sharing};
 use crate::gateway::admin::socket;
 use crate::gateway::serve::stdio;
 use crate::hub::Hub;
@@ -35,7 +35,7 @@ struct Daemon {
     /// Has no servers, and keeps the actors running.
     root: Hub,
     resolve: Resolve,
-    tenants: Tenants,
+    client_scopes: ClientScopes,
     remarks: Vec<String>,
     linger: Cell<Duration>,
     /// When to end, if nobody is there then.
@@ -48,14 +48,14 @@ struct Daemon {
 /// Returns once it is no longer needed, or soon after `stop`, and its servers are gone. `empty` is a config of
 /// the daemon's home with no servers.
 pub async fn serve(
-    door: Door,
+    daemon_socket: DaemonSocket,
     empty: Config,
     linger: Duration,
     resolve: Resolve,
     stop: impl Future<Output = ()>,
 ) {
-    let desk = Desk::open(empty.home()).await;
-    let capabilities = Company::capabilities().to_object().unwrap_or_default();
+    let control_socket = ControlSocket::open(empty.home()).await;
+    let capabilities = ClientMode::capabilities().to_object().unwrap_or_default();
     let remark =
         "a daemon of another build of hermes-mcp keeps its own servers until its clients are restarted";
     let daemon = Rc::new(Daemon {
@@ -63,29 +63,29 @@ pub async fn serve(
             .advertise(capabilities.with("roots", json!({"listChanged": true})))
             .start_here(),
         resolve,
-        tenants: Tenants::default(),
-        remarks: (door.elders > 0).then(|| remark.to_owned()).into_iter().collect(),
+        client_scopes: ClientScopes::default(),
+        remarks: (daemon_socket.older_daemons > 0).then(|| remark.to_owned()).into_iter().collect(),
         linger: Cell::new(linger),
-        deadline: Cell::new(Instant::now() + PATIENCE),
+        deadline: Cell::new(Instant::now() + TIMEOUT),
         visitors: watch::Sender::new(0),
         stopping: CancellationToken::new(),
     });
-    let mut visits = JoinSet::new();
+    let mut client_tasks = JoinSet::new();
     let life = async {
         tokio::select! {
-            () = daemon.receive(&door, &mut visits) => {}
+            () = daemon.receive(&daemon_socket, &mut client_tasks) => {}
             () = stop => {}
             () = daemon.stopping.cancelled() => {}
         }
-        drop(door);
+        drop(daemon_socket);
         daemon.stopping.cancel();
-        while visits.join_next().await.is_some() {}
+        while client_tasks.join_next().await.is_some() {}
         daemon.root.shutdown().await;
     };
     // Commands are answered to the end, so that `stop` can tell when the servers are gone.
     tokio::select! {
         () = life => {}
-        () = desk.serve_with(async |request| daemon.answer(request).await) => {}
+        () = control_socket.serve_with(async |request| daemon.answer(request).await) => {}
     }
 }
 
@@ -93,24 +93,25 @@ impl Daemon {
     async fn answer(&self, request: Request) -> Vec<Reply> {
         match request.action {
             Action::Stop => {
-                let sharing = Sharing { directory: String::new(), clients: self.tenants.attached().len() };
+                let sharing =
+                    Sharing { directory: String::new(), clients: self.client_scopes.attached().len() };
                 self.stopping.cancel();
                 vec![Reply { sharing: Some(sharing), ..Reply::bare() }]
             }
-            _ => steering::answer(&self.tenants, request).await,
+            _ => control_requests::answer(&self.client_scopes, request).await,
         }
     }
 
     /// Returns when nobody has been there for long enough.
-    async fn receive(self: &Rc<Self>, door: &Door, visits: &mut JoinSet<()>) {
+    async fn receive(self: &Rc<Self>, daemon_socket: &DaemonSocket, client_tasks: &mut JoinSet<()>) {
         let (mut deserted, mut count) = (pin!(self.deserted()), 0);
         loop {
             tokio::select! {
-                stream = door.accept() => {
+                stream = daemon_socket.accept() => {
                     count += 1;
-                    visits.spawn_local(self.clone().visit(stream, count, Presence::new(&self.visitors)));
+                    client_tasks.spawn_local(self.clone().serve_client(stream, count, ClientGuard::new(&self.visitors)));
                 }
-                Some(_) = visits.join_next() => {}
+                Some(_) = client_tasks.join_next() => {}
                 () = &mut deserted => return,
             }
         }
@@ -128,40 +129,40 @@ impl Daemon {
         }
     }
 
-    async fn visit(self: Rc<Self>, mut stream: Stream, number: u64, presence: Presence) {
-        let (loaded_at, greeting) = (SystemTime::now(), timeout(PATIENCE, self.greet(&mut stream, number)));
-        let Some(Ok(Ok(Some(lease)))) = self.stopping.run_until_cancelled(greeting).await else { return };
-        let tenancy = &lease.tenancy;
-        tracing::info!("client {number} has attached, from {}", tenancy.directory.display());
+    async fn serve_client(self: Rc<Self>, mut stream: Stream, number: u64, client_guard: ClientGuard) {
+        let (loaded_at, server_info) = (SystemTime::now(), timeout(TIMEOUT, self.greet(&mut stream, number)));
+        let Some(Ok(Ok(Some(lease)))) = self.stopping.run_until_cancelled(server_info).await else { return };
+        let client_scope = &lease.client_scope;
+        tracing::info!("client {number} has attached, from {}", client_scope.directory.display());
         let (input, output) = stream.into_split();
         tokio::select! {
-            () = stdio::serve_streams(tenancy.hub(), Company::Shared, input, output, self.stopping.cancelled()) => {}
-            () = tenancy.reloader.follow(loaded_at) => {}
+            () = stdio::serve_streams(client_scope.hub(), ClientMode::Shared, input, output, self.stopping.cancelled()) => {}
+            () = client_scope.reloader.follow(loaded_at) => {}
         }
         tracing::info!("client {number} has left");
         self.deadline.set(Instant::now() + self.linger.get());
-        drop(presence);
+        drop(client_guard);
 
         let keep_warm = async {
             lease.vacate().await;
-            tenancy.released.run_until_cancelled(sleep(self.linger.get())).await;
+            client_scope.released.run_until_cancelled(sleep(self.linger.get())).await;
         };
         self.stopping.run_until_cancelled(keep_warm).await;
-        tenancy.released.cancel();
-        tenancy.hub().shutdown().await;
+        client_scope.released.cancel();
+        client_scope.hub().shutdown().await;
     }
 
     /// `None` if the visitor is not to be a client.
     async fn greet(&self, stream: &mut Stream, number: u64) -> io::Result<Option<Lease<'_>>> {
         let Opening::Attach(hello) = socket::receive(stream, MAX_LINE_BYTES).await? else {
             self.stop_lingering();
-            return socket::send(stream, &self.tenants.attached().len()).await.map(|()| None);
+            return socket::send(stream, &self.client_scopes.attached().len()).await.map(|()| None);
         };
         let directory = PathBuf::from(&hello.directory);
-        match self.load(hello, Tenant { number, directory: directory.clone() }).await {
+        match self.load(hello, DaemonClient { number, directory: directory.clone() }).await {
             Ok((config, naming)) => {
                 let open = |config| self.root.scope_with_naming(config, naming);
-                let lease = self.tenants.admit(config, directory, open).await;
+                let lease = self.client_scopes.admit(config, directory, open).await;
                 socket::send(stream, &Verdict::Welcome { remarks: self.remarks.clone() }).await?;
                 Ok(Some(lease))
             }
@@ -169,12 +170,12 @@ impl Daemon {
         }
     }
 
-    async fn load(&self, hello: Hello, tenant: Tenant) -> Result<(Config, Naming), String> {
+    async fn load(&self, hello: Hello, daemon_client: DaemonClient) -> Result<(Config, Naming), String> {
         if *self.visitors.borrow() > MAX_CLIENTS {
             return Err(format!("it already has {MAX_CLIENTS} clients"));
         }
         let (loader, resolve) = (Config::loader().environment(hello.environment.clone()), self.resolve);
-        off_thread(move || resolve(&hello, loader.tenant(tenant))).await
+        off_thread(move || resolve(&hello, loader.daemon_client(daemon_client))).await
     }
 
     /// Nobody will come for what is warm, and it may hold what the newer daemon's servers need.
@@ -182,21 +183,21 @@ impl Daemon {
         tracing::info!("a daemon of another build has started; this one ends with its last client");
         self.linger.set(Duration::ZERO);
         self.deadline.set(Instant::now());
-        self.tenants.warm().iter().for_each(|tenancy| tenancy.released.cancel());
+        self.client_scopes.warm().iter().for_each(|client_scope| client_scope.released.cancel());
     }
 }
 
 /// Counts as a visitor until dropped.
-struct Presence(watch::Sender<usize>);
+struct ClientGuard(watch::Sender<usize>);
 
-impl Presence {
+impl ClientGuard {
     fn new(visitors: &watch::Sender<usize>) -> Self {
         visitors.send_modify(|count| *count += 1);
         Self(visitors.clone())
     }
 }
 
-impl Drop for Presence {
+impl Drop for ClientGuard {
     fn drop(&mut self) {
         self.0.send_modify(|count| *count -= 1);
     }

@@ -11,7 +11,7 @@ use crate::gateway::admin::socket::{receive, send};
 use crate::sys::socket::Stream;
 
 /// How long either side waits for the other's line.
-pub const PATIENCE: Duration = Duration::from_secs(30);
+pub const TIMEOUT: Duration = Duration::from_secs(30);
 
 pub const MAX_LINE_BYTES: u64 = 16 << 20;
 
@@ -53,7 +53,7 @@ pub async fn greet(stream: &mut Stream, hello: &Hello) -> io::Result<Option<Vec<
         send(stream, &Opening::Attach(hello.clone())).await?;
         receive(stream, MAX_LINE_BYTES).await
     };
-    match timeout(PATIENCE, exchange).await {
+    match timeout(TIMEOUT, exchange).await {
         Ok(Ok(Verdict::Welcome { remarks })) => Ok(Some(remarks)),
         Ok(Ok(Verdict::Refused { reason })) => Err(io::Error::other(reason)),
         Ok(Err(_)) => Ok(None),

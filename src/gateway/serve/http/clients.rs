@@ -10,7 +10,7 @@ use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 
 use super::Limits;
-use super::responses::{Outlet, Refusal};
+use super::responses::{Refusal, ResponseOutbox};
 use crate::gateway::service::Service;
 use crate::gateway::session::Session;
 pub use crate::transport::http::headers::SESSION;
@@ -25,14 +25,14 @@ pub struct Clients {
 struct Client {
     session: Arc<Session>,
     /// How many requests and streams are open, and when the last one ended.
-    visits: Mutex<(usize, Instant)>,
+    open_guards: Mutex<(usize, Instant)>,
     ended: CancellationToken,
     /// Ends the standing stream, of which there is one at a time.
     stream: Mutex<CancellationToken>,
 }
 
 /// One use of a session, which does not expire meanwhile.
-pub struct Visit {
+pub struct SessionGuard {
     client: Arc<Client>,
 }
 
@@ -53,8 +53,8 @@ impl Clients {
             return Err(Refusal::new(StatusCode::SERVICE_UNAVAILABLE, message));
         }
         let key = HeaderValue::try_from(secret()).expect("Base64 is fit for a header");
-        let (visits, ended) = (Mutex::new((0, Instant::now())), CancellationToken::new());
-        let client = Arc::new(Client { session, visits, ended, stream: Mutex::default() });
+        let (open_guards, ended) = (Mutex::new((0, Instant::now())), CancellationToken::new());
+        let client = Arc::new(Client { session, open_guards, ended, stream: Mutex::default() });
         lock(&self.by_key).insert(key.clone(), client.clone());
         let (clients, own_key) = (self.clone(), key.clone());
         actix_rt::spawn(async move {
@@ -65,7 +65,11 @@ impl Clients {
         Ok(key)
     }
 
-    pub fn visit(&self, service: &Arc<Service>, headers: &HeaderMap) -> Result<Visit, Refusal> {
+    pub fn session_guard(
+        &self,
+        service: &Arc<Service>,
+        headers: &HeaderMap,
+    ) -> Result<SessionGuard, Refusal> {
         let key = headers.get(SESSION).ok_or_else(|| {
             Refusal::new(
                 StatusCode::BAD_REQUEST,
@@ -81,14 +85,14 @@ impl Clients {
                 "The session has ended, or belongs to another replica: `initialize` again",
             )
         })?;
-        lock(&client.visits).0 += 1;
-        Ok(Visit { client })
+        lock(&client.open_guards).0 += 1;
+        Ok(SessionGuard { client })
     }
 
     /// Completes once the client has stayed away for the whole limit.
     async fn abandonment(&self, client: &Client) {
         loop {
-            let absence = match *lock(&client.visits) {
+            let absence = match *lock(&client.open_guards) {
                 (0, left) => left.elapsed(),
                 _ => Duration::ZERO,
             };
@@ -100,14 +104,14 @@ impl Clients {
     }
 }
 
-impl Drop for Visit {
+impl Drop for SessionGuard {
     fn drop(&mut self) {
-        let (open, left) = &mut *lock(&self.client.visits);
+        let (open, left) = &mut *lock(&self.client.open_guards);
         (*open, *left) = (*open - 1, Instant::now());
     }
 }
 
-impl Visit {
+impl SessionGuard {
     pub fn session(&self) -> &Arc<Session> {
         &self.client.session
     }
@@ -118,14 +122,14 @@ impl Visit {
 
     /// The stream on which changes are announced. It replaces any earlier one.
     pub fn open_stream(self) -> Response {
-        let (outlet, wanted) = (Outlet::new(), self.client.ended.child_token());
+        let (response_outbox, wanted) = (ResponseOutbox::new(), self.client.ended.child_token());
         std::mem::replace(&mut *lock(&self.client.stream), wanted.clone()).cancel();
-        let announcing = self.session().announce(outlet.0.clone());
+        let announcing = self.session().announce(response_outbox.0.clone());
         let until_ended = async move {
-            let _visit = self;
+            let _session_guard = self;
             wanted.run_until_cancelled(announcing).await;
             None
         };
-        outlet.stream(None, Box::pin(until_ended))
+        response_outbox.stream(None, Box::pin(until_ended))
     }
 }

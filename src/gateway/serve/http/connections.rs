@@ -111,11 +111,11 @@ impl Connections {
     fn admit(&self, stream: TcpStream, routes: &Routes) {
         let _ = stream.set_nodelay(true);
         if self.count() < self.limits.connections {
-            let (presence, serving) = (
+            let (client_guard, serving) = (
                 self.open.subscribe(),
                 serve(stream, routes.clone(), self.drain.child_token(), self.limits.stall),
             );
-            actix_rt::spawn(async move { drop((serving.await, presence)) });
+            actix_rt::spawn(async move { drop((serving.await, client_guard)) });
         } else if let Ok(permit) = self.refusals.clone().try_acquire_owned() {
             let refusal = refuse(stream, self.limits.connections);
             actix_rt::spawn(async move { drop((timeout(LINGER, refusal).await, permit)) });
@@ -135,7 +135,7 @@ async fn serve(mut stream: TcpStream, routes: Routes, drain: CancellationToken, 
         })
     });
     {
-        let io = TokioIo::new(Impatient { stream: &mut stream, limit: stall, stalled: None });
+        let io = TokioIo::new(WriteTimeout { stream: &mut stream, limit: stall, stalled: None });
         let mut builder = http1::Builder::new();
         let mut connection = pin!(
             builder.timer(TokioTimer::new()).header_read_timeout(KEEP_ALIVE).serve_connection(io, service)
@@ -186,13 +186,13 @@ async fn part(mut stream: TcpStream) -> io::Result<()> {
 }
 
 /// A stream whose writes fail once the other end has read nothing for too long.
-struct Impatient<'a> {
+struct WriteTimeout<'a> {
     stream: &'a mut TcpStream,
     limit: Duration,
     stalled: Option<Pin<Box<Sleep>>>,
 }
 
-impl Impatient<'_> {
+impl WriteTimeout<'_> {
     fn judge(
         &mut self,
         written: Poll<io::Result<usize>>,
@@ -209,7 +209,7 @@ impl Impatient<'_> {
     }
 }
 
-impl AsyncRead for Impatient<'_> {
+impl AsyncRead for WriteTimeout<'_> {
     fn poll_read(
         mut self: Pin<&mut Self>,
         context: &mut Context<'_>,
@@ -219,7 +219,7 @@ impl AsyncRead for Impatient<'_> {
     }
 }
 
-impl AsyncWrite for Impatient<'_> {
+impl AsyncWrite for WriteTimeout<'_> {
     fn poll_write(self: Pin<&mut Self>, context: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
         self.poll_write_vectored(context, &[IoSlice::new(bytes)])
     }

@@ -11,8 +11,8 @@ use super::responses::Refusal;
 use crate::catalog::names::Naming;
 use crate::gateway::admin::metrics::Metrics;
 use crate::gateway::calls::continuations::Continuations;
-use crate::gateway::calls::seal::Seal;
-use crate::gateway::service::{Company, Service};
+use crate::gateway::calls::signer::Signer;
+use crate::gateway::service::{ClientMode, Service};
 use crate::hub::Hub;
 use crate::util::sync::lock;
 
@@ -21,18 +21,18 @@ pub struct Endpoints {
     /// Made on first use.
     named: Mutex<HashMap<String, Arc<Service>>>,
     max_message_size: AtomicUsize,
-    seal: Seal,
+    signer: Signer,
     metrics: Arc<Metrics>,
 }
 
 impl Endpoints {
-    pub fn new(hub: Hub, seal: Seal, metrics: Arc<Metrics>) -> Self {
+    pub fn new(hub: Hub, signer: Signer, metrics: Arc<Metrics>) -> Self {
         let max_message_size = hub.config().settings().max_message_size.into();
         Self {
-            all: start(hub, seal.narrowed("/mcp"), &metrics),
+            all: start(hub, signer.narrowed("/mcp"), &metrics),
             named: Mutex::default(),
             max_message_size,
-            seal,
+            signer,
             metrics,
         }
     }
@@ -53,7 +53,7 @@ impl Endpoints {
             .map_err(|error| Refusal::new(StatusCode::NOT_FOUND, error.to_string()))?;
         let service = start(
             hub.scope_with_naming(config, Naming::Own),
-            self.seal.narrowed(&format!("/mcp/{name}")),
+            self.signer.narrowed(&format!("/mcp/{name}")),
             &self.metrics,
         );
         Ok(named.entry(name.to_owned()).or_insert(service).clone())
@@ -98,6 +98,6 @@ impl Endpoints {
     }
 }
 
-fn start(hub: Hub, seal: Seal, metrics: &Arc<Metrics>) -> Arc<Service> {
-    Service::start(hub, Company::Shared, Continuations::portable(seal), Some(metrics.clone()))
+fn start(hub: Hub, signer: Signer, metrics: &Arc<Metrics>) -> Arc<Service> {
+    Service::start(hub, ClientMode::Shared, Continuations::portable(signer), Some(metrics.clone()))
 }

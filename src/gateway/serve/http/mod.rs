@@ -5,7 +5,7 @@ mod connections;
 pub mod credentials;
 mod endpoints;
 mod guard;
-mod mirrors;
+mod header_check;
 mod post;
 mod responses;
 mod routes;
@@ -23,12 +23,12 @@ use self::endpoints::Endpoints;
 pub use self::guard::Access;
 use self::routes::Routes;
 use crate::gateway::admin::metrics::Metrics;
-use crate::gateway::calls::seal::Seal;
+use crate::gateway::calls::signer::Signer;
 use crate::hub::Hub;
 use crate::util::random::secret;
 
 /// How long clients may take to read the answers that a shutdown gave their calls.
-const LAST_WORDS: Duration = Duration::from_secs(1);
+const LAST_WRITE_TIMEOUT: Duration = Duration::from_secs(1);
 
 pub struct Options {
     pub access: Access,
@@ -70,12 +70,12 @@ pub async fn serve(
 ) -> io::Result<()> {
     let Options { access, limits, state_key } = options;
     // The token is what makes one caller differ from another.
-    let seal =
-        Seal::new(&state_key.unwrap_or_else(secret)).narrowed(access.token.as_deref().unwrap_or_default());
+    let signer =
+        Signer::new(&state_key.unwrap_or_else(secret)).narrowed(access.token.as_deref().unwrap_or_default());
     let metrics = Arc::<Metrics>::default();
     let gateway = Arc::new(Gateway {
         hub: hub.clone(),
-        endpoints: Endpoints::new(hub.clone(), seal, metrics.clone()),
+        endpoints: Endpoints::new(hub.clone(), signer, metrics.clone()),
         clients: Arc::new(Clients::new(limits)),
         connections: Connections::new(limits),
         access,
@@ -95,6 +95,6 @@ pub async fn serve(
         () = gateway.connections.closed() => {}
     }
     gateway.endpoints.shut_down().await;
-    let _ = timeout(LAST_WORDS, gateway.connections.closed()).await;
+    let _ = timeout(LAST_WRITE_TIMEOUT, gateway.connections.closed()).await;
     Ok(())
 }

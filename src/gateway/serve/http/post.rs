@@ -12,15 +12,15 @@ use futures_util::StreamExt;
 use tokio::sync::oneshot;
 use tokio::time::timeout;
 
-use super::clients::{SESSION, Visit};
-use super::responses::{Outlet, Refusal, json, stateless_status};
-use super::{Gateway, mirrors};
+use super::clients::{SESSION, SessionGuard};
+use super::responses::{Refusal, ResponseOutbox, json, stateless_status};
+use super::{Gateway, header_check};
 use crate::gateway::calls::request::Request;
 use crate::gateway::replies;
 use crate::gateway::service::Service;
 use crate::gateway::session::Session;
 use crate::protocol::codec::Line;
-use crate::protocol::decode::{Flaw, Incoming, Unreadable};
+use crate::protocol::decode::{DecodeError, Incoming, Unreadable};
 use crate::protocol::frame::{Frame, Id, RpcError};
 use crate::protocol::method;
 use crate::util::offload::charge;
@@ -41,28 +41,28 @@ impl Gateway {
             ));
         }
         let mut messages = Line::Whole(self.read(body).await?).decode().await;
-        let outlet = Outlet::new();
+        let response_outbox = ResponseOutbox::new();
         if !takes_streams(headers) {
-            outlet.0.close();
+            response_outbox.0.close();
         }
         if let [Incoming::Frame(Frame::Request { id, method, params })] = &mut messages[..] {
             let (id, request) = (id.clone(), Request::new(method.clone(), std::mem::take(params)));
             let refuse = |error| Refusal::bad_request(Some(id.clone()), error);
-            if mirrors::is_stateless(headers, &request).map_err(refuse)? {
-                mirrors::check(headers, &request, &service.hub).await.map_err(refuse)?;
-                return Ok(serve_stateless(service, id, request, outlet).await);
+            if header_check::is_stateless(headers, &request).map_err(refuse)? {
+                header_check::check(headers, &request, &service.hub).await.map_err(refuse)?;
+                return Ok(serve_stateless(service, id, request, response_outbox).await);
             }
             if request.method == method::INITIALIZE {
-                return self.initialize(service, id, request, outlet).await;
+                return self.initialize(service, id, request, response_outbox).await;
             }
             *params = request.params;
         }
         if let Some(refusal) = unreadable(&messages) {
             // A call may be waiting for this answer, and need not wait any longer.
-            if let (Ok(visit), Some(answer @ Incoming::Unreadable(_))) =
-                (self.clients.visit(&service, headers), messages.pop())
+            if let (Ok(session_guard), Some(answer @ Incoming::Unreadable(_))) =
+                (self.clients.session_guard(&service, headers), messages.pop())
             {
-                visit.session().hear(answer, &outlet.0, drop);
+                session_guard.session().handle(answer, &response_outbox.0, drop);
             }
             return Err(refusal);
         }
@@ -71,7 +71,7 @@ impl Gateway {
         if messages.iter().all(is_notification) && !headers.contains_key(SESSION) {
             return Ok(StatusCode::ACCEPTED.into_response());
         }
-        Ok(serve_in_session(self.clients.visit(&service, headers)?, messages, outlet).await)
+        Ok(serve_in_session(self.clients.session_guard(&service, headers)?, messages, response_outbox).await)
     }
 
     async fn read(&self, body: Body) -> Result<Bytes, Refusal> {
@@ -79,7 +79,7 @@ impl Gateway {
         let too_large = || {
             Refusal::new(
                 StatusCode::PAYLOAD_TOO_LARGE,
-                format!("The message is {}", Flaw::TooLarge { limit }),
+                format!("The message is {}", DecodeError::TooLarge { limit }),
             )
         };
         if body.size_hint().lower() > limit as u64 {
@@ -120,10 +120,10 @@ impl Gateway {
         service: Arc<Service>,
         id: Id,
         request: Request,
-        outlet: Outlet,
+        response_outbox: ResponseOutbox,
     ) -> Result<Response, Refusal> {
         let session = Session::on_http(service);
-        let reply = async { session.begin(&id, request, &outlet.0)?.reply().await }.await;
+        let reply = async { session.begin(&id, request, &response_outbox.0)?.reply().await }.await;
         let key = reply.is_ok().then(|| self.clients.admit(session)).transpose()?;
         let mut response = json(StatusCode::OK, &Frame::response(id, reply));
         response.headers_mut().extend(key.map(|key| (SESSION, key)));
@@ -132,39 +132,48 @@ impl Gateway {
 }
 
 /// The request lives in its response, so a client that leaves has cancelled it.
-async fn serve_stateless(service: Arc<Service>, id: Id, request: Request, outlet: Outlet) -> Response {
+async fn serve_stateless(
+    service: Arc<Service>,
+    id: Id,
+    request: Request,
+    response_outbox: ResponseOutbox,
+) -> Response {
     let work = match &*request.method {
         method::INITIALIZE => Err(RpcError::method_not_found(method::INITIALIZE)),
-        _ => Session::on_http(service).begin(&id, request, &outlet.0),
+        _ => Session::on_http(service).begin(&id, request, &response_outbox.0),
     };
     let reply = async move {
         let reply = async { work?.reply().await }.await;
         Some(Frame::response(id, reply))
     };
-    outlet.respond(Box::pin(reply), stateless_status).await
+    response_outbox.respond(Box::pin(reply), stateless_status).await
 }
 
 /// Requests live in the session, so they go on if the client's connection breaks.
-async fn serve_in_session(visit: Visit, messages: Vec<Incoming>, outlet: Outlet) -> Response {
+async fn serve_in_session(
+    session_guard: SessionGuard,
+    messages: Vec<Incoming>,
+    response_outbox: ResponseOutbox,
+) -> Response {
     let mut replies = Vec::new();
     for message in messages {
         let (deliver, reply) = oneshot::channel();
         if matches!(message, Incoming::Frame(Frame::Request { .. })) {
             replies.push(reply);
         }
-        visit.session().hear(message, &outlet.0, move |frame| _ = deliver.send(frame));
+        session_guard.session().handle(message, &response_outbox.0, move |frame| _ = deliver.send(frame));
     }
     let Some(last) = replies.pop() else { return StatusCode::ACCEPTED.into_response() };
-    let outbox = outlet.0.clone();
+    let outbox = response_outbox.0.clone();
     let last = async move {
-        let _visit = visit;
+        let _session_guard = session_guard;
         // Only a batch has more than one.
         for reply in replies {
             reply.await.iter().for_each(|frame| _ = outbox.push(frame));
         }
         last.await.ok()
     };
-    outlet.respond(Box::pin(last), |_| StatusCode::OK).await
+    response_outbox.respond(Box::pin(last), |_| StatusCode::OK).await
 }
 
 fn unreadable(messages: &[Incoming]) -> Option<Refusal> {
@@ -175,8 +184,8 @@ fn unreadable(messages: &[Incoming]) -> Option<Refusal> {
         }
         Incoming::Frame(_) => None,
         Incoming::Junk(_) => Some(not_json()),
-        Incoming::Unreadable(Unreadable { id, is_request, flaw }) => {
-            Some(Refusal::bad_request(id.clone().filter(|_| *is_request), replies::unreadable(*flaw)))
+        Incoming::Unreadable(Unreadable { id, is_request, error_kind }) => {
+            Some(Refusal::bad_request(id.clone().filter(|_| *is_request), replies::unreadable(*error_kind)))
         }
     };
     messages.iter().find_map(refusal).or_else(|| messages.is_empty().then(not_json))

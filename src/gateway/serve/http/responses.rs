@@ -83,9 +83,9 @@ pub fn stateless_status(reply: &Frame) -> StatusCode {
 }
 
 /// The outbox of one response. Once nobody can read it, it takes no more notifications or questions.
-pub struct Outlet(pub Arc<Outbox>);
+pub struct ResponseOutbox(pub Arc<Outbox>);
 
-impl Outlet {
+impl ResponseOutbox {
     pub fn new() -> Self {
         Self(Arc::new(Outbox::of_events()))
     }
@@ -115,20 +115,20 @@ impl Outlet {
 
     /// Streams what is queued until `last` gives the final message. If the client leaves, `last` is dropped.
     pub fn stream(self, first: Option<Bytes>, last: BoxFuture<'static, Option<Frame>>) -> Response {
-        let events = unfold((self, Some(last)), async |(outlet, mut last)| {
+        let events = unfold((self, Some(last)), async |(response_outbox, mut last)| {
             while let Some(pending) = &mut last {
                 tokio::select! {
                     biased;
-                    Some(chunk) = outlet.next() => return Some((chunk, (outlet, last))),
+                    Some(chunk) = response_outbox.next() => return Some((chunk, (response_outbox, last))),
                     frame = pending => {
-                        frame.inspect(|frame| _ = outlet.0.push(frame));
-                        outlet.0.close();
+                        frame.inspect(|frame| _ = response_outbox.0.push(frame));
+                        response_outbox.0.close();
                         last = None;
                     }
 
                 }
             }
-            Some((outlet.0.take().await?, (outlet, last)))
+            Some((response_outbox.0.take().await?, (response_outbox, last)))
         });
         let headers = [
             (CONTENT_TYPE, "text/event-stream"),
@@ -139,7 +139,7 @@ impl Outlet {
     }
 }
 
-impl Drop for Outlet {
+impl Drop for ResponseOutbox {
     fn drop(&mut self) {
         self.0.close();
     }
@@ -150,12 +150,12 @@ mod tests {
     use super::*;
     use crate::protocol::json::Json;
 
-    async fn body_of_slow_reply(outlet: Outlet) -> Bytes {
+    async fn body_of_slow_reply(response_outbox: ResponseOutbox) -> Bytes {
         let reply = async {
             tokio::time::sleep(HEARTBEAT * 5 / 2).await;
             Some(Frame::response(Id::Number(1), Ok(Json::EMPTY_OBJECT)))
         };
-        let response = outlet.respond(Box::pin(reply), stateless_status).await;
+        let response = response_outbox.respond(Box::pin(reply), stateless_status).await;
         axum::body::to_bytes(response.into_body(), usize::MAX).await.unwrap()
     }
 
@@ -163,11 +163,11 @@ mod tests {
     async fn a_slow_reply_is_preceded_by_heartbeats_if_the_client_takes_a_stream() {
         let reply = r#"{"jsonrpc":"2.0","id":1,"result":{}}"#;
         assert_eq!(
-            body_of_slow_reply(Outlet::new()).await,
+            body_of_slow_reply(ResponseOutbox::new()).await,
             format!(":\n\n:\n\nevent: message\ndata: {reply}\n\n")
         );
 
-        let json_only = Outlet::new();
+        let json_only = ResponseOutbox::new();
         json_only.0.close();
         assert_eq!(body_of_slow_reply(json_only).await, reply);
     }

@@ -89,10 +89,10 @@ impl Gateway {
         match *request.method() {
             Method::POST => self.post(service, request).await,
             Method::GET if request.headers().contains_key(clients::SESSION) => {
-                Ok(self.clients.visit(&service, request.headers())?.open_stream())
+                Ok(self.clients.session_guard(&service, request.headers())?.open_stream())
             }
             Method::DELETE if request.headers().contains_key(clients::SESSION) => {
-                self.clients.visit(&service, request.headers())?.end_session();
+                self.clients.session_guard(&service, request.headers())?.end_session();
                 Ok(StatusCode::OK.into_response())
             }
             _ => Err(Refusal::new(StatusCode::METHOD_NOT_ALLOWED, "Only POST is served outside a session")),

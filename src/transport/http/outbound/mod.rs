@@ -21,7 +21,7 @@ use super::streams::{EVENT_STREAM, Streams};
 use crate::api::failure::Failure;
 use crate::lifecycle::state::Fault;
 use crate::protocol::codec::Line;
-use crate::protocol::decode::{Flaw, Incoming, Unreadable};
+use crate::protocol::decode::{DecodeError, Incoming, Unreadable};
 use crate::protocol::frame::{Frame, Id};
 use crate::protocol::json::Object;
 use crate::protocol::method;
@@ -83,9 +83,10 @@ impl Outbound {
     }
 
     fn spawn_message(self: &Rc<Self>, frame: Frame) {
-        let is_greeting =
+        let is_initialized =
             matches!(&frame, Frame::Notification { method, .. } if *method == method::INITIALIZED);
-        let greeted = is_greeting.then(|| self.greeted.borrow_mut().insert(CancellationToken::new()).clone());
+        let greeted =
+            is_initialized.then(|| self.greeted.borrow_mut().insert(CancellationToken::new()).clone());
         let this = self.clone();
         self.parts.in_flight.add_message();
         self.parts.tasks.spawn(async move {
@@ -153,7 +154,7 @@ impl Outbound {
         if headers() == sent {
             let listed = self.parts.session.next_listing();
             let changed = Frame::notification(method::TOOLS_CHANGED, Object::new());
-            self.parts.tasks.report(TransportEvent::Heard(Incoming::Frame(changed))).await;
+            self.parts.tasks.report(TransportEvent::Received(Incoming::Frame(changed))).await;
             let _ = timeout(RELISTING, listed).await;
         }
         if headers() == sent { Err(mismatch) } else { self.request(pending, frame).await }
@@ -169,7 +170,7 @@ impl Outbound {
         }
         if let Some(error) = rpc {
             let answer = Frame::response(Id::Number(id), Err(self.streams.inbound.without_tokens(error)));
-            tasks.report(TransportEvent::Heard(Incoming::Frame(answer))).await;
+            tasks.report(TransportEvent::Received(Incoming::Frame(answer))).await;
         } else if is_vital || consequence == Consequence::TransportLost {
             if !may_have_run {
                 in_flight.mark_undelivered(id);
@@ -198,10 +199,10 @@ impl Outbound {
         }
         // Whatever the type says, since servers get it wrong.
         let Some(body) = sender.read_body(response).await? else {
-            let flaw = Flaw::TooLarge { limit: sender.endpoint.max_message_size };
+            let error_kind = DecodeError::TooLarge { limit: sender.endpoint.max_message_size };
             inbound
                 .receive(
-                    Incoming::Unreadable(Unreadable { id: None, is_request: false, flaw }),
+                    Incoming::Unreadable(Unreadable { id: None, is_request: false, error_kind }),
                     Some(pending),
                 )
                 .await;

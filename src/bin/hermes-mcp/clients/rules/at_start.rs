@@ -11,7 +11,7 @@ use crate::clients::{Client, Scope};
 
 /// Items for `--exclude`.
 pub fn exclusions(client: Client, directory: &Path, config: &Config) -> Vec<String> {
-    let user_home = config.surroundings().user_home.as_deref();
+    let user_home = config.child_environment().user_home.as_deref();
     let folders: Vec<_> = directory.ancestors().take_while(|folder| Some(*folder) != user_home).collect();
     let mut excluded = restricted(client, &folders, config);
     // A project's gateway is the one that runs the project's servers.

@@ -4,7 +4,7 @@ mod syntax;
 
 use hermes_mcp::config::dialect::Converted;
 use hermes_mcp::config::edit::{self, Servers};
-use hermes_mcp::config::{PROJECT_FILE, Standing};
+use hermes_mcp::config::{EntryState, PROJECT_FILE};
 use hermes_mcp::{Config, Error, ErrorKind, Tool};
 use serde_json::{Value, json};
 
@@ -85,8 +85,8 @@ impl Change<'_> {
         for warning in preview.warnings().iter().filter(|warning| warning.server().is_some()) {
             output::warn(&warning.to_string());
         }
-        match preview.entries().first().map(|entry| &entry.standing) {
-            Some(Standing::Disabled) => return Ok(Outcome::Disabled),
+        match preview.entries().first().map(|entry| &entry.state) {
+            Some(EntryState::Disabled) => return Ok(Outcome::Disabled),
             _ if arguments.no_test => return Ok(Outcome::Untested),
             _ => {}
         }
@@ -122,8 +122,8 @@ impl Change<'_> {
         self.variables.append(&mut server.variables);
         self.servers.set(&server.name, &[], server.entry.clone())?;
         let preview = self.servers.preview(&self.variables)?.only(&server.name)?;
-        match preview.entries().first().map(|entry| &entry.standing) {
-            Some(Standing::Blocked(reason)) => {
+        match preview.entries().first().map(|entry| &entry.state) {
+            Some(EntryState::Blocked(reason)) => {
                 Err(Exit::new(Status::Usage, "config", format!("'{}' was not added: {reason}", server.name)))
             }
             _ => Ok(preview),

@@ -53,7 +53,7 @@ pub async fn run(Arguments { tool, pairs, args, shared }: Arguments, options: &O
     let relay = shared.then(|| shared::config(&config, target, options)).transpose()?;
 
     let served = one_attempt(relay.as_ref().map_or(&config, |(relay, _)| relay));
-    let hub = questions::equip(Hub::builder(served), options).start_here();
+    let hub = questions::attach_hooks(Hub::builder(served), options).start_here();
     signals::then_shut_down(&hub, async {
         let tools = output::connecting(&config, hub.discover()).await;
         if let Some((_, error)) = hub.snapshot().unavailable.first() {
@@ -62,7 +62,7 @@ pub async fn run(Arguments { tool, pairs, args, shared }: Arguments, options: &O
         if let Some(route) =
             hub.snapshot().routes.values().find(|it| it.is_held && &*it.definition.name == name)
         {
-            let server = &route.member.server.name;
+            let server = &route.scoped.server.name;
             let hint = format!("`hermes-mcp approve {}` shows the change", output::word(server));
             return Err(Exit::from(Error::held(server)).with_hint(Some(hint)));
         }

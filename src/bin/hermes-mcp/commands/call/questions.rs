@@ -9,7 +9,7 @@ use crate::exit::Exit;
 use crate::terminal::{output, prompt};
 
 /// With `--yes` a call is approved, and a form gets a plain yes. With no terminal either, nothing is asked.
-pub fn equip(builder: HubBuilder, options: &Options) -> HubBuilder {
+pub fn attach_hooks(builder: HubBuilder, options: &Options) -> HubBuilder {
     if options.yes || prompt::can_ask(options) {
         builder.prompter(Terminal(options.clone()))
     } else {

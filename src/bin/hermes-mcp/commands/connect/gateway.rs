@@ -121,7 +121,7 @@ impl Gateway<'_> {
         let limits = self
             .config
             .servers()
-            .map(|server| server.policy.max_call_time.map_or(A_DAY, |it| it.as_secs() + 10));
+            .map(|server| server.call_settings.max_call_time.map_or(A_DAY, |it| it.as_secs() + 10));
         // A timer of JavaScript fires at once if it is set to more than 24 days.
         limits.max().unwrap_or(A_DAY).min(24 * A_DAY)
     }

@@ -51,7 +51,7 @@ impl Trial {
         let load = |path: &str| {
             // These start in a shell and pass all of that on. The others do not do both.
             let passes_all = matches!(client, Client::ClaudeCode | Client::Opencode);
-            let inherited = &in_shell.surroundings().inherited;
+            let inherited = &in_shell.child_environment().inherited;
             let kept = env::vars_os()
                 .filter(|(name, _)| passes_all || name == "HERMES_HOME" || inherited.contains_key(name));
             let variables = kept.chain([(OsString::from("PATH"), path.into())]);

@@ -5,11 +5,11 @@ use std::path::Path;
 
 use hermes_mcp::Config;
 use hermes_mcp::auth::Store;
-use hermes_mcp::config::Standing;
+use hermes_mcp::config::EntryState;
 use hermes_mcp::sys::disk;
 
 use super::{Finding, Level};
-use crate::support::written;
+use crate::support::redacted_entry;
 use crate::terminal::output;
 
 const OTHERS_READ: u32 = 0o044;
@@ -19,7 +19,7 @@ const ANYONE_WRITES: u32 = 0o002;
 
 pub fn config(config: &Config) -> Vec<Finding> {
     let (file, entries) = (output::file_of(config), config.entries());
-    let disabled = entries.iter().filter(|entry| entry.standing == Standing::Disabled).count();
+    let disabled = entries.iter().filter(|entry| entry.state == EntryState::Disabled).count();
     let mut findings = vec![match (entries.len(), disabled) {
         (0, _) => {
             Finding::new(Level::Warning, "config", format!("{file} has no servers"), output::GET_STARTED)
@@ -36,7 +36,7 @@ pub fn config(config: &Config) -> Vec<Finding> {
         }
     }
     for entry in entries {
-        if let Standing::Blocked(reason) = &entry.standing {
+        if let EntryState::Blocked(reason) = &entry.state {
             let message = format!("{} is blocked: {reason}", entry.name);
             findings.push(fault(config, Level::Error, &message).about(&*entry.name));
         }
@@ -76,7 +76,7 @@ pub fn permissions(config: &Config) -> Vec<Finding> {
     }
     if let Some(file) = config.file() {
         findings.push(exposed(file, ANYONE_WRITES, "lets any user choose the commands that you run", "o-w"));
-        let written = written::entries(config);
+        let written = redacted_entry::entries(config);
         let names = config.entries().iter().map(|entry| &*entry.name);
         let holders: Vec<_> =
             names.filter(|name| written.get(*name).is_some_and(|it| it.has_secret)).collect();

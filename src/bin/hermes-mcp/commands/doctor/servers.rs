@@ -42,8 +42,12 @@ pub fn check(config: &Config, providers: &[Provider], reports: &[ProbeReport]) -
         };
         findings.extend(own.into_iter().map(|finding| finding.about(&*report.server)));
     }
-    findings
-        .extend(config.servers().filter(|it| it.tuning.pin_tools).filter_map(|it| held(config, &it.name)));
+    findings.extend(
+        config
+            .servers()
+            .filter(|it| it.connection_settings.pin_tools)
+            .filter_map(|it| held(config, &it.name)),
+    );
     findings.extend(size(config, &offered));
     findings
 }

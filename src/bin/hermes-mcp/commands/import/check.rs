@@ -65,7 +65,8 @@ fn relied_on(server: &Converted, error: Option<&Error>, config: &Config) -> Vec<
     };
     let given = json!([server.entry.get("env"), server.entry.get("env_passthrough")]).to_string();
     let is_given = |name: &str| {
-        given.contains(&format!("\"{name}\"")) || config.surroundings().inherited.keys().any(|it| it == name)
+        given.contains(&format!("\"{name}\""))
+            || config.child_environment().inherited.keys().any(|it| it == name)
     };
     let names = env::vars_os().filter_map(|(name, _)| name.into_string().ok());
     let mut names: Vec<_> = names.filter(|name| is_wanted(name) && !is_given(name)).collect();

@@ -15,7 +15,7 @@ use tokio::net::{TcpListener, TcpSocket};
 
 use crate::exit::{Exit, Status};
 use crate::support::signals;
-use crate::terminal::logging::NEWS;
+use crate::terminal::logging::ALWAYS_SHOWN;
 use crate::terminal::output::counted;
 
 pub const TOKEN: &str = "HERMES_MCP_TOKEN";
@@ -64,7 +64,7 @@ pub struct Arguments {
 }
 
 /// A bound socket, and how it is to be served.
-pub struct Door {
+pub struct BoundListener {
     listener: TcpListener,
     options: http::Options,
     /// How a shell gets the token.
@@ -73,7 +73,7 @@ pub struct Door {
 
 impl Arguments {
     /// `None` without `--listen`. Whatever can be refused is, before anything is bound or started.
-    pub fn open(self, home: &Path) -> Result<Option<Door>, Exit> {
+    pub fn open(self, home: &Path) -> Result<Option<BoundListener>, Exit> {
         let Some(address) = self.listen else { return Ok(None) };
         if self.no_auth && !address.ip().is_loopback() {
             let message = format!(
@@ -100,18 +100,22 @@ impl Arguments {
             stall: self.stall_timeout,
             drain: self.drain_timeout,
         };
-        Ok(Some(Door { listener, options: http::Options { access, limits, state_key }, token_source }))
+        Ok(Some(BoundListener {
+            listener,
+            options: http::Options { access, limits, state_key },
+            token_source,
+        }))
     }
 }
 
-impl Door {
+impl BoundListener {
     pub fn address(&self) -> Option<SocketAddr> {
         self.listener.local_addr().ok()
     }
 
     pub async fn serve(self, hub: &Hub, stop: impl Future<Output = ()>) -> io::Result<()> {
         let mut address = self.listener.local_addr()?;
-        tracing::info!(target: NEWS, "hermes-mcp is listening on http://{address}/mcp");
+        tracing::info!(target: ALWAYS_SHOWN, "hermes-mcp is listening on http://{address}/mcp");
         if address.ip().is_unspecified() {
             address.set_ip(Ipv4Addr::LOCALHOST.into());
         }
@@ -120,7 +124,7 @@ impl Door {
             "claude mcp add --transport http hermes http://{address}/mcp{}",
             header.unwrap_or_default()
         );
-        tracing::info!(target: NEWS, "to add it to Claude Code: {command}");
+        tracing::info!(target: ALWAYS_SHOWN, "to add it to Claude Code: {command}");
         let reporter = actix_rt::spawn(report_start(hub.clone()));
         let stop = async {
             stop.await;
@@ -128,7 +132,7 @@ impl Door {
         };
         let second_signal = async {
             let signal = signals::stop();
-            tracing::info!(target: NEWS, "stopping once open requests have finished, or at another signal");
+            tracing::info!(target: ALWAYS_SHOWN, "stopping once open requests have finished, or at another signal");
             match signal {
                 Ok(signal) => signal.await,
                 Err(_) => std::future::pending().await,
@@ -186,9 +190,9 @@ async fn report_start(hub: Hub) {
 fn report(ServerStatus { name, state, tools_offered, .. }: &ServerStatus) {
     match state {
         ServerState::Ready | ServerState::Dormant => {
-            tracing::info!(target: NEWS, "{name}: {state}, {}", counted(*tools_offered, "tool"))
+            tracing::info!(target: ALWAYS_SHOWN, "{name}: {state}, {}", counted(*tools_offered, "tool"))
         }
-        _ => tracing::info!(target: NEWS, "{name}: {state}"),
+        _ => tracing::info!(target: ALWAYS_SHOWN, "{name}: {state}"),
     }
 }
 

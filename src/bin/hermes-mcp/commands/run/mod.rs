@@ -11,7 +11,7 @@ use std::time::SystemTime;
 
 use clap::{Args, Parser as _};
 use hermes_mcp::catalog::names::Naming;
-use hermes_mcp::gateway::admin::control::Desk;
+use hermes_mcp::gateway::admin::control::ControlSocket;
 use hermes_mcp::gateway::admin::reload::Reloader;
 use hermes_mcp::gateway::serve::stdio;
 use hermes_mcp::{Config, Hub, Loader};
@@ -46,8 +46,8 @@ pub struct Arguments {
 pub async fn run(arguments: Arguments, options: &Options) -> Result<(), Exit> {
     let (stop, mut hangup, loaded_at) = (signals::stop()?, signals::Reloads::new()?, SystemTime::now());
     let (config, naming) = arguments.target.configure(options, &target::working_directory())?;
-    let door = arguments.http.open(config.home())?;
-    if door.is_none() && std::io::stdin().is_terminal() {
+    let bound_listener = arguments.http.open(config.home())?;
+    if bound_listener.is_none() && std::io::stdin().is_terminal() {
         output::note(
             "hermes-mcp is waiting for an MCP client on stdin; an agent normally starts it.\n\
              To serve several agents over HTTP, use `hermes-mcp run --listen 8765`.\n\
@@ -58,24 +58,25 @@ pub async fn run(arguments: Arguments, options: &Options) -> Result<(), Exit> {
         return shared::attach(&config, options, stop, hangup).await;
     }
 
-    let (home, address) = (config.home().to_owned(), door.as_ref().and_then(listen::Door::address));
+    let (home, address) =
+        (config.home().to_owned(), bound_listener.as_ref().and_then(listen::BoundListener::address));
     let hub = Hub::builder(config).naming(naming).advertise_later().start_here();
     let reloader = Rc::new(Reloader::new(hub.clone()));
     // Before any client is served, so that `status` finds a gateway that is in use.
-    let desk = Desk::open(&home).await;
-    let steering = actix_rt::spawn(async move {
+    let control_socket = ControlSocket::open(&home).await;
+    let control_task = actix_rt::spawn(async move {
         let hangups = async {
             while hangup.next().await.is_some() {
                 let _ = reloader.reload().await;
             }
         };
-        tokio::join!(desk.serve(&reloader, address), hangups, reloader.follow(loaded_at));
+        tokio::join!(control_socket.serve(&reloader, address), hangups, reloader.follow(loaded_at));
     });
-    let served = match door {
-        Some(door) => door.serve(&hub, stop).await,
+    let served = match bound_listener {
+        Some(bound_listener) => bound_listener.serve(&hub, stop).await,
         None => stdio::serve(&hub, stop).await,
     };
-    steering.abort();
+    control_task.abort();
     hub.shutdown().await;
     Ok(served?)
 }

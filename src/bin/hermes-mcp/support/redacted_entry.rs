@@ -10,16 +10,16 @@ use hermes_mcp::render::redact::Redactor;
 use serde_json::Value;
 
 #[derive(Default)]
-pub struct Written {
+pub struct RedactedEntry {
     /// In our keys and units. Null if the entry cannot be read.
     pub entry: Value,
     /// Whether the file itself holds a secret of this server.
     pub has_secret: bool,
 }
 
-pub fn entries(config: &Config) -> HashMap<String, Written> {
+pub fn entries(config: &Config) -> HashMap<String, RedactedEntry> {
     let workspace = env::current_dir().ok();
-    let user_home = config.surroundings().user_home.as_deref();
+    let user_home = config.child_environment().user_home.as_deref();
     let context = Context { file: None, user_home, workspace: workspace.as_deref() };
     let conversion = config.file().and_then(|file| convert_file(file, context).ok()).unwrap_or_default();
     conversion.servers.into_iter().map(|server| (server.name.clone(), masked(server, config))).collect()
@@ -45,7 +45,7 @@ pub fn filter(tools: Option<&Value>) -> ToolFilter {
     filter.unwrap_or_default()
 }
 
-fn masked(server: Converted, config: &Config) -> Written {
+fn masked(server: Converted, config: &Config) -> RedactedEntry {
     let mut literal = literal_secrets(server.clone());
     let has_secret = literal.iter().any(|secret| !secret.trim().is_empty());
     literal.extend(literal_headers(&server));
@@ -58,7 +58,7 @@ fn masked(server: Converted, config: &Config) -> Written {
             |(reference, part): (&str, &str)| reference.to_owned() + &literal.redact(&own.mask_known(part));
         parts(text).map(mask).collect()
     });
-    Written { entry, has_secret }
+    RedactedEntry { entry, has_secret }
 }
 
 /// Any header may be a credential, whatever it is called.

@@ -9,14 +9,14 @@ use tokio::sync::oneshot;
 use crate::api::failure::Failure;
 use crate::messages::connection::ProbeKind;
 use crate::protocol::frame::{Frame, Id, RpcError};
-use crate::protocol::handshake::{Greeting, Peer};
+use crate::protocol::handshake::{Peer, ServerInfo};
 use crate::protocol::json::{Json, Object};
 use crate::protocol::method;
 use crate::transport::Transport;
 
 type Reply = Result<Json, RpcError>;
 
-pub struct Link {
+pub struct RpcChannel {
     transport: Box<dyn Transport>,
     last_id: Cell<u64>,
     last_probe: Cell<u64>,
@@ -24,7 +24,7 @@ pub struct Link {
     waiting: RefCell<BTreeMap<u64, oneshot::Sender<Reply>>>,
 }
 
-impl Link {
+impl RpcChannel {
     pub fn new(transport: Box<dyn Transport>) -> Self {
         Self { transport, last_id: Cell::new(0), last_probe: Cell::new(0), waiting: RefCell::default() }
     }
@@ -69,18 +69,18 @@ impl Link {
     pub fn probe(
         &self,
         kind: ProbeKind,
-        greeting: &Greeting,
+        server_info: &ServerInfo,
         capabilities: &Json,
     ) -> oneshot::Receiver<Reply> {
         let method = match kind {
-            ProbeKind::Ping if greeting.revision.is_stateless() => method::DISCOVER,
+            ProbeKind::Ping if server_info.revision.is_stateless() => method::DISCOVER,
             ProbeKind::Ping => method::PING,
-            ProbeKind::Listing if greeting.offers("tools") => method::LIST_TOOLS,
-            ProbeKind::Listing if greeting.offers("prompts") => method::LIST_PROMPTS,
-            ProbeKind::Listing if greeting.offers("resources") => method::LIST_RESOURCES,
+            ProbeKind::Listing if server_info.offers("tools") => method::LIST_TOOLS,
+            ProbeKind::Listing if server_info.offers("prompts") => method::LIST_PROMPTS,
+            ProbeKind::Listing if server_info.offers("resources") => method::LIST_RESOURCES,
             ProbeKind::Listing => method::LIST_TOOLS,
         };
-        let reply = self.ask(method, greeting.revision.params(Object::new(), capabilities));
+        let reply = self.ask(method, server_info.revision.params(Object::new(), capabilities));
         self.waiting.borrow_mut().remove(&self.last_probe.replace(self.last_id.get()));
         reply
     }
@@ -112,7 +112,7 @@ impl Link {
     }
 }
 
-impl Peer for Link {
+impl Peer for RpcChannel {
     async fn request(&self, method: &'static str, params: Object) -> Reply {
         self.ask(method, params)
             .await

@@ -5,9 +5,9 @@ use base64::engine::general_purpose::URL_SAFE_NO_PAD as BASE64;
 use ring::hmac;
 
 #[derive(Clone)]
-pub struct Seal(hmac::Key);
+pub struct Signer(hmac::Key);
 
-impl Seal {
+impl Signer {
     pub fn new(key: &str) -> Self {
         Self(hmac::Key::new(hmac::HMAC_SHA256, key.as_bytes()))
     }
@@ -35,16 +35,16 @@ mod tests {
 
     #[test]
     fn only_the_same_text_opens_and_only_for_the_same_key_and_purpose() {
-        let seal = Seal::new("key").narrowed("a").narrowed("b");
-        let sealed = seal.close("contents");
-        assert_eq!(seal.open(&sealed).as_deref(), Some("contents"));
-        for other in [Seal::new("key").narrowed("ab"), Seal::new("other").narrowed("a").narrowed("b")] {
+        let signer = Signer::new("key").narrowed("a").narrowed("b");
+        let sealed = signer.close("contents");
+        assert_eq!(signer.open(&sealed).as_deref(), Some("contents"));
+        for other in [Signer::new("key").narrowed("ab"), Signer::new("other").narrowed("a").narrowed("b")] {
             assert_eq!(other.open(&sealed), None);
         }
         for at in 0..sealed.len() {
             let mut changed = sealed.clone();
             changed.replace_range(at..=at, if sealed.as_bytes()[at] == b'A' { "B" } else { "A" });
-            assert_eq!(seal.open(&changed), None, "{changed}");
+            assert_eq!(signer.open(&changed), None, "{changed}");
         }
     }
 }

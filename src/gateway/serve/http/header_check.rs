@@ -64,7 +64,7 @@ pub async fn check(headers: &HeaderMap, request: &Request, hub: &Hub) -> Result<
             (Some(Some(said)), Some(value)) if value.is_number() => {
                 said.parse::<f64>().ok() == value.deserialize().ok()
             }
-            (Some(Some(said)), Some(value)) => *said == *value.to_prose(),
+            (Some(Some(said)), Some(value)) => *said == *value.to_plain_text(),
             // A schema that was rewritten for a provider no longer asks for the header.
             (None, value) => value.is_none() || snapshot.schemas != Provider::Mcp,
             (Some(_), _) => false,

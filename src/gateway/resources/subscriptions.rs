@@ -13,7 +13,7 @@ use crate::protocol::json::{Json, Object};
 use crate::protocol::method;
 use crate::util::sync::lock;
 
-pub struct Watches {
+pub struct Subscriptions {
     hub: Hub,
     /// Who we are to the connections, which other scopes may subscribe through too.
     subscriber: u64,
@@ -21,19 +21,19 @@ pub struct Watches {
 }
 
 /// One client's subscription, until it is dropped.
-pub struct Watch {
-    watches: Arc<Watches>,
+pub struct Subscription {
+    subscriptions: Arc<Subscriptions>,
     pub location: Location,
 }
 
-impl Watches {
+impl Subscriptions {
     pub fn new(hub: Hub) -> Self {
         Self { hub, subscriber: new_conversation(), holders: Mutex::default() }
     }
 
-    pub async fn add(self: &Arc<Self>, location: Location) -> Result<Watch, Error> {
+    pub async fn add(self: &Arc<Self>, location: Location) -> Result<Subscription, Error> {
         *lock(&self.holders).entry(location.clone()).or_default() += 1;
-        let watch = Watch { watches: self.clone(), location };
+        let watch = Subscription { subscriptions: self.clone(), location };
         self.send(method::SUBSCRIBE, &watch.location)?.complete().await?;
         Ok(watch)
     }
@@ -63,14 +63,14 @@ impl Watches {
     }
 }
 
-impl Drop for Watch {
+impl Drop for Subscription {
     fn drop(&mut self) {
-        let mut holders = lock(&self.watches.holders);
+        let mut holders = lock(&self.subscriptions.holders);
         match holders.get_mut(&self.location) {
             Some(count) if *count > 1 => *count -= 1,
             _ => {
                 holders.remove(&self.location);
-                self.watches.send_and_forget(method::UNSUBSCRIBE, &self.location);
+                self.subscriptions.send_and_forget(method::UNSUBSCRIBE, &self.location);
             }
         }
     }

@@ -15,7 +15,7 @@ use crate::catalog::names::Naming;
 use crate::config::Endpoint;
 use crate::gateway::change::Change;
 use crate::hub::Hub;
-use crate::messages::registry::{ConnectionId, Member, ServerView};
+use crate::messages::registry::{ConnectionId, ScopedServer, ServerView};
 use crate::protocol::json::{Json, Object};
 use crate::protocol::method;
 use crate::render::text::one_line;
@@ -23,10 +23,10 @@ use crate::util::offload::off_thread_if_large;
 use crate::util::sync::lock;
 
 /// How long a list waits for one server, before it makes do with what that server said last.
-const PATIENCE: Duration = Duration::from_secs(2);
+const TIMEOUT: Duration = Duration::from_secs(2);
 
 /// The same for a server that is still starting, and has never given the list.
-const PATIENCE_AT_START: Duration = Duration::from_millis(500);
+const TIMEOUT_AT_START: Duration = Duration::from_millis(500);
 
 /// How long an answer is wanted after the list has gone out without it. A reload waits for the request too.
 const FETCH_LIMIT: Duration = Duration::from_secs(30);
@@ -50,7 +50,7 @@ impl Kind {
 
     pub fn is_offered_by(self, view: &ServerView) -> bool {
         let capability = if self == Self::Prompts { "prompts" } else { "resources" };
-        view.listing.as_ref().is_some_and(|listing| listing.greeting.offers(capability))
+        view.listing.as_ref().is_some_and(|listing| listing.server_info.offers(capability))
     }
 
     fn method(self) -> &'static str {
@@ -80,8 +80,8 @@ pub struct Item {
 pub type Items = Arc<[Item]>;
 
 /// One server's list. That of a server which is down is not shown, but keeps its claim to names and URIs.
-pub struct Shelf {
-    pub member: Arc<Member>,
+pub struct ServerList {
+    pub scoped: Arc<ScopedServer>,
     pub is_up: bool,
     pub items: Items,
 }
@@ -111,29 +111,29 @@ struct Slot {
 
 type Slots = HashMap<(ConnectionId, Kind), watch::Sender<Slot>>;
 
-pub struct Shelves {
+pub struct ListCache {
     hub: Hub,
     slots: Mutex<Slots>,
     changes: broadcast::Sender<Change>,
 }
 
-impl Shelves {
+impl ListCache {
     pub fn new(hub: Hub, changes: broadcast::Sender<Change>) -> Arc<Self> {
         Arc::new(Self { hub, slots: Mutex::default(), changes })
     }
 
     /// The list of each server that has one, in config order. One that comes too late is announced.
-    pub async fn gather(self: &Arc<Self>, kind: Kind, age: Age<'_>) -> Vec<Shelf> {
+    pub async fn gather(self: &Arc<Self>, kind: Kind, age: Age<'_>) -> Vec<ServerList> {
         self.hub.listable().await;
         let snapshot = self.hub.snapshot();
         let is_current =
-            |connection| snapshot.servers.iter().any(|view| view.member.connection == connection);
+            |connection| snapshot.servers.iter().any(|view| view.scoped.connection == connection);
         lock(&self.slots).retain(|(connection, _), _| is_current(*connection));
         let statuses = OnceCell::new();
         let updates = snapshot.servers.iter().filter(|view| kind.is_offered_by(view)).map(async |view| {
-            let name = &view.member.server.name;
+            let name = &view.scoped.server.name;
             let is_up = snapshot.unavailable.iter().all(|(down, _)| down != name);
-            let (slot, mut round) = (self.recall(&view.member, kind).await, 0);
+            let (slot, mut round) = (self.recall(&view.scoped, kind).await, 0);
             let is_wanted = is_up && (age == Age::Fresh || slot.borrow().items.is_none());
             if is_wanted
                 && let Some(status) =
@@ -141,16 +141,16 @@ impl Shelves {
             {
                 round = self.update(view, status.state, &slot, kind, age).await;
             }
-            (view.member.clone(), is_up, slot, round)
+            (view.scoped.clone(), is_up, slot, round)
         });
         // The items are read last, so that no announcement can come before the list that it corrects.
-        let shelves =
-            join_all(updates.collect::<Vec<_>>()).await.into_iter().map(|(member, is_up, slot, round)| {
+        let list_cache =
+            join_all(updates.collect::<Vec<_>>()).await.into_iter().map(|(scoped, is_up, slot, round)| {
                 slot.send_modify(|slot| slot.owes_notice |= slot.ended < round);
                 let items = slot.borrow().items.clone().unwrap_or_default();
-                Shelf { member, is_up, items }
+                ServerList { scoped, is_up, items }
             });
-        shelves.collect()
+        list_cache.collect()
     }
 
     /// Asks the server, unless it rests and need not be woken, and waits for a while. Returns the number of the fetch.
@@ -166,20 +166,20 @@ impl Shelves {
         if is_known && state == ServerState::Dormant {
             return 0;
         }
-        let (naming, name) = (self.hub.naming(), &view.member.server.name);
+        let (naming, name) = (self.hub.naming(), &view.scoped.server.name);
         let is_starting = matches!(state, ServerState::Connecting | ServerState::Backoff);
         let is_alone = naming == Naming::Own && !is_known;
-        let patience = match age {
+        let time_limit = match age {
             Age::Awaiting(wanted) if wanted.starts_with(&naming.prefix(name)) => Duration::MAX,
             _ if is_starting && (is_known || !view.is_awaited) => Duration::ZERO,
             _ if is_alone => Duration::MAX,
             _ if is_slow => Duration::ZERO,
-            _ if is_starting => PATIENCE_AT_START,
-            _ => PATIENCE,
+            _ if is_starting => TIMEOUT_AT_START,
+            _ => TIMEOUT,
         };
         let round =
-            self.request(&view.member, slot, kind, if is_alone { Duration::MAX } else { FETCH_LIMIT });
-        if patience.is_zero() {
+            self.request(&view.scoped, slot, kind, if is_alone { Duration::MAX } else { FETCH_LIMIT });
+        if time_limit.is_zero() {
             return round;
         }
         let (mut progress, mut snapshots) = (slot.subscribe(), self.hub.snapshots());
@@ -189,7 +189,7 @@ impl Shelves {
         tokio::select! {
             () = async { _ = progress.wait_for(|slot| slot.ended >= round).await } => {}
             () = failure, if view.is_awaited => {}
-            () = sleep(patience) => slot.send_modify(|slot| slot.is_slow = true),
+            () = sleep(time_limit) => slot.send_modify(|slot| slot.is_slow = true),
         }
         round
     }
@@ -197,7 +197,7 @@ impl Shelves {
     /// Has the list fetched in the background, after any fetch that is running: that one may predate a change.
     fn request(
         self: &Arc<Self>,
-        member: &Arc<Member>,
+        scoped: &Arc<ScopedServer>,
         slot: &watch::Sender<Slot>,
         kind: Kind,
         limit: Duration,
@@ -205,23 +205,23 @@ impl Shelves {
         let (ended, round) = (slot.borrow().ended, slot.borrow().wanted + 1);
         slot.send_modify(|slot| slot.wanted = round);
         if round == ended + 1 {
-            let (this, member, slot) = (self.clone(), member.clone(), slot.clone());
+            let (this, scoped, slot) = (self.clone(), scoped.clone(), slot.clone());
             actix_rt::spawn(async move {
                 while slot.borrow().ended < slot.borrow().wanted {
-                    this.refill(&member, &slot, kind, limit).await;
+                    this.refill(&scoped, &slot, kind, limit).await;
                 }
             });
         }
         round
     }
 
-    async fn refill(&self, member: &Member, slot: &watch::Sender<Slot>, kind: Kind, limit: Duration) {
+    async fn refill(&self, scoped: &ScopedServer, slot: &watch::Sender<Slot>, kind: Kind, limit: Duration) {
         let (round, began, before) = (slot.borrow().wanted, Instant::now(), slot.borrow().items.clone());
         let mut items = before.clone();
-        if let Some(entries) = self.fetch(member, kind, limit).await {
+        if let Some(entries) = self.fetch(scoped, kind, limit).await {
             items = Some(read(entries.clone(), kind).await);
             if items != before {
-                cache::store_list(&self.endpoint(member), kind.key(), Json::array(entries)).await;
+                cache::store_list(&self.endpoint(scoped), kind.key(), Json::array(entries)).await;
             }
         }
         let has_changed = items.as_deref().unwrap_or_default() != before.as_deref().unwrap_or_default();
@@ -235,24 +235,24 @@ impl Shelves {
             }
             (slot.items, slot.ended) = (items, round);
             slot.owes_notice &= slot.ended < slot.wanted;
-            slot.is_slow &= began.elapsed() >= PATIENCE;
+            slot.is_slow &= began.elapsed() >= TIMEOUT;
         });
     }
 
-    async fn recall(&self, member: &Member, kind: Kind) -> watch::Sender<Slot> {
-        let key = (member.connection, kind);
+    async fn recall(&self, scoped: &ScopedServer, kind: Kind) -> watch::Sender<Slot> {
+        let key = (scoped.connection, kind);
         if let Some(slot) = lock(&self.slots).get(&key) {
             return slot.clone();
         }
         let mut slot = Slot::default();
-        if let Some(entries) = cache::load_list(&self.endpoint(member), kind.key()).await {
+        if let Some(entries) = cache::load_list(&self.endpoint(scoped), kind.key()).await {
             slot.items = Some(read(entries, kind).await);
         }
         lock(&self.slots).entry(key).or_insert_with(|| watch::Sender::new(slot)).clone()
     }
 
-    async fn fetch(&self, member: &Member, kind: Kind, limit: Duration) -> Option<Vec<Json>> {
-        let server = &member.server.name;
+    async fn fetch(&self, scoped: &ScopedServer, kind: Kind, limit: Duration) -> Option<Vec<Json>> {
+        let server = &scoped.server.name;
         let why = match timeout(limit, self.hub.list(server, kind.method(), kind.key(), Some)).await {
             Ok(Ok(entries)) => return Some(entries),
             Ok(Err(error)) => error.to_string(),
@@ -264,8 +264,8 @@ impl Shelves {
         None
     }
 
-    fn endpoint(&self, member: &Member) -> Endpoint {
-        Endpoint::new(&self.hub.config(), &member.server)
+    fn endpoint(&self, scoped: &ScopedServer) -> Endpoint {
+        Endpoint::new(&self.hub.config(), &scoped.server)
     }
 }
 

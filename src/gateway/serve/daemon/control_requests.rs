@@ -6,27 +6,27 @@ use std::rc::Rc;
 use futures_util::future::join_all;
 use indexmap::IndexMap;
 
-use super::tenants::{Tenancy, Tenants};
+use super::client_scopes::{ClientScope, ClientScopes};
 use crate::api::status::Changes;
 use crate::config::Server;
 use crate::gateway::admin::control::{self, Action, Reply, Request, Sharing};
 
-pub async fn answer(tenants: &Tenants, request: Request) -> Vec<Reply> {
-    let mut meant = tenants.all();
+pub async fn answer(client_scopes: &ClientScopes, request: Request) -> Vec<Reply> {
+    let mut meant = client_scopes.all();
     if meant.is_empty() && request.config.is_none() {
         return vec![Reply::bare()];
     }
-    meant.retain(|tenancy| request.means(tenancy.hub()));
+    meant.retain(|client_scope| request.means(client_scope.hub()));
     let changes = match &request.action {
         Action::Restart { server } => restart(&meant, server.as_deref()).await,
-        action => join_all(meant.iter().map(|tenancy| act(action, tenancy))).await,
+        action => join_all(meant.iter().map(|client_scope| act(action, client_scope))).await,
     };
 
     let mut replies = IndexMap::new();
     let mut shown: Vec<(usize, Server)> = Vec::new();
-    for (tenancy, changes) in meant.iter().zip(changes) {
-        let own = control::report(&tenancy.reloader, changes).await;
-        let (config, directory) = (tenancy.hub().config(), tenancy.directory.clone());
+    for (client_scope, changes) in meant.iter().zip(changes) {
+        let own = control::report(&client_scope.reloader, changes).await;
+        let (config, directory) = (client_scope.hub().config(), client_scope.directory.clone());
         let wrapped = own.wrapped_for.as_ref().and(own.servers.first()).map(|server| server.name.clone());
         let entry = replies.entry((own.config.clone(), directory.clone(), wrapped));
         let group = entry.index();
@@ -37,7 +37,7 @@ pub async fn answer(tenants: &Tenants, request: Request) -> Vec<Reply> {
         });
         let directory = directory.display().to_string();
         reply.sharing.get_or_insert(Sharing { directory, clients: 0 }).clients +=
-            usize::from(tenancy.is_attached.get());
+            usize::from(client_scope.is_attached.get());
         reply.config_error = reply.config_error.take().or(own.config_error);
         merge(&mut reply.changes, own.changes);
         for status in own.servers {
@@ -57,22 +57,22 @@ pub async fn answer(tenants: &Tenants, request: Request) -> Vec<Reply> {
     replies.into_values().collect()
 }
 
-async fn act(action: &Action, tenancy: &Tenancy) -> Changes {
+async fn act(action: &Action, client_scope: &ClientScope) -> Changes {
     match action {
         // It would bring back the servers that only a client has a use for.
-        Action::Reload if !tenancy.is_attached.get() => Changes::default(),
-        action => control::act(action, &tenancy.reloader).await,
+        Action::Reload if !client_scope.is_attached.get() => Changes::default(),
+        action => control::act(action, &client_scope.reloader).await,
     }
 }
 
 /// Restarts each connection once, however many clients share it.
-async fn restart(tenancies: &[Rc<Tenancy>], name: Option<&str>) -> Vec<Changes> {
+async fn restart(tenancies: &[Rc<ClientScope>], name: Option<&str>) -> Vec<Changes> {
     let (mut done, mut all) = (Vec::<Server>::new(), Vec::new());
-    for tenancy in tenancies {
-        let (config, mut changes) = (tenancy.hub().config(), Changes::default());
+    for client_scope in tenancies {
+        let (config, mut changes) = (client_scope.hub().config(), Changes::default());
         for server in config.servers().filter(|server| name.is_none_or(|name| name == &*server.name)) {
             if !done.iter().any(|done| done.shares_connection_with(server)) {
-                tenancy.hub().restart(Some(&server.name)).await;
+                client_scope.hub().restart(Some(&server.name)).await;
                 done.push(server.clone());
             }
             changes.restarted.push(server.name.to_string());

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 
 use tokio::sync::broadcast;
 
-use super::shelves::{Age, Item, Kind, Shelf, Shelves};
+use super::list_cache::{Age, Item, Kind, ListCache, ServerList};
 use super::uris::{self, Location};
 use crate::catalog::names::{Names, Naming, Origin};
 use crate::config::Trust;
@@ -15,18 +15,18 @@ use crate::hub::Hub;
 use crate::protocol::json::Json;
 use crate::util::sync::lock;
 
-pub struct Inventory {
+pub struct MergedLists {
     hub: Hub,
-    shelves: Arc<Shelves>,
+    list_cache: Arc<ListCache>,
     /// The servers that a listing has been made with, or without for want of an answer.
     shown: Mutex<HashSet<(Arc<str>, Kind)>>,
     prompt_names: Mutex<Option<Names>>,
 }
 
-impl Inventory {
+impl MergedLists {
     pub fn new(hub: Hub, changes: broadcast::Sender<Change>) -> Self {
         Self {
-            shelves: Shelves::new(hub.clone(), changes),
+            list_cache: ListCache::new(hub.clone(), changes),
             hub,
             shown: Mutex::default(),
             prompt_names: Mutex::default(),
@@ -40,10 +40,12 @@ impl Inventory {
 
     /// The entries under their public names, in config order.
     pub async fn list(&self, kind: Kind) -> Vec<Json> {
-        let shelves = self.shelves.gather(kind, Age::Fresh).await;
+        let list_cache = self.list_cache.gather(kind, Age::Fresh).await;
         let family = if kind == Kind::Templates { Kind::Resources } else { kind };
-        lock(&self.shown).extend(shelves.iter().map(|shelf| (shelf.member.server.name.clone(), family)));
-        let entries = self.publish(kind, &shelves).into_iter().filter(|(shelf, ..)| shelf.is_up);
+        lock(&self.shown)
+            .extend(list_cache.iter().map(|server_list| (server_list.scoped.server.name.clone(), family)));
+        let entries =
+            self.publish(kind, &list_cache).into_iter().filter(|(server_list, ..)| server_list.is_up);
         entries
             .map(|(_, item, public)| item.members.clone().with(kind.handle(), Json::string(&public)).into())
             .collect()
@@ -55,11 +57,11 @@ impl Inventory {
             return Some((server, name.into()));
         }
         for age in [Age::Any, Age::Fresh, Age::Awaiting(name)] {
-            let shelves = self.shelves.gather(Kind::Prompts, age).await;
-            if let Some((shelf, item, _)) =
-                self.publish(Kind::Prompts, &shelves).iter().find(|(.., public)| **public == *name)
+            let list_cache = self.list_cache.gather(Kind::Prompts, age).await;
+            if let Some((server_list, item, _)) =
+                self.publish(Kind::Prompts, &list_cache).iter().find(|(.., public)| **public == *name)
             {
-                return Some((shelf.member.server.name.clone(), item.handle.clone()));
+                return Some((server_list.scoped.server.name.clone(), item.handle.clone()));
             }
         }
         None
@@ -74,28 +76,30 @@ impl Inventory {
         if let Some(location) = self.alias(uri) {
             return vec![location];
         }
-        let mut shelves = Vec::new();
+        let mut list_cache = Vec::new();
         for age in [Age::Any, Age::Fresh] {
             let (resources, templates) = tokio::join!(
-                self.shelves.gather(Kind::Resources, age),
-                self.shelves.gather(Kind::Templates, age)
+                self.list_cache.gather(Kind::Resources, age),
+                self.list_cache.gather(Kind::Templates, age)
             );
-            if let Some(shelf) = owner(uri, &resources, &templates) {
-                return vec![at(&shelf.member.server.name)];
+            if let Some(server_list) = owner(uri, &resources, &templates) {
+                return vec![at(&server_list.scoped.server.name)];
             }
-            shelves = resources.into_iter().chain(templates).collect();
+            list_cache = resources.into_iter().chain(templates).collect();
         }
         // Tools link to resources that are in no list. An untrusted server is not shown what may be another's.
-        let is_alone = shelves.iter().all(|shelf| {
-            shelves.first().is_some_and(|first| first.member.connection == shelf.member.connection)
+        let is_alone = list_cache.iter().all(|server_list| {
+            list_cache.first().is_some_and(|first| first.scoped.connection == server_list.scoped.connection)
         });
-        shelves.retain(|shelf| shelf.is_up && (is_alone || shelf.member.server.policy.trust == Trust::Full));
-        shelves.sort_by_key(|shelf| {
-            shelf.items.iter().all(|item| uris::scheme(&item.handle) != uris::scheme(uri))
+        list_cache.retain(|server_list| {
+            server_list.is_up && (is_alone || server_list.scoped.server.call_settings.trust == Trust::Full)
+        });
+        list_cache.sort_by_key(|server_list| {
+            server_list.items.iter().all(|item| uris::scheme(&item.handle) != uris::scheme(uri))
         });
         let mut seen = HashSet::new();
-        shelves.retain(|shelf| seen.insert(shelf.member.connection));
-        shelves.iter().map(|shelf| at(&shelf.member.server.name)).collect()
+        list_cache.retain(|server_list| seen.insert(server_list.scoped.connection));
+        list_cache.iter().map(|server_list| at(&server_list.scoped.server.name)).collect()
     }
 
     /// What `uri` stands for, if it is an alias of ours.
@@ -108,46 +112,61 @@ impl Inventory {
         self.hub.listable().await;
         let snapshot = self.hub.snapshot();
         let view = snapshot.servers.first().filter(|_| snapshot.naming == Naming::Own)?;
-        Some(view.member.server.name.clone())
+        Some(view.scoped.server.name.clone())
     }
 
     /// Gives each entry its public name or URI.
-    fn publish<'a>(&self, kind: Kind, shelves: &'a [Shelf]) -> Vec<(&'a Shelf, &'a Item, Arc<str>)> {
-        let entries = || shelves.iter().flat_map(|shelf| shelf.items.iter().map(move |item| (shelf, item)));
+    fn publish<'a>(
+        &self,
+        kind: Kind,
+        list_cache: &'a [ServerList],
+    ) -> Vec<(&'a ServerList, &'a Item, Arc<str>)> {
+        let entries = || {
+            list_cache
+                .iter()
+                .flat_map(|server_list| server_list.items.iter().map(move |item| (server_list, item)))
+        };
         let naming = self.hub.snapshot().naming;
         if naming == Naming::Own {
-            return entries().map(|(shelf, item)| (shelf, item, item.handle.clone())).collect();
+            return entries().map(|(server_list, item)| (server_list, item, item.handle.clone())).collect();
         }
         if kind == Kind::Prompts {
-            let origin = |shelf: &Shelf, item: &Item| (shelf.member.server.name.clone(), item.handle.clone());
+            let origin = |server_list: &ServerList, item: &Item| {
+                (server_list.scoped.server.name.clone(), item.handle.clone())
+            };
             let mut names = lock(&self.prompt_names);
             let names = names.get_or_insert_with(|| Names::new(naming, []));
-            let origins: Vec<_> = entries().map(|(shelf, item)| origin(shelf, item)).collect();
+            let origins: Vec<_> = entries().map(|(server_list, item)| origin(server_list, item)).collect();
             names.forget_retired(origins.len(), origins.iter().cloned());
             names.extend(&origins, self.hub.config().settings().max_name_length);
             return entries()
-                .filter_map(|(shelf, item)| Some((shelf, item, names.get(&origin(shelf, item))?.clone())))
+                .filter_map(|(server_list, item)| {
+                    Some((server_list, item, names.get(&origin(server_list, item))?.clone()))
+                })
                 .collect();
         }
         // Templates that differ only in what they call their variables stand for the same URIs.
         let mut owners = HashMap::new();
-        let publish = |(shelf, item): (&'a Shelf, &'a Item)| {
-            let (server, uri) = (&shelf.member.server.name, &item.handle);
+        let publish = |(server_list, item): (&'a ServerList, &'a Item)| {
+            let (server, uri) = (&server_list.scoped.server.name, &item.handle);
             let is_first = *owners.entry(uris::literals(uri)).or_insert(server) == server;
             let is_plain = is_first && Location::of_alias(uri).is_none();
-            (shelf, item, if is_plain { uri.clone() } else { uris::alias(server, uri).into() })
+            (server_list, item, if is_plain { uri.clone() } else { uris::alias(server, uri).into() })
         };
         entries().map(publish).collect()
     }
 }
 
 /// The first server that lists the URI, or else the first whose template fits it most closely.
-fn owner<'a>(uri: &str, resources: &'a [Shelf], templates: &'a [Shelf]) -> Option<&'a Shelf> {
-    let lists_it = |shelf: &&Shelf| shelf.items.iter().any(|item| *item.handle == *uri);
+fn owner<'a>(uri: &str, resources: &'a [ServerList], templates: &'a [ServerList]) -> Option<&'a ServerList> {
+    let lists_it = |server_list: &&ServerList| server_list.items.iter().any(|item| *item.handle == *uri);
     resources.iter().chain(templates).find(lists_it).or_else(|| {
-        let fit = |shelf: &'a Shelf| {
-            Some((shelf.items.iter().filter_map(|item| uris::fit(&item.handle, uri)).max()?, shelf))
+        let fit = |server_list: &'a ServerList| {
+            Some((
+                server_list.items.iter().filter_map(|item| uris::fit(&item.handle, uri)).max()?,
+                server_list,
+            ))
         };
-        templates.iter().rev().filter_map(fit).max_by_key(|(fit, _)| *fit).map(|(_, shelf)| shelf)
+        templates.iter().rev().filter_map(fit).max_by_key(|(fit, _)| *fit).map(|(_, server_list)| server_list)
     })
 }

@@ -9,14 +9,14 @@ use std::rc::Rc;
 
 use tokio_util::sync::CancellationToken;
 
-use crate::config::{Circle, Config, Server};
+use crate::config::{Config, Server, ShareGroup};
 use crate::gateway::admin::reload::Reloader;
 use crate::hub::Hub;
 
 /// Beyond this many departed clients, the oldest one's servers are stopped.
 const MAX_WARM: usize = 32;
 
-pub struct Tenancy {
+pub struct ClientScope {
     pub reloader: Reloader,
     pub directory: PathBuf,
     pub is_attached: Cell<bool>,
@@ -24,7 +24,7 @@ pub struct Tenancy {
     pub released: CancellationToken,
 }
 
-impl Tenancy {
+impl ClientScope {
     pub fn hub(&self) -> &Hub {
         self.reloader.hub()
     }
@@ -40,19 +40,19 @@ impl Tenancy {
 
 /// In order of arrival.
 #[derive(Default)]
-pub struct Tenants(RefCell<Vec<Rc<Tenancy>>>);
+pub struct ClientScopes(RefCell<Vec<Rc<ClientScope>>>);
 
-impl Tenants {
-    pub fn all(&self) -> Vec<Rc<Tenancy>> {
-        self.0.borrow().iter().filter(|tenancy| !tenancy.released.is_cancelled()).cloned().collect()
+impl ClientScopes {
+    pub fn all(&self) -> Vec<Rc<ClientScope>> {
+        self.0.borrow().iter().filter(|client_scope| !client_scope.released.is_cancelled()).cloned().collect()
     }
 
-    pub fn attached(&self) -> Vec<Rc<Tenancy>> {
-        self.all().into_iter().filter(|tenancy| tenancy.is_attached.get()).collect()
+    pub fn attached(&self) -> Vec<Rc<ClientScope>> {
+        self.all().into_iter().filter(|client_scope| client_scope.is_attached.get()).collect()
     }
 
-    pub fn warm(&self) -> Vec<Rc<Tenancy>> {
-        self.all().into_iter().filter(|tenancy| !tenancy.is_attached.get()).collect()
+    pub fn warm(&self) -> Vec<Rc<ClientScope>> {
+        self.all().into_iter().filter(|client_scope| !client_scope.is_attached.get()).collect()
     }
 
     pub async fn admit(
@@ -63,25 +63,25 @@ impl Tenants {
     ) -> Lease<'_> {
         // A warm server whose entry has changed goes first, as it may hold a port or a lock.
         let is_outdated = |warm: &Server| {
-            let replaces = |new: &Server| new.name == warm.name && new.circle == warm.circle;
+            let replaces = |new: &Server| new.name == warm.name && new.share_group == warm.share_group;
             config.servers().any(|new| replaces(new) && !new.shares_connection_with(warm))
         };
         self.take_from_warm(is_outdated).await;
 
         let hub = open(config.clone());
         let (reloader, is_attached) = (Reloader::new(hub), Cell::new(true));
-        let tenancy =
-            Rc::new(Tenancy { reloader, directory, is_attached, released: CancellationToken::new() });
-        self.0.borrow_mut().push(tenancy.clone());
-        let lease = Lease { tenants: self, tenancy };
+        let client_scope =
+            Rc::new(ClientScope { reloader, directory, is_attached, released: CancellationToken::new() });
+        self.0.borrow_mut().push(client_scope.clone());
+        let lease = Lease { client_scopes: self, client_scope };
         self.take_from_warm(|warm| config.servers().any(|new| new.shares_connection_with(warm))).await;
         lease
     }
 
     async fn take_from_warm(&self, is_taken: impl Fn(&Server) -> bool) {
-        for tenancy in self.warm() {
-            if tenancy.hub().config().servers().any(&is_taken) {
-                tenancy.keep_only(|server| !is_taken(server)).await;
+        for client_scope in self.warm() {
+            if client_scope.hub().config().servers().any(&is_taken) {
+                client_scope.keep_only(|server| !is_taken(server)).await;
             }
         }
     }
@@ -89,26 +89,29 @@ impl Tenants {
 
 /// A place among the tenants, which even a panic gives up.
 pub struct Lease<'a> {
-    tenants: &'a Tenants,
-    pub tenancy: Rc<Tenancy>,
+    client_scopes: &'a ClientScopes,
+    pub client_scope: Rc<ClientScope>,
 }
 
 impl Lease<'_> {
     /// The client has left.
     pub async fn vacate(&self) {
-        self.tenancy.is_attached.set(false);
-        let others: Vec<_> = self.tenants.attached().iter().map(|other| other.hub().config()).collect();
+        self.client_scope.is_attached.set(false);
+        let others: Vec<_> = self.client_scopes.attached().iter().map(|other| other.hub().config()).collect();
         let is_used = |server: &Server| {
             others.iter().flat_map(Config::servers).any(|theirs| theirs.shares_connection_with(server))
         };
-        let is_private = |server: &Server| server.circle.as_ref().is_some_and(Circle::is_private);
-        self.tenancy.keep_only(|server| !is_private(server) && !is_used(server)).await;
-        self.tenants.warm().iter().rev().skip(MAX_WARM).for_each(|oldest| oldest.released.cancel());
+        let is_private = |server: &Server| server.share_group.as_ref().is_some_and(ShareGroup::is_private);
+        self.client_scope.keep_only(|server| !is_private(server) && !is_used(server)).await;
+        self.client_scopes.warm().iter().rev().skip(MAX_WARM).for_each(|oldest| oldest.released.cancel());
     }
 }
 
 impl Drop for Lease<'_> {
     fn drop(&mut self) {
-        self.tenants.0.borrow_mut().retain(|tenancy| !Rc::ptr_eq(tenancy, &self.tenancy));
+        self.client_scopes
+            .0
+            .borrow_mut()
+            .retain(|client_scope| !Rc::ptr_eq(client_scope, &self.client_scope));
     }
 }

@@ -18,7 +18,7 @@ pub fn text_block(text: &str) -> Json {
 }
 
 /// Marks a result as the stateless revision wants it, or takes those marks off. Says whether it changed.
-pub fn stamp(result: &mut Object, revision: Revision) -> bool {
+pub fn set_result_envelope(result: &mut Object, revision: Revision) -> bool {
     let mut meta = result.object("_meta").unwrap_or_default();
     if revision.is_stateless() {
         result.set("resultType", Json::literal(r#""complete""#));
@@ -57,8 +57,8 @@ pub fn tool_result(given: Json, revision: Revision) -> Json {
     let mut content_changed = list.is_none();
     let mut blocks = list.unwrap_or_else(|| content.into_iter().cloned().collect());
     for block in &mut blocks {
-        if let Some(mended) = mend_block(block, revision) {
-            (*block, content_changed) = (mended, true);
+        if let Some(repaired) = repair_block(block, revision) {
+            (*block, content_changed) = (repaired, true);
         }
     }
     // The handshake era allows only an object here, so anything else is delivered as text.
@@ -75,7 +75,7 @@ pub fn tool_result(given: Json, revision: Revision) -> Json {
     if content_changed {
         result.set("content", Json::array(blocks));
     }
-    changed |= stamp(&mut result, revision) | content_changed;
+    changed |= set_result_envelope(&mut result, revision) | content_changed;
     if changed { result.into() } else { given }
 }
 
@@ -88,7 +88,8 @@ pub fn is_error(result: &Json) -> bool {
 }
 
 fn is_raised(flag: &Json) -> bool {
-    flag.to_bool().unwrap_or_else(|| !matches!(flag.to_prose().to_lowercase().as_str(), "false" | "0" | ""))
+    flag.to_bool()
+        .unwrap_or_else(|| !matches!(flag.to_plain_text().to_lowercase().as_str(), "false" | "0" | ""))
 }
 
 /// For a valid result of a tool with an `outputSchema`. Strict clients throw away one that has no structured
@@ -110,32 +111,32 @@ pub fn with_last_text(result: &Object, text: &str) -> Object {
 }
 
 /// `None` for a block that is valid as it is. One that cannot be mended is delivered as its JSON text.
-pub fn mend_block(given: &Json, revision: Revision) -> Option<Json> {
-    let Some(mut block) = given.to_object() else { return Some(text_block(&given.to_prose())) };
+pub fn repair_block(given: &Json, revision: Revision) -> Option<Json> {
+    let Some(mut block) = given.to_object() else { return Some(text_block(&given.to_plain_text())) };
     let mut changed = block.retain(is_valid_field);
     let has =
         |block: &Object, keys: &[&str]| keys.iter().all(|key| block.get(key).is_some_and(Json::is_string));
     let is_whole = match block.text("type").as_deref() {
         Some("text") | None if block.has_key("text") && !has(&block, &["type", "text"]) => {
-            return Some(text_block(&block.get("text").map(Json::to_prose).unwrap_or_default()));
+            return Some(text_block(&block.get("text").map(Json::to_plain_text).unwrap_or_default()));
         }
         Some("text") => has(&block, &["text"]),
         Some("image") => {
-            let is_whole = has(&block, &["mimeType"]) && mend_base64(&mut block, "data", &mut changed);
-            changed |= is_whole && mend_image_type(&mut block);
+            let is_whole = has(&block, &["mimeType"]) && repair_base64(&mut block, "data", &mut changed);
+            changed |= is_whole && repair_image_type(&mut block);
             is_whole
         }
         Some("audio") => {
             has(&block, &["mimeType"])
                 && revision >= Revision::V2025_03_26
-                && mend_base64(&mut block, "data", &mut changed)
+                && repair_base64(&mut block, "data", &mut changed)
         }
         Some("resource_link") => has(&block, &["uri", "name"]) && revision >= Revision::V2025_06_18,
         Some("resource") => {
             let mut resource = block.object("resource").unwrap_or_default();
             changed |= resource.retain(|key, value| !value.is_null() && is_valid_field(key, value));
             let is_whole = has(&resource, &["uri"])
-                && (has(&resource, &["text"]) || mend_base64(&mut resource, "blob", &mut changed));
+                && (has(&resource, &["text"]) || repair_base64(&mut resource, "blob", &mut changed));
             if changed {
                 block.set("resource", resource);
             }
@@ -158,7 +159,7 @@ pub fn mend_block(given: &Json, revision: Revision) -> Option<Json> {
 }
 
 /// Rewrites sloppy base64, for which strict clients refuse the whole result. False if it is not base64 at all.
-fn mend_base64(holder: &mut Object, key: &'static str, changed: &mut bool) -> bool {
+fn repair_base64(holder: &mut Object, key: &'static str, changed: &mut bool) -> bool {
     let Some(data) = holder.text(key) else { return false };
     let symbols = data.strip_suffix("==").or(data.strip_suffix('=')).unwrap_or(&data);
     let is_symbol = |byte: u8| byte.is_ascii_alphanumeric() | (byte == b'+') | (byte == b'/');
@@ -173,7 +174,7 @@ fn mend_base64(holder: &mut Object, key: &'static str, changed: &mut bool) -> bo
 }
 
 /// Providers refuse an image whose label is wrong, in every later turn too. Says whether it was.
-fn mend_image_type(image: &mut Object) -> bool {
+fn repair_image_type(image: &mut Object) -> bool {
     let start = image.text("data").and_then(|data| media::decode(data.get(..16).unwrap_or(&data)).ok());
     let actual = start.and_then(|start| file_name::image_type(&start));
     let Some(actual) = actual.filter(|actual| image.text("mimeType").is_some_and(|label| label != *actual))

@@ -6,9 +6,9 @@ use crate::catalog::names::Naming;
 use crate::gateway::replies::{supported_versions, uncacheable};
 use crate::messages::registry::{ServerView, Snapshot};
 use crate::protocol::era::{IMPLEMENTATION, Revision, meta};
-use crate::protocol::handshake::Greeting;
+use crate::protocol::handshake::ServerInfo;
 use crate::protocol::json::{Json, Object};
-use crate::render::mend;
+use crate::render::repair_result;
 
 /// The result of `initialize` or `server/discover`.
 pub fn result(snapshot: &Snapshot, instructions: &str, revision: Revision) -> Json {
@@ -23,7 +23,7 @@ pub fn result(snapshot: &Snapshot, instructions: &str, revision: Revision) -> Js
         result.set("instructions", Json::string(instructions));
     }
     let mut result = uncacheable(result, revision);
-    if mend::stamp(&mut result, revision) {
+    if repair_result::set_result_envelope(&mut result, revision) {
         result.set("_meta", Object::new().with(meta::SERVER_INFO, identity));
     }
     result.into()
@@ -32,19 +32,19 @@ pub fn result(snapshot: &Snapshot, instructions: &str, revision: Revision) -> Js
 /// A server under its own names goes by its own `serverInfo`, from which some clients derive their tools' names.
 fn identity(snapshot: &Snapshot) -> Json {
     let sole = snapshot.servers.first().filter(|_| snapshot.naming == Naming::Own);
-    let info = sole.and_then(|view| view.listing.as_ref()?.greeting.info.as_ref()?.to_object());
+    let info = sole.and_then(|view| view.listing.as_ref()?.server_info.info.as_ref()?.to_object());
     let Some(mut info) = info.filter(|info| info.text("name").is_some()) else { return IMPLEMENTATION };
     // Strict clients refuse a greeting with a null in it, or without a version in text.
-    info.retain(|key, value| !value.is_null() && mend::is_valid_field(key, value));
-    let version = info.get("version").map(Json::to_prose).unwrap_or_default();
+    info.retain(|key, value| !value.is_null() && repair_result::is_valid_field(key, value));
+    let version = info.get("version").map(Json::to_plain_text).unwrap_or_default();
     info.with("version", Json::string(&version)).into()
 }
 
 /// Clients spend requests, and even tools, on each capability. So one is left out if no server has it, unless
 /// the servers are not all known yet: a handshake cannot be corrected.
 fn capabilities(snapshot: &Snapshot) -> Value {
-    let some_may = |does: fn(&Greeting) -> bool| {
-        let may = |view: &ServerView| view.listing.as_ref().is_none_or(|listing| does(&listing.greeting));
+    let some_may = |does: fn(&ServerInfo) -> bool| {
+        let may = |view: &ServerView| view.listing.as_ref().is_none_or(|listing| does(&listing.server_info));
         snapshot.servers.is_empty() || snapshot.servers.iter().any(may)
     };
     let mut capabilities = json!({"tools": {"listChanged": true}, "logging": {}});

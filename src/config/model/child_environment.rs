@@ -30,7 +30,7 @@ const WINDOWS: &[&str] = &[
 ];
 
 #[derive(Clone, Default, PartialEq, Eq)]
-pub struct Surroundings {
+pub struct ChildEnvironment {
     /// The Hermes home.
     pub home: PathBuf,
     pub user_home: Option<PathBuf>,
@@ -44,7 +44,7 @@ pub struct Surroundings {
     pub keeps_path: bool,
 }
 
-impl fmt::Debug for Surroundings {
+impl fmt::Debug for ChildEnvironment {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         // A proxy's URL may hold a password.
         f.debug_struct("Surroundings")

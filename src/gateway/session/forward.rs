@@ -10,12 +10,12 @@ use crate::api::error::{Error, ErrorKind};
 use crate::api::event::LogLevel;
 use crate::api::question::Question;
 use crate::gateway::admin::metrics::Meter;
-use crate::gateway::calls::continuations::{Held, Resumption, Subject};
-use crate::gateway::calls::listener::{Ears, Listener};
+use crate::gateway::calls::continuations::{PausedCall, Resumption, Subject};
+use crate::gateway::calls::notifier::{Notifier, NotifyTarget};
 use crate::gateway::calls::request::Request;
 use crate::gateway::resources::results;
 use crate::gateway::resources::uris::Location;
-use crate::gateway::service::Company;
+use crate::gateway::service::ClientMode;
 use crate::gateway::{Reply, replies};
 use crate::hub::{Detour, Exchange, Hub, InputRequired, Outcome};
 use crate::protocol::era::{Revision, meta};
@@ -25,12 +25,12 @@ use crate::protocol::method;
 use crate::protocol::outbox::Outbox;
 use crate::util::offload::off_thread_if_large;
 
-struct Relay {
+struct Forward {
     session: Arc<Session>,
     outbox: Arc<Outbox>,
     revision: Revision,
     subject: Subject,
-    listener: Option<Arc<Listener>>,
+    notifier: Option<Arc<Notifier>>,
     /// The user's answer, from an earlier round, to whether the call may run.
     approval: Option<Json>,
     meter: Option<Meter>,
@@ -59,17 +59,17 @@ pub fn begin(
     let Request { method, mut params, meta } = request;
     let (arguments, client) = (params.get("arguments").cloned(), meta.get(meta::CLIENT_INFO).cloned());
     let subject = Subject { method, name, arguments, client };
-    let (mut caller, ears) = caller(session, &meta, revision, outbox)?;
+    let (mut caller, target) = caller(session, &meta, revision, outbox)?;
     let meter =
         (subject.method == method::CALL_TOOL).then(|| Meter::start(session, &subject.name, &meta)).flatten();
     let may_ask_for_roots = session.take_roots(&mut params, &meta, revision);
     let (session, outbox) = (session.clone(), outbox.clone());
-    let mut relay = Relay {
+    let mut forward = Forward {
         session,
         outbox,
         revision,
         subject,
-        listener: None,
+        notifier: None,
         approval: None,
         meter,
         may_ask_for_roots,
@@ -77,21 +77,23 @@ pub fn begin(
     };
 
     let mut pinned = None;
-    match relay.session.service.continuations.resume(&relay.subject, &mut params)? {
-        Some(Resumption::Held(held)) => return Ok(Work::later(relay.resume(*held, params, ears))),
-        Some(Resumption::Anew { server, approval }) => (pinned, relay.approval) = (server, approval),
+    match forward.session.service.continuations.resume(&forward.subject, &mut params)? {
+        Some(Resumption::Paused(paused)) => {
+            return Ok(Work::later(forward.resume(*paused, params, target)));
+        }
+        Some(Resumption::Anew { server, approval }) => (pinned, forward.approval) = (server, approval),
         None => {}
     }
-    relay.listener = Listener::new(ears);
-    if let Some(listener) = &relay.listener {
-        caller = listener.attach(caller);
+    forward.notifier = Notifier::new(target);
+    if let Some(notifier) = &forward.notifier {
+        caller = notifier.attach(caller);
     }
     // Tasks are not offered, and such a request is then served as an ordinary one.
     params.retain(|key, value| key != "task" && !value.is_null());
-    Ok(match &*relay.subject.method {
-        method::CALL_TOOL => relay.call_tool(params, caller),
-        method::GET_PROMPT => Work::later(relay.get_prompt(params, caller)),
-        _ => Work::later(relay.read_resource(params, caller, pinned)),
+    Ok(match &*forward.subject.method {
+        method::CALL_TOOL => forward.call_tool(params, caller),
+        method::GET_PROMPT => Work::later(forward.get_prompt(params, caller)),
+        _ => Work::later(forward.read_resource(params, caller, pinned)),
     })
 }
 
@@ -100,7 +102,7 @@ fn caller(
     meta: &Object,
     revision: Revision,
     outbox: &Arc<Outbox>,
-) -> Result<(Caller, Ears), RpcError> {
+) -> Result<(Caller, NotifyTarget), RpcError> {
     let mut caller = Caller::new().conversation(session.conversation);
     caller.usage = Some(session.usage.clone());
     caller.roots = session.is_relayed().then(|| session.service.hub.roots().clone());
@@ -110,13 +112,14 @@ fn caller(
     } else {
         (caller.capabilities, caller.log_level) = session.preferences();
         // A client that is alone hears all logs as events, and its level is only for the server.
-        (session.service.company == Company::Shared).then(|| caller.log_level.unwrap_or(LogLevel::Info))
+        (session.service.client_mode == ClientMode::Shared)
+            .then(|| caller.log_level.unwrap_or(LogLevel::Info))
     };
     let progress_token = meta.get(meta::PROGRESS_TOKEN).and_then(Id::read);
-    Ok((caller, Ears { outbox: outbox.clone(), progress_token, log_level }))
+    Ok((caller, NotifyTarget { outbox: outbox.clone(), progress_token, log_level }))
 }
 
-impl Relay {
+impl Forward {
     fn hub(&self) -> &Hub {
         &self.session.service.hub
     }
@@ -146,7 +149,7 @@ impl Relay {
         }
         if self.may_ask_for_roots {
             let snapshot = self.hub().snapshot();
-            let server = snapshot.routes.get(&*tool).map(|route| &*route.member.server.name);
+            let server = snapshot.routes.get(&*tool).map(|route| &*route.scoped.server.name);
             let may_exist = has_route || !snapshot.is_settled;
             if let Some(question) = self.ask_for_roots(server).filter(|_| may_exist) {
                 return Work::later(async move { self.reply(question).await });
@@ -168,7 +171,7 @@ impl Relay {
 
     async fn get_prompt(mut self, params: Object, caller: Caller) -> Reply {
         let name = &self.subject.name;
-        let found = self.session.service.inventory.find_prompt(name).await;
+        let found = self.session.service.merged_lists.find_prompt(name).await;
         let (server, name) =
             found.ok_or_else(|| replies::invalid_params(format!("Unknown prompt: {name:.200}")))?;
         if let Some(question) = self.ask_for_roots(Some(&server)) {
@@ -181,7 +184,7 @@ impl Relay {
 
     /// `pinned` is the server that an earlier round went to. No other may see its state and answers.
     async fn read_resource(mut self, params: Object, caller: Caller, pinned: Option<String>) -> Reply {
-        let mut locations = self.session.service.inventory.locate(&self.subject.name).await;
+        let mut locations = self.session.service.merged_lists.locate(&self.subject.name).await;
         locations.retain(|location| pinned.as_deref().is_none_or(|pinned| *location.server == *pinned));
         if let Some(question) =
             locations.iter().find_map(|location| self.ask_for_roots(Some(&location.server)))
@@ -205,11 +208,16 @@ impl Relay {
         }
     }
 
-    async fn resume(mut self, Held { input, listener }: Held, params: Object, ears: Ears) -> Reply {
-        if let Some(listener) = &listener {
-            listener.redirect(ears);
+    async fn resume(
+        mut self,
+        PausedCall { input, notifier }: PausedCall,
+        params: Object,
+        target: NotifyTarget,
+    ) -> Reply {
+        if let Some(notifier) = &notifier {
+            notifier.redirect(target);
         }
-        (self.listener, self.server) = (listener, Some(input.server().clone()));
+        (self.notifier, self.server) = (notifier, Some(input.server().clone()));
         let responses = params.object("inputResponses").unwrap_or_default();
         let answer = |question: &Question| {
             Some(question.answer(responses.get(&question.key).filter(|it| it.is_object())?.clone()))
@@ -256,13 +264,15 @@ impl Relay {
             _ if self.revision.is_stateless() => {
                 let action =
                     self.approval.as_ref().and_then(Json::to_object).and_then(|it| it.text("action"));
-                let (held, is_approved) = (
-                    Held { input, listener: self.listener.clone() },
+                let (paused, is_approved) = (
+                    PausedCall { input, notifier: self.notifier.clone() },
                     action.is_some_and(|it| it == "accept"),
                 );
-                Err(self.session.service.continuations.pause(&self.subject, held, is_approved))
+                Err(self.session.service.continuations.pause(&self.subject, paused, is_approved))
             }
-            _ => Ok(input.answer_with(|question| self.session.asker.answer(&self.outbox, question)).await),
+            _ => Ok(input
+                .answer_with(|question| self.session.client_requests.answer(&self.outbox, question))
+                .await),
         }
     }
 
@@ -306,12 +316,12 @@ impl Relay {
             }
             (Ending::Complete(raw), _) => {
                 let (uri, alias) =
-                    (self.subject.name.clone(), self.session.service.inventory.alias(&self.subject.name));
-                let mend = move |raw: &Json| match alias {
+                    (self.subject.name.clone(), self.session.service.merged_lists.alias(&self.subject.name));
+                let repair_result = move |raw: &Json| match alias {
                     Some(Location { server, uri }) => results::resource(raw, &uri, Some(&server), revision),
                     None => results::resource(raw, &uri, None, revision),
                 };
-                Ok(off_thread_if_large(raw.len(), move || mend(&raw)).await)
+                Ok(off_thread_if_large(raw.len(), move || repair_result(&raw)).await)
             }
         }
     }

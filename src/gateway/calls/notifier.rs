@@ -11,44 +11,45 @@ use crate::protocol::method;
 use crate::protocol::outbox::Outbox;
 use crate::util::sync::lock;
 
-pub struct Listener(Mutex<Ears>);
+pub struct Notifier(Mutex<NotifyTarget>);
 
 /// What one request wants to hear, and where.
-pub struct Ears {
+pub struct NotifyTarget {
     pub outbox: Arc<Outbox>,
     pub progress_token: Option<Id>,
     pub log_level: Option<LogLevel>,
 }
 
-impl Listener {
+impl Notifier {
     /// `None` if there is nothing to hear.
-    pub fn new(ears: Ears) -> Option<Arc<Self>> {
-        (ears.progress_token.is_some() || ears.log_level.is_some()).then(|| Arc::new(Self(Mutex::new(ears))))
+    pub fn new(target: NotifyTarget) -> Option<Arc<Self>> {
+        (target.progress_token.is_some() || target.log_level.is_some())
+            .then(|| Arc::new(Self(Mutex::new(target))))
     }
 
     /// A held call is being continued by another request.
-    pub fn redirect(&self, ears: Ears) {
-        *lock(&self.0) = ears;
+    pub fn redirect(&self, target: NotifyTarget) {
+        *lock(&self.0) = target;
     }
 
     /// A client that is behind with its reading misses these notifications, never replies.
     pub fn attach(self: &Arc<Self>, mut caller: Caller) -> Caller {
-        let ears = lock(&self.0);
-        if ears.progress_token.is_some() {
+        let target = lock(&self.0);
+        if target.progress_token.is_some() {
             let this = self.clone();
             caller = caller.on_progress(move |progress| {
-                if let Ears { outbox, progress_token: Some(token), .. } = &*lock(&this.0) {
+                if let NotifyTarget { outbox, progress_token: Some(token), .. } = &*lock(&this.0) {
                     let params = progress.params.clone().with(meta::PROGRESS_TOKEN, token);
                     outbox.offer(&Frame::notification(method::PROGRESS, params));
                 }
             });
         }
-        if let Some(level) = ears.log_level {
+        if let Some(level) = target.log_level {
             let this = self.clone();
             caller = caller.on_log(level, move |message| {
-                let ears = lock(&this.0);
-                if ears.log_level.is_some_and(|level| message.level >= level) {
-                    ears.outbox.offer(&replies::log(message));
+                let target = lock(&this.0);
+                if target.log_level.is_some_and(|level| message.level >= level) {
+                    target.outbox.offer(&replies::log(message));
                 }
             });
         }

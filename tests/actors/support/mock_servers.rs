@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use futures_util::future::LocalBoxFuture;
 use hermes_mcp::Json;
-use hermes_mcp::actors::Edges;
+use hermes_mcp::actors::SystemDeps;
 use hermes_mcp::api::failure::Failure;
 use hermes_mcp::catalog::cache::ListingCache;
 use hermes_mcp::catalog::listing::Listing;
@@ -40,14 +40,14 @@ pub struct Plan {
 }
 
 #[derive(Default)]
-pub struct Farm {
+pub struct MockServers {
     plans: RefCell<HashMap<String, Rc<RefCell<Plan>>>>,
     wires: RefCell<Vec<Rc<Wire>>>,
     pub cached: RefCell<HashMap<String, Listing>>,
     pub has_slow_cache: Cell<bool>,
 }
 
-impl Farm {
+impl MockServers {
     pub fn plan(&self, server: &str, change: impl FnOnce(&mut Plan)) {
         change(&mut self.plan_of(server).borrow_mut());
     }
@@ -71,8 +71,8 @@ impl Farm {
         self.wires(server).pop().expect("the server was never started")
     }
 
-    pub fn edges(self: &Rc<Self>, seed: u64) -> Edges {
-        Edges {
+    pub fn deps(self: &Rc<Self>, seed: u64) -> SystemDeps {
+        SystemDeps {
             connector: self.clone(),
             cache: self.clone(),
             locker: Rc::new(|_| Box::pin(async { None })),
@@ -82,7 +82,7 @@ impl Farm {
     }
 }
 
-impl Connector for Farm {
+impl Connector for MockServers {
     fn connect(&self, endpoint: &Endpoint, events: mpsc::Sender<TransportEvent>) -> Box<dyn Transport> {
         let plan = self.plan_of(&endpoint.server.name);
         trip(plan.borrow_mut(), "connect");
@@ -108,11 +108,11 @@ impl Connector for Farm {
             wire.close(failure.clone());
         }
         self.wires.borrow_mut().push(wire.clone());
-        Box::new(Plug(wire))
+        Box::new(MockTransport(wire))
     }
 }
 
-impl ListingCache for Farm {
+impl ListingCache for MockServers {
     fn load(&self, endpoints: &[Endpoint], _: &Json) -> LocalBoxFuture<'static, Vec<Option<Listing>>> {
         let found = endpoints.iter().map(|it| self.cached.borrow().get(&*it.server.name).cloned()).collect();
         let is_slow = self.has_slow_cache.get();
@@ -168,12 +168,12 @@ impl Wire {
         self.input.borrow()[skipped..self.read.get()].to_vec()
     }
 
-    pub fn heard(&self, method: &str) -> Vec<Rc<Value>> {
+    pub fn received(&self, method: &str) -> Vec<Rc<Value>> {
         self.frames().into_iter().filter(|frame| frame["method"] == method).collect()
     }
 
     pub fn calls(&self) -> Vec<Rc<Value>> {
-        self.heard("tools/call")
+        self.received("tools/call")
     }
 
     pub fn is_dropped(&self) -> bool {
@@ -190,7 +190,7 @@ impl Wire {
 
     fn write(&self, line: String) {
         for incoming in decode(line.into()) {
-            let _ = self.output.send(TransportEvent::Heard(incoming));
+            let _ = self.output.send(TransportEvent::Received(incoming));
         }
     }
 
@@ -308,9 +308,9 @@ fn after(delay: Duration, act: impl FnOnce() + 'static) {
 }
 
 /// The connection's end.
-struct Plug(Rc<Wire>);
+struct MockTransport(Rc<Wire>);
 
-impl Transport for Plug {
+impl Transport for MockTransport {
     fn send(&self, frame: Frame) -> Receipt {
         let mut text = String::new();
         frame.write(&mut text);
@@ -343,7 +343,7 @@ impl Transport for Plug {
     }
 }
 
-impl Drop for Plug {
+impl Drop for MockTransport {
     fn drop(&mut self) {
         let wire = &self.0;
         wire.is_dropped.set(true);

@@ -2,7 +2,7 @@
 
 use clap::Args;
 use hermes_mcp::Config;
-use hermes_mcp::config::Standing;
+use hermes_mcp::config::EntryState;
 use hermes_mcp::config::edit::Servers;
 use serde_json::json;
 
@@ -37,7 +37,7 @@ pub fn run(Arguments { names }: Arguments, enable: bool, options: &Options) -> R
     for entry in
         servers.preview(&[])?.entries().iter().filter(|it| names.iter().any(|name| *name == *it.name))
     {
-        if let Standing::Blocked(reason) = &entry.standing {
+        if let EntryState::Blocked(reason) = &entry.state {
             output::warn(&format!("{} cannot start: {reason}", entry.name));
         }
     }
@@ -66,5 +66,5 @@ fn switch(servers: &mut Servers, name: &str, enable: bool) -> Result<(), Exit> {
 }
 
 fn is_enabled(config: &Config, name: &str) -> Result<bool, Exit> {
-    Ok(config.only(name)?.entries().iter().all(|entry| entry.standing != Standing::Disabled))
+    Ok(config.only(name)?.entries().iter().all(|entry| entry.state != EntryState::Disabled))
 }

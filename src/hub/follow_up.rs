@@ -11,7 +11,7 @@ use crate::api::caller::Caller;
 use crate::api::error::{Error, ErrorKind};
 use crate::builtin_tools::utility::Utility;
 use crate::catalog::listing::MAX_PAGES;
-use crate::messages::registry::Member;
+use crate::messages::registry::ScopedServer;
 use crate::protocol::json::{Json, Object};
 
 /// Beside [`MAX_PAGES`], which counts them, this bounds the size of a listing's pages.
@@ -20,7 +20,7 @@ const MAX_LISTING_BYTES: usize = 64 << 20;
 /// Reading more than this would be felt by whatever shares the caller's thread.
 const INLINE_READING: usize = 64 << 10;
 
-pub struct Sequel {
+pub struct FollowUp {
     system: Arc<System>,
     caller: Caller,
     method: &'static str,
@@ -40,11 +40,11 @@ struct Pages {
 }
 
 enum Next {
-    Page(Box<Sequel>, Json),
+    Page(Box<FollowUp>, Json),
     Done(Json),
 }
 
-impl Sequel {
+impl FollowUp {
     /// Gathers every page of the list under `key` into one result, which has a `nextCursor` if it was cut.
     pub fn listing(system: &Arc<System>, method: &'static str, key: &'static str, caller: Caller) -> Self {
         let pages = Some(Pages { key, ..Pages::default() });
@@ -57,24 +57,24 @@ impl Sequel {
     }
 
     /// The request names no tool, so neither approval nor the breaker stops it.
-    pub fn begin(self, member: &Arc<Member>, params: Object) -> Exchange {
-        Exchange::begin(member, self.method.into(), params, None, self.caller.clone()).followed_by(self)
+    pub fn begin(self, scoped: &Arc<ScopedServer>, params: Object) -> Exchange {
+        Exchange::begin(scoped, self.method.into(), params, None, self.caller.clone()).followed_by(self)
     }
 
     pub fn follow(
         self,
-        member: Arc<Member>,
+        scoped: Arc<ScopedServer>,
         answer: Result<Json, Error>,
     ) -> BoxFuture<'static, Result<Outcome, Error>> {
         Box::pin(async move {
             let size = answer.as_ref().map_or(0, Json::len) + self.pages.as_ref().map_or(0, |it| it.bytes);
-            let (system, server) = (self.system.clone(), member.server.name.clone());
+            let (system, server) = (self.system.clone(), scoped.server.name.clone());
             let read = move || self.read(answer, &server);
             let next = if size <= INLINE_READING { Some(read()) } else { system.off_thread(read).await };
-            match next.ok_or_else(|| Error::stopped(&member.server.name))?? {
+            match next.ok_or_else(|| Error::stopped(&scoped.server.name))?? {
                 Next::Done(result) => Ok(Outcome::Complete(result)),
                 Next::Page(this, cursor) => {
-                    this.begin(&member, Object::new().with("cursor", cursor)).outcome().await
+                    this.begin(&scoped, Object::new().with("cursor", cursor)).outcome().await
                 }
             }
         })
@@ -125,7 +125,7 @@ impl Pages {
         self.items.extend(items);
         let cursor = page.get("nextCursor").filter(|cursor| cursor.is_string());
         self.may_be_past_end = cursor.is_some_and(|cursor| cursor.as_str() == r#""""#);
-        Ok(cursor.filter(|cursor| self.cursors.insert(Json::string(&cursor.to_prose()))).cloned())
+        Ok(cursor.filter(|cursor| self.cursors.insert(Json::string(&cursor.to_plain_text()))).cloned())
     }
 
     fn has_room(&self) -> bool {

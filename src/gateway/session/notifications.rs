@@ -9,7 +9,7 @@ use tokio::sync::broadcast::Receiver;
 use tokio::sync::broadcast::error::RecvError;
 
 use crate::gateway::change::Change;
-use crate::gateway::resources::watches::Watch;
+use crate::gateway::resources::subscriptions::Subscription;
 use crate::gateway::service::Service;
 use crate::gateway::{Reply, replies};
 use crate::protocol::era::Revision;
@@ -19,7 +19,7 @@ use crate::protocol::method;
 use crate::protocol::outbox::Outbox;
 
 /// How many resources one client, or one `subscriptions/listen`, may subscribe to.
-pub const MAX_WATCHES: usize = 1024;
+pub const MAX_SUBSCRIPTIONS: usize = 1024;
 
 const MAX_URI_BYTES: usize = 8 << 10;
 
@@ -33,7 +33,7 @@ pub struct Interests {
     pub prompts: bool,
     pub resources: bool,
     /// By the URI that the client knows.
-    pub watches: HashMap<String, Watch>,
+    pub subscriptions: HashMap<String, Subscription>,
 }
 
 impl Interests {
@@ -51,12 +51,13 @@ impl Interests {
             ),
         ];
         let lists = lists.into_iter().filter(|(_, is_due)| *is_due);
-        let updated = self.watches.iter().filter_map(|(public, Watch { location, .. })| match change {
-            Change::Updated { server, uri } if *server == location.server => {
-                Some(format!("{public}{}", location.remainder_of(uri)?))
-            }
-            _ => is_anything.then(|| public.clone()),
-        });
+        let updated =
+            self.subscriptions.iter().filter_map(|(public, Subscription { location, .. })| match change {
+                Change::Updated { server, uri } if *server == location.server => {
+                    Some(format!("{public}{}", location.remainder_of(uri)?))
+                }
+                _ => is_anything.then(|| public.clone()),
+            });
         let update = |uri: String| {
             Frame::notification(method::RESOURCE_UPDATED, params.clone().with("uri", Json::string(&uri)))
         };
@@ -94,13 +95,13 @@ pub async fn pass_on(
 }
 
 /// Subscribes at the first of the resource's possible servers that accepts.
-pub async fn watch(service: &Service, uri: &str, revision: Revision) -> Result<Watch, RpcError> {
+pub async fn watch(service: &Service, uri: &str, revision: Revision) -> Result<Subscription, RpcError> {
     if uri.len() > MAX_URI_BYTES {
         return Err(replies::invalid_params(format!("The URI is longer than {MAX_URI_BYTES} bytes")));
     }
     let mut refusal = None;
-    for location in service.inventory.locate(uri).await {
-        match service.watches.add(location).await {
+    for location in service.merged_lists.locate(uri).await {
+        match service.subscriptions.add(location).await {
             Ok(watch) => return Ok(watch),
             Err(error) => refusal = refusal.or(Some(replies::failure(&error, revision))),
         }
@@ -120,25 +121,26 @@ pub async fn listen(service: Arc<Service>, id: Id, filter: Object, outbox: Arc<O
         is_wanted
     });
     let tools = tools.then(|| service.hub.tools().generation());
-    let mut interests = Interests { tools, prompts, resources, watches: HashMap::new() };
+    let mut interests = Interests { tools, prompts, resources, subscriptions: HashMap::new() };
     if let Some(uris) = filter.get("resourceSubscriptions") {
-        let uris =
-            uris.deserialize::<Vec<String>>().ok().filter(|uris| uris.len() <= MAX_WATCHES).ok_or_else(
-                || {
-                    replies::invalid_params(format!(
-                        "`resourceSubscriptions` must be a list of up to {MAX_WATCHES} URIs"
-                    ))
-                },
-            )?;
+        let uris = uris
+            .deserialize::<Vec<String>>()
+            .ok()
+            .filter(|uris| uris.len() <= MAX_SUBSCRIPTIONS)
+            .ok_or_else(|| {
+                replies::invalid_params(format!(
+                    "`resourceSubscriptions` must be a list of up to {MAX_SUBSCRIPTIONS} URIs"
+                ))
+            })?;
         let subscribe =
             |uri: String| async { watch(&service, &uri, Revision::STATELESS).await.ok().map(|it| (uri, it)) };
-        let watches: Vec<_> =
+        let subscriptions: Vec<_> =
             futures_util::stream::iter(uris).map(subscribe).buffered(SUBSCRIBING).collect().await;
         granted.set(
             "resourceSubscriptions",
-            Json::array(watches.iter().flatten().map(|(uri, _)| Json::string(uri))),
+            Json::array(subscriptions.iter().flatten().map(|(uri, _)| Json::string(uri))),
         );
-        interests.watches.extend(watches.into_iter().flatten());
+        interests.subscriptions.extend(subscriptions.into_iter().flatten());
     }
     let tag = replies::for_subscription(&id);
     outbox.push(&Frame::notification(method::LISTENING, tag.clone().with("notifications", granted)));

@@ -179,7 +179,9 @@ GUARDS = {
     ],
     "opencode": [
         Guard("tools", own("opencode", tools={"notes_write-note": False}), WRITE),
-        Guard("permission-deny", own("opencode", permission={"notes_write*": "deny"}), WRITE),
+        Guard(
+            "permission-deny", own("opencode", permission={"notes_write*": "deny"}), WRITE, unconnected=NOTES
+        ),
         Guard(
             "permission-ask", own("opencode", permission={"notes_write*": "ask"}), WRITE, unconnected=NOTES
         ),

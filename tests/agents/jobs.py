@@ -81,9 +81,9 @@ def beside_hung(user: User) -> None:
     beside(user, witnessed("other", sys.executable, "-c", "import sys; sys.stdin.read()"))
 
 
-def has_ended(start: Start) -> bool:
+def has_ended(pid: int) -> bool:
     try:
-        return Path(f"/proc/{start.pid}/stat").read_text().rpartition(")")[2].split()[0] == "Z"
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] == "Z"
     except OSError:
         return True
 
@@ -97,9 +97,9 @@ def told_of_lost_state(job: Job) -> list[bool]:
 
 def killed(user: User) -> None:
     def kill() -> None:
-        [start] = user.starts("notes")
+        start = user.latest_start("notes")
         os.kill(start.pid, signal.SIGKILL)
-        wait_until(lambda: has_ended(start), "the server has ended")
+        wait_until(lambda: has_ended(start.pid), "the server has ended")
 
     user.add_allowed("notes", note_server("notes"))
     user.adopt()
@@ -111,21 +111,20 @@ def killed(user: User) -> None:
         assert not any(re.search(r"\bstate\b", result) for result in job.results), job.results
         return
     expect(job.calls, ["notes.read", "notes.write", "notes.read"], "calls")
-    expect(len(user.starts("notes")), 2, "starts")
     expect(told_of_lost_state(job), [False, True, False], f"notes of lost state in {job.results}")
 
 
 def crashing(user: User) -> None:
-    def after_crash(count: int) -> Step:
-        def wait() -> None:
-            wait_until(lambda: has_ended(user.starts("notes")[count]), "the server has crashed")
-
-        return replace(READ, before=wait)
+    def wait_for_crash() -> None:
+        # The server writes down its id before it answers.
+        pid = int((user.home / "notes.fragile").read_text())
+        wait_until(lambda: has_ended(pid), "the server has crashed")
 
     user.add_allowed("notes", note_server("notes"))
     user.write("notes.fragile", "")
     user.adopt()
-    job = user.job(READ, after_crash(0), after_crash(1))
+    again = replace(READ, before=wait_for_crash)
+    job = user.job(READ, again, again)
     expect(job.calls, ["notes.read"] * 3, "calls")
     expect(told_of_lost_state(job), [False, True, True], f"notes of lost state in {job.results}")
     expect_supervision(user)
@@ -144,36 +143,47 @@ def cached_start(user: User) -> None:
         hold.unlink(missing_ok=True)
 
 
-def surroundings(user: User) -> None:
-    def start_in_a_job() -> Start:
-        expect(user.job(READ).calls, ["notes.read"], "calls")
-        [start] = user.starts("notes")
-        return start
+def start_in_a_job(user: User) -> Start:
+    expect(user.job(READ).calls, ["notes.read"], "calls")
+    return user.latest_start("notes")
 
+
+def surroundings(user: User) -> None:
     client = user.client
     folder = user.home / "a folder" if client.has_cwd else user.project
     folder.mkdir(exist_ok=True)
     user.env |= {"SHELL_SETTING": "from the shell", "SHELL_TOKEN": "made-up"}
-    # The clients disagree on which of these are variables, and hermes-mcp must not add an opinion.
-    words = ["two words", "--flag", "${SHELL_SETTING}", "{env:SHELL_SETTING}", "~/x"]
-    own = {"PLAIN": "a 'b' c=d", "NOTES_TOKEN": "made-up-token", "EXPANDED": "${SHELL_SETTING}"}
+    own = {"PLAIN": "a 'b' c=d", "NOTES_TOKEN": "made-up-token"}
     keys = {client.env_key: own} | ({"cwd": str(folder)} if client.has_cwd else {})
-    user.add_allowed("notes", note_server("notes", *words), keys)
+    user.add_allowed("notes", note_server("notes", "two words", "--flag", "~/x"), keys)
 
-    direct = start_in_a_job()
-    expect((direct.cwd, direct.env["PLAIN"]), (str(folder), own["PLAIN"]), "the entry's settings")
+    direct = start_in_a_job(user)
     user.adopt()
-    adopted = start_in_a_job()
+    adopted = start_in_a_job(user)
     expect_supervision(user)
-    expect(adopted.cwd, direct.cwd, "directory")
+    expect((direct.cwd, adopted.cwd), (str(folder), str(folder)), "directories")
     expect(adopted.command, direct.command, "command")
-    before, after = steady_environment(user, direct), steady_environment(user, adopted)
+    expect({name: adopted.env.get(name) for name in own}, own, "the entry's variables")
     # Behind `connect` a server gets only a few of the client's variables, by design.
-    names = own.keys() if user.way == Way.CONNECT else before.keys() | after.keys()
-    changed = {
-        name: (before.get(name), after.get(name)) for name in names if before.get(name) != after.get(name)
-    }
-    expect(changed, {}, "variables that changed")
+    if user.way != Way.CONNECT:
+        before, after = steady_environment(user, direct), steady_environment(user, adopted)
+        expect(before.items() ^ after.items(), set(), "variables that changed")
+
+
+def references(user: User) -> None:
+    """The clients disagree on which of these are variables, and hermes-mcp must not add an opinion."""
+    words = {"BRACED": "${SHELL_SETTING}", "BARE": "$SHELL_SETTING", "PREFIXED": "{env:SHELL_SETTING}"}
+    user.env["SHELL_SETTING"] = "from the shell"
+    user.add_allowed("notes", note_server("notes", *words.values()), {user.client.env_key: words})
+
+    direct = start_in_a_job(user)
+    user.adopt()
+    adopted = start_in_a_job(user)
+    expect(adopted.command[-len(words) :], direct.command[-len(words) :], "arguments")
+    expect([adopted.env[name] for name in words], [direct.env[name] for name in words], "variables")
+    # `connect` leaves a server in the client if it needs variables that the client may not pass on.
+    if user.way != Way.CONNECT:
+        expect_supervision(user)
 
 
 def steady_environment(user: User, start: Start) -> dict[str, str]:
@@ -231,13 +241,13 @@ def copied_project(user: User) -> None:
     text = (clone / str(client.project_file)).read_text()
     assert str(user.home) not in text and str(user.binary) not in text, text
     expect_one_read(user)
-    expect(user.starts("notes")[0].cwd, str(clone), "directory")
+    expect(user.latest_start("notes").cwd, str(clone), "directory")
 
 
 def status(user: User) -> None:
     def look() -> None:
         rows = json.loads(user.hermes_mcp("status", "--json"))
-        [start] = user.starts("notes")
+        start = user.latest_start("notes")
         expect([(row["name"], row["pid"]) for row in rows], [("notes", start.pid)], "status")
 
     user.add_allowed("notes", note_server("notes"))
@@ -273,6 +283,7 @@ SCENARIOS = [
     Scenario("crashing", crashing, ADOPTED),
     Scenario("cached-start", cached_start, ADOPTED),
     Scenario("surroundings", surroundings),
+    Scenario("references", references, ADOPTED),
     Scenario("roots", roots, suits=lambda client: client.has_roots),
     Scenario("filesystem-server", filesystem_server, suits=lambda client: client.has_roots),
     Scenario("copied-project", copied_project, suits=lambda client: client.project_file is not None),

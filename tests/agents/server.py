@@ -2,11 +2,13 @@
 
 Usage: server.py NAME [--roots] [WORD...]
 
-It does not answer while `~/NAME.hold` exists, and exits after each call if `~/NAME.fragile` does.
+It does not answer while `~/NAME.hold` exists.
+If `~/NAME.fragile` exists, it writes its process id there at the first call, answers, and exits.
 With `--roots` it asks for the client's roots, and names in each answer those that it has by then.
 """
 
 import json
+import os
 import sys
 import time
 from pathlib import Path
@@ -14,6 +16,7 @@ from typing import Any
 
 NAME = sys.argv[1]
 HOME = Path.home()
+FRAGILE = HOME / f"{NAME}.fragile"
 SCHEMA = {"type": "object", "properties": {"text": {"type": "string"}}, "required": ["text"]}
 TOOLS = [
     {
@@ -56,6 +59,7 @@ def send(**message: object) -> None:
 
 def main() -> None:
     roots: list[str] = []
+    fragile = FRAGILE.exists()
     while (HOME / f"{NAME}.hold").exists():
         time.sleep(0.02)
     for count, line in enumerate(sys.stdin):
@@ -67,8 +71,10 @@ def main() -> None:
             if "--roots" in sys.argv:
                 send(id=count, method="roots/list")
         elif method == "tools/call":
+            if fragile:
+                FRAGILE.write_text(str(os.getpid()))
             send(id=message["id"], result=call(message["params"], roots))
-            if (HOME / f"{NAME}.fragile").exists():
+            if fragile:
                 sys.exit(1)
         elif method in RESULTS:
             send(id=message["id"], result=RESULTS[method])

@@ -8,6 +8,8 @@ import sys
 import tempfile
 import time
 import traceback
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from pathlib import Path
 
 import guards
@@ -17,6 +19,19 @@ from scenario import Scenario
 from user import User, Way
 
 SCENARIOS = [*jobs.SCENARIOS, *guards.SCENARIOS]
+# Checks share nothing, and a client spends about half of its time waiting.
+AT_ONCE = 2
+
+
+@dataclass(frozen=True)
+class Check:
+    client: Client
+    way: Way
+    scenario: Scenario
+
+    @property
+    def name(self) -> str:
+        return f"{self.client.id}/{self.way}/{self.scenario.name}"
 
 
 def parse_options() -> argparse.Namespace:
@@ -35,19 +50,24 @@ def raise_loopback() -> None:
     subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
 
 
-def passes(name: str, scenario: Scenario, client: Client, way: Way, binary: Path) -> bool:
+def report(text: str) -> None:
+    # In one piece, so that two threads' lines do not mix.
+    print(f"{text}\n", end="", flush=True)
+
+
+def passes(check: Check, binary: Path) -> bool:
     # A short path, since sockets are made below it.
     home = Path(tempfile.mkdtemp(prefix="agent-", dir="/tmp")).resolve()
-    user = User(home, client, way, binary)
+    user = User(home, check.client, check.way, binary)
     began = time.monotonic()
     try:
-        scenario.play(user)
+        check.scenario.play(user)
     except Exception:  # noqa: BLE001 (the other checks are still to run)
-        print(f"FAILED  {name}\n{traceback.format_exc()}Its files are kept: see {user.log}\n", flush=True)
+        report(f"FAILED  {check.name}\n{traceback.format_exc()}Its files are kept: see {user.log}\n")
         return False
     finally:
         user.model.stop()
-    print(f"ok      {name} ({time.monotonic() - began:.1f} s)", flush=True)
+    report(f"ok      {check.name} ({time.monotonic() - began:.1f} s)")
     shutil.rmtree(home, ignore_errors=True)
     return True
 
@@ -61,15 +81,12 @@ def main() -> None:
 
     raise_loopback()
     binary = options.binary.resolve(strict=True)
-    verdicts = {}
-    for client in clients:
-        for scenario in SCENARIOS:
-            for way in scenario.ways:
-                name = f"{client.id}/{way}/{scenario.name}"
-                if scenario.suits(client) and re.search(options.k, name):
-                    verdicts[name] = passes(name, scenario, client, way, binary)
+    checks = [Check(client, way, it) for client in clients for it in SCENARIOS for way in it.ways]
+    checks = [it for it in checks if it.scenario.suits(it.client) and re.search(options.k, it.name)]
+    with ThreadPoolExecutor(AT_ONCE) as pool:
+        verdicts = list(pool.map(lambda check: passes(check, binary), checks))
 
-    failed = [name for name, passed in verdicts.items() if not passed]
+    failed = [check.name for check, passed in zip(checks, verdicts, strict=True) if not passed]
     print(f"{len(verdicts) - len(failed)} of {len(verdicts)} checks passed", *failed, sep="\n  failed: ")
     sys.exit(1 if failed or not verdicts else 0)
 

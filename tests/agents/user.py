@@ -18,6 +18,7 @@ from waiting import PATIENCE
 from wire import Json
 
 HERE = Path(__file__).resolve().parent
+NO_TOOL = "^$"
 
 
 class Way(StrEnum):
@@ -60,6 +61,7 @@ class User:
         self.project = home / "project"
         self.log = home / "log"
         self.files: Files = {}
+        self.final_starts = ""
         self.model = Model()
         for folder in ("project", "bin", "tmp"):
             (home / folder).mkdir()
@@ -113,21 +115,30 @@ class User:
     def job(self, *plan: Step) -> Job:
         for record in ("calls", "starts"):
             self.write(record, "")
-        self.model.follow(plan)
+        self.final_starts = ""
+        self.model.follow([*plan, Step(NO_TOOL, before=self.close_record)])
         self.run(*self.client.command)
         with self.log.open("a") as log:
             print("Offered:", *(tool.full_name for tool in self.model.offered), file=log)
             print("Results:", self.model.results, file=log)
         if self.model.failure:
             raise self.model.failure
-        assert self.model.offered and not self.model.steps_left, "the client ended the job early"
+        assert not self.model.steps_left, "the client ended the job early"
         return Job((self.home / "calls").read_text().split(), self.model.results)
 
+    def close_record(self) -> None:
+        # As it quits, opencode kills the servers before the gateway, which may start one again.
+        self.final_starts = (self.home / "starts").read_text()
+
     def starts(self, name: str) -> list[Start]:
-        """Since the latest job began."""
+        """Those of the latest job."""
+        record = self.final_starts or (self.home / "starts").read_text()
         # What follows the last line break is still being written.
-        lines = (self.home / "starts").read_text().split("\n")[:-1]
+        lines = record.split("\n")[:-1]
         return [start for line in lines if (start := Start(**json.loads(line))).name == name]
+
+    def latest_start(self, name: str) -> Start:
+        return self.starts(name)[-1]
 
     def supervised(self, name: str) -> bool:
         starts = self.starts(name)

@@ -68,7 +68,7 @@ fn the_gateway_and_the_commands_reach_the_actors_through_the_hub() {
 fn the_wire_layer_stands_alone() {
     for (path, module, code) in sources().iter().filter(|(_, module, _)| module == "protocol") {
         assert!(
-            imports(module, code).iter().all(|used| ["protocol", "sync"].contains(used)),
+            imports(module, code).iter().all(|used| ["protocol", "util"].contains(used)),
             "{}",
             path.display()
         );

@@ -27,65 +27,79 @@
 //! The library never prints or exits: it logs through [`tracing`]. Only what this page lists is public API.
 
 #![deny(clippy::print_stdout, clippy::print_stderr, clippy::exit)]
+#![warn(unreachable_pub)]
+#![cfg_attr(
+    not(feature = "cli"),
+    allow(dead_code, unreachable_pub, reason = "some helpers serve only the gateway")
+)]
 
+// Hidden as well as private, so that what `internal` exports needs no docs.
 #[doc(hidden)]
-pub mod actors;
+mod actors;
 #[doc(hidden)]
-pub mod api;
+mod api;
 #[doc(hidden)]
-pub mod auth;
+mod auth;
 #[doc(hidden)]
-pub mod builtin_tools;
+mod builtin_tools;
 #[doc(hidden)]
-pub mod catalog;
+mod catalog;
 #[doc(hidden)]
-pub mod config;
+mod config;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
-pub mod gateway;
+mod gateway;
 #[doc(hidden)]
-pub mod hub;
+mod hub;
 #[doc(hidden)]
-pub mod lifecycle;
+pub mod internal;
 #[doc(hidden)]
-pub mod messages;
+mod lifecycle;
 #[doc(hidden)]
-pub mod protocol;
+mod messages;
 #[doc(hidden)]
-pub mod render;
+mod observe;
 #[doc(hidden)]
-pub mod sys;
+mod policy;
 #[doc(hidden)]
-pub mod transport;
+mod protocol;
 #[doc(hidden)]
-pub mod util;
+mod render;
+#[doc(hidden)]
+mod sys;
+#[doc(hidden)]
+mod transport;
+#[doc(hidden)]
+mod util;
 mod web;
 
 #[cfg(feature = "oauth")]
 #[doc(inline)]
 pub use self::auth::LoginPrompt;
 #[doc(inline)]
-pub use self::catalog::conversation::{ConversationTools, Refresh};
-pub use self::catalog::pins::HeldTool;
-pub use self::catalog::tools::{Tool, Tools};
-pub use self::config::{Config, ConfigError, Loader, Provider, Warning};
-pub use self::hub::{BlockingHub, Hub, HubBuilder, InputRequired, Outcome, ProbeReport, actor};
-pub use self::lifecycle::breaker::BreakerState;
-pub use self::protocol::frame::RpcError;
-pub use self::protocol::json::Json;
-pub use crate::api::caller::{Caller, Cancellation};
-pub use crate::api::error::{Error, ErrorKind};
-pub use crate::api::event::{Event, Events, LogLevel, LogMessage, Progress};
-pub use crate::api::hooks::HookError;
-pub use crate::api::hooks::form::Field;
-pub use crate::api::hooks::prompter::{Decision, ElicitationCounters, Prompt, Prompter};
-pub use crate::api::hooks::sample::Sample;
-pub use crate::api::hooks::sampler::{SampleRequest, Sampler, SamplingCounters};
-pub use crate::api::output::ToolOutput;
-pub use crate::api::prompt::{PromptArgument, PromptMessage, PromptOutput, PromptTemplate};
-pub use crate::api::question::{Answer, Question};
-pub use crate::api::resource::{Resource, ResourceContents, ResourceTemplate};
-pub use crate::api::status::{Changes, ServerState, ServerStatus};
+pub use self::{
+    api::caller::{Caller, Cancellation},
+    api::error::{Error, ErrorKind},
+    api::event::{Event, Events, LogLevel, LogMessage, Progress},
+    api::hooks::HookError,
+    api::hooks::form::Field,
+    api::hooks::prompter::{Decision, ElicitationCounters, Prompt, Prompter},
+    api::hooks::sample::Sample,
+    api::hooks::sampler::{SampleRequest, Sampler, SamplingCounters},
+    api::output::ToolOutput,
+    api::prompt::{PromptArgument, PromptMessage, PromptOutput, PromptTemplate},
+    api::question::{Answer, Question},
+    api::resource::{Resource, ResourceContents, ResourceTemplate},
+    api::status::{Changes, ServerState, ServerStatus},
+    catalog::conversation::{ConversationTools, Refresh},
+    catalog::pins::HeldTool,
+    catalog::tools::{Tool, Tools},
+    config::{Config, ConfigError, Loader, Provider, Warning},
+    hub::{BlockingHub, Hub, HubBuilder, InputRequired, Outcome, ProbeReport, actor},
+    lifecycle::breaker::BreakerState,
+    protocol::frame::RpcError,
+    protocol::json::Json,
+};
 
 /// Compiles the Rust snippets of the manual.
 #[cfg(doctest)]

@@ -3,11 +3,8 @@
 #![no_main]
 
 use bytes::BytesMut;
-use hermes_mcp::protocol::codec::{Line, Lines};
-use hermes_mcp::protocol::decode::{Incoming, decode};
-use hermes_mcp::protocol::era::Revision;
-use hermes_mcp::protocol::frame::Frame;
-use hermes_mcp::render::mend::tool_result;
+use hermes_mcp::internal::protocol::{Line, Lines, Incoming, decode, Revision, Frame};
+use hermes_mcp::internal::render::repair_result::tool_result;
 use serde_json::Value;
 use serde_json::value::RawValue;
 use tokio_util::codec::Decoder;

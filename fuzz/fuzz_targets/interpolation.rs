@@ -5,7 +5,7 @@
 use std::sync::LazyLock;
 
 use hermes_mcp::Config;
-use hermes_mcp::config::Launch;
+use hermes_mcp::internal::config::Launch;
 use serde_json::json;
 
 const UNNAMED: &str = "A_NAME_THAT_THE_INPUT_DOES_NOT_HAVE";

@@ -3,11 +3,8 @@
 #![no_main]
 
 use hermes_mcp::Json;
-use hermes_mcp::render::arguments::for_approval;
+use hermes_mcp::internal::render::{for_approval, strip_description, Redactor, one_line, shorten};
 
-use hermes_mcp::render::invisible::strip_description;
-use hermes_mcp::render::redact::Redactor;
-use hermes_mcp::render::text::{one_line, shorten};
 
 libfuzzer_sys::fuzz_target!(|input: &str| {
     let (secret, text) = input.split_once('|').unwrap_or((input, ""));

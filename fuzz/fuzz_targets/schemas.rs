@@ -5,8 +5,7 @@
 #[path = "../../tests/schemas/rules.rs"]
 mod rules;
 
-use hermes_mcp::catalog::definition::ToolDefinition;
-use hermes_mcp::catalog::schema::derive;
+use hermes_mcp::internal::catalog::{ToolDefinition, derive};
 use hermes_mcp::{Json, Provider};
 use serde_json::Value;
 

@@ -18,7 +18,7 @@ use tokio::time::{Instant, sleep_until};
 use crate::messages::discovery_lock::{Acquire, LockTicket, Release};
 
 /// Locks a file. The lock is held for as long as the value lives; `None` if it cannot be had at all.
-pub type Locker = Rc<dyn Fn(&Path) -> LocalBoxFuture<'static, Option<Rc<dyn Any>>>>;
+pub(crate) type Locker = Rc<dyn Fn(&Path) -> LocalBoxFuture<'static, Option<Rc<dyn Any>>>>;
 
 /// One for each home. Passes in the same process share the lock.
 pub struct DiscoveryLock {
@@ -131,7 +131,7 @@ impl Handler<Release> for DiscoveryLock {
 }
 
 /// The real [`Locker`]. It waits on a thread of its own, which a runtime that is shutting down does not join.
-pub fn lock_file(path: &Path) -> LocalBoxFuture<'static, Option<Rc<dyn Any>>> {
+pub(crate) fn lock_file(path: &Path) -> LocalBoxFuture<'static, Option<Rc<dyn Any>>> {
     let (path, (reply, locked)) = (path.to_owned(), oneshot::channel());
     let lock = move || -> io::Result<File> {
         std::fs::create_dir_all(path.parent().unwrap_or(&path))?;

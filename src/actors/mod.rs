@@ -1,11 +1,11 @@
 //! The actors. They hold each other as `Recipient`s, and get their transports from a factory.
 
-pub mod connection;
-pub mod discovery_lock;
-pub mod keepalive;
-pub mod registry;
-pub mod restart;
-pub mod supervisor;
+pub(crate) mod connection;
+pub(crate) mod discovery_lock;
+pub(crate) mod keepalive;
+pub(crate) mod registry;
+pub(crate) mod restart;
+pub(crate) mod supervisor;
 
 use std::rc::Rc;
 use std::sync::Arc;
@@ -23,11 +23,12 @@ use crate::messages::connection::{CallHandle, ControlHandle};
 use crate::messages::discovery_lock::LockHandle;
 use crate::messages::keepalive::KeepaliveHandle;
 use crate::messages::registry::{Registrar, ViewHandle};
+use crate::observe::Observers;
 use crate::protocol::json::Json;
 use crate::transport::Connector;
 
 /// The client capabilities that servers are told of. Handshakes wait until they are known.
-pub type Advertised = Arc<SetOnce<Json>>;
+pub(crate) type Advertised = Arc<SetOnce<Json>>;
 
 /// Where the actors touch the world.
 pub struct SystemDeps {
@@ -40,7 +41,10 @@ pub struct SystemDeps {
 }
 
 /// Starts the registry on this thread, and returns a supervisor that is wired to the real actors.
-pub fn assemble(SystemDeps { connector, cache, locker, advertised, seed }: SystemDeps) -> Supervisor {
+pub(crate) fn assemble(
+    SystemDeps { connector, cache, locker, advertised, seed }: SystemDeps,
+    observers: Observers,
+) -> Supervisor {
     let registry = supervise(Registry::default());
     let deps = ConnectionDeps {
         connector,
@@ -48,6 +52,7 @@ pub fn assemble(SystemDeps { connector, cache, locker, advertised, seed }: Syste
         advertised: advertised.clone(),
         registrar: Registrar::of(&registry),
         keepalive: Rc::new(|watch| KeepaliveHandle::of(&supervise(Keepalive::new(watch)))),
+        observers,
         seed,
     };
     Supervisor::new(SupervisorDeps {

@@ -1,4 +1,4 @@
-//! Who makes a request, and how they want to hear about it.
+//! Who makes a request, and how they want to follow it.
 
 use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -52,12 +52,12 @@ impl Caller {
         Self { capabilities: Some(capabilities.into()), ..self }
     }
 
-    /// Hears the request's progress.
+    /// Receives the request's progress.
     pub fn on_progress(self, listener: impl Fn(&Progress) + Send + Sync + 'static) -> Self {
         Self { on_progress: Some(Arc::new(listener)), ..self }
     }
 
-    /// Hears what the server logs, at `level` or above, while it works on the request.
+    /// Receives what the server logs, at `level` or above, while it works on the request.
     pub fn on_log(self, level: LogLevel, listener: impl Fn(&LogMessage) + Send + Sync + 'static) -> Self {
         Self { log_level: Some(level), on_log: Some(Arc::new(listener)), ..self }
     }
@@ -90,7 +90,7 @@ impl Caller {
 }
 
 /// Tells one party's requests from all others', on connections that they share.
-pub fn new_conversation() -> u64 {
+pub(crate) fn new_conversation() -> u64 {
     static NEXT: AtomicU64 = AtomicU64::new(1);
     NEXT.fetch_add(1, Ordering::Relaxed)
 }

@@ -7,6 +7,7 @@ use tokio::sync::broadcast;
 
 use super::roots::Roots;
 use super::status::ServerState;
+use crate::lifecycle::breaker::BreakerState;
 use crate::protocol::json::{Json, Object};
 use crate::render::redact::Redactor;
 use crate::render::text::shorten;
@@ -29,6 +30,14 @@ pub enum Event {
         state: ServerState,
         /// Why, if a failure caused the change.
         error: Option<String>,
+    },
+    /// A server's circuit breaker entered another state.
+    #[non_exhaustive]
+    Breaker {
+        /// The server's name.
+        server: Arc<str>,
+        /// The breaker's new state.
+        state: BreakerState,
     },
     /// The tools on offer changed. The lists hold public names.
     #[non_exhaustive]

@@ -1,14 +1,14 @@
-//! What a host supplies and what it hears.
+//! What a host supplies and what it is told.
 
-pub mod caller;
-pub mod error;
-pub mod event;
-pub mod failure;
-pub mod hooks;
-pub mod output;
-pub mod prompt;
-pub mod question;
-pub mod resource;
-pub mod roots;
-pub mod status;
-pub mod usage;
+pub(crate) mod caller;
+pub(crate) mod error;
+pub(crate) mod event;
+pub(crate) mod failure;
+pub(crate) mod hooks;
+pub(crate) mod output;
+pub(crate) mod prompt;
+pub(crate) mod question;
+pub(crate) mod resource;
+pub(crate) mod roots;
+pub(crate) mod status;
+pub(crate) mod usage;

@@ -35,7 +35,7 @@ pub enum ServerState {
 }
 
 impl State {
-    pub fn public(self) -> ServerState {
+    pub(crate) fn public(self) -> ServerState {
         match self {
             Self::Dormant => ServerState::Dormant,
             Self::Connecting => ServerState::Connecting,

@@ -8,18 +8,18 @@ use crate::util::sync::lock;
 
 /// One process of a server, or one session with a remote one.
 #[derive(Clone, Default)]
-pub struct Instance(Arc<AtomicBool>);
+pub(crate) struct Instance(Arc<AtomicBool>);
 
 impl Instance {
     /// It has ended by a failure, and not because anybody wanted it to.
-    pub fn mark_lost(&self) {
+    pub(crate) fn mark_lost(&self) {
         self.0.store(true, Ordering::Relaxed);
     }
 }
 
 /// One client's record, by server name.
 #[derive(Default)]
-pub struct Usage(Mutex<HashMap<Arc<str>, Record>>);
+pub(crate) struct Usage(Mutex<HashMap<Arc<str>, Record>>);
 
 struct Record {
     instance: Instance,
@@ -28,14 +28,14 @@ struct Record {
 
 /// What has not been taken from a record yet.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct UsageChanges {
+pub(crate) struct UsageChanges {
     pub is_first_use: bool,
     /// An instance that the client had used was lost, and the client has since reached another.
     pub has_lost_state: bool,
 }
 
 impl Usage {
-    pub fn record(&self, server: &Arc<str>, instance: &Instance) {
+    pub(crate) fn record(&self, server: &Arc<str>, instance: &Instance) {
         let mut records = lock(&self.0);
         match records.get_mut(server) {
             Some(record) if Arc::ptr_eq(&record.instance.0, &instance.0) => {}
@@ -51,14 +51,14 @@ impl Usage {
     }
 
     /// The client had used an instance that was lost with another process of ours.
-    pub fn record_lost(&self, server: Arc<str>) {
+    pub(crate) fn record_lost(&self, server: Arc<str>) {
         let instance = Instance::default();
         instance.mark_lost();
         lock(&self.0).entry(server).or_insert(Record { instance, changes: UsageChanges::default() });
     }
 
     /// A loss stays in the record unless it `can_report` the client of it now.
-    pub fn take_changes(&self, server: &str, can_report: bool) -> UsageChanges {
+    pub(crate) fn take_changes(&self, server: &str, can_report: bool) -> UsageChanges {
         let mut records = lock(&self.0);
         let Some(Record { changes, .. }) = records.get_mut(server) else { return UsageChanges::default() };
         UsageChanges {

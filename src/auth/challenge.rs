@@ -8,7 +8,7 @@ use reqwest::header::WWW_AUTHENTICATE;
 
 /// A response with status 401 or 403.
 #[derive(Clone)]
-pub struct Challenge {
+pub(crate) struct Challenge {
     pub status: u16,
     pub www_authenticate: Vec<String>,
     /// The access token that the request carried.
@@ -17,26 +17,26 @@ pub struct Challenge {
 
 /// The parameters of a `Bearer` challenge.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Bearer {
+pub(crate) struct Bearer {
     pub error: Option<String>,
     pub scope: Option<String>,
     pub resource_metadata: Option<String>,
 }
 
 impl Challenge {
-    pub fn of(response: &Response, rejected: Option<String>) -> Self {
+    pub(crate) fn of(response: &Response, rejected: Option<String>) -> Self {
         let headers = response.headers().get_all(WWW_AUTHENTICATE).iter();
         let www_authenticate =
             headers.map(|value| String::from_utf8_lossy(value.as_bytes()).into()).collect();
         Self { status: response.status().as_u16(), www_authenticate, rejected }
     }
 
-    pub fn bearer(&self) -> Option<Bearer> {
+    pub(crate) fn bearer(&self) -> Option<Bearer> {
         self.www_authenticate.iter().find_map(|header| Bearer::parse(header))
     }
 
     /// Whether a token with more scope would do.
-    pub fn wants_more_scope(&self) -> bool {
+    pub(crate) fn wants_more_scope(&self) -> bool {
         self.bearer().is_some_and(|bearer| bearer.error.as_deref() == Some("insufficient_scope"))
     }
 }

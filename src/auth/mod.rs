@@ -8,9 +8,11 @@ mod plain;
 
 use url::Url;
 
-pub use self::challenge::Challenge;
+pub(crate) use self::challenge::Challenge;
 #[cfg(feature = "oauth")]
-pub use self::oauth::{Authorizer, LoginPrompt, Store, login, logout, tokens_changed};
+pub(crate) use self::oauth::{Authorizer, login};
+#[cfg(feature = "oauth")]
+pub use self::oauth::{LoginPrompt, Store, logout, tokens_changed};
 #[cfg(not(feature = "oauth"))]
 pub use self::plain::{Authorizer, tokens_changed};
 use crate::api::failure::Failure;
@@ -23,7 +25,7 @@ fn has_own_header(launch: &RemoteLaunch) -> bool {
         || Url::parse(&launch.url).is_ok_and(|url| basic_credentials(&url).is_some())
 }
 
-/// A refusal that no login would mend.
+/// A refusal that no login would fix.
 fn refused(launch: &RemoteLaunch, challenge: &Challenge) -> Failure {
     let needs_login = |why| Failure::new(Fault::Auth, why);
     match challenge.status {

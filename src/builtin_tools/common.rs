@@ -49,7 +49,7 @@ pub(super) fn report(value: impl Into<Json>, attachments: impl IntoIterator<Item
 }
 
 /// A tool result that tells the model of its mistake.
-pub fn refusal(message: &str) -> Json {
+pub(crate) fn refusal(message: &str) -> Json {
     Object::new().with("content", Json::array([text_block(message)])).with("isError", json!(true)).into()
 }
 

@@ -20,7 +20,7 @@ const MAX_PROSE_WORDS: usize = 2000;
 
 /// The tools that match any word of `query`, best first and otherwise in their own order. A query without
 /// words matches all.
-pub fn rank<'a>(tools: Vec<&'a Tool>, query: &str) -> Vec<&'a Tool> {
+pub(crate) fn rank<'a>(tools: Vec<&'a Tool>, query: &str) -> Vec<&'a Tool> {
     let terms: BTreeSet<_> = words(query).take(MAX_QUERY_WORDS).collect();
     if terms.is_empty() {
         return tools;

@@ -20,7 +20,7 @@ const LONGEST_SUMMARY: usize = 200;
 /// Their names have no `__`, so no server's prefixed name can be the same. One provider keeps
 /// `tool_search` for itself.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum SearchTool {
+pub(crate) enum SearchTool {
     Find,
     Describe,
     Call,
@@ -29,13 +29,14 @@ pub enum SearchTool {
 }
 
 /// What a call to one of them asks for.
-pub enum SearchRequest {
+pub(crate) enum SearchRequest {
     Find(Query),
     Describe(String),
     Call { tool: String, arguments: Object, is_read_only: bool },
 }
 
-pub struct Query {
+#[derive(Clone)]
+pub(crate) struct Query {
     words: ByteString,
     server: Option<ByteString>,
     offset: usize,
@@ -45,12 +46,12 @@ pub struct Query {
 impl SearchTool {
     const ALL: [Self; 4] = [Self::Find, Self::Describe, Self::Call, Self::CallReadOnly];
 
-    pub fn named(name: &str, naming: Naming) -> Option<Self> {
+    pub(crate) fn named(name: &str, naming: Naming) -> Option<Self> {
         Self::ALL.into_iter().find(|tool| tool.name(naming) == name && tool.is_offered(naming))
     }
 
     /// The library's host sees each call itself.
-    pub fn is_offered(self, naming: Naming) -> bool {
+    pub(crate) fn is_offered(self, naming: Naming) -> bool {
         self != Self::CallReadOnly || naming != Naming::Library
     }
 
@@ -65,7 +66,7 @@ impl SearchTool {
     }
 
     /// The error says what is wrong with the arguments.
-    pub fn read(self, arguments: &Object) -> Result<SearchRequest, String> {
+    pub(crate) fn read(self, arguments: &Object) -> Result<SearchRequest, String> {
         let count = |key| arguments.get(key)?.to_plain_text().parse::<f64>().ok().map(|count| count as usize);
         Ok(match self {
             Self::Find => SearchRequest::Find(Query {
@@ -86,7 +87,7 @@ impl SearchTool {
 
 /// Their definitions. These name the configured `servers` and nothing that those say, so they stay the same for as
 /// long as the config does, and a prompt cache with them.
-pub fn tools<'a>(naming: Naming, servers: impl Iterator<Item = &'a str>) -> Vec<Tool> {
+pub(crate) fn tools<'a>(naming: Naming, servers: impl Iterator<Item = &'a str>) -> Vec<Tool> {
     let servers = servers.collect::<Vec<_>>().join(", ");
     if servers.is_empty() {
         return Vec::new();
@@ -139,7 +140,7 @@ pub fn tools<'a>(naming: Naming, servers: impl Iterator<Item = &'a str>) -> Vec<
 }
 
 /// The result of a search. `unavailable` says which servers could not be searched, and why.
-pub fn find(
+pub(crate) fn find(
     tools: &[Tool],
     query: &Query,
     unavailable: &[String],
@@ -159,7 +160,7 @@ pub fn find(
     report(found, [])
 }
 
-pub fn describe(tool: &Tool) -> Json {
+pub(crate) fn describe(tool: &Tool) -> Json {
     // Read and written again, since of two members with one name only the last is scanned and pinned.
     let schema = tool.input_schema();
     let schema = schema.deserialize::<Value>().map_or(schema, Json::from);

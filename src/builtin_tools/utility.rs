@@ -125,7 +125,7 @@ impl Utility {
 }
 
 /// A prompt's arguments are all strings, and servers refuse a number.
-pub fn as_strings(arguments: &Object) -> Object {
+pub(crate) fn as_strings(arguments: &Object) -> Object {
     let given = arguments.iter().filter(|(_, value)| !value.is_null());
     given.map(|(key, value)| (key.into(), Json::string(&value.to_plain_text()))).collect()
 }

@@ -59,7 +59,7 @@ pub trait ListingCache {
 }
 
 /// Remembers nothing.
-pub struct NoCache;
+pub(crate) struct NoCache;
 
 impl ListingCache for NoCache {
     fn load(&self, _: &[Endpoint], _: &Json) -> LocalBoxFuture<'static, Vec<Option<Listing>>> {
@@ -72,7 +72,7 @@ impl ListingCache for NoCache {
 }
 
 /// One file for each connection identity and set of capabilities. An unreadable one is a miss.
-pub struct DiskCache;
+pub(crate) struct DiskCache;
 
 impl ListingCache for DiskCache {
     fn load(
@@ -141,9 +141,9 @@ impl ListingCache for DiskCache {
     }
 }
 
-/// [`DiskCache`] for a trial, which marks no server as unlisted: its user sees the failure, and may mend it before
+/// [`DiskCache`] for a trial, which marks no server as unlisted: its user sees the failure, and may fix it before
 /// the first launch.
-pub struct TrialCache;
+pub(crate) struct TrialCache;
 
 impl ListingCache for TrialCache {
     fn load(
@@ -182,13 +182,13 @@ fn pins(Endpoint { server, child_environment, .. }: &Endpoint) -> Option<Pins> {
 }
 
 /// The list that a server last gave under `key`: its prompts, say.
-pub async fn load_list(endpoint: &Endpoint, key: &str) -> Option<Vec<Json>> {
+pub(crate) async fn load_list(endpoint: &Endpoint, key: &str) -> Option<Vec<Json>> {
     let path = list_path(endpoint, key);
     off_thread(move || Json::parse(&std::fs::read_to_string(path).ok()?).ok()?.to_array()).await
 }
 
 /// Keeps a list for [`load_list`], unless it quotes one of the server's secrets.
-pub async fn store_list(endpoint: &Endpoint, key: &str, list: Json) {
+pub(crate) async fn store_list(endpoint: &Endpoint, key: &str, list: Json) {
     let (path, server) = (list_path(endpoint, key), endpoint.server.clone());
     off_thread(move || keep(&server, &path, list.as_str())).await;
 }
@@ -209,7 +209,7 @@ fn keep(server: &Server, path: &Path, text: &str) {
 }
 
 /// Removes all that is kept of a server, since another account may be offered other things.
-pub fn forget(home: &Path, server: &str) {
+pub(crate) fn forget(home: &Path, server: &str) {
     for file in files_of(&home.join("cache/hermes-mcp"), server) {
         let _ = std::fs::remove_file(file);
     }
@@ -260,7 +260,7 @@ fn encode(Listing { server_info, tools, notes, .. }: &Listing) -> Json {
         .with("capabilities", server_info.capabilities.clone())
         .with("notes", serde_json::json!(notes))
         .with("instructions", serde_json::json!(server_info.instructions));
-    if let Some(info) = &server_info.info {
+    if let Some(info) = &server_info.implementation {
         file.set("serverInfo", info.clone());
     }
     file.with("tools", Json::array(tools.iter().map(|tool| tool.to_json(&tool.name, Revision::STATELESS))))
@@ -272,7 +272,7 @@ fn decode(text: &str) -> Option<Listing> {
     let server_info = ServerInfo {
         revision: Revision::parse(&file.text("protocolVersion")?)?,
         capabilities: file.object("capabilities")?,
-        info: file.get("serverInfo").cloned(),
+        implementation: file.get("serverInfo").cloned(),
         instructions: file.text("instructions").map(Into::into),
     };
     let tools = file.get("tools")?.to_array()?;

@@ -1,4 +1,4 @@
-//! A tool as its server lists it, mended only where a strict client would refuse the whole list.
+//! A tool as its server lists it, repaired only where a strict client would refuse the whole list.
 
 use std::sync::Arc;
 

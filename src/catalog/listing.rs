@@ -9,7 +9,7 @@ use crate::protocol::json::{Json, Object};
 use crate::protocol::method;
 use crate::util::offload::off_thread_if_large;
 
-pub const MAX_PAGES: usize = 50;
+pub(crate) const MAX_PAGES: usize = 50;
 
 /// Everything that a server offers.
 #[derive(Clone, Debug, PartialEq)]
@@ -23,7 +23,7 @@ pub struct Listing {
 }
 
 /// Reads every page of the server's tools.
-pub async fn list(
+pub(crate) async fn list(
     peer: &impl Peer,
     server_info: ServerInfo,
     capabilities: &Json,
@@ -109,7 +109,7 @@ mod tests {
     ) -> (Vec<String>, usize) {
         let peer = Scripted(|_: &str, params: Value| Ok(page(params["cursor"].as_str())), RefCell::default());
         let capabilities = Json::from(capabilities).to_object().unwrap();
-        let server_info = ServerInfo { revision, capabilities, info: None, instructions: None };
+        let server_info = ServerInfo { revision, capabilities, implementation: None, instructions: None };
         let listing = list(&peer, server_info, &Json::EMPTY_OBJECT).now_or_never().unwrap().unwrap();
         (listing.tools.iter().map(|tool| tool.name.to_string()).collect(), peer.1.take().len())
     }

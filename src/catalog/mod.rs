@@ -1,13 +1,13 @@
 //! Which tools are offered, and under what names.
 
-pub mod cache;
-pub mod conversation;
-pub mod definition;
-pub mod listing;
-pub mod names;
-pub mod pins;
-pub mod scan;
-pub mod schema;
+pub(crate) mod cache;
+pub(crate) mod conversation;
+pub(crate) mod definition;
+pub(crate) mod listing;
+pub(crate) mod names;
+pub(crate) mod pins;
+pub(crate) mod scan;
+pub(crate) mod schema;
 pub mod schema_report;
-pub mod tools;
+pub(crate) mod tools;
 mod unlisted;

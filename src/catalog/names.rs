@@ -46,11 +46,11 @@ impl Naming {
 }
 
 /// A tool by its raw names: the server's, then its own.
-pub type Origin = (Arc<str>, Arc<str>);
+pub(crate) type Origin = (Arc<str>, Arc<str>);
 
 /// Every name that one scope has given out.
 #[derive(Debug, Default)]
-pub struct Names {
+pub(crate) struct Names {
     naming: Naming,
     given: HashMap<Origin, Arc<str>>,
     taken: HashSet<Arc<str>>,
@@ -58,20 +58,20 @@ pub struct Names {
 
 impl Names {
     /// `reserved` are the names of the host's own tools.
-    pub fn new(naming: Naming, reserved: impl IntoIterator<Item = Arc<str>>) -> Self {
+    pub(crate) fn new(naming: Naming, reserved: impl IntoIterator<Item = Arc<str>>) -> Self {
         Self { naming, given: HashMap::new(), taken: reserved.into_iter().collect() }
     }
 
-    pub fn naming(&self) -> Naming {
+    pub(crate) fn naming(&self) -> Naming {
         self.naming
     }
 
-    pub fn get(&self, origin: &Origin) -> Option<&Arc<str>> {
+    pub(crate) fn get(&self, origin: &Origin) -> Option<&Arc<str>> {
         self.given.get(origin)
     }
 
     /// Names those of `tools` that have no name yet. They come in config order of their servers.
-    pub fn extend(&mut self, tools: &[Origin], limit: usize) {
+    pub(crate) fn extend(&mut self, tools: &[Origin], limit: usize) {
         let servers = tools.chunk_by(|(one, _), (next, _)| one == next).enumerate();
         let all = servers.flat_map(|(place, tools)| tools.iter().map(move |origin| (place, origin)));
         let mut contenders: Vec<_> = all.filter(|(_, origin)| !self.given.contains_key(origin)).collect();
@@ -107,7 +107,7 @@ impl Names {
     }
 
     /// `count` is about how many origins are `live`.
-    pub fn forget_retired(&mut self, count: usize, live: impl Iterator<Item = Origin>) {
+    pub(crate) fn forget_retired(&mut self, count: usize, live: impl Iterator<Item = Origin>) {
         if self.given.len() > count + MAX_RETIRED {
             let live: HashSet<_> = live.collect();
             for (_, name) in self.given.extract_if(|origin, _| !live.contains(origin)) {

@@ -148,7 +148,7 @@ impl Pins {
     }
 
     fn explained(&self, error: &io::Error) -> io::Error {
-        let advice = "mend it, or move it away to pin the server's tools afresh";
+        let advice = "fix it, or move it away to pin the server's tools afresh";
         io::Error::new(error.kind(), format!("{} cannot be used: {error}; {advice}", self.path.display()))
     }
 }

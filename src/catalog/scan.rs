@@ -104,7 +104,7 @@ fn may_begin_phrase(token: &str) -> bool {
 }
 
 /// What to tell the user about a server's tools and instructions.
-pub fn notes<'a>(
+pub(crate) fn notes<'a>(
     mut suspects: impl Iterator<Item = (&'a str, &'a Findings)>,
     instructions: Option<&str>,
     redactor: &Redactor,

@@ -16,7 +16,7 @@ const CONTENT: &str = r#"{"format":1}"#;
 const SIMULTANEOUS: Duration = Duration::from_secs(2);
 
 /// Writes the file, unless an earlier start has. The start is under way for as long as the result lives.
-pub fn mark(path: &Path) -> Option<File> {
+pub(crate) fn mark(path: &Path) -> Option<File> {
     if is_valid(path) {
         return None;
     }
@@ -25,7 +25,7 @@ pub fn mark(path: &Path) -> Option<File> {
     staged.persist(path).ok()
 }
 
-pub fn is_marked(path: &Path) -> bool {
+pub(crate) fn is_marked(path: &Path) -> bool {
     is_valid(path) && !File::open(path).is_ok_and(|file| has_just_begun(&file))
 }
 

@@ -134,11 +134,11 @@ pub(crate) struct Problem {
 }
 
 impl Problem {
-    pub fn new(file: Option<&Path>, message: impl Into<String>) -> Self {
+    pub(crate) fn new(file: Option<&Path>, message: impl Into<String>) -> Self {
         Self { file: file.map(Path::to_owned), message: message.into(), ..Self::default() }
     }
 
-    pub fn on_line(self, line: Option<usize>) -> Self {
+    pub(crate) fn on_line(self, line: Option<usize>) -> Self {
         Self { line, ..self }
     }
 }

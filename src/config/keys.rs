@@ -1,19 +1,19 @@
 //! The keys that a config may have, and the words for yes and no.
 
 /// The top-level keys that concern us. The file is shared with Hermes Agent, which has many more.
-pub const SECTIONS: &[&str] =
+pub(crate) const SECTIONS: &[&str] =
     &["mcp_servers", "mcpServers", "servers", "hermes_mcp", "mcp", "mcp_discovery_timeout", "timeouts"];
 
-pub const SERVER_SECTIONS: &[&str] = &["mcp_servers", "mcpServers", "servers"];
+pub(crate) const SERVER_SECTIONS: &[&str] = &["mcp_servers", "mcpServers", "servers"];
 
 #[rustfmt::skip]
-pub const SETTINGS_KEYS: &[&str] = &[
+pub(crate) const SETTINGS_KEYS: &[&str] = &[
     "startup_wait", "discovery_lock_wait", "max_message_size", "max_name_length", "defaults",
     "schemas", "tool_search", "malware_check", "max_result_chars", "linger", "restart_note",
 ];
 
 #[rustfmt::skip]
-pub const KEYS: &[&str] = &[
+pub(crate) const KEYS: &[&str] = &[
     "command", "args", "env", "env_passthrough", "env_file", "cwd",
     "url", "headers", "transport", "skip_preflight", "strict_redirect_headers", "identity_header",
     "ssl_verify", "client_cert", "client_key", "auth", "oauth",
@@ -24,7 +24,7 @@ pub const KEYS: &[&str] = &[
 ];
 
 /// Other clients' words for our keys.
-pub const ALIASES: &[(&str, &str)] = &[
+pub(crate) const ALIASES: &[(&str, &str)] = &[
     ("environment", "env"),
     ("envFile", "env_file"),
     ("serverUrl", "url"),
@@ -33,27 +33,27 @@ pub const ALIASES: &[(&str, &str)] = &[
     ("transportType", "transport"),
 ];
 
-pub const TOOLS_KEYS: &[&str] = &["include", "exclude", "resources", "prompts"];
+pub(crate) const TOOLS_KEYS: &[&str] = &["include", "exclude", "resources", "prompts"];
 
-pub const ELICITATION_KEYS: &[&str] = &["enabled", "timeout"];
+pub(crate) const ELICITATION_KEYS: &[&str] = &["enabled", "timeout"];
 
 #[rustfmt::skip]
-pub const LIFECYCLE_KEYS: &[&str] = &[
+pub(crate) const LIFECYCLE_KEYS: &[&str] = &[
     "initial_retries", "reconnect_retries", "backoff_initial", "backoff_max", "parked_retry",
     "keepalive_timeout", "breaker_threshold", "breaker_cooldown", "max_in_flight", "max_queued",
     "idle_timeout_seconds", "max_lifetime_seconds",
 ];
 
 #[rustfmt::skip]
-pub const SAMPLING_KEYS: &[&str] = &[
+pub(crate) const SAMPLING_KEYS: &[&str] = &[
     "enabled", "model", "allowed_models", "max_tokens_cap", "timeout", "max_rpm", "max_tool_rounds",
     "log_level", "expose_client_tools",
 ];
 
-pub const IDENTITY_KEYS: &[&str] = &["name", "value_from", "value"];
+pub(crate) const IDENTITY_KEYS: &[&str] = &["name", "value_from", "value"];
 
 #[rustfmt::skip]
-pub const OAUTH_KEYS: &[&str] = &[
+pub(crate) const OAUTH_KEYS: &[&str] = &[
     "client_id", "client_secret", "client_name", "client_metadata_url", "cimd", "scope", "flow",
     "redirect_host", "redirect_port", "redirect_uri", "token_endpoint_auth_method", "user_agent", "timeout",
     "issuer", "private_key",
@@ -61,7 +61,7 @@ pub const OAUTH_KEYS: &[&str] = &[
 
 /// The mappings in an entry, each with its keys.
 #[cfg(test)]
-pub const NESTED_KEYS: &[(&str, &[&str])] = &[
+pub(crate) const NESTED_KEYS: &[(&str, &[&str])] = &[
     ("tools", TOOLS_KEYS),
     ("elicitation", ELICITATION_KEYS),
     ("lifecycle", LIFECYCLE_KEYS),
@@ -71,7 +71,7 @@ pub const NESTED_KEYS: &[(&str, &[&str])] = &[
 ];
 
 /// Includes the words that YAML 1.1, which Hermes Agent reads, takes for booleans.
-pub fn truth(word: &str) -> Option<bool> {
+pub(crate) fn truth(word: &str) -> Option<bool> {
     match word.trim().to_ascii_lowercase().as_str() {
         "true" | "yes" | "on" | "1" => Some(true),
         "false" | "no" | "off" | "0" => Some(false),

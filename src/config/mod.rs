@@ -3,17 +3,17 @@
 //! `load` finds the text and the variables, `document` parses the text, and `read` turns it into the types of
 //! `model`. Nothing here logs: faults come back as values.
 
-pub mod dialect;
+pub(crate) mod dialect;
 mod document;
 #[cfg(feature = "cli")]
 pub mod edit;
 mod error;
-pub mod files;
-pub mod keys;
-pub mod load;
-pub mod model;
+pub(crate) mod files;
+pub(crate) mod keys;
+pub(crate) mod load;
+pub(crate) mod model;
 mod read;
-pub mod safety;
+pub(crate) mod safety;
 #[cfg(test)]
 mod schema;
 
@@ -32,21 +32,20 @@ pub use self::load::loader::{Loader, OWN_FILE, PROJECT_FILE, default_file};
 use self::load::source::{ConfigLocation, Content, Source};
 pub use self::load::variables::own_executable;
 pub use self::load::wrapped::{Wrapped, are_wrapping, wrapped_command};
-pub use self::model::child_environment::{ChildEnvironment, LINEAGE};
+pub(crate) use self::model::child_environment::ChildEnvironment;
+pub use self::model::child_environment::LINEAGE;
 pub use self::model::endpoint::Endpoint;
 pub use self::model::filter::ToolFilter;
-pub use self::model::launch::{
-    ClientCert, Flow, Launch, OAuth, RemoteLaunch, RemoteTransport, StdioLaunch, Verification,
-    basic_credentials,
-};
+pub(crate) use self::model::launch::{ClientCert, Flow, OAuth, basic_credentials};
+pub use self::model::launch::{Launch, RemoteLaunch, RemoteTransport, StdioLaunch, Verification};
 pub use self::model::provider::Provider;
 pub use self::model::selection::Selection;
+pub(crate) use self::model::server::Sampling;
 pub use self::model::server::{
-    CallSettings, Concurrency, ConnectionSettings, EntryState, EraChoice, Retries, Sampling, Server,
-    ServerEntry, Trust,
+    CallSettings, Concurrency, ConnectionSettings, EntryState, EraChoice, Retries, Server, ServerEntry, Trust,
 };
 pub use self::model::settings::Settings;
-pub use self::model::sharing::{DaemonClient, Share, ShareGroup};
+pub(crate) use self::model::sharing::{DaemonClient, Share, ShareGroup};
 
 /// The process environment, or what the host gave in its place.
 type Environment = BTreeMap<OsString, OsString>;
@@ -201,7 +200,7 @@ impl Config {
         self
     }
 
-    /// Changes the tuning of every server that there is now. A reload undoes it.
+    /// Changes the connection settings of every server that there is now. A reload undoes it.
     #[doc(hidden)]
     #[must_use]
     pub fn tune(&self, mut change: impl FnMut(&mut ConnectionSettings)) -> Self {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 /// What may concern any client.
 #[derive(Clone, Debug)]
-pub enum Change {
+pub(crate) enum Change {
     Tools {
         generation: u64,
     },
@@ -14,6 +14,6 @@ pub enum Change {
         server: Arc<str>,
         uri: Arc<str>,
     },
-    /// Some changes went unheard.
+    /// Some changes were missed.
     Anything,
 }

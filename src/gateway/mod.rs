@@ -4,12 +4,12 @@
 //! scope share a `Service`. All of it runs on the actors' thread, so no lock is ever contended: they are
 //! there because axum wants `Send`.
 
-pub mod admin;
-pub mod calls;
-pub mod change;
+pub(crate) mod admin;
+pub(crate) mod calls;
+pub(crate) mod change;
 mod replies;
-pub mod resources;
-pub mod serve;
+pub(crate) mod resources;
+pub(crate) mod serve;
 mod service;
 mod session;
 

@@ -6,7 +6,7 @@ use crate::api::error::{Error, ErrorKind};
 use crate::api::event::{LogLevel, LogMessage};
 use crate::catalog::tools::Tool;
 use crate::config::Provider;
-use crate::hub::Hub;
+use crate::hub::dispatch::CallContext;
 use crate::protocol::decode::DecodeError;
 use crate::protocol::era::{Revision, meta};
 use crate::protocol::frame::{Frame, Id, RpcError};
@@ -16,69 +16,76 @@ use crate::render::repair_result;
 use crate::util::offload::off_thread_if_large;
 
 const PARSE_ERROR: i64 = -32700;
-pub const INVALID_PARAMS: i64 = -32602;
-pub const RESOURCE_NOT_FOUND: i64 = -32002;
-pub const HEADER_MISMATCH: i64 = -32020;
-pub const MISSING_CAPABILITY: i64 = -32021;
-pub const UNSUPPORTED_VERSION: i64 = -32022;
+pub(crate) const INVALID_PARAMS: i64 = -32602;
+pub(crate) const RESOURCE_NOT_FOUND: i64 = -32002;
+pub(crate) const HEADER_MISMATCH: i64 = -32020;
+pub(crate) const MISSING_CAPABILITY: i64 = -32021;
+pub(crate) const UNSUPPORTED_VERSION: i64 = -32022;
 
 /// The key of `_meta` that carries the code of a failure that is ours and not the tool's.
 const CODE: &str = "hermes-mcp/code";
 
-pub fn invalid_params(message: impl Into<String>) -> RpcError {
+pub(crate) fn invalid_params(message: impl Into<String>) -> RpcError {
     RpcError::new(INVALID_PARAMS, message)
 }
 
-pub fn not_a_message() -> RpcError {
+pub(crate) fn not_a_message() -> RpcError {
     RpcError::new(PARSE_ERROR, "This is not a JSON-RPC message")
 }
 
-pub fn unreadable(error_kind: DecodeError) -> RpcError {
-    RpcError::new(RpcError::INVALID_REQUEST, format!("The message is {error_kind}"))
+pub(crate) fn unreadable(decode_error: DecodeError) -> RpcError {
+    RpcError::new(RpcError::INVALID_REQUEST, format!("The message is {decode_error}"))
 }
 
 /// What a server gets in place of an answer to its question.
-pub fn unreadable_answer(error_kind: DecodeError) -> RpcError {
-    RpcError::new(RpcError::INVALID_REQUEST, format!("The client's answer is {error_kind}"))
+pub(crate) fn unreadable_answer(decode_error: DecodeError) -> RpcError {
+    RpcError::new(RpcError::INVALID_REQUEST, format!("The client's answer is {decode_error}"))
 }
 
-pub fn id_in_use() -> RpcError {
+pub(crate) fn id_in_use() -> RpcError {
     RpcError::new(RpcError::INVALID_REQUEST, "The id belongs to a request that is still open")
 }
 
-pub fn unsupported_version(requested: &str) -> RpcError {
+pub(crate) fn unsupported_version(requested: &str) -> RpcError {
     let data = json!({"supported": supported_versions(), "requested": requested});
     RpcError { data: Some(data.into()), ..RpcError::new(UNSUPPORTED_VERSION, "Unsupported protocol version") }
 }
 
 /// The eras have different codes for this.
-pub fn no_such_resource(uri: &str, revision: Revision) -> RpcError {
+pub(crate) fn no_such_resource(uri: &str, revision: Revision) -> RpcError {
     let code = if revision.is_stateless() { INVALID_PARAMS } else { RESOURCE_NOT_FOUND };
     RpcError { data: Some(json!({"uri": uri}).into()), ..RpcError::new(code, "Resource not found") }
 }
 
-pub fn shutting_down() -> RpcError {
+pub(crate) fn after_panic() -> RpcError {
+    RpcError::new(
+        RpcError::INTERNAL,
+        "hermes-mcp had an internal error; the request may or may not have taken effect",
+    )
+}
+
+pub(crate) fn shutting_down() -> RpcError {
     RpcError::new(
         RpcError::INTERNAL,
         "hermes-mcp is shutting down; the request may or may not have taken effect",
     )
 }
 
-pub fn supported_versions() -> [&'static str; 5] {
+pub(crate) fn supported_versions() -> [&'static str; 5] {
     Revision::NEWEST_FIRST.map(Revision::as_str)
 }
 
-pub fn log_level(level: &Json) -> Result<LogLevel, RpcError> {
+pub(crate) fn log_level(level: &Json) -> Result<LogLevel, RpcError> {
     level.deserialize().map_err(|_| invalid_params("Unknown log level"))
 }
 
-pub fn finish(mut result: Object, revision: Revision) -> Json {
+pub(crate) fn finish(mut result: Object, revision: Revision) -> Json {
     repair_result::set_result_envelope(&mut result, revision);
     result.into()
 }
 
 /// What we offer can change at any moment, and depends on whose config it is.
-pub fn uncacheable(result: Object, revision: Revision) -> Object {
+pub(crate) fn uncacheable(result: Object, revision: Revision) -> Object {
     if revision.is_stateless() {
         result.with("ttlMs", json!(0)).with("cacheScope", json!("private"))
     } else {
@@ -86,33 +93,33 @@ pub fn uncacheable(result: Object, revision: Revision) -> Object {
     }
 }
 
-pub fn tool_list(tools: &[Tool], schemas: Provider, revision: Revision) -> Json {
+pub(crate) fn tool_list(tools: &[Tool], schemas: Provider, revision: Revision) -> Json {
     let tools = Json::array(tools.iter().map(|tool| tool.listed(schemas, revision)));
     finish(uncacheable(Object::new().with("tools", tools), revision), revision)
 }
 
-/// The result of the tool that the client called by this name, in a form that a strict client takes, and
-/// whether it is marked as an error.
-pub async fn tool_result(hub: &Hub, tool: &str, raw: Json, revision: Revision) -> (Json, bool) {
-    // Older clients know of no `outputSchema`.
+/// The result of `call` in a form that a strict client takes, and whether it is marked as an error.
+pub(crate) async fn tool_result(call: &CallContext, raw: Json, revision: Revision) -> (Json, bool) {
+    // Older clients know of no `outputSchema`, and the search tools have none.
     let owes_structure = revision >= Revision::V2025_06_18
-        && hub.snapshot().routes.get(tool).is_some_and(|route| route.definition.promises_structure(revision));
+        && !call.is_through_search
+        && call.route().is_some_and(|route| route.definition.promises_structure(revision));
     let size = raw.len();
-    let repair_result = move || {
+    let repair = move || {
         let valid = repair_result::tool_result(raw, revision);
         let result = if owes_structure { repair_result::owing_structure(valid) } else { valid };
         let is_error = repair_result::is_error(&result);
         (result, is_error)
     };
-    off_thread_if_large(size, repair_result).await
+    off_thread_if_large(size, repair).await
 }
 
-pub fn list(key: &'static str, items: Vec<Json>, revision: Revision) -> Json {
+pub(crate) fn list(key: &'static str, items: Vec<Json>, revision: Revision) -> Json {
     finish(uncacheable(Object::new().with(key, Json::array(items)), revision), revision)
 }
 
 /// The server's own error, or ours with its code.
-pub fn failure(error: &Error, revision: Revision) -> RpcError {
+pub(crate) fn failure(error: &Error, revision: Revision) -> RpcError {
     match (error.kind(), error.rpc()) {
         (_, Some(theirs)) => RpcError { code: code_for(theirs.code, revision), ..theirs.clone() },
         (ErrorKind::UnknownTool | ErrorKind::UnknownServer | ErrorKind::InvalidRequest, _) => {
@@ -126,7 +133,7 @@ pub fn failure(error: &Error, revision: Revision) -> RpcError {
 }
 
 /// The stateless era forbids the codes that it has retired or reserved. Those about headers and versions concern
-/// our link to the server, and would send the client looking for a fault in its own request.
+/// our connection to the server, and would send the client looking for a fault in its own request.
 fn code_for(code: i64, revision: Revision) -> i64 {
     match code {
         _ if !revision.is_stateless() => code,
@@ -138,7 +145,7 @@ fn code_for(code: i64, revision: Revision) -> i64 {
 }
 
 /// A model reads results and not errors, so a failure that it can act on is made a result.
-pub fn failed_call(error: &Error, revision: Revision) -> Result<Json, RpcError> {
+pub(crate) fn failed_call(error: &Error, revision: Revision) -> Result<Json, RpcError> {
     match error.kind() {
         ErrorKind::ServerError
         | ErrorKind::UnknownTool
@@ -154,7 +161,7 @@ pub fn failed_call(error: &Error, revision: Revision) -> Result<Json, RpcError> 
     }
 }
 
-pub fn log(message: &LogMessage) -> Frame {
+pub(crate) fn log(message: &LogMessage) -> Frame {
     let params = Object::new()
         .with("level", json!(message.level))
         .with("logger", Json::string(&message.source()))
@@ -163,10 +170,10 @@ pub fn log(message: &LogMessage) -> Frame {
 }
 
 /// Takes back a question of ours, or ends a subscription.
-pub fn cancelled(id: &Id) -> Frame {
+pub(crate) fn cancelled(id: &Id) -> Frame {
     Frame::notification(method::CANCELLED, Object::new().with("requestId", id))
 }
 
-pub fn for_subscription(id: &Id) -> Object {
+pub(crate) fn for_subscription(id: &Id) -> Object {
     Object::new().with("_meta", Object::new().with(meta::SUBSCRIPTION, id))
 }

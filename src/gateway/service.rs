@@ -6,7 +6,6 @@ use serde_json::json;
 use tokio::sync::broadcast;
 use tokio_util::sync::CancellationToken;
 
-use super::admin::metrics::Metrics;
 use super::calls::continuations::Continuations;
 use super::change::Change;
 use super::resources::list_cache::Kind;
@@ -24,9 +23,9 @@ const BACKLOG: usize = 256;
 /// Whether a client has its servers to itself.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ClientMode {
-    /// Servers are told what this client can do, and it hears all that they log.
+    /// Servers are told what this client can do, and it gets all that they log.
     Alone,
-    /// It hears only what servers log during its own requests.
+    /// It gets only what servers log during its own requests.
     Shared,
 }
 
@@ -37,25 +36,20 @@ impl ClientMode {
     }
 }
 
-pub struct Service {
+pub(crate) struct Service {
     pub hub: Hub,
     pub client_mode: ClientMode,
     pub continuations: Continuations,
     pub merged_lists: MergedLists,
     pub subscriptions: Arc<Subscriptions>,
-    pub metrics: Option<Arc<Metrics>>,
+
     changes: broadcast::Sender<Change>,
     ending: CancellationToken,
 }
 
 impl Service {
     /// It follows the hub until [`Service::end_subscriptions`].
-    pub fn start(
-        hub: Hub,
-        client_mode: ClientMode,
-        continuations: Continuations,
-        metrics: Option<Arc<Metrics>>,
-    ) -> Arc<Self> {
+    pub(crate) fn start(hub: Hub, client_mode: ClientMode, continuations: Continuations) -> Arc<Self> {
         if client_mode == ClientMode::Shared {
             hub.advertise(ClientMode::capabilities());
         }
@@ -68,7 +62,6 @@ impl Service {
             hub,
             client_mode,
             continuations,
-            metrics,
         });
         let (this, events) = (service.clone(), service.hub.events());
         actix_rt::spawn(async move {
@@ -78,16 +71,16 @@ impl Service {
         service
     }
 
-    pub fn changes(&self) -> broadcast::Receiver<Change> {
+    pub(crate) fn changes(&self) -> broadcast::Receiver<Change> {
         self.changes.subscribe()
     }
 
     /// Ends the requests and streams that only wait for changes. Others are still served.
-    pub fn end_subscriptions(&self) {
+    pub(crate) fn end_subscriptions(&self) {
         self.ending.cancel();
     }
 
-    pub async fn subscriptions_ended(&self) {
+    pub(crate) async fn subscriptions_ended(&self) {
         self.ending.cancelled().await;
     }
 

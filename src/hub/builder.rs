@@ -7,7 +7,7 @@ use std::{fmt, io};
 use tokio::sync::{SetOnce, watch};
 
 use super::changes::report_faults;
-use super::system::{System, real_deps};
+use super::system::{ConnectorFactory, Extensions, System, real_deps};
 use super::{Hub, Scope};
 use crate::actors::{Advertised, SystemDeps};
 use crate::api::event::ScopeSink;
@@ -20,6 +20,8 @@ use crate::catalog::tools::Tools;
 use crate::config::Config;
 use crate::messages::registry::{OpenView, Snapshot};
 use crate::messages::supervisor::OpenScope;
+use crate::observe::Observer;
+use crate::policy::Policy;
 use crate::protocol::json::Json;
 
 /// Describes a [`Hub`].
@@ -28,6 +30,7 @@ pub struct HubBuilder {
     config: Config,
     options: ScopeOptions,
     advertising: Advertising,
+    extensions: Extensions,
 }
 
 /// What a hub's further scopes have in common with it.
@@ -47,7 +50,12 @@ enum Advertising {
 
 impl HubBuilder {
     pub(super) fn new(config: Config) -> Self {
-        Self { config, options: ScopeOptions::default(), advertising: Advertising::WhatHooksServe }
+        Self {
+            config,
+            options: ScopeOptions::default(),
+            advertising: Advertising::WhatHooksServe,
+            extensions: Extensions::default(),
+        }
     }
 
     /// Lets servers ask the user, and lets the user approve writes on untrusted servers. Without it, both
@@ -91,7 +99,7 @@ impl HubBuilder {
 
     /// Starts the actors on a thread of their own, and the servers with them. It does not wait for those.
     pub fn start(self) -> io::Result<Hub> {
-        let system = System::on_own_thread(self.advertised())?;
+        let system = System::on_own_thread(self.advertised(), self.extensions.clone())?;
         Ok(self.open(system))
     }
 
@@ -118,8 +126,27 @@ impl HubBuilder {
     }
 
     #[doc(hidden)]
+    pub fn policy(mut self, policy: Arc<dyn Policy>) -> Self {
+        self.extensions.policies.add(policy);
+        self
+    }
+
+    #[doc(hidden)]
+    pub fn observer(mut self, observer: Arc<dyn Observer>) -> Self {
+        self.extensions.observers.add(observer);
+        self
+    }
+
+    #[doc(hidden)]
+    pub fn connector(mut self, factory: ConnectorFactory) -> Self {
+        self.extensions.connector = Some(factory);
+        self
+    }
+
+    #[doc(hidden)]
     pub fn start_with(self, deps: SystemDeps) -> Hub {
-        self.open(System::on_this_thread(deps))
+        let system = System::on_this_thread(deps, self.extensions.clone());
+        self.open(system)
     }
 
     fn advertised(&self) -> Advertised {

@@ -4,19 +4,15 @@ pub mod actor;
 mod blocking;
 mod builder;
 mod changes;
-mod exchange;
-mod follow_up;
+pub(crate) mod dispatch;
 #[cfg(feature = "oauth")]
 mod login;
 mod output;
 mod pins;
 mod probe;
 mod resources;
-mod routing;
-mod search;
 mod system;
 
-use std::borrow::Cow;
 use std::fmt;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
@@ -25,9 +21,9 @@ use tokio::sync::watch;
 
 pub use self::blocking::BlockingHub;
 pub use self::builder::HubBuilder;
-pub use self::exchange::{Exchange, InputRequired, Outcome};
+pub use self::dispatch::exchange::{InputRequired, Outcome};
+use self::dispatch::outcome_of;
 pub use self::probe::{ProbeReport, one_attempt, probe, warm};
-pub(crate) use self::search::Detour;
 use self::system::System;
 pub use self::system::new_runtime;
 use crate::api::caller::Caller;
@@ -44,6 +40,7 @@ use crate::messages::registry::{ScopeId, Snapshot};
 use crate::messages::supervisor::{DiscoverAll, GetStatus, Restart, Shutdown};
 use crate::protocol::json::{Json, Object};
 use crate::render::invisible::strip_description;
+use crate::render::repair_result;
 
 /// One config's servers, kept working.
 ///
@@ -109,23 +106,13 @@ impl Hub {
         tool: &str,
         arguments: impl Into<Json>,
     ) -> Result<ToolOutput, Error> {
-        let (mut params, mut caller) = (Object::new().with("arguments", arguments), caller);
-        let tool = match self.detour(tool, &mut params, &mut caller) {
-            None => Cow::Borrowed(tool),
-            Some(Detour::Tool(inner)) => Cow::Owned(inner),
-            Some(Detour::Hub(lookup)) => {
-                let raw = caller.unless_cancelled(self.look_up(lookup)).await??;
-                return Ok(self.output(&self.snapshot(), None, raw).await);
-            }
-        };
-        let mut snapshot = self.snapshot();
-        if !snapshot.knows(&tool) {
-            caller.unless_cancelled(self.await_route(&tool)).await?;
-            snapshot = self.snapshot();
-        }
-        let route = self.route(&snapshot, &tool)?;
-        let raw = self.begin_routed(&snapshot, route, params, caller)?.complete().await?;
-        Ok(self.output(&snapshot, Some(route), raw).await)
+        let mut call = self.tool_call(None, tool.into(), Object::new().with("arguments", arguments), caller);
+        self.resolve(&mut call).await?;
+        let raw = self.dispatch(&mut call).complete().await;
+        let raw = raw.inspect_err(|error| call.set_outcome(|| error.kind().code()))?;
+        let output = self.output(&call.snapshot, call.route(), raw).await;
+        call.set_outcome(|| outcome_of(output.is_error()));
+        Ok(output)
     }
 
     /// Sends a request of any kind to a server, and gives its result or its questions as they are.
@@ -163,9 +150,16 @@ impl Hub {
         let params =
             params.ok_or_else(|| Error::new(ErrorKind::InvalidRequest, "`params` must be a JSON object"))?;
         if self.snapshot().server(server).is_none() {
-            caller.unless_cancelled(self.ready()).await?;
+            caller.unless_cancelled(self.await_server(server)).await?;
         }
-        self.begin_request(server, method.into(), params, caller)?.outcome().await
+        let mut call = self.server_request(server, method.into(), params, caller);
+        let outcome = self.dispatch(&mut call).outcome().await;
+        call.set_outcome(|| match &outcome {
+            Ok(Outcome::Complete(result)) => outcome_of(repair_result::is_error(result)),
+            Ok(Outcome::InputRequired(_)) => "input_required",
+            Err(error) => error.kind().code(),
+        });
+        outcome
     }
 
     /// Whether calls to this tool may run together with others from the same turn of the model.
@@ -202,7 +196,7 @@ impl Hub {
     }
 
     /// What a server says about using it, for a system prompt, without any hidden characters. `None` if it says
-    /// nothing, or has not been heard from.
+    /// nothing, or has not answered yet.
     pub fn instructions(&self, server: &str) -> Option<String> {
         let snapshot = self.snapshot();
         let given = snapshot.server(server)?.listing.as_ref()?.server_info.instructions.as_deref()?;
@@ -285,7 +279,7 @@ impl Hub {
         snapshots
     }
 
-    /// Lets the handshakes go ahead, if they were waiting to hear what to advertise.
+    /// Lets the handshakes go ahead, if they were waiting to learn what to advertise.
     #[doc(hidden)]
     pub fn advertise(&self, capabilities: Json) {
         let _ = self.0.system.advertised.set(capabilities);

@@ -1,19 +1,15 @@
-//! A server's resources and prompts, for the host and as tools for its model.
+//! A server's resources and prompts, for the host.
 
-use std::sync::Arc;
-
-use super::follow_up::FollowUp;
-use super::routing::no_server;
-use super::{Exchange, Hub};
+use super::dispatch::exchange::paging::FollowUp;
+use super::Hub;
 use crate::api::caller::Caller;
 use crate::api::error::{Error, ErrorKind};
 use crate::api::prompt::{PromptOutput, PromptTemplate};
 use crate::api::resource::{Resource, ResourceContents, ResourceTemplate, items};
-use crate::builtin_tools::common::refusal;
-use crate::builtin_tools::utility::{Utility, as_strings};
-use crate::messages::registry::ScopedServer;
+use crate::builtin_tools::utility::as_strings;
 use crate::protocol::json::{Json, Object};
 use crate::protocol::method;
+
 
 impl Hub {
     /// A server's resources, from up to 50 pages. A server without the method has none.
@@ -55,20 +51,6 @@ impl Hub {
         Ok(PromptOutput::read(&self.fetch(server, method::GET_PROMPT, params).await?))
     }
 
-    /// Bad arguments are answered without waking the server.
-    pub(super) fn begin_utility(
-        &self,
-        scoped: &Arc<ScopedServer>,
-        utility: Utility,
-        params: &Object,
-        caller: Caller,
-    ) -> Exchange {
-        match utility.params(&params.object("arguments").unwrap_or_default()) {
-            Ok(params) => FollowUp::utility(&self.0.system, utility, caller).begin(scoped, params),
-            Err(mistake) => Exchange::answered(scoped, refusal(&mistake)),
-        }
-    }
-
     pub(crate) async fn list<T>(
         &self,
         server: &str,
@@ -76,24 +58,15 @@ impl Hub {
         key: &'static str,
         read: fn(Json) -> Option<T>,
     ) -> Result<Vec<T>, Error> {
-        let scoped = self.scoped(server).await?;
+        self.await_server(server).await;
+        let scoped = self.server_in(&self.snapshot(), server)?;
         let listing = FollowUp::listing(&self.0.system, method, key, self.attach_hooks(Caller::new()))
             .begin(&scoped, Object::new());
         Ok(items(&listing.complete().await?, key).into_iter().filter_map(read).collect())
     }
 
     async fn fetch(&self, server: &str, method: &'static str, params: Object) -> Result<Json, Error> {
-        let scoped = self.scoped(server).await?;
-        Exchange::begin(&scoped, method.into(), params, None, self.attach_hooks(Caller::new()))
-            .complete()
-            .await
-    }
-
-    async fn scoped(&self, server: &str) -> Result<Arc<ScopedServer>, Error> {
-        let mut snapshots = self.0.snapshots.clone();
-        let _ = snapshots.wait_for(|snapshot| snapshot.is_settled || snapshot.server(server).is_some()).await;
-        let snapshot = self.snapshot();
-        let scoped = snapshot.server(server).map(|view| view.scoped.clone());
-        scoped.ok_or_else(|| self.unless_shut_down(no_server(&snapshot, server)))
+        self.await_server(server).await;
+        self.send_request(server, method, params, Caller::new()).complete().await
     }
 }

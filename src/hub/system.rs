@@ -2,6 +2,7 @@
 
 use std::io;
 use std::rc::Rc;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use actix::{Message, Recipient};
@@ -12,12 +13,27 @@ use crate::actors::{self, Advertised, SystemDeps, discovery_lock, restart};
 use crate::catalog::cache::DiskCache;
 use crate::messages::registry::ScopeId;
 use crate::messages::supervisor::{Shutdown, SupervisorHandle};
-use crate::transport::Transports;
+use crate::observe::Observers;
+use crate::policy::Policies;
+use crate::transport::{Connector, Transports};
 
 /// Enough for spawns, logs and large frames at once, without a thread for each of 200 servers.
 const MAX_BLOCKING_THREADS: usize = 8;
 
-pub struct System {
+/// Makes the transports, from the built-in ones. It runs on the actors' thread.
+pub(crate) type ConnectorFactory = Arc<dyn Fn(Rc<dyn Connector>) -> Rc<dyn Connector> + Send + Sync>;
+
+/// What features plug into a system, and all its scopes share.
+#[derive(Clone, Default)]
+pub(crate) struct Extensions {
+    pub policies: Policies,
+    pub observers: Observers,
+    pub connector: Option<ConnectorFactory>,
+}
+
+pub(crate) struct System {
+    pub policies: Policies,
+    pub observers: Observers,
     pub supervisor: SupervisorHandle,
     pub advertised: Advertised,
     pub runtime: runtime::Handle,
@@ -27,10 +43,18 @@ pub struct System {
 }
 
 impl System {
-    pub fn on_this_thread(deps: SystemDeps) -> Self {
+    pub(crate) fn on_this_thread(
+        mut deps: SystemDeps,
+        Extensions { policies, observers, connector }: Extensions,
+    ) -> Self {
+        if let Some(make) = connector {
+            deps.connector = make(deps.connector);
+        }
         let advertised = deps.advertised.clone();
-        let supervisor = SupervisorHandle::of(&restart::supervise(actors::assemble(deps)));
+        let supervisor = SupervisorHandle::of(&restart::supervise(actors::assemble(deps, observers.clone())));
         Self {
+            policies,
+            observers,
             supervisor,
             advertised,
             runtime: runtime::Handle::current(),
@@ -39,7 +63,7 @@ impl System {
         }
     }
 
-    pub fn on_own_thread(advertised: Advertised) -> io::Result<Self> {
+    pub(crate) fn on_own_thread(advertised: Advertised, extensions: Extensions) -> io::Result<Self> {
         let (report, started) = std::sync::mpsc::channel();
         std::thread::Builder::new().name("hermes-mcp".into()).spawn(move || {
             let runtime = match new_runtime() {
@@ -48,7 +72,8 @@ impl System {
             };
             actix_rt::Runtime::from(runtime).block_on(async {
                 let (in_use, unused) = oneshot::channel();
-                let system = Self { _in_use: Some(in_use), ..Self::on_this_thread(real_deps(advertised)) };
+                let system =
+                    Self { _in_use: Some(in_use), ..Self::on_this_thread(real_deps(advertised), extensions) };
                 let shutdown = system.supervisor.shutdown.clone();
                 let _ = report.send(Ok(system));
                 let _ = unused.await;
@@ -58,12 +83,16 @@ impl System {
         started.recv().map_err(io::Error::other)?
     }
 
-    pub fn new_scope(&self) -> ScopeId {
+    pub(crate) fn new_scope(&self) -> ScopeId {
         ScopeId(self.scopes.fetch_add(1, Ordering::Relaxed))
     }
 
     /// Sends a message now, to be acted on even if the future is dropped. Actix would skip it in that case.
-    pub fn order<M>(&self, recipient: &Recipient<M>, message: M) -> impl Future<Output = M::Result> + use<M>
+    pub(crate) fn order<M>(
+        &self,
+        recipient: &Recipient<M>,
+        message: M,
+    ) -> impl Future<Output = M::Result> + use<M>
     where
         M: Message<Result: Default + Send> + Send + 'static,
     {
@@ -74,14 +103,17 @@ impl System {
 
     /// Runs `work` for a caller that may have no runtime, and drops it with the future. `None` if ours has ended.
     #[cfg(feature = "oauth")]
-    pub async fn run<T: Send + 'static>(&self, work: impl Future<Output = T> + Send + 'static) -> Option<T> {
+    pub(crate) async fn run<T: Send + 'static>(
+        &self,
+        work: impl Future<Output = T> + Send + 'static,
+    ) -> Option<T> {
         let wanted = tokio_util::sync::CancellationToken::new();
         let _while_awaited = wanted.clone().drop_guard();
         self.runtime.spawn(wanted.run_until_cancelled_owned(work)).await.ok().flatten()
     }
 
     /// Runs blocking work for a caller that may have no runtime. `None` if ours has ended.
-    pub async fn off_thread<T: Send + 'static>(
+    pub(crate) async fn off_thread<T: Send + 'static>(
         &self,
         work: impl FnOnce() -> T + Send + 'static,
     ) -> Option<T> {
@@ -89,7 +121,7 @@ impl System {
     }
 }
 
-pub fn real_deps(advertised: Advertised) -> SystemDeps {
+pub(crate) fn real_deps(advertised: Advertised) -> SystemDeps {
     SystemDeps {
         connector: Rc::new(Transports::default()),
         cache: Rc::new(DiskCache),

@@ -4,7 +4,7 @@ use crate::catalog::definition::Hints;
 use crate::config::Concurrency;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Turn {
+pub(crate) enum Turn {
     /// A tool call that overlaps with others of its kind.
     Shared,
     /// A tool call that runs with no other.
@@ -14,7 +14,7 @@ pub enum Turn {
 }
 
 impl Turn {
-    pub fn of_tool(concurrency: Concurrency, hints: Hints) -> Self {
+    pub(crate) fn of_tool(concurrency: Concurrency, hints: Hints) -> Self {
         match concurrency {
             Concurrency::All => Self::Shared,
             Concurrency::ReadsOnly if hints.read_only => Self::Shared,
@@ -25,14 +25,14 @@ impl Turn {
 
 /// The turns that are taken.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Turns {
+pub(crate) struct Turns {
     shared: usize,
     alone: usize,
     aside: usize,
 }
 
 impl Turns {
-    pub fn admits(&self, turn: Turn, max_in_flight: usize) -> bool {
+    pub(crate) fn admits(&self, turn: Turn, max_in_flight: usize) -> bool {
         match turn {
             Turn::Shared => self.alone == 0 && self.shared < max_in_flight,
             Turn::Alone => self.alone == 0 && self.shared == 0,
@@ -40,15 +40,15 @@ impl Turns {
         }
     }
 
-    pub fn take(&mut self, turn: Turn) {
+    pub(crate) fn take(&mut self, turn: Turn) {
         *self.count(turn) += 1;
     }
 
-    pub fn release(&mut self, turn: Turn) {
+    pub(crate) fn release(&mut self, turn: Turn) {
         *self.count(turn) = self.count(turn).saturating_sub(1);
     }
 
-    pub fn taken(&self) -> usize {
+    pub(crate) fn taken(&self) -> usize {
         self.shared + self.alone + self.aside
     }
 

@@ -1,16 +1,23 @@
-//! The circuit breaker: stops calls to a server that has let several in a row down.
-
-use std::time::Duration;
+//! The circuit breaker: stops calls to a server that has failed several in a row.
 
 use tokio::time::Instant;
 
 use crate::config::ConnectionSettings;
 
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Breaker {
-    strikes: u32,
-    open_until: Option<Instant>,
-    probe_is_out: bool,
+/// Each state counts the calls that have failed since the server last answered.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Breaker {
+    Closed { failures: u32 },
+    Open { failures: u32, until: Instant },
+    HalfOpen { failures: u32 },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum BreakerEvent {
+    CallFailed,
+    /// It has answered a call, in whatever way, or a new transport has listed.
+    ServerAnswered,
+    CooldownEnded,
 }
 
 /// Whether a server's circuit breaker lets calls through.
@@ -26,76 +33,72 @@ pub enum BreakerState {
     HalfOpen,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Refusal {
-    pub strikes: u32,
-    pub retry_in: Duration,
+impl Default for Breaker {
+    fn default() -> Self {
+        Self::Closed { failures: 0 }
+    }
 }
 
 impl Breaker {
-    pub fn state(&self, now: Instant) -> BreakerState {
-        match self.open_until {
-            None => BreakerState::Closed,
-            Some(until) if now < until => BreakerState::Open,
-            Some(_) => BreakerState::HalfOpen,
+    pub(crate) fn state(self) -> BreakerState {
+        match self {
+            Self::Closed { .. } => BreakerState::Closed,
+            Self::Open { .. } => BreakerState::Open,
+            Self::HalfOpen { .. } => BreakerState::HalfOpen,
         }
     }
 
-    pub fn refusal(&self, now: Instant) -> Option<Refusal> {
-        let until = self.open_until.filter(|until| now < *until || self.probe_is_out)?;
-        Some(Refusal { strikes: self.strikes, retry_in: until.saturating_duration_since(now) })
-    }
-
-    /// Notes a call that was not refused, and says whether it is the half-open probe.
-    pub fn let_through(&mut self) -> bool {
-        self.probe_is_out = self.open_until.is_some();
-        self.probe_is_out
-    }
-
-    /// The probe ended without a verdict, so another call may try.
-    pub fn withdraw_probe(&mut self) {
-        self.probe_is_out = false;
-    }
-
-    pub fn close(&mut self) {
-        *self = Self::default();
-    }
-
-    pub fn strike(&mut self, now: Instant, connection_settings: &ConnectionSettings) {
-        self.strikes = self.strikes.saturating_add(1);
-        if self.strikes >= connection_settings.breaker_threshold {
-            self.open_until = Some(now + connection_settings.breaker_cooldown);
-        }
+    /// Gives the new state, if it is another.
+    pub(crate) fn step(
+        &mut self,
+        event: BreakerEvent,
+        now: Instant,
+        settings: &ConnectionSettings,
+    ) -> Option<BreakerState> {
+        use {Breaker::*, BreakerEvent::*};
+        let before = self.state();
+        *self = match (*self, event) {
+            (_, ServerAnswered) => Self::default(),
+            (Closed { failures }, CallFailed) if failures + 1 < settings.breaker_threshold => {
+                Closed { failures: failures + 1 }
+            }
+            (Closed { failures } | Open { failures, .. } | HalfOpen { failures }, CallFailed) => {
+                Open { failures: failures.saturating_add(1), until: now + settings.breaker_cooldown }
+            }
+            (Open { failures, until }, CooldownEnded) if until <= now => HalfOpen { failures },
+            (unchanged, CooldownEnded) => unchanged,
+        };
+        Some(self.state()).filter(|after| *after != before)
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use super::BreakerEvent::*;
+    use super::BreakerState::*;
     use super::*;
 
     #[test]
-    fn it_opens_on_the_third_strike_in_a_row_and_then_admits_one_probe() {
-        let (mut breaker, connection_settings, now) =
+    fn each_event_leads_to_its_state() {
+        let (mut breaker, settings, start) =
             (Breaker::default(), ConnectionSettings::default(), Instant::now());
-        for _ in 0..2 {
-            breaker.close();
-            breaker.strike(now, &connection_settings);
-            breaker.strike(now, &connection_settings);
-            assert_eq!((breaker.refusal(now), breaker.let_through()), (None, false));
+        for (cooldowns, event, transition) in [
+            (0, CallFailed, None),
+            (0, CallFailed, None),
+            (0, ServerAnswered, None),
+            (0, CallFailed, None),
+            (0, CallFailed, None),
+            (0, CallFailed, Some(Open)),
+            (1, CallFailed, None),
+            (1, CooldownEnded, None),
+            (2, CooldownEnded, Some(HalfOpen)),
+            (2, CallFailed, Some(Open)),
+            (3, CooldownEnded, Some(HalfOpen)),
+            (3, ServerAnswered, Some(Closed)),
+            (4, CooldownEnded, None),
+        ] {
+            let now = start + settings.breaker_cooldown * cooldowns;
+            assert_eq!(breaker.step(event, now, &settings), transition, "{event:?} after {cooldowns}");
         }
-        breaker.strike(now, &connection_settings);
-        assert_eq!(
-            breaker.refusal(now),
-            Some(Refusal { strikes: 3, retry_in: connection_settings.breaker_cooldown })
-        );
-
-        let later = now + connection_settings.breaker_cooldown;
-        assert_eq!((breaker.state(later), breaker.refusal(later)), (BreakerState::HalfOpen, None));
-        assert!(breaker.let_through());
-        assert!(breaker.refusal(later).is_some());
-        breaker.withdraw_probe();
-        assert_eq!(breaker.refusal(later), None);
-        breaker.strike(later, &connection_settings);
-        assert_eq!(breaker.state(later), BreakerState::Open);
     }
 }

@@ -8,7 +8,7 @@ use crate::config::CallSettings;
 
 /// A call's two clocks. Both stand still while a question waits for a person.
 #[derive(Clone, Copy, Debug)]
-pub struct Deadline {
+pub(crate) struct Deadline {
     began: Instant,
     last_received: Instant,
     paused_since: Option<Instant>,
@@ -16,18 +16,18 @@ pub struct Deadline {
 
 /// The limit that ends a call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Limit {
+pub(crate) enum Limit {
     Silence(Duration),
     Ceiling(Duration),
     Question(Duration),
 }
 
 impl Deadline {
-    pub fn starting(now: Instant) -> Self {
+    pub(crate) fn starting(now: Instant) -> Self {
         Self { began: now, last_received: now, paused_since: None }
     }
 
-    pub fn due(&self, call_settings: &CallSettings) -> Option<(Instant, Limit)> {
+    pub(crate) fn due(&self, call_settings: &CallSettings) -> Option<(Instant, Limit)> {
         if let Some(since) = self.paused_since {
             return call_settings.question_timeout.map(|limit| (since + limit, Limit::Question(limit)));
         }
@@ -37,23 +37,23 @@ impl Deadline {
     }
 
     /// When the call began, moved on by the time that its clocks stood still.
-    pub fn began(&self) -> Instant {
+    pub(crate) fn began(&self) -> Instant {
         self.began
     }
 
-    pub fn elapsed(&self, now: Instant) -> Duration {
+    pub(crate) fn elapsed(&self, now: Instant) -> Duration {
         now.saturating_duration_since(self.began)
     }
 
-    pub fn handle_progress(&mut self, now: Instant) {
+    pub(crate) fn handle_progress(&mut self, now: Instant) {
         self.last_received = now;
     }
 
-    pub fn pause(&mut self, now: Instant) {
+    pub(crate) fn pause(&mut self, now: Instant) {
         self.paused_since.get_or_insert(now);
     }
 
-    pub fn resume(&mut self, now: Instant) {
+    pub(crate) fn resume(&mut self, now: Instant) {
         if let Some(since) = self.paused_since.take() {
             self.began += now.saturating_duration_since(since);
             self.last_received = now;

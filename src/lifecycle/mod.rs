@@ -1,6 +1,6 @@
 //! Decisions, with no I/O and no clock: the time and the jitter are inputs.
 
-pub mod admission;
-pub mod breaker;
-pub mod deadline;
-pub mod state;
+pub(crate) mod admission;
+pub(crate) mod breaker;
+pub(crate) mod deadline;
+pub(crate) mod state;

@@ -13,7 +13,7 @@ const COOLDOWN_MAX: Duration = Duration::from_secs(600);
 const SHORTEST_ATTEMPT: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum State {
+pub(crate) enum State {
     #[default]
     Dormant,
     Connecting,
@@ -32,14 +32,14 @@ pub enum State {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Afterwards {
+pub(crate) enum Afterwards {
     Sleep,
     Stop,
 }
 
 impl State {
     /// When [`Event::Timer`] is due.
-    pub fn timer(self) -> Option<Instant> {
+    pub(crate) fn timer(self) -> Option<Instant> {
         match self {
             Self::Backoff { until } => Some(until),
             Self::Parked { until } | Self::Draining { until, .. } => until,
@@ -49,7 +49,7 @@ impl State {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Event {
+pub(crate) enum Event {
     /// A call is waiting, or the server is not lazy.
     Demand,
     /// The handshake and the listing succeeded.
@@ -91,7 +91,7 @@ impl Fault {
 
 /// What the actor must do about an event.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Effect {
+pub(crate) enum Effect {
     Nothing,
     /// Enter the new state with the transport that it has.
     Enter,
@@ -101,14 +101,14 @@ pub enum Effect {
 
 /// The moment of an event.
 #[derive(Clone, Copy, Debug)]
-pub struct Moment {
+pub(crate) struct Moment {
     pub now: Instant,
     /// A uniform sample from 0 to 1.
     pub chance: f64,
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct Lifecycle {
+pub(crate) struct Lifecycle {
     state: State,
     ever_connected: bool,
     /// The latest connection has answered something. A handshake alone proves nothing.
@@ -127,24 +127,24 @@ pub struct Lifecycle {
 }
 
 impl Lifecycle {
-    pub fn state(&self) -> State {
+    pub(crate) fn state(&self) -> State {
         self.state
     }
 
-    pub fn has_ever_connected(&self) -> bool {
+    pub(crate) fn has_ever_connected(&self) -> bool {
         self.ever_connected
     }
 
-    pub fn is_proven(&self) -> bool {
+    pub(crate) fn is_proven(&self) -> bool {
         self.proven
     }
 
-    pub fn is_on_probation(&self) -> bool {
+    pub(crate) fn is_on_probation(&self) -> bool {
         self.on_probation
     }
 
     /// How long the attempt that starts now may take.
-    pub fn begin_attempt(
+    pub(crate) fn begin_attempt(
         &mut self,
         now: Instant,
         connection_settings: &ConnectionSettings,
@@ -157,7 +157,12 @@ impl Lifecycle {
         Some(left.max(SHORTEST_ATTEMPT).min(timeout))
     }
 
-    pub fn step(&mut self, event: Event, at: Moment, connection_settings: &ConnectionSettings) -> Effect {
+    pub(crate) fn step(
+        &mut self,
+        event: Event,
+        at: Moment,
+        connection_settings: &ConnectionSettings,
+    ) -> Effect {
         use {Effect::*, Event::*, State::*};
         let (next, effect) = match (self.state, event) {
             (Stopped, _) => return Nothing,

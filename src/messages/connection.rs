@@ -1,4 +1,4 @@
-//! What a `Connection` hears.
+//! What a `Connection` receives.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -8,6 +8,7 @@ use actix::Message;
 use bytestring::ByteString;
 use tokio::sync::oneshot;
 use tokio::time::Instant;
+use tracing::Span;
 
 use crate::api::caller::Caller;
 use crate::api::error::Error;
@@ -15,7 +16,8 @@ use crate::api::event::ScopeSink;
 use crate::api::question::{Answer, Question};
 use crate::api::status::ServerStatus;
 use crate::catalog::listing::Listing;
-use crate::config::{CallSettings, Endpoint};
+use crate::config::Endpoint;
+use crate::policy::Permit;
 use crate::protocol::json::{Json, Object};
 use crate::transport::TransportEvent;
 
@@ -48,7 +50,7 @@ pub struct Generation(pub u64);
 
 /// Rises in order of arrival.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct CallId(u64);
+pub struct CallId(pub u64);
 
 impl CallId {
     pub fn fresh() -> Self {
@@ -67,12 +69,23 @@ pub struct Call {
     /// The raw name of the tool, for a `tools/call`.
     pub tool: Option<Arc<str>>,
     pub caller: Caller,
-    pub call_settings: Arc<CallSettings>,
+    pub permit: Permit,
+    pub span: Span,
     pub since: Instant,
     pub reply: oneshot::Sender<Step>,
 }
 
-/// The next thing that a call's caller hears.
+impl Call {
+    pub fn answer(self, outcome: Result<Json, Error>) {
+        match &outcome {
+            Ok(result) => tracing::debug!(parent: &self.span, "has a result of {} bytes", result.len()),
+            Err(error) => tracing::debug!(parent: &self.span, "has failed: {}", error.kind().code()),
+        }
+        let _ = self.reply.send(Step::Done(outcome));
+    }
+}
+
+/// The next thing that a call's caller gets.
 #[derive(Debug)]
 pub enum Step {
     Done(Result<Json, Error>),
@@ -104,6 +117,11 @@ pub struct FromTransport {
     pub generation: Generation,
     pub event: TransportEvent,
 }
+
+/// The connection's own timer: an open breaker may become half open.
+#[derive(Debug, Message)]
+#[rtype(result = "()")]
+pub struct CooldownEnded;
 
 /// The cached listing, to offer until the server gives a live one.
 #[derive(Debug, Message)]

@@ -1,4 +1,4 @@
-//! What a `DiscoveryLock` hears.
+//! What a `DiscoveryLock` receives.
 
 use std::time::Duration;
 

@@ -1,4 +1,4 @@
-//! What a `Keepalive` hears, beside its own timers.
+//! What a `Keepalive` receives, beside its own timers.
 
 use std::time::Duration;
 

@@ -8,10 +8,12 @@ macro_rules! handle {
     ($(#[$doc:meta])* $name:ident { $($field:ident: $message:ty),+ $(,)? }) => {
         $(#[$doc])*
         #[derive(Clone)]
+        #[allow(unreachable_pub, reason = "tests mock most of them, but not all")]
         pub struct $name {
             $(pub $field: actix::Recipient<$message>,)+
         }
 
+        #[allow(unreachable_pub, reason = "as above")]
         impl $name {
             pub fn of<A>(address: &actix::Addr<A>) -> Self
             where
@@ -23,8 +25,8 @@ macro_rules! handle {
     };
 }
 
-pub mod connection;
-pub mod discovery_lock;
-pub mod keepalive;
-pub mod registry;
-pub mod supervisor;
+pub(crate) mod connection;
+pub(crate) mod discovery_lock;
+pub(crate) mod keepalive;
+pub(crate) mod registry;
+pub(crate) mod supervisor;

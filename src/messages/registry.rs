@@ -1,4 +1,4 @@
-//! What the `Registry` hears, and the snapshots that it publishes.
+//! What the `Registry` receives, and the snapshots that it publishes.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -98,7 +98,7 @@ pub struct Deregister {
     pub cause: Failure,
 }
 
-/// Answered once everything that the registry has heard is published.
+/// Answered once everything that the registry has received is published.
 #[derive(Debug, Message)]
 #[rtype(result = "()")]
 pub struct Flush;

@@ -1,4 +1,4 @@
-//! What the `Supervisor` hears.
+//! What the `Supervisor` receives.
 
 use actix::Message;
 

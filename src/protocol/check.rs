@@ -9,7 +9,7 @@
 const LONG_RUN: usize = 128;
 
 /// The keys and values of `text`, if it is one sound object that nests at most `depth` levels deep.
-pub fn members<'a>(text: &'a str, depth: usize, mut each: impl FnMut(&'a str, &'a str)) -> Option<()> {
+pub(crate) fn members<'a>(text: &'a str, depth: usize, mut each: impl FnMut(&'a str, &'a str)) -> Option<()> {
     let part = |from: &[u8], to: &[u8]| text.get(text.len() - from.len()..text.len() - to.len());
     let depth = depth.checked_sub(1)?;
     let rest = sequence(text.as_bytes().strip_prefix(b"{")?, b'}', |start| {
@@ -135,7 +135,7 @@ fn ordinary_blocks(mut rest: &[u8]) -> &[u8] {
 }
 
 /// A `\uXXXX` escape, and its value.
-pub fn code_unit(text: &[u8]) -> Option<(u32, &[u8])> {
+pub(crate) fn code_unit(text: &[u8]) -> Option<(u32, &[u8])> {
     let (digits, rest) = text.strip_prefix(b"\\u")?.split_first_chunk::<4>()?;
     let unit = digits.iter().try_fold(0, |unit, &digit| Some(unit << 4 | char::from(digit).to_digit(16)?))?;
     Some((unit, rest))

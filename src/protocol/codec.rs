@@ -173,9 +173,9 @@ mod tests {
             format!(r#"{{"jsonrpc":"2.0","id":7,"result":"{padding}"}}"#),
             format!(r#"{{"result":"{padding}","jsonrpc":"2.0","id":7}}"#),
         ] {
-            let error_kind = DecodeError::TooLarge { limit: 2000 };
+            let decode_error = DecodeError::TooLarge { limit: 2000 };
             let skipped =
-                Line::Skipped(Unreadable { id: Some(Id::Number(7)), is_request: false, error_kind });
+                Line::Skipped(Unreadable { id: Some(Id::Number(7)), is_request: false, decode_error });
             assert_eq!(cut(&format!("{line}\nnext\n"), 2000, 7), [Line::Overflowing, skipped, whole("next")]);
         }
     }

@@ -12,7 +12,7 @@ use super::json::{Json, MAX_NESTING, Object};
 use super::{repair, split};
 
 /// How much of each end of an unreadable message is searched for its id.
-pub const PEEK_BYTES: usize = 1024;
+pub(crate) const PEEK_BYTES: usize = 1024;
 
 /// How many broken starts are tried in one line, which keeps the work linear.
 const MAX_FALSE_STARTS: usize = 8;
@@ -32,7 +32,7 @@ pub enum Incoming {
 pub struct Unreadable {
     pub id: Option<Id>,
     pub is_request: bool,
-    pub error_kind: DecodeError,
+    pub decode_error: DecodeError,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -83,7 +83,7 @@ fn classify(object: &Object, text: &ByteString) -> Incoming {
     }
     let id = object.get("id").and_then(Id::read);
     let is_request = is_request(object);
-    let unreadable = |id, error_kind| Incoming::Unreadable(Unreadable { id, is_request, error_kind });
+    let unreadable = |id, decode_error| Incoming::Unreadable(Unreadable { id, is_request, decode_error });
     if is_request {
         let params = object.get("params").map_or(Some(Object::new()), |params| {
             // PHP and Lua write an empty object as an empty array.
@@ -117,7 +117,7 @@ fn is_message(object: &Object) -> bool {
             && ["method", "result", "error"].iter().any(|key| object.has_key(key))
 }
 
-/// The slow path: finds the objects among other text, mending those that need it.
+/// The slow path: finds the objects among other text, repairing those that need it.
 fn salvage(line: &ByteString) -> Vec<Incoming> {
     let (mut found, mut rest, mut false_starts) = (Vec::new(), line.clone(), 0);
     let mut repaired = false;
@@ -130,7 +130,7 @@ fn salvage(line: &ByteString) -> Vec<Incoming> {
             let (object, _) = Object::read_prefix(&text);
             found.push(if is_message(&object) && split::nests_beyond(&text, MAX_NESTING) {
                 let (id, is_request) = (object.get("id").and_then(Id::read), is_request(&object));
-                Incoming::Unreadable(Unreadable { id, is_request, error_kind: DecodeError::TooDeep })
+                Incoming::Unreadable(Unreadable { id, is_request, decode_error: DecodeError::TooDeep })
             } else {
                 classify(&object, &text)
             });
@@ -157,13 +157,13 @@ fn object_start(text: &str) -> Option<usize> {
 }
 
 /// What is known of a message that was too large to keep.
-pub fn oversized(head: &[u8], tail: &[u8], limit: usize) -> Unreadable {
-    let error_kind = DecodeError::TooLarge { limit };
-    identify(head, tail, error_kind).unwrap_or(Unreadable { id: None, is_request: false, error_kind })
+pub(crate) fn oversized(head: &[u8], tail: &[u8], limit: usize) -> Unreadable {
+    let decode_error = DecodeError::TooLarge { limit };
+    identify(head, tail, decode_error).unwrap_or(Unreadable { id: None, is_request: false, decode_error })
 }
 
 /// Works out, from the two ends of a message that cannot be read, whose it is.
-fn identify(head: &[u8], tail: &[u8], error_kind: DecodeError) -> Option<Unreadable> {
+fn identify(head: &[u8], tail: &[u8], decode_error: DecodeError) -> Option<Unreadable> {
     let head = String::from_utf8_lossy(head.get(..PEEK_BYTES).unwrap_or(head));
     let tail = String::from_utf8_lossy(&tail[tail.len().saturating_sub(PEEK_BYTES)..]);
     let (opening, _) = Object::read_prefix(&head.trim_start_matches(is_padding).into());
@@ -179,7 +179,7 @@ fn identify(head: &[u8], tail: &[u8], error_kind: DecodeError) -> Option<Unreada
         })
     };
     let id = opening.get("id").and_then(Id::read).or_else(closing);
-    Some(Unreadable { id, is_request: opening.has_key("method") || opening.has_key("params"), error_kind })
+    Some(Unreadable { id, is_request: opening.has_key("method") || opening.has_key("params"), decode_error })
 }
 
 #[cfg(test)]
@@ -194,8 +194,8 @@ mod tests {
         Incoming::Frame(Frame::response(Id::Number(id), Ok(Json::parse(result).unwrap())))
     }
 
-    fn unreadable(id: u64, error_kind: DecodeError) -> Incoming {
-        Incoming::Unreadable(Unreadable { id: Some(Id::Number(id)), is_request: false, error_kind })
+    fn unreadable(id: u64, decode_error: DecodeError) -> Incoming {
+        Incoming::Unreadable(Unreadable { id: Some(Id::Number(id)), is_request: false, decode_error })
     }
 
     #[test]

@@ -5,18 +5,18 @@ use std::fmt;
 use super::json::{Json, Object};
 
 /// Keys of `_meta`.
-pub mod meta {
-    pub const PROGRESS_TOKEN: &str = "progressToken";
-    pub const VERSION: &str = "io.modelcontextprotocol/protocolVersion";
-    pub const CLIENT_INFO: &str = "io.modelcontextprotocol/clientInfo";
-    pub const CAPABILITIES: &str = "io.modelcontextprotocol/clientCapabilities";
-    pub const LOG_LEVEL: &str = "io.modelcontextprotocol/logLevel";
-    pub const SERVER_INFO: &str = "io.modelcontextprotocol/serverInfo";
-    pub const SUBSCRIPTION: &str = "io.modelcontextprotocol/subscriptionId";
+pub(crate) mod meta {
+    pub(crate) const PROGRESS_TOKEN: &str = "progressToken";
+    pub(crate) const VERSION: &str = "io.modelcontextprotocol/protocolVersion";
+    pub(crate) const CLIENT_INFO: &str = "io.modelcontextprotocol/clientInfo";
+    pub(crate) const CAPABILITIES: &str = "io.modelcontextprotocol/clientCapabilities";
+    pub(crate) const LOG_LEVEL: &str = "io.modelcontextprotocol/logLevel";
+    pub(crate) const SERVER_INFO: &str = "io.modelcontextprotocol/serverInfo";
+    pub(crate) const SUBSCRIPTION: &str = "io.modelcontextprotocol/subscriptionId";
 }
 
 /// How we introduce ourselves, as a client and as a server.
-pub const IMPLEMENTATION: Json =
+pub(crate) const IMPLEMENTATION: Json =
     Json::literal(concat!(r#"{"name":"hermes-mcp","version":""#, env!("CARGO_PKG_VERSION"), r#""}"#));
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

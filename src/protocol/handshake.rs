@@ -11,7 +11,7 @@ use super::method;
 const DISCOVERY_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// The other end of a connection, for requests that belong to no caller.
-pub trait Peer {
+pub(crate) trait Peer {
     fn request(&self, method: &'static str, params: Object) -> impl Future<Output = Result<Json, RpcError>>;
     fn notify(&self, method: &'static str);
 }
@@ -21,12 +21,12 @@ pub trait Peer {
 pub struct ServerInfo {
     pub revision: Revision,
     pub capabilities: Object,
-    pub info: Option<Json>,
+    pub implementation: Option<Json>,
     pub instructions: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
-pub enum HandshakeError {
+pub(crate) enum HandshakeError {
     #[error("it refused `{method}`: {error}")]
     Refused { method: &'static str, error: RpcError },
     #[error("it speaks only protocol version {0}, which is unsupported")]
@@ -37,7 +37,7 @@ pub enum HandshakeError {
 
 /// Greets the server in revision `first`, and in another if it will not have that and `may_change_era`
 /// or the era is the same.
-pub async fn greet(
+pub(crate) async fn greet(
     peer: &impl Peer,
     first: Revision,
     may_change_era: bool,
@@ -165,7 +165,7 @@ impl ServerInfo {
         Self {
             revision,
             capabilities: result.object("capabilities").unwrap_or_default(),
-            info: info.cloned(),
+            implementation: info.cloned(),
             instructions: result.text("instructions").map(Into::into),
         }
     }

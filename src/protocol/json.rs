@@ -12,7 +12,7 @@ use serde_json::{Map, Value};
 use super::{check, repair, split};
 
 /// The deepest nesting that is passed on. Common parsers run out of stack not far beyond it.
-pub const MAX_NESTING: usize = 512;
+pub(crate) const MAX_NESTING: usize = 512;
 
 /// One valid JSON value, kept as its text. Clones share the bytes.
 #[derive(Clone, PartialEq, Eq, Hash)]

@@ -2,39 +2,39 @@
 
 use super::json::Object;
 
-pub const INITIALIZE: &str = "initialize";
-pub const DISCOVER: &str = "server/discover";
-pub const PING: &str = "ping";
-pub const LIST_TOOLS: &str = "tools/list";
-pub const CALL_TOOL: &str = "tools/call";
-pub const LIST_PROMPTS: &str = "prompts/list";
-pub const LIST_RESOURCES: &str = "resources/list";
-pub const LIST_TEMPLATES: &str = "resources/templates/list";
-pub const READ_RESOURCE: &str = "resources/read";
-pub const GET_PROMPT: &str = "prompts/get";
-pub const SUBSCRIBE: &str = "resources/subscribe";
-pub const UNSUBSCRIBE: &str = "resources/unsubscribe";
-pub const COMPLETE: &str = "completion/complete";
-pub const SET_LOG_LEVEL: &str = "logging/setLevel";
-pub const LISTEN: &str = "subscriptions/listen";
+pub(crate) const INITIALIZE: &str = "initialize";
+pub(crate) const DISCOVER: &str = "server/discover";
+pub(crate) const PING: &str = "ping";
+pub(crate) const LIST_TOOLS: &str = "tools/list";
+pub(crate) const CALL_TOOL: &str = "tools/call";
+pub(crate) const LIST_PROMPTS: &str = "prompts/list";
+pub(crate) const LIST_RESOURCES: &str = "resources/list";
+pub(crate) const LIST_TEMPLATES: &str = "resources/templates/list";
+pub(crate) const READ_RESOURCE: &str = "resources/read";
+pub(crate) const GET_PROMPT: &str = "prompts/get";
+pub(crate) const SUBSCRIBE: &str = "resources/subscribe";
+pub(crate) const UNSUBSCRIBE: &str = "resources/unsubscribe";
+pub(crate) const COMPLETE: &str = "completion/complete";
+pub(crate) const SET_LOG_LEVEL: &str = "logging/setLevel";
+pub(crate) const LISTEN: &str = "subscriptions/listen";
 
-pub const ELICIT: &str = "elicitation/create";
-pub const SAMPLE: &str = "sampling/createMessage";
-pub const LIST_ROOTS: &str = "roots/list";
+pub(crate) const ELICIT: &str = "elicitation/create";
+pub(crate) const SAMPLE: &str = "sampling/createMessage";
+pub(crate) const LIST_ROOTS: &str = "roots/list";
 
-pub const INITIALIZED: &str = "notifications/initialized";
-pub const CANCELLED: &str = "notifications/cancelled";
-pub const PROGRESS: &str = "notifications/progress";
-pub const LOG: &str = "notifications/message";
-pub const TOOLS_CHANGED: &str = "notifications/tools/list_changed";
-pub const PROMPTS_CHANGED: &str = "notifications/prompts/list_changed";
-pub const RESOURCES_CHANGED: &str = "notifications/resources/list_changed";
-pub const RESOURCE_UPDATED: &str = "notifications/resources/updated";
-pub const ROOTS_CHANGED: &str = "notifications/roots/list_changed";
-pub const LISTENING: &str = "notifications/subscriptions/acknowledged";
+pub(crate) const INITIALIZED: &str = "notifications/initialized";
+pub(crate) const CANCELLED: &str = "notifications/cancelled";
+pub(crate) const PROGRESS: &str = "notifications/progress";
+pub(crate) const LOG: &str = "notifications/message";
+pub(crate) const TOOLS_CHANGED: &str = "notifications/tools/list_changed";
+pub(crate) const PROMPTS_CHANGED: &str = "notifications/prompts/list_changed";
+pub(crate) const RESOURCES_CHANGED: &str = "notifications/resources/list_changed";
+pub(crate) const RESOURCE_UPDATED: &str = "notifications/resources/updated";
+pub(crate) const ROOTS_CHANGED: &str = "notifications/roots/list_changed";
+pub(crate) const LISTENING: &str = "notifications/subscriptions/acknowledged";
 
 /// The client capability that a server's question needs.
-pub fn capability_for(method: &str) -> Option<&'static str> {
+pub(crate) fn capability_for(method: &str) -> Option<&'static str> {
     match method {
         ELICIT => Some("elicitation"),
         SAMPLE => Some("sampling"),
@@ -44,7 +44,7 @@ pub fn capability_for(method: &str) -> Option<&'static str> {
 }
 
 /// The part of its capability that a question needs, if the client's `offer` lacks it.
-pub fn undeclared(offer: &Object, method: &str, params: &Object) -> Option<&'static str> {
+pub(crate) fn undeclared(offer: &Object, method: &str, params: &Object) -> Option<&'static str> {
     let lacks = |part| offer.get(part).is_none();
     match (method, params.text("mode").as_deref()) {
         // An offer that names no mode is one of forms.
@@ -60,12 +60,12 @@ pub fn undeclared(offer: &Object, method: &str, params: &Object) -> Option<&'sta
 }
 
 /// A server has no questions about such a request, so one that comes meanwhile is about another.
-pub fn never_asks(method: &str) -> bool {
+pub(crate) fn never_asks(method: &str) -> bool {
     matches!(method, LIST_PROMPTS | LIST_RESOURCES | LIST_TEMPLATES | SUBSCRIBE | UNSUBSCRIBE | COMPLETE)
 }
 
 /// From a server, such a request is its log of what we sent.
-pub fn only_clients_send(method: &str) -> bool {
+pub(crate) fn only_clients_send(method: &str) -> bool {
     const FAMILIES: [&str; 7] =
         ["server", "tools", "resources", "prompts", "logging", "completion", "subscriptions"];
     method == INITIALIZE || method.split_once('/').is_some_and(|(family, _)| FAMILIES.contains(&family))

@@ -3,13 +3,13 @@
 //! Reading is lenient and writing is strict. What is only carried stays raw text from one end to the other.
 
 mod check;
-pub mod codec;
-pub mod decode;
-pub mod era;
-pub mod frame;
-pub mod handshake;
-pub mod json;
-pub mod method;
-pub mod outbox;
+pub(crate) mod codec;
+pub(crate) mod decode;
+pub(crate) mod era;
+pub(crate) mod frame;
+pub(crate) mod handshake;
+pub(crate) mod json;
+pub(crate) mod method;
+pub(crate) mod outbox;
 mod repair;
-pub mod split;
+pub(crate) mod split;

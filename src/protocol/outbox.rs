@@ -28,7 +28,7 @@ pub struct Receipt(pub u64);
 
 /// Frames that are queued together leave in one write.
 #[derive(Default)]
-pub struct Outbox {
+pub(crate) struct Outbox {
     queue: Mutex<Queue>,
     filled: Notify,
     drained: Notify,
@@ -46,12 +46,12 @@ struct Queue {
 
 impl Outbox {
     /// Writes each frame as a server-sent event, in place of a line.
-    pub fn of_events() -> Self {
+    pub(crate) fn of_events() -> Self {
         Self { queue: Mutex::new(Queue { is_event_stream: true, ..Queue::default() }), ..Self::default() }
     }
 
     /// Queues a frame. It is the sender's duty to mind [`Outbox::has_room`].
-    pub fn push(&self, frame: &Frame) -> Receipt {
+    pub(crate) fn push(&self, frame: &Frame) -> Receipt {
         let mut queue = lock(&self.queue);
         if queue.is_event_stream {
             queue.put("event: message\ndata: ");
@@ -65,7 +65,7 @@ impl Outbox {
     }
 
     /// Queues a frame unless the reader has left or is behind, and says whether it did.
-    pub fn offer(&self, frame: &Frame) -> bool {
+    pub(crate) fn offer(&self, frame: &Frame) -> bool {
         let is_taken = !lock(&self.queue).closed && self.has_room();
         if is_taken {
             self.push(frame);
@@ -73,17 +73,17 @@ impl Outbox {
         is_taken
     }
 
-    pub fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         let queue = lock(&self.queue);
         queue.queued == queue.written
     }
 
-    pub fn has_room(&self) -> bool {
+    pub(crate) fn has_room(&self) -> bool {
         let queue = lock(&self.queue);
         queue.queued - queue.written < HIGH_WATER
     }
 
-    pub async fn room(&self) {
+    pub(crate) async fn room(&self) {
         while !self.has_room() {
             let drained = self.drained.notified();
             if !self.has_room() {
@@ -93,18 +93,18 @@ impl Outbox {
     }
 
     /// How many bytes the stream has taken.
-    pub fn written(&self) -> u64 {
+    pub(crate) fn written(&self) -> u64 {
         lock(&self.queue).written
     }
 
     /// Ends [`Outbox::drain_into`] once the queue is empty.
-    pub fn close(&self) {
+    pub(crate) fn close(&self) {
         lock(&self.queue).closed = true;
         self.filled.notify_one();
     }
 
     /// For a reader that pulls: the next bytes, which then count as written. `None` once closed and empty.
-    pub async fn take(&self) -> Option<Bytes> {
+    pub(crate) async fn take(&self) -> Option<Bytes> {
         let chunk = self.next_chunk().await?;
         self.count_written(chunk.len() as u64);
         Some(chunk)
@@ -123,7 +123,7 @@ impl Outbox {
         }
     }
 
-    pub async fn drain_into(&self, stream: &mut (impl AsyncWrite + Unpin)) -> io::Result<()> {
+    pub(crate) async fn drain_into(&self, stream: &mut (impl AsyncWrite + Unpin)) -> io::Result<()> {
         while let Some(mut chunk) = self.next_chunk().await {
             while !chunk.is_empty() {
                 match stream.write_buf(&mut chunk).await? {

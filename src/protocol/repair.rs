@@ -1,4 +1,4 @@
-//! Mends the ways in which real peers write almost-JSON.
+//! Repairs the ways in which real peers write almost-JSON.
 
 use std::borrow::Cow;
 
@@ -7,7 +7,7 @@ use memchr::memchr;
 use super::check;
 
 /// Replaces unpaired surrogates with U+FFFD, and makes the backslash of an unknown escape literal.
-pub fn escapes(text: &str) -> Cow<'_, str> {
+pub(crate) fn escapes(text: &str) -> Cow<'_, str> {
     let bytes = text.as_bytes();
     let (mut repaired, mut copied, mut at) = (String::new(), 0, 0);
     while let Some(found) = bytes.get(at..).and_then(|rest| memchr(b'\\', rest)) {
@@ -36,7 +36,7 @@ fn code_unit(text: &str, at: usize) -> Option<u32> {
 }
 
 /// Escapes control characters inside strings, and turns `NaN` and the infinities into null.
-pub fn tokens(text: &str) -> String {
+pub(crate) fn tokens(text: &str) -> String {
     let mut repaired = String::with_capacity(text.len());
     let (mut rest, mut in_string, mut escaped) = (text, false, false);
     loop {

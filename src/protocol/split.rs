@@ -5,7 +5,7 @@
 use memchr::memchr;
 
 /// The items of an array, or the keys and values of an object in turn, each as it is written.
-pub fn parts(container: &str) -> impl Iterator<Item = &str> {
+pub(crate) fn parts(container: &str) -> impl Iterator<Item = &str> {
     let mut rest = container.get(1..).unwrap_or_default();
     std::iter::from_fn(move || {
         let start = rest.bytes().position(|byte| !separates(byte))?;
@@ -16,19 +16,19 @@ pub fn parts(container: &str) -> impl Iterator<Item = &str> {
 }
 
 /// The value that `text` starts with, and what follows it.
-pub fn first(text: &str) -> Option<(&str, &str)> {
+pub(crate) fn first(text: &str) -> Option<(&str, &str)> {
     let length = text.len() - after_value(text.as_bytes()).len();
     text.split_at_checked(length).filter(|_| length > 0)
 }
 
 /// The keys and values of an object, each as it is written.
-pub fn members(object: &str) -> impl Iterator<Item = (&str, &str)> {
+pub(crate) fn members(object: &str) -> impl Iterator<Item = (&str, &str)> {
     let mut parts = parts(object);
     std::iter::from_fn(move || parts.next().zip(parts.next()))
 }
 
 /// Whether arrays and objects nest more than `limit` deep.
-pub fn nests_beyond(text: &str, limit: usize) -> bool {
+pub(crate) fn nests_beyond(text: &str, limit: usize) -> bool {
     // Counting is vectorised, and settles nearly every case.
     text.bytes().filter(|byte| matches!(byte, b'[' | b'{')).count() > limit
         && after_container(text.as_bytes(), limit).is_none()

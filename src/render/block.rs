@@ -4,7 +4,7 @@ use bytestring::ByteString;
 
 use crate::protocol::json::{Json, Object};
 
-pub enum Block {
+pub(crate) enum Block {
     /// A text block, or an embedded resource with text.
     Text(ByteString),
     Binary(Binary),
@@ -13,7 +13,7 @@ pub enum Block {
 }
 
 /// A block that carries base64.
-pub struct Binary {
+pub(crate) struct Binary {
     pub kind: Kind,
     pub data: ByteString,
     pub mime_type: Option<ByteString>,
@@ -21,7 +21,7 @@ pub struct Binary {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
+pub(crate) enum Kind {
     Image,
     Audio,
     Document,
@@ -29,7 +29,7 @@ pub enum Kind {
 
 impl Block {
     /// The blocks of a `tools/call` result. What is not a list of blocks is taken for one.
-    pub fn all_in(result: &Json) -> Vec<Self> {
+    pub(crate) fn all_in(result: &Json) -> Vec<Self> {
         let content = match result.to_object() {
             Some(result) => result.get("content").cloned(),
             None => Some(result.clone()),
@@ -38,7 +38,7 @@ impl Block {
         list.iter().filter(|block| !block.is_null()).map(Self::read).collect()
     }
 
-    pub fn read(given: &Json) -> Self {
+    pub(crate) fn read(given: &Json) -> Self {
         let Some(block) = given.to_object() else { return Self::Text(given.to_plain_text()) };
         let text = |holder: &Object| holder.get("text").map(|text| Self::Text(text.to_plain_text()));
         let binary = |kind, holder: &Object, key| {
@@ -62,7 +62,7 @@ impl Block {
         known.unwrap_or(Self::Unsupported(block))
     }
 
-    pub fn text(&self) -> Option<&str> {
+    pub(crate) fn text(&self) -> Option<&str> {
         match self {
             Self::Text(text) => Some(text),
             Self::Binary(_) | Self::Link(_) | Self::Unsupported(_) => None,

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 /// Keeps `limit` characters, two fifths from the start and the rest from the end, and marks the gap.
-pub fn cap(text: &str, limit: usize) -> Cow<'_, str> {
+pub(crate) fn cap(text: &str, limit: usize) -> Cow<'_, str> {
     let total = if text.len() <= limit { 0 } else { text.chars().count() };
     if total <= limit {
         return Cow::Borrowed(text);

@@ -10,7 +10,7 @@ use crate::protocol::json::Object;
 const LONGEST_LABEL: usize = 200;
 
 /// `attachment` is what became of a binary block, and `reader` the tool that fetches the server's resources.
-pub fn for_model(
+pub(crate) fn for_model(
     block: &Block,
     attachment: Option<&Result<Saved, NotSaved>>,
     reader: Option<&str>,
@@ -33,7 +33,7 @@ pub fn for_model(
 }
 
 /// The same for a person, who needs no advice about tools.
-pub fn for_person(block: &Block, attachment: Option<&Result<Saved, NotSaved>>) -> String {
+pub(crate) fn for_person(block: &Block, attachment: Option<&Result<Saved, NotSaved>>) -> String {
     match (block, attachment) {
         (Block::Binary(binary), Some(Ok(Saved { path, size }))) => {
             format!("[{} saved to {} ({size} bytes)]", noun(binary.kind), path.display())

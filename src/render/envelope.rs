@@ -16,7 +16,7 @@ use crate::protocol::json::{Json, Object};
 
 /// How one result is to be rendered.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Rendering {
+pub(crate) struct Rendering {
     /// The result is a report of the hub's own: its first block is JSON that stands as the envelope, and
     /// any others are its [attachments](placeholder).
     pub is_report: bool,
@@ -29,13 +29,13 @@ pub struct Rendering {
 }
 
 /// What stands in a report for the block at this place after it.
-pub fn placeholder(place: usize) -> String {
+pub(crate) fn placeholder(place: usize) -> String {
     format!("[attachment {place}]")
 }
 
 impl Rendering {
     /// The envelope of a result that is not an error.
-    pub fn success(&self, result: &Json) -> String {
+    pub(crate) fn success(&self, result: &Json) -> String {
         let blocks = Block::all_in(result);
         let rendered = blocks.iter().enumerate().map(|(place, block)| {
             content::for_model(block, self.attachments.get(&place), self.reader.as_deref())
@@ -59,12 +59,12 @@ impl Rendering {
     }
 
     /// The envelope of a result with `isError`.
-    pub fn failure(&self, result: &Json) -> String {
+    pub(crate) fn failure(&self, result: &Json) -> String {
         json!({"error": cap(&self.complaint(result), self.limit)}).to_string()
     }
 
     /// What a failed tool said, without secrets.
-    pub fn complaint(&self, result: &Json) -> String {
+    pub(crate) fn complaint(&self, result: &Json) -> String {
         let text =
             joined(Block::all_in(result).iter().filter_map(Block::text).map(|text| strip(text).into()));
         let text = match result.to_object().unwrap_or_default().get("structuredContent") {
@@ -76,7 +76,7 @@ impl Rendering {
     }
 
     /// The blocks in full, for a terminal.
-    pub fn for_person(&self, result: &Json) -> String {
+    pub(crate) fn for_person(&self, result: &Json) -> String {
         let show = |(place, block)| content::for_person(block, self.attachments.get(&place));
         joined(Block::all_in(result).iter().enumerate().map(show))
     }

@@ -28,19 +28,19 @@ const EXTENSIONS: &[(&str, &str)] = &[
 ];
 
 /// The usual extension of a MIME type, with its dot.
-pub fn extension(mime_type: Option<&str>) -> Option<&'static str> {
+pub(crate) fn extension(mime_type: Option<&str>) -> Option<&'static str> {
     let essence = mime_type?.split(';').next()?.trim();
     EXTENSIONS.iter().find(|(known, _)| known.eq_ignore_ascii_case(essence)).map(|(_, extension)| *extension)
 }
 
 /// The MIME type that an image's first bytes call for.
-pub fn image_type(bytes: &[u8]) -> Option<&'static str> {
+pub(crate) fn image_type(bytes: &[u8]) -> Option<&'static str> {
     let wanted = image_extension(bytes)?;
     EXTENSIONS.iter().find(|(_, extension)| *extension == wanted).map(|(mime_type, _)| *mime_type)
 }
 
 /// The extension that an image's first bytes call for. Labels are often wrong, and providers check.
-pub fn image_extension(bytes: &[u8]) -> Option<&'static str> {
+pub(crate) fn image_extension(bytes: &[u8]) -> Option<&'static str> {
     match bytes {
         [0x89, b'P', b'N', b'G', b'\r', b'\n', 0x1a, b'\n', ..] => Some(".png"),
         [0xff, 0xd8, 0xff, ..] => Some(".jpg"),
@@ -52,7 +52,7 @@ pub fn image_extension(bytes: &[u8]) -> Option<&'static str> {
 }
 
 /// The last segment of the URI's path, as a name that cannot lead out of its folder.
-pub fn of_document(uri: Option<&str>, mime_type: Option<&str>) -> String {
+pub(crate) fn of_document(uri: Option<&str>, mime_type: Option<&str>) -> String {
     let uri = uri.and_then(|uri| uri.split(['?', '#']).next()).unwrap_or_default();
     let path = match uri.split_once("://") {
         Some((_, rest)) => rest.split_once('/').map_or("", |(_host, path)| path),

@@ -10,7 +10,7 @@ const CANCEL_TAG: char = '\u{e007f}';
 const LONGEST_REGION: usize = 7;
 
 /// Removes Unicode tag characters, other than those of an emoji flag.
-pub fn strip(text: &str) -> Cow<'_, str> {
+pub(crate) fn strip(text: &str) -> Cow<'_, str> {
     // Every tag character starts with this byte, and next to nothing else does.
     if memchr::memchr(0xf3, text.as_bytes()).is_none() {
         return Cow::Borrowed(text);
@@ -27,7 +27,7 @@ pub fn strip_description(text: &str) -> Cow<'_, str> {
 }
 
 /// False if no string in this JSON has anything for [`strip_description`] to remove, escaped or not.
-pub fn may_hide_in(json: &str) -> bool {
+pub(crate) fn may_hide_in(json: &str) -> bool {
     let escapes_one = |at: usize| {
         let unit = json.get(at + 2..at + 6).and_then(|digits| u32::from_str_radix(digits, 16).ok());
         unit.is_some_and(|unit| unit == 0xdb40 || char::from_u32(unit).is_some_and(reorders))
@@ -63,7 +63,7 @@ fn is_tag(character: char) -> bool {
     matches!(character, '\u{e0000}'..=CANCEL_TAG)
 }
 
-pub fn reorders(character: char) -> bool {
+pub(crate) fn reorders(character: char) -> bool {
     matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 

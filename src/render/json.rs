@@ -6,7 +6,7 @@ use super::invisible::strip;
 use crate::protocol::json::Json;
 
 /// The same value without padding, needless escapes or invisible characters.
-pub fn clean(json: &Json) -> Json {
+pub(crate) fn clean(json: &Json) -> Json {
     let (mut cleaned, mut rest) = (String::with_capacity(json.len()), json.as_str());
     while !rest.is_empty() {
         let (between, from_quote) = rest.split_at(rest.find('"').unwrap_or(rest.len()));
@@ -21,7 +21,7 @@ pub fn clean(json: &Json) -> Json {
 
 /// The value's text, with invisible characters written as escapes. A URI or a name may go back to its
 /// server, so it cannot simply lose them.
-pub fn reveal(json: &Json) -> String {
+pub(crate) fn reveal(json: &Json) -> String {
     if matches!(strip(json.as_str()), Cow::Borrowed(_)) {
         return json.as_str().to_owned();
     }

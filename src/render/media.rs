@@ -19,7 +19,7 @@ const MAX_BYTES: usize = 50 << 20;
 const MAX_ENCODED: usize = MAX_BYTES * 4 / 3 + 4;
 
 /// The most files that one result may leave.
-pub const MAX_FILES: usize = 256;
+pub(crate) const MAX_FILES: usize = 256;
 
 const LIFETIME: Duration = Duration::from_secs(24 * 60 * 60);
 const SWEEP_INTERVAL: Duration = Duration::from_secs(60 * 60);
@@ -39,16 +39,16 @@ static LENIENT_BASE64: LazyLock<Encoding> = LazyLock::new(|| {
 });
 
 /// What became of each binary block, by its place in the result.
-pub type Attachments = BTreeMap<usize, Result<Saved, NotSaved>>;
+pub(crate) type Attachments = BTreeMap<usize, Result<Saved, NotSaved>>;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Saved {
+pub(crate) struct Saved {
     pub path: PathBuf,
     pub size: usize,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum NotSaved {
+pub(crate) enum NotSaved {
     TooLarge { size: usize, is_estimate: bool },
     NotBase64,
     NotAnImage,
@@ -76,7 +76,7 @@ impl Kind {
 }
 
 /// Saves the first [`MAX_FILES`] binary blocks under `<home>/cache`.
-pub fn save_all(blocks: &[Block], home: &Path) -> Attachments {
+pub(crate) fn save_all(blocks: &[Block], home: &Path) -> Attachments {
     let cache = home.join("cache");
     let binaries = blocks.iter().enumerate().filter_map(|(place, block)| match block {
         Block::Binary(binary) => Some((place, save(binary, &cache))),
@@ -110,7 +110,7 @@ fn save(Binary { kind, data, mime_type, uri }: &Binary, cache: &Path) -> Result<
 }
 
 /// Base64, or a `data:` URL that holds it.
-pub fn decode(data: &str) -> Result<Vec<u8>, NotSaved> {
+pub(crate) fn decode(data: &str) -> Result<Vec<u8>, NotSaved> {
     if data.len() > MAX_ENCODED {
         return Err(NotSaved::TooLarge { size: data.len() / 4 * 3, is_estimate: true });
     }

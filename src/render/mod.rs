@@ -1,15 +1,15 @@
 //! Text as a model or a person gets to read it.
 
-pub mod arguments;
-pub mod block;
-pub mod cap;
+pub(crate) mod arguments;
+pub(crate) mod block;
+pub(crate) mod cap;
 mod content;
-pub mod envelope;
-pub mod file_name;
-pub mod invisible;
-pub mod json;
-pub mod media;
-pub mod plain;
-pub mod redact;
+pub(crate) mod envelope;
+pub(crate) mod file_name;
+pub(crate) mod invisible;
+pub(crate) mod json;
+pub(crate) mod media;
+pub(crate) mod plain;
+pub(crate) mod redact;
 pub mod repair_result;
-pub mod text;
+pub(crate) mod text;

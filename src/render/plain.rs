@@ -1,11 +1,11 @@
-//! The usual result of a tool, recognised in one pass: one text block, and nothing that could need mending.
+//! The usual result of a tool, recognised in one pass: one text block, and nothing that could need repairing.
 
 use crate::protocol::json::Json;
 use crate::protocol::split;
 
 const OPENING: &str = r#"{"content":[{"type":"text","text":"#;
 
-pub struct Plain<'a> {
+pub(crate) struct Plain<'a> {
     /// As a JSON string.
     text: &'a str,
     pub is_error: bool,
@@ -13,7 +13,7 @@ pub struct Plain<'a> {
 
 impl<'a> Plain<'a> {
     /// `None` for any other result, valid or not.
-    pub fn read(result: &'a Json) -> Option<Self> {
+    pub(crate) fn read(result: &'a Json) -> Option<Self> {
         let (text, rest) = split::first(result.as_str().strip_prefix(OPENING)?)?;
         let (others, mut is_error) = (rest.strip_prefix("}]").filter(|_| text.starts_with('"'))?, false);
         for member in split::members(others) {
@@ -26,7 +26,7 @@ impl<'a> Plain<'a> {
         Some(Self { text, is_error })
     }
 
-    pub fn text(&self) -> String {
+    pub(crate) fn text(&self) -> String {
         serde_json::from_str(self.text).unwrap_or_default()
     }
 }

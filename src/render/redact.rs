@@ -10,7 +10,7 @@ use base64::engine::general_purpose::STANDARD_NO_PAD;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use regex::{Captures, Regex, Replacer};
 
-pub const MASK: &str = "[REDACTED]";
+pub(crate) const MASK: &str = "[REDACTED]";
 
 /// A shorter line of a multi-line secret, such as the `}` of a JSON key file, gives nothing away.
 const SHORTEST_SECRET_LINE: usize = 12;

@@ -1,4 +1,4 @@
-//! Results on their way to a client: unchanged if valid in its revision, mended if not.
+//! Results on their way to a client: unchanged if valid in its revision, repaired if not.
 
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
@@ -79,7 +79,7 @@ pub fn tool_result(given: Json, revision: Revision) -> Json {
     if changed { result.into() } else { given }
 }
 
-/// Whether the result of a `tools/call`, mended or not, says that the tool failed.
+/// Whether the result of a `tools/call`, repaired or not, says that the tool failed.
 pub fn is_error(result: &Json) -> bool {
     match Plain::read(result) {
         Some(plain) => plain.is_error,
@@ -110,7 +110,7 @@ pub fn with_last_text(result: &Object, text: &str) -> Object {
     result.copy_with("content", Json::array(blocks.into_iter().chain([text_block(text)])))
 }
 
-/// `None` for a block that is valid as it is. One that cannot be mended is delivered as its JSON text.
+/// `None` for a block that is valid as it is. One that cannot be repaired is delivered as its JSON text.
 pub fn repair_block(given: &Json, revision: Revision) -> Option<Json> {
     let Some(mut block) = given.to_object() else { return Some(text_block(&given.to_plain_text())) };
     let mut changed = block.retain(is_valid_field);

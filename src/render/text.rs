@@ -12,9 +12,9 @@ pub fn shorten(text: &str, limit: usize) -> Cow<'_, str> {
     }
 }
 
-/// Removes whatever could steer a terminal. Newlines and tabs stay.
+/// Removes whatever could control a terminal. Newlines and tabs stay.
 pub fn printable(text: &str) -> Cow<'_, str> {
-    if !text.contains(steers) {
+    if !text.contains(controls_terminal) {
         return Cow::Borrowed(text);
     }
     let (mut kept, mut characters) = (String::with_capacity(text.len()), text.chars().peekable());
@@ -23,7 +23,7 @@ pub fn printable(text: &str) -> Cow<'_, str> {
             // Colours are so common in logs that their parameters go too.
             while characters.next_if(|next| (' '..='?').contains(next)).is_some() {}
             characters.next_if(|next| ('@'..='~').contains(next));
-        } else if !steers(character) {
+        } else if !controls_terminal(character) {
             kept.push(character);
         }
     }
@@ -35,15 +35,19 @@ pub fn one_line(text: &str) -> String {
     printable(text).split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
-/// The same JSON value, with whatever could steer a terminal written as an escape.
+/// The same JSON value, with whatever could control a terminal written as an escape.
 pub fn printable_json(json: &str) -> String {
     let escape = |character| {
-        if steers(character) { format!("\\u{:04x}", u32::from(character)) } else { character.into() }
+        if controls_terminal(character) {
+            format!("\\u{:04x}", u32::from(character))
+        } else {
+            character.into()
+        }
     };
     json.chars().map(escape).collect()
 }
 
-fn steers(character: char) -> bool {
+fn controls_terminal(character: char) -> bool {
     character.is_control() && !matches!(character, '\n' | '\t') || reorders(character)
 }
 

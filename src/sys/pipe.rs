@@ -4,24 +4,24 @@ use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 
 use rustix::event::{PollFd, PollFlags, Timespec};
-pub use tokio::net::unix::pipe::{Receiver, Sender};
+pub(crate) use tokio::net::unix::pipe::{Receiver, Sender};
 
 /// A second descriptor for a pipe's writing end. While it lives, the reader sees no end of input.
-pub struct Gauge(OwnedFd);
+pub(crate) struct Gauge(OwnedFd);
 
-pub struct Unread {
+pub(crate) struct Unread {
     pub bytes: u64,
     /// Nobody is left who could read them.
     pub is_final: bool,
 }
 
 impl Gauge {
-    pub fn of(pipe: &Sender) -> io::Result<Self> {
+    pub(crate) fn of(pipe: &Sender) -> io::Result<Self> {
         pipe.as_fd().try_clone_to_owned().map(Self)
     }
 
     /// Where the kernel does not count for a pipe's writing end, all of it is taken as read.
-    pub fn unread(&self) -> Unread {
+    pub(crate) fn unread(&self) -> Unread {
         // In this order: once the readers are gone, the count can no longer change.
         let is_final = self.has_no_reader();
         Unread { bytes: rustix::io::ioctl_fionread(&self.0).unwrap_or(0), is_final }

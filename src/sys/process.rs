@@ -25,13 +25,13 @@ const CUT_OFF_STEP: Duration = Duration::from_millis(250);
 /// Nothing announces that a group has emptied, so a teardown with stragglers has to look.
 const STRAGGLER_CHECK: Duration = Duration::from_millis(20);
 
-pub struct Pipes {
+pub(crate) struct Pipes {
     pub stdin: pipe::Sender,
     pub stdout: pipe::Receiver,
     pub stderr: pipe::Receiver,
 }
 
-pub struct Process {
+pub(crate) struct Process {
     group: Pid,
     /// How the child itself ended, once it has.
     end: watch::Receiver<Option<String>>,
@@ -42,7 +42,7 @@ pub struct Process {
 
 impl Process {
     /// Blocks until the program has been loaded.
-    pub fn spawn(mut command: Command, watchdog: Arc<Watchdog>) -> io::Result<(Self, Pipes)> {
+    pub(crate) fn spawn(mut command: Command, watchdog: Arc<Watchdog>) -> io::Result<(Self, Pipes)> {
         // Our ends go to tokio, whose pipes cost a seventh as much per round trip as async-process's own.
         let ((their_stdin, stdin), (stdout, their_stdout), (stderr, their_stderr)) =
             (io::pipe()?, io::pipe()?, io::pipe()?);
@@ -68,23 +68,23 @@ impl Process {
         Ok((Self { group, end, is_gone: Cell::new(false), watchdog }, pipes))
     }
 
-    pub fn id(&self) -> u32 {
+    pub(crate) fn id(&self) -> u32 {
         self.group.as_raw_nonzero().get().unsigned_abs()
     }
 
     /// Waits for the child itself, and describes its end.
-    pub async fn exit(&self) -> String {
+    pub(crate) async fn exit(&self) -> String {
         self.end.clone().wait_for(Option::is_some).await.ok().and_then(|end| end.clone()).unwrap_or_default()
     }
 
     /// The polite stop, for a child whose input has just been closed.
-    pub async fn stop(&self) {
+    pub(crate) async fn stop(&self) {
         if timeout(STOP_STEP, self.emptied()).await.is_err() {
             self.terminate(STOP_STEP).await;
         }
     }
 
-    pub async fn cut_off(&self) {
+    pub(crate) async fn cut_off(&self) {
         self.terminate(CUT_OFF_STEP).await;
     }
 
@@ -124,7 +124,7 @@ impl Drop for Process {
 }
 
 /// Whether a spawn failed because the file is neither a program nor a script with a `#!` line.
-pub fn is_no_program(error: &io::Error) -> bool {
+pub(crate) fn is_no_program(error: &io::Error) -> bool {
     Errno::from_io_error(error) == Some(Errno::NOEXEC)
 }
 

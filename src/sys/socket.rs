@@ -14,7 +14,7 @@ use super::disk;
 use crate::util::offload::off_thread;
 
 pub type Stream = UnixStream;
-pub type ReadHalf = tokio::net::unix::OwnedReadHalf;
+pub(crate) type ReadHalf = tokio::net::unix::OwnedReadHalf;
 
 const ACCEPT_RETRY: Duration = Duration::from_secs(1);
 
@@ -22,13 +22,13 @@ const ACCEPT_RETRY: Duration = Duration::from_secs(1);
 const MAX_SOCKET_PATH: usize = 103;
 
 /// A socket named after this process, removed when dropped.
-pub struct Listener {
+pub(crate) struct Listener {
     listener: UnixListener,
     path: PathBuf,
 }
 
 impl Listener {
-    pub async fn bind(folder: PathBuf, extension: &str) -> io::Result<Self> {
+    pub(crate) async fn bind(folder: PathBuf, extension: &str) -> io::Result<Self> {
         // The random part is for containers, where several gateways may all have the same process id.
         let path = folder.join(format!("{}-{:04x}.{extension}", std::process::id(), fastrand::u16(..)));
         off_thread(move || {
@@ -43,12 +43,12 @@ impl Listener {
         .await
     }
 
-    pub fn path(&self) -> &Path {
+    pub(crate) fn path(&self) -> &Path {
         &self.path
     }
 
     /// The next connection from a process of our own user.
-    pub async fn accept(&self) -> Stream {
+    pub(crate) async fn accept(&self) -> Stream {
         loop {
             match self.listener.accept().await {
                 Ok((stream, _)) if stream.peer_cred().is_ok_and(|peer| peer.uid() == geteuid().as_raw()) => {
@@ -69,7 +69,7 @@ impl Drop for Listener {
 }
 
 /// `None` if nobody listens there any more. What is sent may be secret, so another user's socket is an error.
-pub async fn connect(socket: &Path) -> io::Result<Option<Stream>> {
+pub(crate) async fn connect(socket: &Path) -> io::Result<Option<Stream>> {
     match UnixStream::connect(&ShortPath::to(socket)?.path).await {
         Ok(stream) if stream.peer_cred()?.uid() == geteuid().as_raw() => Ok(Some(stream)),
         Ok(_) => Err(io::Error::other("it is served by another user")),

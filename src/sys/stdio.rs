@@ -11,7 +11,7 @@ use tokio::net::UnixStream;
 use tokio::net::unix::pipe;
 
 /// Lends this process's standard streams to `work`.
-pub async fn with_streams<T>(
+pub(crate) async fn with_streams<T>(
     work: impl AsyncFnOnce(Box<dyn AsyncRead + Unpin>, Box<dyn AsyncWrite + Unpin>) -> T,
 ) -> io::Result<T> {
     let (stdin, stdout) = (io::stdin(), io::stdout());

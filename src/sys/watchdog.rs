@@ -37,7 +37,7 @@ signal KILL
 
 /// One for each hub. Its shell starts with the first server and ends when this is dropped.
 #[derive(Default)]
-pub struct Watchdog(Mutex<WatchdogState>);
+pub(crate) struct Watchdog(Mutex<WatchdogState>);
 
 #[derive(Default)]
 struct WatchdogState {
@@ -47,7 +47,7 @@ struct WatchdogState {
 
 impl Watchdog {
     /// Makes sure that the shell runs, so that a new group is without cover only for the time of one write.
-    pub fn wake(&self) {
+    pub(crate) fn wake(&self) {
         let mut state = lock(&self.0);
         if state.shell.as_mut().is_some_and(|(shell, _)| matches!(shell.try_status(), Ok(None))) {
             return;
@@ -60,13 +60,13 @@ impl Watchdog {
         }
     }
 
-    pub fn watch(&self, group: Pid) {
+    pub(crate) fn watch(&self, group: Pid) {
         let mut state = lock(&self.0);
         state.groups.insert(group);
         state.emit('+', group);
     }
 
-    pub fn forget(&self, group: Pid) {
+    pub(crate) fn forget(&self, group: Pid) {
         let mut state = lock(&self.0);
         state.groups.remove(&group);
         state.emit('-', group);

@@ -1,7 +1,7 @@
 //! The ways to reach a server, behind one interface that knows nothing of actors.
 
-pub mod http;
-pub mod stdio;
+pub(crate) mod http;
+pub(crate) mod stdio;
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
@@ -33,7 +33,7 @@ pub trait Connector {
 #[derive(Debug)]
 pub enum TransportEvent {
     Received(Incoming),
-    /// Heard on the stream of the request with this id.
+    /// Received on the stream of the request with this id.
     ReceivedDuring {
         id: u64,
         incoming: Incoming,
@@ -46,7 +46,7 @@ pub enum TransportEvent {
     },
     /// [`Transport::has_room`] has become true again.
     Room,
-    /// Nothing more will be heard.
+    /// Nothing more will be received.
     Closed(Failure),
 }
 
@@ -114,7 +114,7 @@ impl Teardown {
 
 /// The real transports.
 #[derive(Default)]
-pub struct Transports {
+pub(crate) struct Transports {
     watchdog: Arc<stdio::Watchdog>,
     verdicts: stdio::Verdicts,
     /// By URL, whether the server turned out to speak legacy SSE.

@@ -1,11 +1,11 @@
 //! Small helpers that know nothing of MCP.
 
-pub mod offload;
+pub(crate) mod offload;
 #[cfg(feature = "oauth")]
-pub mod random;
-pub mod slug;
-pub mod suggest;
-pub mod sync;
-pub mod task;
+pub(crate) mod random;
+pub(crate) mod slug;
+pub(crate) mod suggest;
+pub(crate) mod sync;
+pub(crate) mod task;
 #[cfg(feature = "oauth")]
-pub mod watch;
+pub(crate) mod watch;

@@ -13,7 +13,7 @@ const INLINE_WORK: usize = 2 << 20;
 const BYTES_PER_UNIT: usize = 1 << 10;
 
 /// Runs `work` here if it concerns few bytes, and on the blocking pool otherwise.
-pub async fn off_thread_if_large<T, F>(bytes: usize, work: F) -> T
+pub(crate) async fn off_thread_if_large<T, F>(bytes: usize, work: F) -> T
 where
     T: Send + 'static,
     F: FnOnce() -> T + Send + 'static,
@@ -36,12 +36,12 @@ where
 }
 
 /// Counts bytes that were read or written against this task's turn. Tokio counts only the system calls.
-pub fn charge(bytes: usize) {
+pub(crate) fn charge(bytes: usize) {
     let _ = (0..bytes / BYTES_PER_UNIT).try_for_each(|_| consume_budget().now_or_never());
 }
 
 /// The same bytes, which the blocking pool frees if they are many. Unmapping them takes milliseconds.
-pub fn freed_off_thread(bytes: Bytes) -> Bytes {
+pub(crate) fn freed_off_thread(bytes: Bytes) -> Bytes {
     match Handle::try_current() {
         Ok(pool) if bytes.len() > INLINE_WORK => Bytes::from_owner(Large { bytes, pool }),
         _ => bytes,

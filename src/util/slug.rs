@@ -12,7 +12,7 @@ pub fn digest(bytes: impl AsRef<[u8]>) -> String {
 }
 
 /// A server's name as part of a file name: itself if that is safe, and distinct from any other's if not.
-pub fn file_stem(server: &str) -> String {
+pub(crate) fn file_stem(server: &str) -> String {
     const LIMIT: usize = 100;
     let is_safe = |character| is_legal(character) || matches!(character, '-' | '.');
     if (1..=LIMIT).contains(&server.len()) && server.chars().all(is_safe) && !server.starts_with('.') {
@@ -34,15 +34,15 @@ pub fn name_of_url(url: &str) -> String {
     parts.into_iter().flatten().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("-")
 }
 
-pub fn is_legal(character: char) -> bool {
+pub(crate) fn is_legal(character: char) -> bool {
     character.is_ascii_alphanumeric() || character == '_'
 }
 
-pub fn sanitise(name: String) -> String {
+pub(crate) fn sanitise(name: String) -> String {
     if name.chars().all(is_legal) { name } else { name.replace(|character| !is_legal(character), "_") }
 }
 
-pub fn with_suffix(name: &str, seed: &str, limit: usize) -> String {
+pub(crate) fn with_suffix(name: &str, seed: &str, limit: usize) -> String {
     let kept: String = name.chars().take(limit.saturating_sub(SUFFIX_LENGTH)).collect();
     format!("{kept}_{:.8}", digest(seed))
 }

@@ -7,13 +7,13 @@ use tokio::task::JoinHandle;
 use tracing::Instrument;
 
 /// `None` if `work` panics. `what` names it in the log.
-pub async fn catch_panic<T>(what: &str, work: impl Future<Output = T>) -> Option<T> {
+pub(crate) async fn catch_panic<T>(what: &str, work: impl Future<Output = T>) -> Option<T> {
     let outcome = AssertUnwindSafe(work).catch_unwind().await;
     outcome.inspect_err(|_| tracing::error!("{what} panicked")).ok()
 }
 
 /// Runs `task` on this thread, in the current span. If it panics, `after_panic` tells whoever waits for it.
-pub fn spawn_guarded(
+pub(crate) fn spawn_guarded(
     what: &'static str,
     task: impl Future<Output = ()> + 'static,
     after_panic: impl AsyncFnOnce() + 'static,

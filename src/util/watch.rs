@@ -9,7 +9,7 @@ use tokio::sync::Notify;
 /// Rings `changed` when one of `files` may have changed, until the watcher is dropped. Setting it up blocks.
 ///
 /// It watches their folders, since a file may not exist yet, and is saved by renaming a new one over it.
-pub fn watch_files(files: &[PathBuf], changed: Arc<Notify>) -> notify::Result<RecommendedWatcher> {
+pub(crate) fn watch_files(files: &[PathBuf], changed: Arc<Notify>) -> notify::Result<RecommendedWatcher> {
     let names: Vec<_> = files.iter().filter_map(|file| file.file_name()).map(ToOwned::to_owned).collect();
     let mut watcher = notify::recommended_watcher(move |event: notify::Result<notify::Event>| {
         let is_ours =

@@ -18,7 +18,7 @@ const IDLE_CONNECTION: Duration = Duration::from_secs(4);
 
 /// The client follows no redirect and adds no configured header. It repeats only what HTTP/2 guarantees
 /// was not processed, as when a load balancer retires a connection. Building it reads files.
-pub fn build(launch: &RemoteLaunch, child_environment: &ChildEnvironment) -> Result<Client, Failure> {
+pub(crate) fn build(launch: &RemoteLaunch, child_environment: &ChildEnvironment) -> Result<Client, Failure> {
     let proxies = Proxies::read(|name| child_environment.inherited.get(OsStr::new(name))?.to_str())?;
     let builder = Client::builder()
         .user_agent(USER_AGENT)
@@ -34,7 +34,7 @@ pub fn build(launch: &RemoteLaunch, child_environment: &ChildEnvironment) -> Res
 }
 
 /// The last few distinct messages of an error's causes. The error's own would quote the whole URL.
-pub fn causes(error: &reqwest::Error) -> String {
+pub(crate) fn causes(error: &reqwest::Error) -> String {
     let chain = std::iter::successors(std::error::Error::source(error), |cause| cause.source());
     let mut messages: Vec<_> = chain.map(ToString::to_string).collect();
     messages.retain(|message| !message.starts_with("client error ("));

@@ -10,8 +10,8 @@ use crate::config::{RemoteLaunch, basic_credentials};
 const MAX_HEADERS: usize = 256;
 
 /// A user name and password in the URL are among them, so that they follow the same rules.
-pub fn configured_headers(launch: &RemoteLaunch) -> Result<HeaderMap, Failure> {
-    let unfit = |why: String| Failure::permanent(why).with_hint("mend `headers`");
+pub(crate) fn configured_headers(launch: &RemoteLaunch) -> Result<HeaderMap, Failure> {
+    let unfit = |why: String| Failure::permanent(why).with_hint("fix `headers`");
     if launch.headers.len() > MAX_HEADERS {
         return Err(unfit(format!("it has more than {MAX_HEADERS} headers")));
     }
@@ -27,7 +27,7 @@ pub fn configured_headers(launch: &RemoteLaunch) -> Result<HeaderMap, Failure> {
     Ok(headers)
 }
 
-pub fn sensitive(value: &str) -> Option<HeaderValue> {
+pub(crate) fn sensitive(value: &str) -> Option<HeaderValue> {
     let mut value = HeaderValue::from_bytes(value.as_bytes()).ok()?;
     value.set_sensitive(true);
     Some(value)

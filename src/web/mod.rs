@@ -1,8 +1,8 @@
 //! HTTP that knows nothing of MCP, for remote servers, logins and the malware check alike.
 
-pub mod client;
-pub mod headers;
+pub(crate) mod client;
+pub(crate) mod headers;
 mod proxy;
-pub mod response;
+pub(crate) mod response;
 mod tls;
 mod verifier;

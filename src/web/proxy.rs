@@ -8,7 +8,7 @@ use crate::api::failure::Failure;
 const LOOPBACK: [&str; 3] = ["localhost", "127.0.0.0/8", "::1"];
 const SCHEMES: [&str; 6] = ["http", "https", "socks4", "socks4a", "socks5", "socks5h"];
 
-pub struct Proxies {
+pub(crate) struct Proxies {
     http: Option<Url>,
     https: Option<Url>,
     /// `no_proxy`, spelled as [`NoProxy`] reads it.
@@ -16,7 +16,7 @@ pub struct Proxies {
 }
 
 impl Proxies {
-    pub fn read<'a>(environment: impl Fn(&str) -> Option<&'a str>) -> Result<Self, Failure> {
+    pub(crate) fn read<'a>(environment: impl Fn(&str) -> Option<&'a str>) -> Result<Self, Failure> {
         let value = |name: &str| environment(name).map(str::trim).filter(|value| !value.is_empty());
         let variable = |name: &str| value(&name.to_lowercase()).or_else(|| value(name));
         let proxy = |name: &str| {
@@ -30,7 +30,7 @@ impl Proxies {
         Ok(Self { http: proxy("HTTP_PROXY")?, https: proxy("HTTPS_PROXY")?, exempt })
     }
 
-    pub fn into_reqwest(self) -> impl Iterator<Item = reqwest::Result<Proxy>> {
+    pub(crate) fn into_reqwest(self) -> impl Iterator<Item = reqwest::Result<Proxy>> {
         let proxies = self.http.map(Proxy::http).into_iter().chain(self.https.map(Proxy::https));
         proxies.map(move |proxy| Ok(proxy?.no_proxy(NoProxy::from_string(&self.exempt))))
     }

@@ -14,7 +14,7 @@ const ERROR_BODY_BYTES: usize = 64 << 10;
 const ERROR_BODY_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// `None` if it is larger than `limit`.
-pub async fn body_within(mut response: Response, limit: usize) -> reqwest::Result<Option<Bytes>> {
+pub(crate) async fn body_within(mut response: Response, limit: usize) -> reqwest::Result<Option<Bytes>> {
     let mut body = BytesMut::new();
     while let Some(chunk) = response.chunk().await? {
         if body.len() + chunk.len() > limit {
@@ -26,7 +26,7 @@ pub async fn body_within(mut response: Response, limit: usize) -> reqwest::Resul
 }
 
 /// As much of an error's body as it takes to explain it.
-pub async fn start_of_body(mut response: Response) -> Bytes {
+pub(crate) async fn start_of_body(mut response: Response) -> Bytes {
     let mut body = BytesMut::new();
     let read = async {
         while body.len() < ERROR_BODY_BYTES
@@ -40,16 +40,16 @@ pub async fn start_of_body(mut response: Response) -> Bytes {
 }
 
 /// Where a redirect leads.
-pub fn location(response: &Response) -> Option<Url> {
+pub(crate) fn location(response: &Response) -> Option<Url> {
     let location = response.headers().get(LOCATION).filter(|_| response.status().is_redirection())?;
     response.url().join(location.to_str().ok()?).ok()
 }
 
-pub fn is_busy(status: StatusCode) -> bool {
+pub(crate) fn is_busy(status: StatusCode) -> bool {
     matches!(status, StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE)
 }
 
-pub fn retry_after(response: &Response) -> Option<Duration> {
+pub(crate) fn retry_after(response: &Response) -> Option<Duration> {
     let value =
         response.headers().get(RETRY_AFTER).filter(|_| is_busy(response.status()))?.to_str().ok()?.trim();
     let until = || httpdate::parse_http_date(value).ok()?.duration_since(SystemTime::now()).ok();
@@ -57,7 +57,7 @@ pub fn retry_after(response: &Response) -> Option<Duration> {
 }
 
 /// In lower case and without parameters. Empty if there is none.
-pub fn content_type(response: &Response) -> String {
+pub(crate) fn content_type(response: &Response) -> String {
     let value =
         response.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok()).unwrap_or_default();
     value.split(';').next().unwrap_or_default().trim().to_ascii_lowercase()

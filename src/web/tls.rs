@@ -13,7 +13,7 @@ use super::verifier::{Roots, Verifier};
 use crate::api::failure::Failure;
 use crate::config::{ClientCert, RemoteLaunch, Verification};
 
-pub fn config(launch: &RemoteLaunch) -> Result<ClientConfig, Failure> {
+pub(crate) fn config(launch: &RemoteLaunch) -> Result<ClientConfig, Failure> {
     let provider = provider();
     let roots = match &launch.verification {
         Verification::Off => Roots::Anything,
@@ -51,7 +51,7 @@ fn provider() -> Arc<CryptoProvider> {
 
 fn unusable(key: &str, path: &Path, why: impl std::fmt::Display) -> Failure {
     Failure::permanent(format!("`{key}` {} cannot be used: {why}", path.display()))
-        .with_hint(format!("mend `{key}` or its file"))
+        .with_hint(format!("fix `{key}` or its file"))
 }
 
 fn certificates(key: &str, path: &Path) -> Result<Vec<CertificateDer<'static>>, Failure> {

@@ -9,21 +9,21 @@ use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::{CertificateError, DigitallySignedStruct, Error, SignatureScheme};
 
 #[derive(Debug)]
-pub enum Roots {
+pub(crate) enum Roots {
     System(OnceLock<Result<rustls_platform_verifier::Verifier, Error>>),
     Bundle(Arc<WebPkiServerVerifier>, Vec<CertificateDer<'static>>),
     Anything,
 }
 
 #[derive(Debug)]
-pub struct Verifier {
+pub(crate) struct Verifier {
     pub roots: Roots,
     pub provider: Arc<CryptoProvider>,
 }
 
 impl Verifier {
     /// Reads them on first use.
-    pub fn system_roots(&self) -> Option<&Result<rustls_platform_verifier::Verifier, Error>> {
+    pub(crate) fn system_roots(&self) -> Option<&Result<rustls_platform_verifier::Verifier, Error>> {
         let Roots::System(system) = &self.roots else { return None };
         Some(system.get_or_init(|| rustls_platform_verifier::Verifier::new(self.provider.clone())))
     }

@@ -5,9 +5,8 @@ use std::path::Path;
 use std::rc::Rc;
 
 use actix::Addr;
-use hermes_mcp::actors::discovery_lock::DiscoveryLock;
-use hermes_mcp::actors::restart::supervise;
-use hermes_mcp::messages::discovery_lock::{Acquire, Release};
+use hermes_mcp::internal::actors::{DiscoveryLock, supervise};
+use hermes_mcp::internal::messages::{Acquire, Release};
 use tokio::time::{Instant, sleep};
 
 use crate::support::{Panic, blow_up, pass, run, secs, settle};

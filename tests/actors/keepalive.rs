@@ -4,13 +4,12 @@ use std::cell::Cell;
 use std::rc::Rc;
 
 use actix::Addr;
-use hermes_mcp::actors::keepalive::Keepalive;
-use hermes_mcp::actors::restart::supervise;
-use hermes_mcp::config::ConnectionSettings;
-use hermes_mcp::messages::connection::{
-    Activity, Generation, Health, HealthHandle, HealthReport, Probe, ProbeKind, Recycle,
+use hermes_mcp::internal::actors::{Keepalive, supervise};
+use hermes_mcp::internal::config::ConnectionSettings;
+use hermes_mcp::internal::messages::{
+    Activity, Generation, Health, HealthHandle, HealthReport, KeepaliveInit, Probe, ProbeKind, ProbeNow,
+    Recycle, StopKeepalive,
 };
-use hermes_mcp::messages::keepalive::{KeepaliveInit, ProbeNow, StopKeepalive};
 use tokio::time::Instant;
 
 use crate::support::{Inbox, Panic, answering, pass, run, secs, stub};

@@ -3,14 +3,11 @@
 use std::sync::Arc;
 
 use actix::Addr;
-use hermes_mcp::actors::registry::Registry;
-use hermes_mcp::actors::restart::supervise;
-use hermes_mcp::api::event::ScopeSink;
-use hermes_mcp::api::failure::Failure;
-use hermes_mcp::catalog::names::Naming;
-use hermes_mcp::messages::connection::CallHandle;
-use hermes_mcp::messages::registry::{
-    CacheLoaded, CloseView, ConnectionId, Define, Deregister, Flush, OpenView, Register, ScopeId,
+use hermes_mcp::internal::actors::{Registry, supervise};
+use hermes_mcp::internal::api::{Failure, ScopeSink};
+use hermes_mcp::internal::catalog::Naming;
+use hermes_mcp::internal::messages::{
+    CacheLoaded, CallHandle, CloseView, ConnectionId, Define, Deregister, Flush, OpenView, Register, ScopeId,
     ScopedServer, Snapshot, StartFailed, Unlisted,
 };
 use tokio::sync::watch;

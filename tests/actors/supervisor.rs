@@ -4,13 +4,11 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use actix::Addr;
-use hermes_mcp::actors::connection::ConnectionInit;
-use hermes_mcp::actors::restart::supervise;
-use hermes_mcp::actors::supervisor::{Supervisor, SupervisorDeps};
-use hermes_mcp::messages::connection::{CallHandle, ControlHandle, Retire};
-use hermes_mcp::messages::discovery_lock::{LockHandle, LockTicket};
-use hermes_mcp::messages::registry::{OpenView, ScopeId, ViewHandle};
-use hermes_mcp::messages::supervisor::{Apply, DiscoverAll, OpenScope, Restart, Shutdown};
+use hermes_mcp::internal::actors::{ConnectionInit, Supervisor, SupervisorDeps, supervise};
+use hermes_mcp::internal::messages::{
+    Apply, CallHandle, ControlHandle, DiscoverAll, LockHandle, LockTicket, OpenScope, OpenView, Restart,
+    Retire, ScopeId, Shutdown, ViewHandle,
+};
 use hermes_mcp::{Changes, Config};
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep};

@@ -3,8 +3,7 @@
 use std::time::Duration;
 
 use hermes_mcp::Config;
-use hermes_mcp::config::EntryState;
-use hermes_mcp::config::dialect::convert_snippet;
+use hermes_mcp::internal::config::{EntryState, convert_snippet};
 use serde_json::{Value, json};
 
 use crate::user::*;

@@ -22,14 +22,14 @@ fn import(name: &str, place: &str, expected: Value) -> String {
     assert!(imported.warnings().is_empty(), "{:?}", imported.warnings());
     for name in expected.as_object().unwrap().keys() {
         let essence = |config| match state(config, name) {
-            hermes_mcp::config::EntryState::Enabled(it) => Some((
+            hermes_mcp::internal::config::EntryState::Enabled(it) => Some((
                 it.launch.clone(),
                 it.call_settings.clone(),
                 it.connection_settings.clone(),
                 it.filter.clone(),
             )),
             other => {
-                assert_eq!(*other, hermes_mcp::config::EntryState::Disabled);
+                assert_eq!(*other, hermes_mcp::internal::config::EntryState::Disabled);
                 None
             }
         };

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
 use hermes_mcp::Config;
-use hermes_mcp::config::{EntryState, Launch, Server, StdioLaunch};
+use hermes_mcp::internal::config::{EntryState, Launch, Server, StdioLaunch};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -51,7 +51,11 @@ impl User {
     /// What a YAML, JSON or TOML file means.
     #[track_caller]
     pub fn content(&self, relative: &str) -> Value {
-        hermes_mcp::config::edit::Draft::open(&self.path(relative)).unwrap().get(&[]).unwrap().clone()
+        hermes_mcp::internal::config::edit::Draft::open(&self.path(relative))
+            .unwrap()
+            .get(&[])
+            .unwrap()
+            .clone()
     }
 
     #[track_caller]
@@ -111,7 +115,7 @@ impl User {
 
     /// Changes one key of a file, as a person or the client would.
     pub fn edit(&self, relative: &str, path: &[&str], value: Value) {
-        let mut draft = hermes_mcp::config::edit::Draft::open(&self.path(relative)).unwrap();
+        let mut draft = hermes_mcp::internal::config::edit::Draft::open(&self.path(relative)).unwrap();
         draft.set(path, value).unwrap();
         draft.save().unwrap();
     }

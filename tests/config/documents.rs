@@ -1,7 +1,7 @@
 use std::fmt::Write as _;
 use std::fs;
 
-use hermes_mcp::config::EntryState;
+use hermes_mcp::internal::config::EntryState;
 
 use crate::support::*;
 

@@ -1,9 +1,9 @@
 use std::time::Duration;
 
-use hermes_mcp::config::{
+use hermes_mcp::internal::config::{
     CallSettings, Concurrency, ConnectionSettings, EntryState, EraChoice, Retries, Settings, Trust,
 };
-use hermes_mcp::util::suggest::suggest;
+use hermes_mcp::internal::util::suggest;
 
 use crate::support::*;
 

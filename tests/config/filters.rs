@@ -1,4 +1,4 @@
-use hermes_mcp::config::ToolFilter;
+use hermes_mcp::internal::config::ToolFilter;
 
 use crate::support::*;
 

@@ -1,6 +1,6 @@
 use std::path::PathBuf;
 
-use hermes_mcp::config::LINEAGE;
+use hermes_mcp::internal::config::LINEAGE;
 use hermes_mcp::{Config, ConfigError, Loader};
 use serde_json::json;
 

@@ -1,4 +1,4 @@
-use hermes_mcp::config::Trust;
+use hermes_mcp::internal::config::Trust;
 use hermes_mcp::{Config, ConfigError};
 use serde_json::json;
 

@@ -1,6 +1,6 @@
 use std::collections::HashSet;
 
-use hermes_mcp::config::{RemoteTransport, Verification};
+use hermes_mcp::internal::config::{RemoteTransport, Verification};
 
 use crate::support::*;
 

@@ -1,7 +1,7 @@
 use std::borrow::Cow;
 
 use hermes_mcp::Config;
-use hermes_mcp::render::redact::Redactor;
+use hermes_mcp::internal::render::Redactor;
 
 use crate::support::*;
 

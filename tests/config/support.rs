@@ -3,7 +3,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use hermes_mcp::config::{EntryState, Launch, RemoteLaunch, Server, StdioLaunch};
+use hermes_mcp::internal::config::{EntryState, Launch, RemoteLaunch, Server, StdioLaunch};
 use hermes_mcp::{Config, Loader};
 use tempfile::TempDir;
 

@@ -36,10 +36,8 @@ pub fn finish(command: &mut Command) -> Outcome {
 /// One server's row of `status --json`.
 #[track_caller]
 pub fn status(home: &Home, server: &str) -> Value {
-    wait_for(&format!("`{server}` in the status"), || {
-        let rows: Vec<Value> = serde_json::from_str(&run(home, &["status", "--json"]).stdout).ok()?;
-        rows.into_iter().find(|row| row["name"] == server)
-    })
+    let rows: Vec<Value> = serde_json::from_value(run(home, &["status", "--json"]).json()).unwrap();
+    rows.into_iter().find(|row| row["name"] == server).expect("the status has the server")
 }
 
 #[track_caller]

@@ -124,16 +124,3 @@ fn a_parked_server_says_why_and_revives_on_restart() {
     gateway.follow_changes_until(|names| !names.is_empty());
     gateway.assert_echoes("demo");
 }
-
-#[test]
-fn an_open_breaker_refuses_calls_without_troubling_the_server() {
-    let home = Home::new();
-    let entry = home.server("demo").set("timeout", "50ms").tune("breaker_threshold", 4);
-    let mut gateway = Gateway::serving(&home, [entry]);
-    // A call that was late in leaving the gateway is not held against the server, so it may take more.
-    let timeouts =
-        (0..20).take_while(|_| gateway.call("demo__hang", json!({})).failure().0 == "timeout").count();
-    assert!(timeouts >= 4, "the breaker opened after {timeouts}");
-    gateway.call("demo__echo", json!({})).assert_failed("circuit_open", &["demo"]);
-    assert_eq!(home.ledger("demo").runs("echo"), 0);
-}

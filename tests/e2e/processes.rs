@@ -50,6 +50,8 @@ fn fifty_reconnects_leak_nothing() {
     };
     reconnect(&mut gateway, 2);
     #[cfg(target_os = "linux")]
+    wait_until("the watch on the config", || process::watches_files(gateway.pid()));
+    #[cfg(target_os = "linux")]
     let (children, descriptors) =
         (process::children(gateway.pid()), process::open_descriptors(gateway.pid()));
     reconnect(&mut gateway, 48);
@@ -63,9 +65,9 @@ fn fifty_reconnects_leak_nothing() {
             let now = process::children(gateway.pid());
             now.len() <= children.len() && now.into_iter().all(process::is_alive)
         });
-        // The slack is for what is opened once, but late: the watch on the config.
+
         wait_until("as few descriptors as before", || {
-            process::open_descriptors(gateway.pid()) <= descriptors + 12
+            process::open_descriptors(gateway.pid()) <= descriptors
         });
     }
 }

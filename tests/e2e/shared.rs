@@ -299,6 +299,18 @@ fn a_shared_server_has_the_roots_of_the_client_that_calls_it() {
 }
 
 #[test]
+fn a_warm_server_that_had_roots_starts_anew_for_a_client_without_any() {
+    let fleet = Fleet::new(|home| vec![home.server("demo").quirks(&["follows_roots", "tools=roots"])]);
+    let mut first = Gateway::spawn(&mut fleet.command(), Era::Modern);
+    first.greet_as("e2e", json!({"roots": {}}));
+    first.call_within("file:///private", "demo__roots").text();
+    first.close();
+    fleet.wait_until_warm();
+    assert_eq!(fleet.client().call("demo__roots", json!({})).text(), "[]");
+    assert_eq!(fleet.ledger("demo").starts().len(), 2);
+}
+
+#[test]
 fn each_client_that_had_used_a_server_is_told_once_that_it_or_the_daemon_was_lost() {
     let fleet = Fleet::new(|home| vec![home.server("demo"), home.server("other")]);
     let stateless = || Gateway::connect(&mut fleet.command(), Era::Modern);

@@ -62,15 +62,16 @@ fn metrics_count_calls_states_restarts_and_breakers() {
         let page = gateway.request("GET", "/metrics").send().text();
         page.contains("hermes_mcp_breaker_state{server=\"slow\",state=\"open\"} 1\n").then_some(page)
     });
-    let timed_out = format!("hermes_mcp_calls_total{{server=\"slow\",outcome=\"timeout\"}} {timeouts}\n");
+    let timed_out = format!("hermes_mcp_calls_total{{outcome=\"timeout\",server=\"slow\"}} {timeouts}\n");
     assert_mentions(
         &page,
         &[
             "# TYPE hermes_mcp_call_duration_seconds histogram\n",
-            "hermes_mcp_calls_total{server=\"demo\",outcome=\"ok\"} 2\n",
-            "hermes_mcp_calls_total{server=\"demo\",outcome=\"tool_error\"} 1\n",
+            "hermes_mcp_calls_total{outcome=\"ok\",server=\"demo\"} 2\n",
+            "hermes_mcp_calls_total{outcome=\"tool_error\",server=\"demo\"} 1\n",
             timed_out.as_str(),
-            "hermes_mcp_calls_total{server=\"\",outcome=\"unknown_tool\"} 1\n",
+            "hermes_mcp_breaker_transitions_total{server=\"slow\",state=\"open\"} 1\n",
+            "hermes_mcp_calls_total{outcome=\"unknown_tool\",server=\"\"} 1\n",
             "hermes_mcp_call_duration_seconds_bucket{server=\"slow\",le=\"0.01\"} 0\n",
             "hermes_mcp_call_duration_seconds_bucket{server=\"demo\",le=\"+Inf\"} 3\n",
             "hermes_mcp_server_state{server=\"demo\",state=\"ready\"} 1\n",
@@ -98,6 +99,26 @@ fn json_logs_have_a_line_for_each_call_without_its_arguments() {
     );
     assert!(line["duration_ms"].is_f64() && line["time"].is_string());
     assert!(!log.contains("confidential") && !log.contains(TOKEN));
+}
+
+#[test]
+fn debug_logs_tell_the_story_of_each_call_and_connection() {
+    let home = Home::new();
+    let gateway = Gateway::serving(&home, [home.server("demo")], &["-vv"]);
+    gateway.client(Era::Legacy).call("demo__echo", json!({"text": "confidential"}));
+    gateway.wait_to_say("has a result");
+    let log = gateway.stderr();
+    let story = |span: &str| -> Vec<_> {
+        let lines = log.lines().filter(|line| line.contains(span)).filter_map(|line| line.split_once("}: "));
+        lines.map(|(_, said)| said.split(' ').take(2).collect::<Vec<_>>().join(" ")).collect()
+    };
+    assert_eq!(
+        story(r#"server="demo" method="tools/call" tool="echo""#),
+        ["is queued;", "is sent", "has a"],
+        "{log}"
+    );
+    assert_eq!(story(r#"connect{server="demo" attempt=1}"#), ["is offered", "speaks 2025-11-25,"], "{log}");
+    assert!(!log.contains("confidential"));
 }
 
 #[test]

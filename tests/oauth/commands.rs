@@ -59,7 +59,7 @@ async fn a_bare_url_is_logged_in_to_as_it_is_or_as_the_hint_says() {
     assert_eq!(hinted, url);
     let keyed = cli::run(&rig.home, &["test", &format!("{url}?key=a-secret-value")]).exits(4).shown();
     assert!(keyed.contains("with the server's URL") && !keyed.contains("a-secret-value"), "{keyed}");
-    for server in [&hermes_mcp::util::slug::name_of_url(&url), &url] {
+    for server in [&hermes_mcp::internal::util::name_of_url(&url), &url] {
         assert_eq!(
             log_in(&rig, server, |redirect| redirect.split_once('?').unwrap().1.into()).await,
             Some(0)

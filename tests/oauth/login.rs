@@ -2,8 +2,9 @@
 
 use std::net::{TcpListener, TcpStream};
 
-use hermes_mcp::config::Endpoint;
-use hermes_mcp::{ErrorKind, ServerState, auth, config::EntryState};
+use hermes_mcp::internal::auth;
+use hermes_mcp::internal::config::{Endpoint, EntryState};
+use hermes_mcp::{ErrorKind, ServerState};
 use serde_json::json;
 use url::Url;
 

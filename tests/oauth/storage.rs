@@ -3,7 +3,7 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
-use hermes_mcp::auth;
+use hermes_mcp::internal::auth;
 use serde_json::json;
 
 use crate::cli;

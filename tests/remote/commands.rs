@@ -4,8 +4,8 @@ use serde_json::json;
 
 use crate::cli::{self, assert_mentions};
 use crate::gateway::{Era, Gateway};
-use crate::server::{KINDS, Kind, Server};
-use crate::support::Home;
+use crate::server::{CALL, KINDS, Kind, Server};
+use crate::support::{Entry, Home, wait_until};
 use crate::wire::HTML;
 
 #[test]
@@ -38,6 +38,19 @@ fn a_gateways_client_is_told_once_of_a_lost_session() {
     assert_eq!(blocks(), 1);
     server.state().session += 1;
     assert_eq!([blocks(), blocks()], [2, 1]);
+}
+
+#[test]
+fn the_fourth_failure_opens_the_breaker_and_the_server_sees_no_more() {
+    let (server, home) = (Server::on_call(Kind::Stateless, |_, wire, _| wire.status(502)), Home::new());
+    let entry = Entry::new("demo", json!({"url": server.url()})).tune("breaker_threshold", 4);
+    let mut gateway = Gateway::serving(&home, [entry]);
+    let codes = [(); 5].map(|()| gateway.call("demo__echo", json!({"text": "fault"})).failure().0);
+    assert_eq!(codes, [&["outcome_unknown"; 4][..], &["circuit_open"]].concat()[..]);
+    assert_eq!(server.count(CALL), 4);
+    wait_until("the log line", || {
+        gateway.stderr().contains("failed 4 calls in a row, so its breaker is open")
+    });
 }
 
 #[test]

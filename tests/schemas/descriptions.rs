@@ -1,7 +1,6 @@
 //! Suspicious and hidden text.
 
-use hermes_mcp::catalog::scan::Findings;
-use hermes_mcp::catalog::schema::without_hidden_text;
+use hermes_mcp::internal::catalog::{Findings, without_hidden_text};
 use hermes_mcp::{Json, Provider};
 use serde_json::{Value, json};
 

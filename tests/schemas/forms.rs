@@ -1,8 +1,8 @@
 //! The forms of particular schemas.
 
-use hermes_mcp::Provider::{Anthropic, Gemini, Hermes, Mcp, OpenAi};
-use hermes_mcp::catalog::schema::derive;
-use hermes_mcp::{Json, Provider};
+use hermes_mcp::Json;
+use hermes_mcp::Provider::{self, Anthropic, Gemini, Hermes, Mcp, OpenAi};
+use hermes_mcp::internal::catalog::derive;
 use serde_json::{Value, json};
 
 use crate::helpers::{form, object};

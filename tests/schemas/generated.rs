@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::env;
 
 use fastrand::Rng;
-use hermes_mcp::catalog::schema::{Renames, derive};
+use hermes_mcp::internal::catalog::{Renames, derive};
 use hermes_mcp::{Json, Provider};
 use serde_json::{Value, json};
 

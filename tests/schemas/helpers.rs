@@ -1,6 +1,6 @@
 //! Short ways to a form, a server and a hub.
 
-use hermes_mcp::catalog::schema::derive;
+use hermes_mcp::internal::catalog::derive;
 use hermes_mcp::{BlockingHub, Config, Hub, Provider};
 use serde_json::{Value, json};
 

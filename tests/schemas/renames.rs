@@ -1,6 +1,6 @@
 //! Parameters under other names, and the way back.
 
-use hermes_mcp::catalog::schema::Renames;
+use hermes_mcp::internal::catalog::Renames;
 use hermes_mcp::{Json, Provider};
 use serde_json::{Value, json};
 

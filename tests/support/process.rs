@@ -76,6 +76,11 @@ mod linux {
         fs::read_dir(format!("/proc/{pid}/fd")).expect("the process exists").count()
     }
 
+    pub fn watches_files(pid: u32) -> bool {
+        let infos = fs::read_dir(format!("/proc/{pid}/fdinfo")).expect("the process exists").flatten();
+        infos.filter_map(|info| fs::read_to_string(info.path()).ok()).any(|info| info.contains("inotify wd:"))
+    }
+
     pub fn peak_memory_mib(pid: u32) -> u64 {
         let peak = status(pid, "VmHWM").expect("the process exists");
         peak.trim_end_matches(" kB").parse::<u64>().expect("a size in kB") / 1024

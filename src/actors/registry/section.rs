@@ -12,12 +12,12 @@ use crate::render::text::one_line;
 
 /// A server, and the listing that is to be shown for it.
 #[derive(Clone)]
-pub struct Source {
+pub(crate) struct Source {
     pub scoped: Arc<ScopedServer>,
     pub listing: Option<Arc<Listing>>,
 }
 
-pub struct Section {
+pub(crate) struct Section {
     pub source: Source,
     /// By public name: the server's own tools in its order, and then ours.
     pub routes: Vec<(Arc<str>, Arc<Route>)>,
@@ -26,20 +26,20 @@ pub struct Section {
 }
 
 impl Source {
-    pub fn is(&self, other: &Self) -> bool {
+    pub(crate) fn is(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.scoped, &other.scoped)
             && self.listing.as_ref().map(Arc::as_ptr) == other.listing.as_ref().map(Arc::as_ptr)
     }
 
-    pub fn server(&self) -> &Arc<str> {
+    pub(crate) fn server(&self) -> &Arc<str> {
         &self.scoped.server.name
     }
 
-    pub fn tool_origins(&self) -> impl Iterator<Item = Origin> {
+    pub(crate) fn tool_origins(&self) -> impl Iterator<Item = Origin> {
         self.allowed().map(|tool| self.origin(tool))
     }
 
-    pub fn utility_origins(&self, naming: Naming) -> impl Iterator<Item = Origin> {
+    pub(crate) fn utility_origins(&self, naming: Naming) -> impl Iterator<Item = Origin> {
         self.utilities(naming).map(|utility| (self.server().clone(), utility.name().into()))
     }
 
@@ -65,7 +65,7 @@ impl Source {
 
 impl Section {
     /// `names` must have been given the source's origins.
-    pub fn new(source: Source, names: &Names, max_name_length: usize) -> Self {
+    pub(crate) fn new(source: Source, names: &Names, max_name_length: usize) -> Self {
         let name_of = |tool: &ToolDefinition| names.get(&source.origin(tool)).cloned();
         let own: Vec<_> = source.allowed().filter_map(|tool| Some((name_of(tool)?, tool.clone()))).collect();
         let notes = notes(&source, &own, names, max_name_length);

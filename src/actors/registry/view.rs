@@ -21,7 +21,7 @@ use crate::messages::registry::{ConnectionId, Define, OpenView, ScopedServer, Se
 
 const CACHE_WAIT: Duration = Duration::from_secs(5);
 
-pub struct View {
+pub(crate) struct View {
     names: Names,
     settings: Settings,
     /// By server, in config order.
@@ -46,7 +46,7 @@ enum FirstListing {
 }
 
 impl View {
-    pub fn new(OpenView { naming, reserved, publisher, sink, .. }: OpenView) -> Self {
+    pub(crate) fn new(OpenView { naming, reserved, publisher, sink, .. }: OpenView) -> Self {
         Self {
             names: Names::new(naming, reserved),
             settings: Settings::default(),
@@ -60,11 +60,11 @@ impl View {
         }
     }
 
-    pub fn connections(&self) -> impl Iterator<Item = ConnectionId> {
+    pub(crate) fn connections(&self) -> impl Iterator<Item = ConnectionId> {
         self.scoped_servers.iter().map(|scoped| scoped.connection)
     }
 
-    pub fn connection_of(&self, server: &str) -> Option<ConnectionId> {
+    pub(crate) fn connection_of(&self, server: &str) -> Option<ConnectionId> {
         self.scoped_servers
             .iter()
             .find(|scoped| &*scoped.server.name == server)
@@ -72,11 +72,11 @@ impl View {
     }
 
     /// How many tools it has routes for.
-    pub fn size(&self) -> usize {
+    pub(crate) fn size(&self) -> usize {
         self.sections.values().map(|section| section.routes.len()).sum()
     }
 
-    pub fn settles_at(&self) -> Option<Instant> {
+    pub(crate) fn settles_at(&self) -> Option<Instant> {
         match self.first_listing {
             FirstListing::Waits { for_servers, for_cache } => for_cache.max(Some(for_servers)),
             FirstListing::Undefined | FirstListing::Settled => None,
@@ -84,7 +84,7 @@ impl View {
     }
 
     /// The first definition starts the wait for the first listing, and returns its end.
-    pub fn define(
+    pub(crate) fn define(
         &mut self,
         Define { scoped_servers, blocked, settings, .. }: Define,
         now: Instant,
@@ -98,18 +98,18 @@ impl View {
     }
 
     /// Ends the wait for the cache. Returns the end of the wait for servers, if that comes sooner.
-    pub fn note_cache_loaded(&mut self) -> Option<Instant> {
+    pub(crate) fn note_cache_loaded(&mut self) -> Option<Instant> {
         let FirstListing::Waits { for_servers, for_cache } = &mut self.first_listing else { return None };
         (for_cache.take()? > *for_servers).then_some(*for_servers)
     }
 
-    pub fn close(mut self) {
+    pub(crate) fn close(mut self) {
         (self.scoped_servers, self.blocked, self.first_listing) =
             (Vec::new(), Vec::new(), FirstListing::Settled);
         self.publish(&HashMap::new(), Instant::now());
     }
 
-    pub fn publish(&mut self, offers: &HashMap<ConnectionId, Offer>, now: Instant) {
+    pub(crate) fn publish(&mut self, offers: &HashMap<ConnectionId, Offer>, now: Instant) {
         let withdrawal = |scoped: &ScopedServer| offers.get(&scoped.connection)?.withdrawn.as_ref();
         let source = |scoped: &Arc<ScopedServer>| Source {
             scoped: scoped.clone(),

@@ -186,7 +186,7 @@ impl Supervisor {
 }
 
 fn blocked(reason: &str) -> Failure {
-    Failure::permanent(reason).with_hint("mend its entry in the config")
+    Failure::permanent(reason).with_hint("fix its entry in the config")
 }
 
 impl Actor for Supervisor {

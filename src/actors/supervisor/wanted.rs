@@ -19,7 +19,7 @@ pub(super) struct Identity {
 }
 
 impl Identity {
-    pub fn is_namesake(&self, other: &Self) -> bool {
+    pub(crate) fn is_namesake(&self, other: &Self) -> bool {
         self.name == other.name && self.home == other.home
     }
 }

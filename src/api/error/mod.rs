@@ -6,7 +6,6 @@ use std::fmt;
 use std::time::Duration;
 
 use super::failure::Failure;
-use crate::lifecycle::breaker::Refusal;
 use crate::lifecycle::deadline::Limit;
 use crate::lifecycle::state::Fault;
 use crate::protocol::decode::DecodeError;
@@ -138,7 +137,8 @@ impl Error {
     }
 
     /// `predicate` completes a sentence that starts with the server's name.
-    pub(crate) fn about(kind: ErrorKind, server: &str, predicate: impl fmt::Display) -> Self {
+    #[doc(hidden)]
+    pub fn about(kind: ErrorKind, server: &str, predicate: impl fmt::Display) -> Self {
         let mut error = Self::new(kind, format!("MCP server '{server}' {predicate}"));
         error.0.server = Some(server.to_owned());
         error
@@ -179,7 +179,7 @@ impl Error {
 
     pub(crate) fn unavailable(server: &str, cause: &Failure) -> Self {
         let kind = if cause.fault == Fault::Auth { ErrorKind::LoginNeeded } else { ErrorKind::Unavailable };
-        let fallback = || format!("see `hermes-mcp logs {server}`, and mend its entry or the server");
+        let fallback = || format!("see `hermes-mcp logs {server}`, and fix its entry or the server");
         Self::about(kind, server, format_args!("is unavailable: {cause}"))
             .with_hint(cause.hint.clone().unwrap_or_else(fallback))
     }
@@ -210,12 +210,12 @@ impl Error {
         Self::about(kind, server, predicate).after_sending(sent).with_hint(hint)
     }
 
-    pub(crate) fn circuit_open(server: &str, Refusal { strikes, retry_in }: Refusal) -> Self {
+    pub(crate) fn circuit_open(server: &str, failures: u32, retry_in: Duration) -> Self {
         let seconds = retry_in.as_secs_f64().ceil().max(1.0);
         Self::about(
             ErrorKind::CircuitOpen,
             server,
-            format_args!("failed {strikes} calls in a row, so calls are paused"),
+            format_args!("failed {failures} calls in a row, so calls are paused"),
         )
         .with_hint(format!("do not retry now; the next attempt is allowed in {seconds} s"))
     }
@@ -226,22 +226,22 @@ impl Error {
     }
 
     pub(crate) fn request_too_large(server: &str, limit: usize) -> Self {
-        let error_kind = DecodeError::TooLarge { limit };
+        let decode_error = DecodeError::TooLarge { limit };
         Self::about(
             ErrorKind::TooLarge,
             server,
-            format_args!("was not sent the request, which is {error_kind}"),
+            format_args!("was not sent the request, which is {decode_error}"),
         )
         .after_sending(false)
     }
 
-    pub(crate) fn unreadable(server: &str, error_kind: DecodeError) -> Self {
-        let kind = if matches!(error_kind, DecodeError::TooLarge { .. }) {
+    pub(crate) fn unreadable(server: &str, decode_error: DecodeError) -> Self {
+        let kind = if matches!(decode_error, DecodeError::TooLarge { .. }) {
             ErrorKind::TooLarge
         } else {
             ErrorKind::BadReply
         };
-        Self::about(kind, server, format_args!("sent a reply that is {error_kind}")).with_hint(CHECK_FIRST)
+        Self::about(kind, server, format_args!("sent a reply that is {decode_error}")).with_hint(CHECK_FIRST)
     }
 
     pub(crate) fn not_a_read(server: &str) -> Self {

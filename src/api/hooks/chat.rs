@@ -23,7 +23,7 @@ fn joined_text(content: &Value) -> String {
     of_type(content, "text").filter_map(|block| block["text"].as_str()).collect::<Vec<_>>().join("\n")
 }
 
-pub fn messages(params: &Value) -> Vec<Value> {
+pub(crate) fn messages(params: &Value) -> Vec<Value> {
     let system = params["systemPrompt"].as_str().filter(|prompt| !prompt.is_empty());
     let mut messages: Vec<_> =
         system.map(|prompt| json!({"role": "system", "content": prompt})).into_iter().collect();
@@ -72,7 +72,7 @@ fn part(block: &Value) -> Option<Value> {
     }
 }
 
-pub fn functions(params: &Value) -> Vec<Value> {
+pub(crate) fn functions(params: &Value) -> Vec<Value> {
     let function = |tool: &Value| {
         let description = tool["description"].as_str().unwrap_or_default();
         let parameters = schema::derive(&tool["inputSchema"].clone().into(), Provider::Hermes).schema;
@@ -82,13 +82,16 @@ pub fn functions(params: &Value) -> Vec<Value> {
 }
 
 /// How many answers in a row have already called tools, by the request's own history.
-pub fn tool_rounds(params: &Value) -> usize {
+pub(crate) fn tool_rounds(params: &Value) -> usize {
     let answers = list(&params["messages"]).iter().rev().filter(|message| message["role"] == "assistant");
     answers.take_while(|message| of_type(&message["content"], "tool_use").next().is_some()).count()
 }
 
 /// Only known secrets are masked, since guessing would mangle ordinary text.
-pub fn result(Sample { model, text, tool_calls, was_cut_short, .. }: Sample, redactor: &Redactor) -> Value {
+pub(crate) fn result(
+    Sample { model, text, tool_calls, was_cut_short, .. }: Sample,
+    redactor: &Redactor,
+) -> Value {
     let words = json!({"type": "text", "text": redactor.mask_known(&text)});
     let use_tool = |ToolCall { id, name, arguments }| {
         let input = serde_json::from_str(&arguments).ok().filter(Value::is_object);

@@ -67,7 +67,7 @@ impl Field {
     }
 }
 
-pub fn fields(schema: &Json) -> Vec<Field> {
+pub(crate) fn fields(schema: &Json) -> Vec<Field> {
     let schema: Value = schema.deserialize().unwrap_or_default();
     let required = schema.get("required").and_then(Value::as_array);
     let field = |(name, property): (&String, &Value)| {
@@ -93,7 +93,10 @@ fn choices(schema: &Value) -> Vec<Value> {
 }
 
 /// The content to send: the given values with defaults for the rest, and nothing that was not asked for.
-pub fn complete(fields: &[Field], mut values: Map<String, Value>) -> Result<Map<String, Value>, String> {
+pub(crate) fn complete(
+    fields: &[Field],
+    mut values: Map<String, Value>,
+) -> Result<Map<String, Value>, String> {
     let mut content = Map::new();
     for field in fields {
         let given = values.remove(&field.name).filter(|value| !value.is_null());
@@ -108,7 +111,7 @@ pub fn complete(fields: &[Field], mut values: Map<String, Value>) -> Result<Map<
 }
 
 /// What a plain yes means for this form, if it is enough.
-pub fn agreed(fields: &[Field]) -> Option<Map<String, Value>> {
+pub(crate) fn agreed(fields: &[Field]) -> Option<Map<String, Value>> {
     let required: Vec<_> = fields.iter().filter(|field| field.is_required).collect();
     let values = match required[..] {
         [only] if only.kind == "boolean" => Map::from_iter([(only.name.clone(), true.into())]),

@@ -3,10 +3,10 @@
 //! It runs in the caller's own future, so a slow hook holds up nobody else.
 
 mod chat;
-pub mod form;
-pub mod prompter;
-pub mod sample;
-pub mod sampler;
+pub(crate) mod form;
+pub(crate) mod prompter;
+pub(crate) mod sample;
+pub(crate) mod sampler;
 
 use std::collections::{HashMap, VecDeque};
 use std::sync::{Arc, Mutex};
@@ -35,7 +35,7 @@ type Hook<In, Out> = Arc<dyn Fn(In) -> BoxFuture<'static, Result<Out, HookError>
 
 /// What the host gave the builder.
 #[derive(Clone, Default)]
-pub struct HostHooks {
+pub(crate) struct HostHooks {
     pub prompter: Option<Hook<Prompt, Decision>>,
     pub sampler: Option<Hook<SampleRequest, Sample>>,
     pub has_roots: bool,
@@ -43,7 +43,7 @@ pub struct HostHooks {
 
 impl HostHooks {
     /// Only what is served is advertised.
-    pub fn capabilities(&self) -> Json {
+    pub(crate) fn capabilities(&self) -> Json {
         let offers = [
             ("elicitation", self.prompter.is_some(), json!({})),
             ("sampling", self.sampler.is_some(), json!({"tools": {}})),
@@ -55,7 +55,7 @@ impl HostHooks {
 }
 
 /// One scope's hooks, and its tally for each server.
-pub struct Hooks {
+pub(crate) struct Hooks {
     pub host: HostHooks,
     pub capabilities: Json,
     roots: Roots,
@@ -74,13 +74,13 @@ struct Tally {
 
 impl Hooks {
     /// `None` if the host answers nothing, which spares its calls all of this.
-    pub fn new(host: HostHooks, roots: Roots, runtime: runtime::Handle) -> Option<Arc<Self>> {
+    pub(crate) fn new(host: HostHooks, roots: Roots, runtime: runtime::Handle) -> Option<Arc<Self>> {
         let capabilities = host.capabilities();
         (capabilities != Json::EMPTY_OBJECT)
             .then(|| Arc::new(Self { host, capabilities, roots, runtime, tallies: Mutex::default() }))
     }
 
-    pub async fn answer(&self, server: &Server, conversation: u64, question: &Question) -> Answer {
+    pub(crate) async fn answer(&self, server: &Server, conversation: u64, question: &Question) -> Answer {
         let outcome = match (question.method.as_str(), &self.host) {
             (method::ELICIT, HostHooks { prompter: Some(prompter), .. }) => {
                 Ok(self.elicit(prompter, server, conversation, question).await)
@@ -96,7 +96,10 @@ impl Hooks {
     }
 
     /// Each is `None` if that kind of question is not served.
-    pub fn counters(&self, server: &Server) -> (Option<SamplingCounters>, Option<ElicitationCounters>) {
+    pub(crate) fn counters(
+        &self,
+        server: &Server,
+    ) -> (Option<SamplingCounters>, Option<ElicitationCounters>) {
         let (sampling, elicitation) = self.tally(server, |tally| (tally.sampling, tally.elicitation));
         (
             (self.host.sampler.is_some() && server.sampling.enabled).then_some(sampling),

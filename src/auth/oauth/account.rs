@@ -20,11 +20,11 @@ use crate::web::client::causes;
 use crate::web::response::{body_within, location, retry_after};
 
 const METADATA_TIMEOUT: Duration = Duration::from_secs(10);
-pub const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
+pub(crate) const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_BODY: usize = 512 << 10;
 const MAX_REDIRECTS: usize = 5;
 
-pub struct Account {
+pub(crate) struct Account {
     pub server: Arc<Server>,
     pub launch: RemoteLaunch,
     /// The server's [`canonical`] URL.
@@ -34,7 +34,7 @@ pub struct Account {
 }
 
 impl Account {
-    pub fn new(endpoint: &Endpoint, launch: &RemoteLaunch, http: reqwest::Client) -> Self {
+    pub(crate) fn new(endpoint: &Endpoint, launch: &RemoteLaunch, http: reqwest::Client) -> Self {
         let store = Store::new(&endpoint.child_environment.home, &endpoint.server.name);
         Self {
             server: endpoint.server.clone(),
@@ -45,12 +45,12 @@ impl Account {
         }
     }
 
-    pub async fn load(&self) -> Stored {
+    pub(crate) async fn load(&self) -> Stored {
         let (store, url) = (self.store.clone(), self.url.clone());
         off_thread(move || store.load(&url)).await
     }
 
-    pub fn login_needed(&self, why: impl Into<String>) -> Failure {
+    pub(crate) fn login_needed(&self, why: impl Into<String>) -> Failure {
         let (name, url) = (&*self.server.name, &self.launch.url);
         // A server that was given by its URL alone is in no config, so its name would not be found.
         let target = if name == name_of_url(url) { url } else { name };
@@ -63,17 +63,17 @@ impl Account {
         Failure::new(Fault::Auth, why).with_hint(hint)
     }
 
-    pub fn disk_failure(&self, error: &std::io::Error) -> Failure {
+    pub(crate) fn disk_failure(&self, error: &std::io::Error) -> Failure {
         Failure::transient(format!("cannot update the login in {}: {error}", self.store.folder().display()))
     }
 
     /// Makes a stranger's text fit for a message.
-    pub fn quote(&self, text: &str) -> String {
+    pub(crate) fn quote(&self, text: &str) -> String {
         shorten(&one_line(&self.server.redactor.redact(text)), 300).into_owned()
     }
 
     /// Accepts a URL that a server named. Plain HTTP will do only where the user has chosen it already.
-    pub fn checked(&self, text: &str) -> Result<Url, Failure> {
+    pub(crate) fn checked(&self, text: &str) -> Result<Url, Failure> {
         let is_safe = |url: &Url| match (url.scheme(), Url::parse(&self.url)) {
             ("https", _) => true,
             ("http", Ok(own)) => {
@@ -87,7 +87,7 @@ impl Account {
     }
 
     /// Gets a public JSON document. `None` if there is none of that shape.
-    pub async fn document<T: DeserializeOwned>(&self, mut url: Url) -> Result<Option<T>, Failure> {
+    pub(crate) async fn document<T: DeserializeOwned>(&self, mut url: Url) -> Result<Option<T>, Failure> {
         for _ in 0..MAX_REDIRECTS {
             let request = self.http.get(url.clone()).header(ACCEPT, "application/json");
             let response = self.send(request.timeout(METADATA_TIMEOUT)).await?;
@@ -103,7 +103,7 @@ impl Account {
     }
 
     /// Follows redirects within the origin only, as the request may hold secrets.
-    pub async fn send(&self, request: RequestBuilder) -> Result<Response, Failure> {
+    pub(crate) async fn send(&self, request: RequestBuilder) -> Result<Response, Failure> {
         let mut request = request.build().map_err(|error| self.unreachable(error))?;
         let mut hops = 0..MAX_REDIRECTS;
         loop {
@@ -117,7 +117,7 @@ impl Account {
     }
 
     /// A status that says "not now" is a transient failure.
-    pub async fn read(&self, response: Response) -> Result<(StatusCode, Bytes), Failure> {
+    pub(crate) async fn read(&self, response: Response) -> Result<(StatusCode, Bytes), Failure> {
         let (status, host) = (response.status(), response.url().host_str().unwrap_or_default().to_owned());
         if status.is_server_error() || matches!(status.as_u16(), 408 | 429) {
             let fault = Fault::Transient { retry_after: retry_after(&response) };
@@ -135,13 +135,13 @@ impl Account {
 }
 
 /// A URL without the parts that may hold a secret, and without a slash that stands for no path.
-pub fn canonical(url: &str) -> String {
+pub(crate) fn canonical(url: &str) -> String {
     let Ok(url) = Url::parse(url) else { return String::new() };
     let path = if url.path() == "/" { "" } else { url.path() };
     format!("{}{path}", url.origin().ascii_serialization())
 }
 
-pub fn is_loopback(url: &Url) -> bool {
+pub(crate) fn is_loopback(url: &Url) -> bool {
     match url.host() {
         Some(Host::Domain(name)) => name == "localhost",
         Some(Host::Ipv4(address)) => address.is_loopback(),

@@ -23,7 +23,7 @@ enum Key {
 }
 
 /// A JWT for one request. The key decides the algorithm.
-pub async fn sign(key_file: &Path, client_id: &str, issuer: &str) -> Result<String, Failure> {
+pub(crate) async fn sign(key_file: &Path, client_id: &str, issuer: &str) -> Result<String, Failure> {
     let now = unix_seconds(SystemTime::now()) as u64;
     let claims = json!({
         "iss": client_id, "sub": client_id, "aud": issuer, "jti": secret(), "iat": now, "exp": now + LIFE_SECONDS,

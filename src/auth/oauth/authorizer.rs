@@ -25,7 +25,7 @@ const MAX_REMEMBERED: usize = 16;
 /// After an early renewal fails, the token that still works is used for this long.
 const EARLY_RETRY: Duration = Duration::from_secs(10);
 
-pub struct Authorizer {
+pub(crate) struct Authorizer {
     account: Arc<Account>,
     token_cache: Arc<Mutex<TokenCache>>,
     /// Held for the length of a renewal.
@@ -43,7 +43,7 @@ struct TokenCache {
 }
 
 impl Authorizer {
-    pub fn new(endpoint: &Endpoint, launch: &RemoteLaunch, http: reqwest::Client) -> Self {
+    pub(crate) fn new(endpoint: &Endpoint, launch: &RemoteLaunch, http: reqwest::Client) -> Self {
         Self {
             account: Arc::new(Account::new(endpoint, launch, http)),
             token_cache: Arc::default(),
@@ -52,7 +52,7 @@ impl Authorizer {
     }
 
     /// The access token for the next request. One that cannot be renewed is left for the server to judge.
-    pub async fn bearer(&self) -> Result<Option<String>, Failure> {
+    pub(crate) async fn bearer(&self) -> Result<Option<String>, Failure> {
         if has_own_header(&self.account.launch) {
             return Ok(None);
         }
@@ -76,7 +76,7 @@ impl Authorizer {
     }
 
     /// `Ok` if the request is worth sending again.
-    pub async fn recover(&self, challenge: Challenge) -> Result<(), Failure> {
+    pub(crate) async fn recover(&self, challenge: Challenge) -> Result<(), Failure> {
         if !self.is_ours(&challenge) {
             return Err(self.give_up(challenge));
         }
@@ -100,7 +100,7 @@ impl Authorizer {
     }
 
     /// The verdict on a request that was refused for the last time.
-    pub fn give_up(&self, challenge: Challenge) -> Failure {
+    pub(crate) fn give_up(&self, challenge: Challenge) -> Failure {
         if !self.is_ours(&challenge) {
             return refused(&self.account.launch, &challenge);
         }
@@ -115,14 +115,14 @@ impl Authorizer {
         with_tried(self.explain(&challenge), &challenge)
     }
 
-    pub fn mask<'a>(&self, text: &'a str) -> Cow<'a, str> {
+    pub(crate) fn mask<'a>(&self, text: &'a str) -> Cow<'a, str> {
         self.token_cache().handed_out.iter().fold(text.into(), |text: Cow<'a, str>, token| {
             if text.contains(token) { text.replace(token, MASK).into() } else { text }
         })
     }
 
     /// Completes when no renewal is under way, so that a teardown can wait until its tokens are stored.
-    pub async fn settled(&self) {
+    pub(crate) async fn settled(&self) {
         drop(self.turn.lock().await);
     }
 

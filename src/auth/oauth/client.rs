@@ -14,12 +14,12 @@ const DEFAULT_NAME: &str = "Hermes Agent";
 const HOW_TO_PREREGISTER: &str = "create an OAuth client with the provider, and set `oauth.client_id` and any \
     `oauth.client_secret`; if the server takes a fixed token instead, put that in `headers`";
 
-pub const NONE: &str = "none";
-pub const SECRET_BASIC: &str = "client_secret_basic";
+pub(crate) const NONE: &str = "none";
+pub(crate) const SECRET_BASIC: &str = "client_secret_basic";
 const SECRET_POST: &str = "client_secret_post";
 
 /// The client that the entry names, if any.
-pub fn configured(account: &Account, metadata: &Metadata) -> Option<Client> {
+pub(crate) fn configured(account: &Account, metadata: &Metadata) -> Option<Client> {
     let oauth = &account.launch.oauth;
     let mut client = Client {
         client_id: oauth.client_id.clone()?,
@@ -31,7 +31,7 @@ pub fn configured(account: &Account, metadata: &Metadata) -> Option<Client> {
 }
 
 /// [`configured`], unless it is known to belong to another authorization server.
-pub fn configured_for(
+pub(crate) fn configured_for(
     account: &Account,
     metadata: &Metadata,
     stored: &Stored,
@@ -54,7 +54,7 @@ pub fn configured_for(
 ///
 /// It registers anew each time. A provider that has forgotten a client says so only on a page in the
 /// browser, so a login with a stored one could wait for ever.
-pub async fn for_login(
+pub(crate) async fn for_login(
     account: &Account,
     metadata: &Metadata,
     stored: &Stored,
@@ -95,7 +95,7 @@ fn published(client_id: String) -> Result<Client, Failure> {
 }
 
 /// How the client proves itself at the token endpoint.
-pub fn method_for(account: &Account, client: &Client, metadata: &Metadata) -> String {
+pub(crate) fn method_for(account: &Account, client: &Client, metadata: &Metadata) -> String {
     let oauth = &account.launch.oauth;
     let stated = client.token_endpoint_auth_method.as_ref().or(oauth.token_endpoint_auth_method.as_ref());
     match stated {

@@ -11,7 +11,7 @@ const PROTECTED_RESOURCE: &str = "/.well-known/oauth-protected-resource";
 const OAUTH: &str = "/.well-known/oauth-authorization-server";
 const OPENID: &str = "/.well-known/openid-configuration";
 
-pub struct Discovery {
+pub(crate) struct Discovery {
     pub metadata: Metadata,
     /// The server's RFC 8707 identifier, exactly as it publishes it.
     pub resource: String,
@@ -30,7 +30,7 @@ struct ProtectedResource {
 }
 
 /// `pointer` is the `resource_metadata` of the server's challenge.
-pub async fn discover(account: &Account, pointer: Option<&str>) -> Result<Discovery, Failure> {
+pub(crate) async fn discover(account: &Account, pointer: Option<&str>) -> Result<Discovery, Failure> {
     let server = account.checked(&account.url)?;
     let ProtectedResource { resource, authorization_servers, scopes_supported } =
         protected_resource(account, &server, pointer).await?;

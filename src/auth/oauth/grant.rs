@@ -18,14 +18,14 @@ const SECRET_FIELDS: &[&str] = &["code", "code_verifier", "device_code", "refres
 
 /// A client, at its authorization server.
 #[derive(Clone, Copy)]
-pub struct TokenClient<'a> {
+pub(crate) struct TokenClient<'a> {
     pub account: &'a Account,
     pub metadata: &'a Metadata,
     pub client: &'a Client,
 }
 
 /// A new login.
-pub struct Granted {
+pub(crate) struct Granted {
     pub tokens: Tokens,
     pub client: Client,
     pub metadata: Metadata,
@@ -33,11 +33,11 @@ pub struct Granted {
 }
 
 /// Fields with no value are left out.
-pub type Form<'a> = [(&'a str, Option<&'a str>)];
+pub(crate) type Form<'a> = [(&'a str, Option<&'a str>)];
 
 impl TokenClient<'_> {
     /// The outer error means that there was no verdict.
-    pub async fn request_tokens(self, form: &Form<'_>) -> Result<Result<Tokens, Refusal>, Failure> {
+    pub(crate) async fn request_tokens(self, form: &Form<'_>) -> Result<Result<Tokens, Refusal>, Failure> {
         let mut tokens = match self.post::<Tokens>(&self.metadata.token_endpoint, form).await? {
             Ok(tokens) if tokens.is_bearer() => tokens,
             Ok(_) => {
@@ -53,7 +53,7 @@ impl TokenClient<'_> {
     }
 
     /// Posts a form with the client's authentication.
-    pub async fn post<T: DeserializeOwned>(
+    pub(crate) async fn post<T: DeserializeOwned>(
         self,
         endpoint: &str,
         form: &Form<'_>,
@@ -102,7 +102,7 @@ impl TokenClient<'_> {
 }
 
 impl Granted {
-    pub fn into_stored(self, account: &Account) -> Stored {
+    pub(crate) fn into_stored(self, account: &Account) -> Stored {
         let Self { tokens, client, metadata, resource } = self;
         let binding =
             Binding { url: Some(account.url.clone()), resource: Some(resource), ..Binding::default() };

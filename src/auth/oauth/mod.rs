@@ -11,12 +11,13 @@ mod discovery;
 mod grant;
 mod login;
 mod records;
-pub mod refusal;
+pub(crate) mod refusal;
 mod renewal;
 mod store;
 mod watch;
 
-pub use self::authorizer::Authorizer;
-pub use self::login::{LoginPrompt, login, logout};
+pub(crate) use self::authorizer::Authorizer;
+pub(crate) use self::login::login;
+pub use self::login::{LoginPrompt, logout};
 pub use self::store::Store;
 pub use self::watch::tokens_changed;

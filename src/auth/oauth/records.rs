@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 
 use crate::util::slug::digest;
 
-pub const DEVICE_CODE: &str = "urn:ietf:params:oauth:grant-type:device_code";
+pub(crate) const DEVICE_CODE: &str = "urn:ietf:params:oauth:grant-type:device_code";
 
 /// A token is renewed this many seconds early, or in the last quarter of its life if that is shorter.
 const RENEWAL_MARGIN: f64 = 60.0;
@@ -112,28 +112,28 @@ pub struct SavedChallenge {
 }
 
 /// Tells tokens apart without giving them away.
-pub fn fingerprint(token: &str) -> String {
+pub(crate) fn fingerprint(token: &str) -> String {
     format!("{:.32}", digest(token))
 }
 
-pub fn lists(list: &Option<Vec<String>>, wanted: &str) -> bool {
+pub(crate) fn lists(list: &Option<Vec<String>>, wanted: &str) -> bool {
     list.iter().flatten().any(|item| item == wanted)
 }
 
 /// Joins space-separated lists of scopes, without repeats.
-pub fn scope_union<'a>(scopes: impl IntoIterator<Item = &'a Option<String>>) -> Option<String> {
+pub(crate) fn scope_union<'a>(scopes: impl IntoIterator<Item = &'a Option<String>>) -> Option<String> {
     const MAX_SCOPES: usize = 256;
     let all: indexmap::IndexSet<_> =
         scopes.into_iter().flatten().flat_map(|it| it.split_whitespace()).collect();
     (!all.is_empty()).then(|| all.into_iter().take(MAX_SCOPES).collect::<Vec<_>>().join(" "))
 }
 
-pub fn unix_seconds(time: SystemTime) -> f64 {
+pub(crate) fn unix_seconds(time: SystemTime) -> f64 {
     time.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs_f64()
 }
 
 /// Some providers send numbers as text.
-pub fn seconds<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<f64>, D::Error> {
+pub(crate) fn seconds<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<f64>, D::Error> {
     let value = Value::deserialize(deserializer)?;
     Ok(value.as_f64().or_else(|| value.as_str()?.trim().parse().ok()).filter(|it| it.is_finite()))
 }

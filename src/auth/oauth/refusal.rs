@@ -9,7 +9,7 @@ use super::account::Account;
 use crate::render::redact::Redactor;
 
 /// An authorization server's "no". Its text is already redacted.
-pub struct Refusal {
+pub(crate) struct Refusal {
     pub status: StatusCode,
     /// The OAuth error code, or nothing.
     pub code: String,
@@ -18,7 +18,7 @@ pub struct Refusal {
 
 impl Refusal {
     /// `secrets` are what the request held, which the answer may repeat.
-    pub fn new(account: &Account, status: StatusCode, body: &[u8], secrets: &[&str]) -> Self {
+    pub(crate) fn new(account: &Account, status: StatusCode, body: &[u8], secrets: &[&str]) -> Self {
         let body: Value = serde_json::from_slice(body).unwrap_or_default();
         let redactor = Redactor::new(secrets.iter().filter(|secret| !secret.is_empty()));
         let text = |key| {
@@ -28,7 +28,7 @@ impl Refusal {
     }
 
     /// Whether the fault may lie with a parameter that can be left out.
-    pub fn is_about_form(&self) -> bool {
+    pub(crate) fn is_about_form(&self) -> bool {
         match self.code.as_str() {
             "invalid_request" | "invalid_scope" | "invalid_target" | "invalid_resource" => true,
             code => code.is_empty() && self.status == StatusCode::BAD_REQUEST,

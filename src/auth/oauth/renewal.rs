@@ -16,7 +16,7 @@ use crate::config::Flow;
 use crate::util::offload::off_thread;
 
 /// One attempt to replace the access token `stale`.
-pub struct Renewal {
+pub(crate) struct Renewal {
     account: Arc<Account>,
     /// Client credentials do without, so that they work in a home that cannot be written.
     lock: Option<Arc<Lock>>,
@@ -26,7 +26,7 @@ pub struct Renewal {
 
 impl Renewal {
     /// Waits for any other process that is at it. Up to here, giving up costs nothing.
-    pub async fn prepare(
+    pub(crate) async fn prepare(
         account: Arc<Account>,
         stale: Option<String>,
         challenge: Option<Bearer>,
@@ -43,7 +43,7 @@ impl Renewal {
     ///
     /// While the token file still has the stamp `seen`, the tokens `in_use` count for more than it does:
     /// they may come from a renewal that could not be stored.
-    pub async fn run(self, seen: Option<Stamp>, in_use: Option<Tokens>) -> Result<Tokens, Failure> {
+    pub(crate) async fn run(self, seen: Option<Stamp>, in_use: Option<Tokens>) -> Result<Tokens, Failure> {
         let (mut stored, store) = (self.account.load().await, self.account.store.clone());
         if in_use.is_some() && off_thread(move || store.stamp()).await == seen {
             stored.tokens = in_use;
@@ -150,7 +150,7 @@ enum Refreshed {
 }
 
 /// A login as the client itself. With no `challenge`, it asks for the same as last time.
-pub async fn client_credentials(
+pub(crate) async fn client_credentials(
     account: &Account,
     stored: &Stored,
     challenge: Option<&Bearer>,

@@ -4,7 +4,7 @@ use std::env;
 use std::path::PathBuf;
 
 use clap::{ArgAction, Args, Parser, Subcommand};
-use hermes_mcp::util::slug::name_of_url;
+use hermes_mcp::internal::util::name_of_url;
 use hermes_mcp::{Config, ConfigError, Loader};
 
 use crate::commands::{
@@ -73,7 +73,7 @@ pub enum Command {
     /// Delete a server's entry and its login
     #[command(visible_alias = "rm")]
     Remove(remove::Arguments),
-    /// Say what is wrong, and how to mend it
+    /// Say what is wrong, and how to fix it
     Doctor(doctor::Arguments),
     /// Connect to servers once, and report how it went
     Test(test::Arguments),

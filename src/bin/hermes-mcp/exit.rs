@@ -3,8 +3,8 @@
 use std::io;
 use std::process::ExitCode;
 
-use hermes_mcp::config::EntryState;
-use hermes_mcp::config::edit::EditError;
+use hermes_mcp::internal::config::EntryState;
+use hermes_mcp::internal::config::edit::EditError;
 use hermes_mcp::{Config, ConfigError, Error, ErrorKind};
 use serde_json::json;
 

@@ -30,7 +30,7 @@ fn main() -> ExitCode {
 }
 
 fn execute(command: Command, options: Options) -> Result<(), Exit> {
-    let (runtime, tasks) = (hermes_mcp::hub::new_runtime()?, LocalSet::new());
+    let (runtime, tasks) = (hermes_mcp::internal::hub::new_runtime()?, LocalSet::new());
     // As a task it is polled only when it is woken, and not each time that any other task is.
     let outcome = tasks
         .block_on(&runtime, tasks.spawn_local(async move { commands::execute(command, &options).await }));

@@ -19,14 +19,14 @@ const SPELLED_OUT: &[&str] = &[
 /// Beyond this many bytes, a pattern or a default costs more tokens than it is worth.
 const LONGEST_SPELLED_OUT: usize = 120;
 
-pub fn merge_parts(schema: &mut Schema, _: Place, _: &mut Losses) {
+pub(crate) fn merge_parts(schema: &mut Schema, _: Place, _: &mut Losses) {
     for part in detach(schema, "allOf") {
         absorb(schema, part);
     }
 }
 
 /// A tuple becomes a list of any of its members.
-pub fn merge_tuple(schema: &mut Schema, _: Place, losses: &mut Losses) {
+pub(crate) fn merge_tuple(schema: &mut Schema, _: Place, losses: &mut Losses) {
     if !schema.contains_key("prefixItems") {
         return;
     }
@@ -40,7 +40,7 @@ pub fn merge_tuple(schema: &mut Schema, _: Place, losses: &mut Losses) {
 }
 
 /// Leaves a schema with at most one type, or an `anyOf` of such schemas with nothing beside it.
-pub fn simplify_union(schema: &mut Schema, _: Place, losses: &mut Losses) {
+pub(crate) fn simplify_union(schema: &mut Schema, _: Place, losses: &mut Losses) {
     let union = if schema.contains_key("anyOf") { "anyOf" } else { "oneOf" };
     let branches = detach(schema, union).into_iter().flat_map(|mut branch| {
         if branch.contains_key("anyOf") { detach(&mut branch, "anyOf") } else { vec![branch] }
@@ -146,7 +146,7 @@ fn hand_down(schema: &mut Schema, branches: &mut [Schema], losses: &mut Losses) 
 }
 
 /// Gives a schema a type, and keeps only the keywords that Gemini allows on it.
-pub fn restrict(schema: &mut Schema, _: Place, losses: &mut Losses) {
+pub(crate) fn restrict(schema: &mut Schema, _: Place, losses: &mut Losses) {
     if schema.contains_key("anyOf") {
         return;
     }

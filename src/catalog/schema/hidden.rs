@@ -40,7 +40,7 @@ fn visible(keyword: &str, value: &Json) -> Option<Json> {
 }
 
 /// Whether any string or key in the value has hidden characters. Those of a flag are not hidden.
-pub fn hides(json: &Json) -> bool {
+pub(crate) fn hides(json: &Json) -> bool {
     if !may_hide_in(json.as_str()) {
         return false;
     }

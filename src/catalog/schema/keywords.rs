@@ -9,7 +9,7 @@ use super::Schema;
 const TYPES: [&str; 7] = ["object", "array", "string", "number", "integer", "boolean", "null"];
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Holds {
+pub(crate) enum Holds {
     Schema,
     SchemaList,
     /// Schemas by name. The names are not keywords.
@@ -26,7 +26,7 @@ pub enum Holds {
     Anything,
 }
 
-pub fn holds(keyword: &str) -> Holds {
+pub(crate) fn holds(keyword: &str) -> Holds {
     match keyword {
         "items"
         | "additionalItems"
@@ -59,7 +59,7 @@ pub fn holds(keyword: &str) -> Holds {
 }
 
 /// Whether the keyword's schemas speak of the same value as the schema around them.
-pub fn holds_branches(keyword: &str) -> bool {
+pub(crate) fn holds_branches(keyword: &str) -> bool {
     matches!(
         keyword,
         "allOf" | "anyOf" | "oneOf" | "not" | "if" | "then" | "else" | "dependentSchemas" | "dependencies"
@@ -68,7 +68,7 @@ pub fn holds_branches(keyword: &str) -> bool {
 
 impl Holds {
     /// Whether draft 2020-12 allows this value.
-    pub fn allows(self, value: &Value) -> bool {
+    pub(crate) fn allows(self, value: &Value) -> bool {
         let is_type = |name: &Value| name.as_str().is_some_and(|name| TYPES.contains(&name));
         let is_list_of = |is_item: &dyn Fn(&Value) -> bool| {
             value.as_array().is_some_and(|items| !items.is_empty() && items.iter().all(is_item))
@@ -91,7 +91,7 @@ impl Holds {
     }
 }
 
-pub fn is_schema(value: &Value) -> bool {
+pub(crate) fn is_schema(value: &Value) -> bool {
     value.is_object() || value.is_boolean()
 }
 
@@ -102,7 +102,7 @@ fn are_names(value: &Value) -> bool {
 }
 
 /// The strings under a keyword that holds one or a list.
-pub fn strings<'a>(schema: &'a Schema, keyword: &str) -> impl Iterator<Item = &'a str> + use<'a> {
+pub(crate) fn strings<'a>(schema: &'a Schema, keyword: &str) -> impl Iterator<Item = &'a str> + use<'a> {
     let values = match schema.get(keyword) {
         Some(Value::Array(values)) => values.as_slice(),
         other => other.map(std::slice::from_ref).unwrap_or_default(),
@@ -110,11 +110,11 @@ pub fn strings<'a>(schema: &'a Schema, keyword: &str) -> impl Iterator<Item = &'
     values.iter().filter_map(Value::as_str)
 }
 
-pub fn has_type(schema: &Schema, name: &str) -> bool {
+pub(crate) fn has_type(schema: &Schema, name: &str) -> bool {
     schema.get("type").is_some_and(|kind| kind == name)
 }
 
-pub fn type_of(value: &Value) -> &'static str {
+pub(crate) fn type_of(value: &Value) -> &'static str {
     match value {
         Value::Null => "null",
         Value::Bool(_) => "boolean",
@@ -127,7 +127,7 @@ pub fn type_of(value: &Value) -> &'static str {
 }
 
 /// The type that a schema states, or that its other keywords suggest.
-pub fn likely_type(schema: &Schema) -> Option<&str> {
+pub(crate) fn likely_type(schema: &Schema) -> Option<&str> {
     let has_any = |keywords: &[&str]| keywords.iter().any(|keyword| schema.contains_key(*keyword));
     let listed = schema.get("enum").and_then(|values| values.get(0));
     let sample = schema.get("const").or(listed).or(schema.get("default")).map(type_of);

@@ -9,7 +9,7 @@ mod keywords;
 mod portable;
 mod references;
 mod renames;
-pub mod root;
+pub(crate) mod root;
 mod standard;
 mod unions;
 mod walk;
@@ -21,7 +21,8 @@ use std::sync::OnceLock;
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-pub use self::hidden::{hides, without_hidden_text};
+pub(crate) use self::hidden::hides;
+pub use self::hidden::without_hidden_text;
 pub use self::renames::Renames;
 use self::walk::{Place, Rule};
 use crate::config::Provider;

@@ -9,7 +9,7 @@ use super::{Losses, Schema};
 
 const UNIONS: [&str; 2] = ["anyOf", "oneOf"];
 
-pub fn rename_definitions(schema: &mut Schema, _: Place, _: &mut Losses) {
+pub(crate) fn rename_definitions(schema: &mut Schema, _: Place, _: &mut Losses) {
     let Some(at) = schema.keys().position(|keyword| keyword == "definitions") else { return };
     match (schema.shift_remove("definitions"), schema.get_mut("$defs")) {
         (Some(Value::Object(older)), Some(Value::Object(newer))) => {
@@ -24,7 +24,7 @@ pub fn rename_definitions(schema: &mut Schema, _: Place, _: &mut Losses) {
 }
 
 /// Replaces a union with null by `nullable`, and a union of constants by `enum`.
-pub fn fold_unions(schema: &mut Schema, _: Place, losses: &mut Losses) {
+pub(crate) fn fold_unions(schema: &mut Schema, _: Place, losses: &mut Losses) {
     while UNIONS.iter().any(|union| fold_nullable(schema, union, losses) || fold_constants(schema, union)) {}
 }
 
@@ -82,7 +82,7 @@ fn constant(branch: &Schema) -> Option<&Value> {
 }
 
 /// Gives an object its `type` and `properties`, and lets it require only those.
-pub fn complete_object(schema: &mut Schema, place: Place, losses: &mut Losses) {
+pub(crate) fn complete_object(schema: &mut Schema, place: Place, losses: &mut Losses) {
     let is_untyped = schema.get("type").is_none_or(|kind| kind.is_null() || kind == "" || *kind == json!([]));
     let has_properties = schema.contains_key("properties");
     if place == Place::Root || is_untyped && has_properties {

@@ -17,7 +17,7 @@ const MAX_GROWTH: usize = 64 << 10;
 
 /// Makes each local reference point at the root or straight into its `$defs`, copying other targets there.
 /// Rules can then move and drop anything else.
-pub fn gather(root: &mut Schema, size: usize, losses: &mut Losses) {
+pub(crate) fn gather(root: &mut Schema, size: usize, losses: &mut Losses) {
     let original = Value::Object(root.clone());
     let mut budget = Budget(size.saturating_add(MAX_GROWTH));
     let mut names = HashMap::new();
@@ -65,11 +65,11 @@ fn decode(fragment: &str) -> Cow<'_, str> {
 }
 
 /// Only references within the document are followed.
-pub fn resolve<'a>(document: &'a Value, reference: &str) -> Option<&'a Value> {
+pub(crate) fn resolve<'a>(document: &'a Value, reference: &str) -> Option<&'a Value> {
     document.pointer(&decode(reference.strip_prefix('#')?)).filter(|target| is_schema(target))
 }
 
-pub fn drop_dangling(root: &mut Schema, losses: &mut Losses) {
+pub(crate) fn drop_dangling(root: &mut Schema, losses: &mut Losses) {
     let document = Value::Object(root.clone());
     let leads_somewhere = |reference: &str| {
         (reference == "#" || entry_of("#/$defs/", reference).is_some())
@@ -83,7 +83,7 @@ pub fn drop_dangling(root: &mut Schema, losses: &mut Losses) {
 }
 
 /// Replaces each reference by its target. Where that would never end, only the target's type is kept.
-pub fn inline(root: &mut Schema, losses: &mut Losses) {
+pub(crate) fn inline(root: &mut Schema, losses: &mut Losses) {
     let document = Value::Object(root.clone());
     inline_at(root, 0, &mut Expansion::new(&document), losses);
 }
@@ -118,7 +118,7 @@ fn outline(target: Option<&Schema>) -> Schema {
 }
 
 /// Hands out copies of targets, within bounds.
-pub struct Expansion<'a> {
+pub(crate) struct Expansion<'a> {
     document: &'a Value,
     /// The targets that enclose the place being worked on. Whoever enters one truncates this afterwards.
     pub trail: Vec<*const Value>,
@@ -127,12 +127,12 @@ pub struct Expansion<'a> {
 }
 
 impl<'a> Expansion<'a> {
-    pub fn new(document: &'a Value) -> Self {
+    pub(crate) fn new(document: &'a Value) -> Self {
         Self { document, trail: Vec::new(), copied: HashSet::new(), budget: Budget(MAX_GROWTH) }
     }
 
     /// `None` for a target that encloses this place, lies too deep or has been repeated too often.
-    pub fn enter(&mut self, reference: &str) -> Option<Schema> {
+    pub(crate) fn enter(&mut self, reference: &str) -> Option<Schema> {
         let target = resolve(self.document, reference)?;
         let address = std::ptr::from_ref(target);
         if self.trail.len() >= MAX_DEPTH || self.trail.contains(&address) {

@@ -26,13 +26,13 @@ const KEYED_BY_NAME: [&str; 3] = ["properties", "dependentRequired", "dependentS
 const OTHER_MEMBERS: &[&str] = &["additionalProperties", "patternProperties", "unevaluatedProperties"];
 const ITEMS: &[&str] = &["items", "prefixItems", "additionalItems", "unevaluatedItems", "contains"];
 
-pub fn suits_anthropic(name: &str) -> bool {
+pub(crate) fn suits_anthropic(name: &str) -> bool {
     (1..=LONGEST_NAME).contains(&name.len())
         && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_.-".contains(&byte))
 }
 
 /// The stricter of the two, and so the rule for aliases.
-pub fn suits_gemini(name: &str) -> bool {
+pub(crate) fn suits_gemini(name: &str) -> bool {
     suits_anthropic(name) && !name.contains(['.', '-']) && !name.starts_with(|it: char| it.is_ascii_digit())
 }
 

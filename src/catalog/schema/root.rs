@@ -8,7 +8,7 @@ use super::walk::{self, MAX_DEPTH, detach};
 use super::{Losses, Schema};
 
 /// Makes the root one plain object, with the parameters of all its branches.
-pub fn flatten_root(root: &mut Schema, losses: &mut Losses) {
+pub(crate) fn flatten_root(root: &mut Schema, losses: &mut Losses) {
     let document = Value::Object(root.clone());
     flatten(root, 0, &mut Expansion::new(&document), losses);
     for keyword in ["enum", "const", "not", "if"] {

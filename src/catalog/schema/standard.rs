@@ -16,7 +16,7 @@ const FRAMING: &[&str] = &[
 ];
 
 /// Rewrites what older drafts say in another way.
-pub fn upgrade(schema: &mut Schema, _: Place, _: &mut Losses) {
+pub(crate) fn upgrade(schema: &mut Schema, _: Place, _: &mut Losses) {
     if schema.get("items").is_some_and(Value::is_array) {
         rename(schema, "items", "prefixItems");
         rename(schema, "additionalItems", "items");
@@ -43,7 +43,7 @@ fn rename(schema: &mut Schema, old: &str, new: &str) {
 }
 
 /// One bad entry does not cost a keyword its good ones.
-pub fn drop_malformed(schema: &mut Schema, _: Place, losses: &mut Losses) {
+pub(crate) fn drop_malformed(schema: &mut Schema, _: Place, losses: &mut Losses) {
     for (keyword, value) in schema.iter_mut() {
         match (holds(keyword), value) {
             (Holds::SchemaMap, Value::Object(map)) => {
@@ -65,14 +65,14 @@ pub fn drop_malformed(schema: &mut Schema, _: Place, losses: &mut Losses) {
     losses.retain(schema, |keyword, value| !FRAMING.contains(&keyword) && holds(keyword).allows(value));
 }
 
-pub fn drop_lookaround(schema: &mut Schema, _: Place, losses: &mut Losses) {
+pub(crate) fn drop_lookaround(schema: &mut Schema, _: Place, losses: &mut Losses) {
     let looks_around = |pattern: &str| ["(?=", "(?!", "(?<=", "(?<!"].iter().any(|it| pattern.contains(it));
     if strings(schema, "pattern").any(looks_around) {
         losses.take(schema, "pattern");
     }
 }
 
-pub fn require_items(schema: &mut Schema, _: Place, _: &mut Losses) {
+pub(crate) fn require_items(schema: &mut Schema, _: Place, _: &mut Losses) {
     if strings(schema, "type").any(|name| name == "array")
         && !schema.get("items").is_some_and(Value::is_object)
     {

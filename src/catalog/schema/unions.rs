@@ -9,7 +9,7 @@ use super::Schema;
 use super::keywords::{has_type, strings};
 
 /// Adds the keywords, properties and required names that `schema` lacks.
-pub fn absorb(schema: &mut Schema, other: Schema) {
+pub(crate) fn absorb(schema: &mut Schema, other: Schema) {
     for (keyword, value) in other {
         match (keyword.as_str(), schema.get_mut(&keyword), value) {
             (_, None, value) => _ = schema.insert(keyword, value),
@@ -28,7 +28,7 @@ pub fn absorb(schema: &mut Schema, other: Schema) {
 }
 
 /// Gives an object the parameters of all its alternatives. Only what each of them requires is required.
-pub fn absorb_alternatives(schema: &mut Schema, mut alternatives: Vec<Schema>) {
+pub(crate) fn absorb_alternatives(schema: &mut Schema, mut alternatives: Vec<Schema>) {
     alternatives.retain(|alternative| !has_type(alternative, "null"));
     let mut required: Vec<_> = alternatives.iter().take(1).flat_map(|it| strings(it, "required")).collect();
     for alternative in &alternatives {
@@ -50,7 +50,7 @@ pub fn absorb_alternatives(schema: &mut Schema, mut alternatives: Vec<Schema>) {
     absorb(schema, [("properties".into(), properties.collect())].into_iter().chain(required).collect());
 }
 
-pub fn either(variants: impl IntoIterator<Item = Value>) -> Value {
+pub(crate) fn either(variants: impl IntoIterator<Item = Value>) -> Value {
     match <[Value; 1]>::try_from(Vec::from_iter(variants)) {
         Ok([only]) => only,
         Err(several) => json!({"anyOf": several}),

@@ -6,10 +6,10 @@ use super::keywords::{Holds, holds, holds_branches};
 use super::{Losses, Schema};
 
 /// A schema this far below the root is emptied, and so allows anything.
-pub const MAX_DEPTH: usize = 32;
+pub(crate) const MAX_DEPTH: usize = 32;
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Place {
+pub(crate) enum Place {
     Root,
     /// It adds conditions to the schema around it.
     Branch,
@@ -17,10 +17,10 @@ pub enum Place {
     Value,
 }
 
-pub type Rule = fn(&mut Schema, Place, &mut Losses);
+pub(crate) type Rule = fn(&mut Schema, Place, &mut Losses);
 
 /// Applies the rules to each schema in turn, and empties those that lie too deep.
-pub fn apply(root: &mut Schema, rules: &[Rule], losses: &mut Losses) {
+pub(crate) fn apply(root: &mut Schema, rules: &[Rule], losses: &mut Losses) {
     descend(root, Place::Root, 0, &mut |schema, place, depth| {
         if depth == MAX_DEPTH {
             losses.retain(schema, |_, _| false);
@@ -30,7 +30,7 @@ pub fn apply(root: &mut Schema, rules: &[Rule], losses: &mut Losses) {
 }
 
 /// Visits every schema, children before parents.
-pub fn each(root: &mut Schema, mut visit: impl FnMut(&mut Schema)) {
+pub(crate) fn each(root: &mut Schema, mut visit: impl FnMut(&mut Schema)) {
     descend(root, Place::Root, 0, &mut |schema, _, _| visit(schema));
 }
 
@@ -48,7 +48,7 @@ fn descend(
     visit(schema, place, depth);
 }
 
-pub fn children(schema: &mut Schema) -> impl Iterator<Item = (Place, &mut Schema)> {
+pub(crate) fn children(schema: &mut Schema) -> impl Iterator<Item = (Place, &mut Schema)> {
     schema.iter_mut().flat_map(|(keyword, value)| {
         let place = if holds_branches(keyword) { Place::Branch } else { Place::Value };
         let held = match (holds(keyword), value) {
@@ -63,7 +63,7 @@ pub fn children(schema: &mut Schema) -> impl Iterator<Item = (Place, &mut Schema
 }
 
 /// The children that one keyword holds.
-pub fn under<'a>(schema: &'a Schema, keyword: &str) -> impl Iterator<Item = &'a Schema> + use<'a> {
+pub(crate) fn under<'a>(schema: &'a Schema, keyword: &str) -> impl Iterator<Item = &'a Schema> + use<'a> {
     let held = match (holds(keyword), schema.get(keyword)) {
         (Holds::SchemaMap, Some(Value::Object(map))) => map.values().collect(),
         (Holds::Schema | Holds::SchemaList, Some(Value::Array(list))) => list.iter().collect(),
@@ -74,7 +74,7 @@ pub fn under<'a>(schema: &'a Schema, keyword: &str) -> impl Iterator<Item = &'a 
 }
 
 /// Removes a keyword that holds a schema or a list of them, and gives those.
-pub fn detach(schema: &mut Schema, keyword: &str) -> Vec<Schema> {
+pub(crate) fn detach(schema: &mut Schema, keyword: &str) -> Vec<Schema> {
     let held = match schema.shift_remove(keyword) {
         Some(Value::Array(list)) => list,
         other => Vec::from_iter(other),

@@ -26,7 +26,7 @@ pub(super) struct Translation {
 }
 
 impl Translation {
-    pub fn of(
+    pub(crate) fn of(
         server: &Field,
         section: &Section<'_>,
         dialect: Dialect,

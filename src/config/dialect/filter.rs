@@ -13,7 +13,7 @@ pub(super) struct Filter {
 
 impl Filter {
     /// Reads a `tools` key.
-    pub fn of(tools: &Node) -> Self {
+    pub(crate) fn of(tools: &Node) -> Self {
         Self {
             include: tools.at(&["include"]).unwrap_or(tools).strings(),
             exclude: tools.at(&["exclude"]).and_then(Node::strings).unwrap_or_default(),
@@ -21,7 +21,7 @@ impl Filter {
     }
 
     /// Lays the filter over whatever the entry has under our own `tools` key.
-    pub fn apply(self, own: Option<&Node>) -> Node {
+    pub(crate) fn apply(self, own: Option<&Node>) -> Node {
         let other = own.map(Self::of).unwrap_or_default();
         let exclude = [self.exclude, other.exclude].concat();
         let mut includes =
@@ -46,7 +46,7 @@ impl Filter {
     }
 
     /// The narrowest filter that can be written and that allows whatever either allows.
-    pub fn union(self, other: Self) -> Self {
+    pub(crate) fn union(self, other: Self) -> Self {
         match (self.include, other.include) {
             (Some(one), Some(two)) => {
                 let names: IndexSet<_> = one.into_iter().chain(two).collect();
@@ -62,7 +62,7 @@ impl Filter {
     }
 
     /// Whether `wider` is sure to allow each tool that this allows.
-    pub fn is_within(&self, wider: &Self) -> bool {
+    pub(crate) fn is_within(&self, wider: &Self) -> bool {
         match (&self.include, &wider.include) {
             (Some(own), Some(theirs)) => own.iter().all(|name| covers(theirs, name)),
             (Some(own), None) => !wider.exclude.iter().any(|name| overlaps(name, own)),
@@ -76,7 +76,7 @@ impl Filter {
         Self { include: None, exclude: names.into_iter().collect() }
     }
 
-    pub fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         self.include.is_none() && self.exclude.is_empty()
     }
 }

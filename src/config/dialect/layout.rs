@@ -15,7 +15,7 @@ pub(super) struct Section<'a> {
 }
 
 impl<'a> Section<'a> {
-    pub fn servers(&self) -> &'a [Field] {
+    pub(crate) fn servers(&self) -> &'a [Field] {
         self.field.value.fields()
     }
 }

@@ -23,7 +23,7 @@ use super::files::dotenv::Dotenv;
 use crate::config::keys::SERVER_SECTIONS;
 use crate::util::suggest::fold;
 pub use convert::{Conversion, Converted, convert_file, convert_snippet};
-pub use detect::Dialect;
+pub(crate) use detect::Dialect;
 pub use duplicates::each_string;
 use entry::Translation;
 use switches::Switches;

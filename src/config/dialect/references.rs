@@ -31,7 +31,7 @@ pub(super) struct References<'a> {
 }
 
 impl References<'_> {
-    pub fn rewrite(&mut self, node: &mut Node) {
+    pub(crate) fn rewrite(&mut self, node: &mut Node) {
         match node {
             Node::Scalar(_, text) if text.contains(['$', '{']) => {
                 *text = text.split_inclusive('}').map(|piece| self.piece(piece)).collect();

@@ -23,7 +23,7 @@ pub(super) struct Switches {
 }
 
 impl Switches {
-    pub fn gather(root: &Node, dialect: Dialect, context: Context<'_>) -> Self {
+    pub(crate) fn gather(root: &Node, dialect: Dialect, context: Context<'_>) -> Self {
         let mut switches = Self::default();
         match dialect {
             Dialect::ClaudeCode => switches.claude(root, context),
@@ -39,7 +39,7 @@ impl Switches {
         switches
     }
 
-    pub fn is_off(&self, server: &str) -> bool {
+    pub(crate) fn is_off(&self, server: &str) -> bool {
         let is_in = |names: &[String]| names.iter().any(|name| name.eq_ignore_ascii_case(server));
         let (before, after) = self.affixes;
         let whole_server = format!("{before}{server}");
@@ -55,7 +55,7 @@ impl Switches {
     }
 
     /// Names or globs, without the client's prefix.
-    pub fn denied_tools(&self, server: &str) -> Vec<String> {
+    pub(crate) fn denied_tools(&self, server: &str) -> Vec<String> {
         let prefix = [self.affixes.0, server, self.affixes.1].concat();
         self.denied.iter().filter_map(|glob| glob.strip_prefix(&prefix)).map(String::from).collect()
     }

@@ -9,7 +9,7 @@ use super::shape::Shape;
 use super::{Field, Kind, Node};
 
 #[derive(Clone, Copy)]
-pub struct Build<'a> {
+pub(crate) struct Build<'a> {
     pub shape: &'a Shape,
     /// The whole document.
     pub text: &'a str,

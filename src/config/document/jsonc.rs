@@ -24,9 +24,9 @@ const OPTIONS: ParseOptions = ParseOptions {
 };
 
 /// An unassigned character, as long as `\u`, so that nothing in the text moves.
-pub const HIDDEN_ESCAPE: &str = "\u{7fb}";
+pub(crate) const HIDDEN_ESCAPE: &str = "\u{7fb}";
 
-pub fn parse(text: &str) -> Result<Node, Problem> {
+pub(crate) fn parse(text: &str) -> Result<Node, Problem> {
     match parse_to_ast(&hide_half_characters(text), &CollectOptions::default(), &OPTIONS) {
         Ok(parsed) => Ok(parsed.value.map_or(Node::NULL, node)),
         Err(error) => {
@@ -38,7 +38,7 @@ pub fn parse(text: &str) -> Result<Node, Problem> {
 
 /// JavaScript can cut a string in the middle of a character, and Claude Code saves such strings. The parser
 /// would refuse the whole file for one, so its `\u` becomes [`HIDDEN_ESCAPE`].
-pub fn hide_half_characters(text: &str) -> Cow<'_, str> {
+pub(crate) fn hide_half_characters(text: &str) -> Cow<'_, str> {
     if !(text.contains(r"\ud") || text.contains(r"\uD")) || text.contains(HIDDEN_ESCAPE) {
         return text.into();
     }

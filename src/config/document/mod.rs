@@ -19,7 +19,8 @@ use super::error::Problem;
 use super::files::file;
 use build::Build;
 pub(crate) use jsonc::parse as parse_json;
-pub(crate) use node::{Field, Kind, Node};
+pub(crate) use node::Field;
+pub(crate) use node::{Kind, Node};
 use shape::ShapeScan;
 
 /// Far beyond any real config, since brackets in strings and comments are counted too.
@@ -41,7 +42,7 @@ pub(crate) struct Document {
 
 impl Document {
     /// Of YAML, reads only the top-level keys in `sections`, if it names any. The others read as null.
-    pub fn parse(file: Option<&Path>, bytes: &[u8], sections: &[&str]) -> Result<Self, Problem> {
+    pub(crate) fn parse(file: Option<&Path>, bytes: &[u8], sections: &[&str]) -> Result<Self, Problem> {
         let limit = file::limit(file);
         if bytes.len() > limit << 20 {
             return Err(Problem::new(file, format!("the config is larger than the limit of {limit} MiB")));
@@ -56,7 +57,7 @@ impl Document {
     }
 
     /// The line, counted from 1, of a [`Field::offset`].
-    pub fn line_at(&self, offset: usize) -> usize {
+    pub(crate) fn line_at(&self, offset: usize) -> usize {
         let ends = self.line_ends.get_or_init(|| memchr::memchr_iter(b'\n', self.text.as_bytes()).collect());
         ends.partition_point(|&end| end < offset) + 1
     }

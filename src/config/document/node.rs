@@ -5,7 +5,7 @@ use indexmap::map::Entry;
 use serde_json::Value;
 
 #[derive(Clone)]
-pub enum Node {
+pub(crate) enum Node {
     /// With its text as written, less any quotes and escapes.
     Scalar(Kind, String),
     List(Vec<Node>),
@@ -16,7 +16,7 @@ pub enum Node {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Kind {
+pub(crate) enum Kind {
     Null,
     Bool,
     Number,
@@ -24,7 +24,7 @@ pub enum Kind {
 }
 
 #[derive(Clone)]
-pub struct Field {
+pub(crate) struct Field {
     pub key: String,
     /// Where the key is in the text, in bytes. Unknown for a key with escapes.
     pub offset: Option<usize>,
@@ -32,29 +32,29 @@ pub struct Field {
 }
 
 impl Field {
-    pub fn new(key: &str, value: Node) -> Self {
+    pub(crate) fn new(key: &str, value: Node) -> Self {
         Self { key: key.into(), offset: None, value }
     }
 
     /// The same key in the same place, with another value.
-    pub fn holding(&self, value: Node) -> Self {
+    pub(crate) fn holding(&self, value: Node) -> Self {
         Self { key: self.key.clone(), offset: self.offset, value }
     }
 }
 
 impl Node {
-    pub const NULL: Self = Self::Scalar(Kind::Null, String::new());
+    pub(crate) const NULL: Self = Self::Scalar(Kind::Null, String::new());
 
-    pub fn text(text: impl Into<String>) -> Self {
+    pub(crate) fn text(text: impl Into<String>) -> Self {
         Self::Scalar(Kind::Text, text.into())
     }
 
-    pub fn flag(flag: bool) -> Self {
+    pub(crate) fn flag(flag: bool) -> Self {
         Self::Scalar(Kind::Bool, flag.to_string())
     }
 
     /// Makes a mapping of fields as written: applies `<<`, and marks repeated keys as flawed.
-    pub fn mapping(written: Vec<Field>) -> Self {
+    pub(crate) fn mapping(written: Vec<Field>) -> Self {
         let mut fields = IndexMap::with_capacity(written.len());
         let mut bases = Vec::new();
         for field in written {
@@ -80,16 +80,16 @@ impl Node {
         Self::Map(fields.into_values().collect())
     }
 
-    pub fn is_null(&self) -> bool {
+    pub(crate) fn is_null(&self) -> bool {
         matches!(self, Self::Scalar(Kind::Null, _))
     }
 
-    pub fn is_map_or_null(&self) -> bool {
+    pub(crate) fn is_map_or_null(&self) -> bool {
         matches!(self, Self::Map(_)) || self.is_null()
     }
 
     /// The text of any scalar but null.
-    pub fn as_str(&self) -> Option<&str> {
+    pub(crate) fn as_str(&self) -> Option<&str> {
         match self {
             Self::Scalar(kind, text) if *kind != Kind::Null => Some(text),
             _ => None,
@@ -97,7 +97,7 @@ impl Node {
     }
 
     /// A list of scalars, or one string.
-    pub fn strings(&self) -> Option<Vec<String>> {
+    pub(crate) fn strings(&self) -> Option<Vec<String>> {
         match self {
             Self::List(items) => items.iter().map(|item| item.as_str().map(String::from)).collect(),
             Self::Scalar(Kind::Text, text) => Some(vec![text.clone()]),
@@ -106,20 +106,20 @@ impl Node {
     }
 
     /// Nothing, unless this is a list.
-    pub fn items(&self) -> &[Self] {
+    pub(crate) fn items(&self) -> &[Self] {
         if let Self::List(items) = self { items } else { &[] }
     }
 
     /// Nothing, unless this is a mapping.
-    pub fn fields(&self) -> &[Field] {
+    pub(crate) fn fields(&self) -> &[Field] {
         if let Self::Map(fields) = self { fields } else { &[] }
     }
 
-    pub fn field(&self, key: &str) -> Option<&Field> {
+    pub(crate) fn field(&self, key: &str) -> Option<&Field> {
         self.fields().iter().find(|field| field.key == key)
     }
 
-    pub fn at(&self, keys: &[&str]) -> Option<&Self> {
+    pub(crate) fn at(&self, keys: &[&str]) -> Option<&Self> {
         keys.iter().try_fold(self, |node, key| Some(&node.field(key)?.value))
     }
 }

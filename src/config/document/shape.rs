@@ -7,12 +7,12 @@ use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, VariantAccess a
 
 use super::Kind;
 
-pub const TOO_LARGE: &str = "with its aliases expanded, the config is larger than the limit of 16 MiB";
+pub(crate) const TOO_LARGE: &str = "with its aliases expanded, the config is larger than the limit of 16 MiB";
 const MAX_EXPANDED_BYTES: usize = 16 << 20;
 /// Roughly what a node takes in memory, apart from its text.
 const BYTES_PER_NODE: usize = 32;
 
-pub enum Shape {
+pub(crate) enum Shape {
     Scalar(Kind),
     /// A top-level key that is none of our business.
     ForeignKey,
@@ -24,14 +24,14 @@ pub enum Shape {
 }
 
 #[derive(Clone, Copy)]
-pub struct ShapeScan<'a> {
+pub(crate) struct ShapeScan<'a> {
     /// At the top level, the keys worth reading. `None` below it, and for all of them.
     sections: Option<&'a [&'a str]>,
     expanded_bytes: &'a Cell<usize>,
 }
 
 impl<'a> ShapeScan<'a> {
-    pub fn new(sections: Option<&'a [&'a str]>, expanded_bytes: &'a Cell<usize>) -> Self {
+    pub(crate) fn new(sections: Option<&'a [&'a str]>, expanded_bytes: &'a Cell<usize>) -> Self {
         Self { sections, expanded_bytes }
     }
 

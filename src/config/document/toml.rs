@@ -5,7 +5,7 @@ use toml_edit::{Document, Item, TableLike, Value};
 use super::{Field, Kind, Node};
 use crate::config::error::Problem;
 
-pub fn parse(text: &str) -> Result<Node, Problem> {
+pub(crate) fn parse(text: &str) -> Result<Node, Problem> {
     match Document::parse(text) {
         Ok(document) => Ok(table(document.as_table(), text)),
         // The error's own display would quote the line, and any secret on it.

@@ -7,7 +7,7 @@ const LONGEST_INLINE_LIST: usize = 80;
 
 /// What follows `key:` in a block mapping: the rest of that line, and the lines below it, each of which starts
 /// with a line break. The key is indented by `indent`, and each level below by `step` more.
-pub fn block(value: &Value, indent: usize, step: usize) -> (String, String) {
+pub(crate) fn block(value: &Value, indent: usize, step: usize) -> (String, String) {
     let margin = format!("\n{}", " ".repeat(indent + step));
     let below = match value {
         Value::Object(fields) if !fields.is_empty() => fields
@@ -23,16 +23,16 @@ pub fn block(value: &Value, indent: usize, step: usize) -> (String, String) {
 }
 
 /// `key: value` in a block mapping, without the indentation of its first line.
-pub fn entry(key: &str, value: &Value, indent: usize, step: usize) -> String {
+pub(crate) fn entry(key: &str, value: &Value, indent: usize, step: usize) -> String {
     let (beside, below) = block(value, indent, step);
     format!("{}:{beside}{below}", string(key, ""))
 }
 
-pub fn flow_entry(key: &str, value: &Value) -> String {
+pub(crate) fn flow_entry(key: &str, value: &Value) -> String {
     format!("{}: {}", string(key, ""), flow(value))
 }
 
-pub fn flow(value: &Value) -> String {
+pub(crate) fn flow(value: &Value) -> String {
     let join = |parts: Vec<String>| parts.join(", ");
     match value {
         Value::String(text) => string(text, ""),

@@ -6,17 +6,17 @@ use crate::config::files::file;
 
 /// What the file's byte order mark says, if it has one.
 #[derive(Clone, Copy)]
-pub struct Encoding(Option<&'static encoding_rs::Encoding>);
+pub(crate) struct Encoding(Option<&'static encoding_rs::Encoding>);
 
 impl Encoding {
     /// The text comes without its byte order mark.
-    pub fn decode(bytes: &[u8]) -> Option<(Self, String)> {
+    pub(crate) fn decode(bytes: &[u8]) -> Option<(Self, String)> {
         let marked = encoding_rs::Encoding::for_bom(bytes).map(|(encoding, _)| encoding);
         Some((Self(marked), file::decode(bytes).ok()?))
     }
 
     /// `encoding_rs` does not write UTF-16.
-    pub fn encode(self, text: &str) -> Vec<u8> {
+    pub(crate) fn encode(self, text: &str) -> Vec<u8> {
         let marked = format!("\u{feff}{text}");
         match self.0 {
             None => text.into(),

@@ -24,7 +24,7 @@ impl EditError {
     pub fn hint(&self) -> &'static str {
         match self {
             Self::Io { .. } => "check that the file and its directory can be written",
-            Self::Broken { .. } => "mend the file in an editor, and try again",
+            Self::Broken { .. } => "fix the file in an editor, and try again",
             Self::Refused { .. } => "make this change in an editor",
             Self::Conflict { .. } => "try again",
             Self::Foreign { .. } => {

@@ -15,14 +15,14 @@ fn options() -> ParseOptions {
     }
 }
 
-pub fn parse(text: &str) -> Result<Value, String> {
+pub(crate) fn parse(text: &str) -> Result<Value, String> {
     jsonc_parser::parse_to_serde_value(&hide_half_characters(text), &options()).map_err(|error| {
         format!("invalid JSON at line {}, column {}", error.line_display(), error.column_display())
     })
 }
 
 /// Sets the key at `path`, or removes it.
-pub fn change(text: &str, path: &[&str], value: Option<&Value>) -> Option<String> {
+pub(crate) fn change(text: &str, path: &[&str], value: Option<&Value>) -> Option<String> {
     let readable = hide_half_characters(text);
     let root = CstRootNode::parse(&readable, &options()).ok()?;
     let (last, above) = path.split_last()?;

@@ -4,13 +4,13 @@ use std::ops::Range;
 
 use yaml_edit::{AsYaml as _, SyntaxKind, YamlFile, YamlNode};
 
-pub struct Mapping {
+pub(crate) struct Mapping {
     /// Just past the `{`, if it is written in braces.
     pub brace: Option<usize>,
     pub entries: Vec<KeySpan>,
 }
 
-pub struct KeySpan {
+pub(crate) struct KeySpan {
     pub key: String,
     pub start: usize,
     /// Just past the colon, or past the value's anchor.
@@ -26,7 +26,7 @@ pub struct KeySpan {
 
 impl Mapping {
     /// `None` if the text is not a mapping.
-    pub fn root(text: &str) -> Option<Self> {
+    pub(crate) fn root(text: &str) -> Option<Self> {
         Self::of(&YamlFile::parse(text).tree().document()?.as_mapping()?)
     }
 
@@ -74,12 +74,12 @@ impl KeySpan {
     }
 
     /// The value, if it is a mapping that is written out here.
-    pub fn mapping(&self) -> Option<Mapping> {
+    pub(crate) fn mapping(&self) -> Option<Mapping> {
         Mapping::of(self.node.as_ref()?.as_mapping()?)
     }
 
     /// The value, if it is `*name`.
-    pub fn alias(&self) -> Option<String> {
+    pub(crate) fn alias(&self) -> Option<String> {
         Some(format!("*{}", self.node.as_ref()?.as_alias()?.name()))
     }
 }

@@ -7,7 +7,7 @@ use toml_edit::{Document, DocumentMut, Item, Table, TableLike};
 
 use super::{line_ending, splice};
 
-pub fn parse(text: &str) -> Result<Value, String> {
+pub(crate) fn parse(text: &str) -> Result<Value, String> {
     let document = Document::parse(text).map_err(|error| {
         let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
         format!("{} on line {}", error.message().trim_end(), before.matches('\n').count() + 1)
@@ -15,7 +15,7 @@ pub fn parse(text: &str) -> Result<Value, String> {
     Ok(from_table(document.as_table()))
 }
 
-pub fn change(text: &str, path: &[&str], new: Option<&Value>) -> Option<String> {
+pub(crate) fn change(text: &str, path: &[&str], new: Option<&Value>) -> Option<String> {
     let (last, above) = path.split_last()?;
     let cut = if new.is_none() { without_lines_of(text, path) } else { None };
     let mut document: DocumentMut = cut.as_deref().unwrap_or(text).parse().ok()?;

@@ -8,9 +8,9 @@ use super::outline::{KeySpan, Mapping};
 use super::{emit, line_ending, nested};
 use crate::config::document::Document;
 
-pub const USUAL_STEP: usize = 2;
+pub(crate) const USUAL_STEP: usize = 2;
 
-pub fn parse(text: &str) -> Result<Value, String> {
+pub(crate) fn parse(text: &str) -> Result<Value, String> {
     // The loader's limits protect the parser, and its messages name the usual causes.
     Document::parse(None, text.as_bytes(), &[]).map_err(|problem| problem.to_string())?;
     serde_yaml::from_str(text).map(to_json).map_err(|error| {
@@ -46,7 +46,7 @@ fn to_json(value: serde_yaml::Value) -> Value {
 }
 
 /// Sets the key at `path`, or removes it. The caller checks the result.
-pub fn change(text: &str, path: &[&str], value: Option<&Value>) -> Option<String> {
+pub(crate) fn change(text: &str, path: &[&str], value: Option<&Value>) -> Option<String> {
     let Some(root) = Mapping::root(text) else {
         let (key, rest) = path.split_first()?;
         let page = Page { text, step: USUAL_STEP };

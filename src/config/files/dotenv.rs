@@ -13,7 +13,7 @@ pub(crate) struct Dotenv(HashMap<String, String>);
 
 impl Dotenv {
     /// Also returns what is wrong with each line that it skipped.
-    pub fn read(path: &Path) -> io::Result<(Self, Vec<Problem>)> {
+    pub(crate) fn read(path: &Path) -> io::Result<(Self, Vec<Problem>)> {
         let bytes = file::read(path)?;
         // Hermes Agent reads such a file as Latin-1, and a lossy reading would change a password.
         let text = match encoding_rs::UTF_8.decode(&bytes) {
@@ -40,18 +40,18 @@ impl Dotenv {
         Ok((Self(values), problems))
     }
 
-    pub fn get(&self, name: &str) -> Option<&str> {
+    pub(crate) fn get(&self, name: &str) -> Option<&str> {
         self.0.get(name).map(String::as_str)
     }
 
     /// Sorted.
-    pub fn names(&self) -> Vec<&str> {
+    pub(crate) fn names(&self) -> Vec<&str> {
         let mut names: Vec<_> = self.0.keys().map(String::as_str).collect();
         names.sort_unstable();
         names
     }
 
-    pub fn extend(&mut self, variables: Vec<(String, String)>) {
+    pub(crate) fn extend(&mut self, variables: Vec<(String, String)>) {
         self.0.extend(variables);
     }
 }

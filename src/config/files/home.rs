@@ -16,7 +16,7 @@ pub(crate) struct Home {
 }
 
 impl Home {
-    pub fn find(
+    pub(crate) fn find(
         given: Option<&Path>,
         profile: Option<&str>,
         environment: &Environment,
@@ -52,7 +52,7 @@ impl Home {
         Ok(Self { path, profile })
     }
 
-    pub fn dotenv_file(&self) -> PathBuf {
+    pub(crate) fn dotenv_file(&self) -> PathBuf {
         self.path.join(".env")
     }
 

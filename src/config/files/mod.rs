@@ -1,5 +1,5 @@
 //! The user's files: where they are, and their text.
 
-pub mod dotenv;
-pub mod file;
-pub mod home;
+pub(crate) mod dotenv;
+pub(crate) mod file;
+pub(crate) mod home;

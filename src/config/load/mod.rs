@@ -1,6 +1,6 @@
 //! Where a config comes from.
 
-pub mod loader;
-pub mod source;
-pub mod variables;
-pub mod wrapped;
+pub(crate) mod loader;
+pub(crate) mod source;
+pub(crate) mod variables;
+pub(crate) mod wrapped;

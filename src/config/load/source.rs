@@ -1,4 +1,4 @@
-//! Gathers what a config is made from: its document, its variables and its surroundings.
+//! Gathers what a config is made from: its document, its variables and the environment of its servers.
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
@@ -32,7 +32,7 @@ pub(crate) struct ConfigLocation {
 
 impl ConfigLocation {
     /// A relative path starts in the working directory of whoever the config is for.
-    pub fn absolute(&self, path: &Path) -> PathBuf {
+    pub(crate) fn absolute(&self, path: &Path) -> PathBuf {
         absolute(&self.directory().unwrap_or_default().join(path))
     }
 
@@ -64,7 +64,7 @@ pub(crate) struct Source {
 }
 
 impl Source {
-    pub fn gather(
+    pub(crate) fn gather(
         location: ConfigLocation,
         content: Content<'_>,
         warnings: &mut Vec<Warning>,

@@ -28,13 +28,13 @@ pub(crate) struct Expansion<'a> {
 
 impl Variables {
     /// Looks in an entry's own `env_file`, then in the home's `.env`, then in the environment.
-    pub fn get<'a>(&'a self, name: &str, env_file: Option<&'a Dotenv>) -> Option<&'a OsStr> {
+    pub(crate) fn get<'a>(&'a self, name: &str, env_file: Option<&'a Dotenv>) -> Option<&'a OsStr> {
         let from_file = env_file.and_then(|file| file.get(name)).or_else(|| self.dotenv.get(name));
         from_file.map(OsStr::new).or_else(|| self.environment.get(OsStr::new(name)).map(OsString::as_os_str))
     }
 
     /// Replaces each reference once. What is put in is never scanned again: it may be a secret with a `${`.
-    pub fn expand<'a>(&self, template: &'a str, env_file: Option<&Dotenv>) -> Expansion<'a> {
+    pub(crate) fn expand<'a>(&self, template: &'a str, env_file: Option<&Dotenv>) -> Expansion<'a> {
         let mut expansion = Expansion::default();
         let mut rest = template;
         while let Some((before, opened)) = rest.split_once("${")

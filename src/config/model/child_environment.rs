@@ -47,7 +47,7 @@ pub struct ChildEnvironment {
 impl fmt::Debug for ChildEnvironment {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         // A proxy's URL may hold a password.
-        f.debug_struct("Surroundings")
+        f.debug_struct("ChildEnvironment")
             .field("home", &self.home)
             .field("inherited", &self.inherited.keys())
             .finish_non_exhaustive()
@@ -78,7 +78,7 @@ pub(crate) struct Lineage {
 }
 
 impl Lineage {
-    pub fn new(environment: &Environment, file: Option<&Path>) -> Self {
+    pub(crate) fn new(environment: &Environment, file: Option<&Path>) -> Self {
         let mut marks = environment.get(OsStr::new(LINEAGE)).cloned().unwrap_or_default();
         let Some(mark) = file.map(mark_of) else {
             return Self { for_children: marks, is_served_by_ancestor: false };

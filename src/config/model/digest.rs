@@ -10,7 +10,7 @@ pub(crate) struct Digest(Sha256);
 
 impl Digest {
     /// Adds a list with its boundaries, so that `["ab"]` and `["a", "b"]` hash differently.
-    pub fn list(&mut self, items: impl IntoIterator<Item: AsRef<OsStr>>) -> &mut Self {
+    pub(crate) fn list(&mut self, items: impl IntoIterator<Item: AsRef<OsStr>>) -> &mut Self {
         for item in items {
             let bytes = item.as_ref().as_encoded_bytes();
             self.0.update((bytes.len() as u64).to_be_bytes());
@@ -20,7 +20,7 @@ impl Digest {
         self
     }
 
-    pub fn hex(self) -> String {
+    pub(crate) fn hex(self) -> String {
         HEXLOWER.encode(&self.0.finalize())
     }
 }

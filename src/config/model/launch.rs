@@ -143,7 +143,7 @@ impl RemoteLaunch {
 }
 
 /// The user name and password in a URL, as HTTP's Basic scheme sends them.
-pub fn basic_credentials(url: &Url) -> Option<String> {
+pub(crate) fn basic_credentials(url: &Url) -> Option<String> {
     let pair = format!("{}:{}", url.username(), url.password().unwrap_or_default());
     (pair != ":").then(|| BASE64.encode(percent_decode_str(&pair).collect::<Vec<_>>()))
 }

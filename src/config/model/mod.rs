@@ -1,12 +1,12 @@
 //! What a config says, as types.
 
-pub mod child_environment;
-pub mod digest;
-pub mod endpoint;
-pub mod filter;
-pub mod launch;
-pub mod provider;
-pub mod selection;
-pub mod server;
-pub mod settings;
-pub mod sharing;
+pub(crate) mod child_environment;
+pub(crate) mod digest;
+pub(crate) mod endpoint;
+pub(crate) mod filter;
+pub(crate) mod launch;
+pub(crate) mod provider;
+pub(crate) mod selection;
+pub(crate) mod server;
+pub(crate) mod settings;
+pub(crate) mod sharing;

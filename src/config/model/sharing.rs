@@ -9,7 +9,7 @@ use crate::config::{Environment, Launch};
 
 /// The `share` key.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Share {
+pub(crate) enum Share {
     #[default]
     Project,
     All,
@@ -25,7 +25,7 @@ pub struct DaemonClient {
     pub directory: PathBuf,
 }
 
-/// Clients share a server only if their entries for it have the same circle.
+/// Clients share a server only if their entries for it have the same share group.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct ShareGroup {
     members: Members,

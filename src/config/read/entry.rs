@@ -13,7 +13,7 @@ use crate::config::safety::suspicious;
 use crate::config::{EntryState, EraChoice, Launch, RemoteTransport, Server, ServerEntry, Share, ShareGroup};
 use crate::util::suggest::fold;
 
-pub fn read(name: Arc<str>, item: &Item<'_>) -> ServerEntry {
+pub(crate) fn read(name: Arc<str>, item: &Item<'_>) -> ServerEntry {
     let keys = Section::new([item.clone()].into_iter().chain(defaults(item.reader))).with_aliases();
     let transport = Transport::of(&keys);
     read_env_file(&keys);

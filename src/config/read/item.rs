@@ -11,7 +11,7 @@ use crate::config::load::source::Source;
 use crate::config::safety::secrets::Secrets;
 
 /// Collects what turns up on the side while one entry, or the settings, are read.
-pub struct Reader<'a> {
+pub(crate) struct Reader<'a> {
     pub source: &'a Source,
     pub env_file: OnceCell<Dotenv>,
     pub secrets: RefCell<Secrets>,
@@ -20,7 +20,7 @@ pub struct Reader<'a> {
 }
 
 impl<'a> Reader<'a> {
-    pub fn new(source: &'a Source, server: Option<Arc<str>>) -> Self {
+    pub(crate) fn new(source: &'a Source, server: Option<Arc<str>>) -> Self {
         Self {
             source,
             server,
@@ -30,22 +30,22 @@ impl<'a> Reader<'a> {
         }
     }
 
-    pub fn root(&self) -> Option<Item<'_>> {
+    pub(crate) fn root(&self) -> Option<Item<'_>> {
         let node = &self.source.document.as_ref()?.root;
         Some(Item { node, reader: self, origin: Origin::Shared, path: String::new(), offset: None })
     }
 
-    pub fn hosted(&'a self, name: &str, node: &'a Node) -> Item<'a> {
+    pub(crate) fn hosted(&'a self, name: &str, node: &'a Node) -> Item<'a> {
         Item { node, reader: self, origin: Origin::Host, path: name.into(), offset: None }
     }
 
-    pub fn take_warnings(&self) -> Vec<Warning> {
+    pub(crate) fn take_warnings(&self) -> Vec<Warning> {
         self.warnings.take()
     }
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Origin {
+pub(crate) enum Origin {
     /// A server's entry in the document.
     ServerEntry,
     /// Any other part of the document.
@@ -55,7 +55,7 @@ pub enum Origin {
 }
 
 #[derive(Clone)]
-pub struct Item<'a> {
+pub(crate) struct Item<'a> {
     pub node: &'a Node,
     pub reader: &'a Reader<'a>,
     pub origin: Origin,
@@ -65,26 +65,26 @@ pub struct Item<'a> {
 
 impl<'a> Item<'a> {
     /// The same place as a server's entry, reporting to that server's reader.
-    pub fn read_by(self, reader: &'a Reader<'a>) -> Self {
+    pub(crate) fn read_by(self, reader: &'a Reader<'a>) -> Self {
         Self { reader, origin: Origin::ServerEntry, ..self }
     }
 
     /// The same place with other content, such as what a string there decodes to.
-    pub fn holding(self, node: &'a Node) -> Self {
+    pub(crate) fn holding(self, node: &'a Node) -> Self {
         Self { node, ..self }
     }
 
     /// Nothing, unless this is a mapping.
-    pub fn fields(&self) -> impl Iterator<Item = (&'a str, Self)> {
+    pub(crate) fn fields(&self) -> impl Iterator<Item = (&'a str, Self)> {
         self.node.fields().iter().map(|field| (field.key.as_str(), self.child(field)))
     }
 
-    pub fn field(&self, key: &str) -> Option<Self> {
+    pub(crate) fn field(&self, key: &str) -> Option<Self> {
         self.node.fields().iter().find(|field| field.key == key).map(|field| self.child(field))
     }
 
     /// Follows several keys to a value that is not null.
-    pub fn at(&self, keys: &[&str]) -> Option<Self> {
+    pub(crate) fn at(&self, keys: &[&str]) -> Option<Self> {
         let step = |item: Self, key: &&str| {
             let next = item.field(key)?;
             if let Node::Flawed(flaw) = next.node {
@@ -97,7 +97,7 @@ impl<'a> Item<'a> {
     }
 
     /// Nothing, unless this is a list.
-    pub fn elements(&self) -> impl Iterator<Item = Self> {
+    pub(crate) fn elements(&self) -> impl Iterator<Item = Self> {
         self.node.items().iter().enumerate().map(|(index, node)| Self {
             node,
             path: format!("{}[{index}]", self.path),
@@ -106,7 +106,7 @@ impl<'a> Item<'a> {
     }
 
     /// Fails on the first flaw at any depth.
-    pub fn check_sound(&self) -> Result<(), Problem> {
+    pub(crate) fn check_sound(&self) -> Result<(), Problem> {
         match self.node {
             Node::Flawed(flaw) => Err(self.problem(*flaw)),
             _ => self
@@ -118,7 +118,7 @@ impl<'a> Item<'a> {
     }
 
     /// The value of a scalar, with its variables resolved. Any that cannot be are left in, with a warning.
-    pub fn scalar(&self) -> Option<String> {
+    pub(crate) fn scalar(&self) -> Option<String> {
         let (text, unresolved) = self.expand()?;
         for name in unresolved {
             self.warn(format!("{}, so the reference is left as it is", not_set(name)));
@@ -127,7 +127,7 @@ impl<'a> Item<'a> {
     }
 
     /// Like [`scalar`](Self::scalar), for a value that must not be sent anywhere with a reference left in it.
-    pub fn resolved(&self) -> Result<String, Problem> {
+    pub(crate) fn resolved(&self) -> Result<String, Problem> {
         let (text, unresolved) = self.expand().ok_or_else(|| self.problem("must be a string"))?;
         match unresolved.first() {
             Some(name) => {
@@ -142,7 +142,7 @@ impl<'a> Item<'a> {
         }
     }
 
-    pub fn problem(&self, message: impl Into<String>) -> Problem {
+    pub(crate) fn problem(&self, message: impl Into<String>) -> Problem {
         let source = self.reader.source;
         Problem {
             file: source.location.file.clone().filter(|_| self.origin != Origin::Host),
@@ -156,11 +156,11 @@ impl<'a> Item<'a> {
         }
     }
 
-    pub fn warn(&self, message: impl Into<String>) {
+    pub(crate) fn warn(&self, message: impl Into<String>) {
         self.report(&self.problem(message));
     }
 
-    pub fn report(&self, problem: &Problem) {
+    pub(crate) fn report(&self, problem: &Problem) {
         let server = self.reader.server.clone().filter(|_| self.origin != Origin::Shared);
         self.reader.warnings.borrow_mut().push(Warning::new(server, problem));
     }

@@ -13,7 +13,7 @@ use crate::config::{CallSettings, Concurrency, ConnectionSettings, Retries, Samp
 const SHORTEST_KEEPALIVE: Duration = Duration::from_secs(5);
 const SHORTEST_QUESTION: Duration = Duration::from_secs(1);
 
-pub fn call_settings(
+pub(crate) fn call_settings(
     keys: &Section<'_>,
     elicitation: &Section<'_>,
     default_timeout: Option<Duration>,
@@ -51,7 +51,7 @@ fn trust(item: &Item<'_>) -> Trust {
     }
 }
 
-pub fn connection_settings(keys: &Section<'_>, is_remote: bool, trust: Trust) -> ConnectionSettings {
+pub(crate) fn connection_settings(keys: &Section<'_>, is_remote: bool, trust: Trust) -> ConnectionSettings {
     let default = ConnectionSettings::default();
     let lifecycle = keys.section("lifecycle");
     lifecycle.check_keys(LIFECYCLE_KEYS);
@@ -102,7 +102,7 @@ fn saturate(count: usize) -> u32 {
     count.try_into().unwrap_or(u32::MAX)
 }
 
-pub fn sampling(keys: &Section<'_>, trust: Trust) -> Sampling {
+pub(crate) fn sampling(keys: &Section<'_>, trust: Trust) -> Sampling {
     keys.check_keys(SAMPLING_KEYS);
     let timeout = keys.read("timeout", |item| item.duration_from(SHORTEST_QUESTION));
     Sampling {

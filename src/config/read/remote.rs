@@ -14,7 +14,7 @@ use crate::config::error::Problem;
 use crate::config::keys::{IDENTITY_KEYS, OAUTH_KEYS, truth};
 use crate::config::{ClientCert, Flow, OAuth, RemoteLaunch, RemoteTransport, Verification};
 
-pub fn launch(
+pub(crate) fn launch(
     name: &str,
     url: &Item<'_>,
     transport: RemoteTransport,

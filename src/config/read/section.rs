@@ -8,14 +8,14 @@ use crate::config::error::Problem;
 use crate::config::keys::ALIASES;
 use crate::util::suggest::suggest;
 
-pub struct Section<'a> {
+pub(crate) struct Section<'a> {
     /// Those of the strongest layer first.
     fields: Vec<(&'a str, Item<'a>)>,
 }
 
 impl<'a> Section<'a> {
     /// The strongest layer comes first.
-    pub fn new(layers: impl IntoIterator<Item = Item<'a>>) -> Self {
+    pub(crate) fn new(layers: impl IntoIterator<Item = Item<'a>>) -> Self {
         let mut fields = Vec::new();
         for layer in layers {
             fields.extend(layer.fields());
@@ -24,7 +24,7 @@ impl<'a> Section<'a> {
     }
 
     /// Renames the keys that other clients spell differently.
-    pub fn with_aliases(mut self) -> Self {
+    pub(crate) fn with_aliases(mut self) -> Self {
         for &(alias, key) in ALIASES {
             let taken: Vec<_> = self.all(key).map(|item| item.origin).collect();
             self.fields.retain_mut(|(name, item)| {
@@ -43,12 +43,12 @@ impl<'a> Section<'a> {
     }
 
     /// The strongest value of `key`. Null counts as absent.
-    pub fn get(&self, key: &str) -> Option<&Item<'a>> {
+    pub(crate) fn get(&self, key: &str) -> Option<&Item<'a>> {
         self.all(key).next()
     }
 
     /// Each layer's value of `key`, the strongest first.
-    pub fn all(&self, key: &str) -> impl Iterator<Item = &Item<'a>> {
+    pub(crate) fn all(&self, key: &str) -> impl Iterator<Item = &Item<'a>> {
         self.fields
             .iter()
             .filter(move |(name, item)| *name == key && !item.node.is_null())
@@ -56,18 +56,18 @@ impl<'a> Section<'a> {
     }
 
     /// The strongest value of `key` that `parse` accepts. So a typo in an entry falls back to `defaults`.
-    pub fn read<T>(&self, key: &str, parse: impl FnMut(&Item<'a>) -> Option<T>) -> Option<T> {
+    pub(crate) fn read<T>(&self, key: &str, parse: impl FnMut(&Item<'a>) -> Option<T>) -> Option<T> {
         self.all(key).find_map(parse)
     }
 
     /// Every key with its strongest value, null or not.
-    pub fn fields(&self) -> impl Iterator<Item = (&'a str, &Item<'a>)> {
+    pub(crate) fn fields(&self) -> impl Iterator<Item = (&'a str, &Item<'a>)> {
         let mut seen = HashSet::new();
         self.fields.iter().filter(move |(key, _)| seen.insert(*key)).map(|(key, item)| (*key, item))
     }
 
     /// The mapping under `key`, merged key by key across the layers.
-    pub fn section(&self, key: &str) -> Self {
+    pub(crate) fn section(&self, key: &str) -> Self {
         for item in self.all(key).filter(|item| !matches!(item.node, Node::Map(_))) {
             item.warn("must be a mapping; ignored");
         }
@@ -75,7 +75,7 @@ impl<'a> Section<'a> {
     }
 
     /// Like [`section`](Self::section), for content that the server must not be started without.
-    pub fn required_mapping(&self, key: &str) -> Result<Self, Problem> {
+    pub(crate) fn required_mapping(&self, key: &str) -> Result<Self, Problem> {
         for item in self.all(key) {
             match item.node {
                 Node::Map(_) => {}
@@ -87,7 +87,7 @@ impl<'a> Section<'a> {
     }
 
     /// Like [`section`](Self::section), but anything else than a mapping is the value of `shorthand` in it.
-    pub fn section_or(&self, key: &str, shorthand: &'a str) -> Self {
+    pub(crate) fn section_or(&self, key: &str, shorthand: &'a str) -> Self {
         let mut fields = Vec::new();
         for item in self.all(key) {
             match item.node {
@@ -98,7 +98,7 @@ impl<'a> Section<'a> {
         Self { fields }
     }
 
-    pub fn check_keys(&self, known: &[&str]) {
+    pub(crate) fn check_keys(&self, known: &[&str]) {
         let is_known = |key| {
             known.contains(&key) || ALIASES.iter().any(|(alias, to)| *alias == key && known.contains(to))
         };

@@ -9,7 +9,7 @@ use crate::config::{Provider, Settings};
 /// A shortened name ends in a hash, and needs room for something before it.
 const SHORTEST_NAME_LIMIT: usize = 16;
 
-pub fn read(root: &Item<'_>) -> Settings {
+pub(crate) fn read(root: &Item<'_>) -> Settings {
     let default = Settings::default();
     let top = Section::new([root.clone()]);
     let ours = top.section("hermes_mcp");

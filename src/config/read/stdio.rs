@@ -9,7 +9,7 @@ use crate::config::document::{Kind, Node, parse_json};
 use crate::config::error::Problem;
 use crate::config::{StdioLaunch, wrapped_command};
 
-pub fn launch(command: &Item<'_>, keys: &Section<'_>) -> Result<StdioLaunch, Problem> {
+pub(crate) fn launch(command: &Item<'_>, keys: &Section<'_>) -> Result<StdioLaunch, Problem> {
     if matches!(command.node, Node::List(_)) {
         return Err(command.problem("must be one executable; put the rest of the list under `args`"));
     }

@@ -5,7 +5,7 @@ use super::section::Section;
 use crate::config::ToolFilter;
 use crate::config::document::{Kind, Node};
 
-pub fn filter(entry: &Section<'_>, tools: &Section<'_>) -> ToolFilter {
+pub(crate) fn filter(entry: &Section<'_>, tools: &Section<'_>) -> ToolFilter {
     // `tools: a, b` is split at its commas, while `include: a, b` is one name.
     let is_shorthand = |item: &Item<'_>| entry.all("tools").any(|tools| std::ptr::eq(tools.node, item.node));
     let include = tools.read("include", |item| match item.node {

@@ -25,26 +25,26 @@ const SIZE_UNITS: &[(&str, u32)] = &[
     ("gib", 1 << 30),
 ];
 
-pub fn unlimited_if_zero(limit: usize) -> usize {
+pub(crate) fn unlimited_if_zero(limit: usize) -> usize {
     if limit == 0 { usize::MAX } else { limit }
 }
 
-pub fn off_if_zero(limit: Duration) -> Option<Duration> {
+pub(crate) fn off_if_zero(limit: Duration) -> Option<Duration> {
     (!limit.is_zero()).then_some(limit)
 }
 
 impl Item<'_> {
-    pub fn text(&self) -> Option<String> {
+    pub(crate) fn text(&self) -> Option<String> {
         self.scalar().or_else(|| self.reject("a string"))
     }
 
     /// Trimmed and in lower case.
-    pub fn word(&self) -> Option<String> {
+    pub(crate) fn word(&self) -> Option<String> {
         self.scalar().map(|text| text.trim().to_lowercase())
     }
 
     /// A list of strings, or one string.
-    pub fn texts(&self) -> Option<Vec<String>> {
+    pub(crate) fn texts(&self) -> Option<Vec<String>> {
         match self.node {
             Node::List(_) => Some(self.elements().filter_map(|element| element.text()).collect()),
             Node::Scalar(Kind::Text, _) => self.scalar().map(|text| vec![text]),
@@ -52,31 +52,31 @@ impl Item<'_> {
         }
     }
 
-    pub fn flag(&self) -> Option<bool> {
+    pub(crate) fn flag(&self) -> Option<bool> {
         self.parse("true or false", |text| {
             truth(text).or_else(|| number(text).filter(|_| self.is_number()).map(|number| number != 0.0))
         })
     }
 
     /// A fraction is cut off if it is written as a number; in a string it is an error.
-    pub fn integer(&self) -> Option<i64> {
+    pub(crate) fn integer(&self) -> Option<i64> {
         self.parse("a whole number", |text| self.whole(text))
     }
 
-    pub fn at_least(&self, floor: u32) -> Option<u32> {
+    pub(crate) fn at_least(&self, floor: u32) -> Option<u32> {
         self.integer().map(|value| u32::try_from(value.max(floor.into())).unwrap_or(u32::MAX))
     }
 
-    pub fn count(&self) -> Option<usize> {
+    pub(crate) fn count(&self) -> Option<usize> {
         self.parse("a whole number, zero or more", |text| usize::try_from(self.whole(text)?).ok())
     }
 
-    pub fn duration(&self) -> Option<Duration> {
+    pub(crate) fn duration(&self) -> Option<Duration> {
         self.parse("a number of seconds, zero or more, or a time such as `90s` or `1h 30m`", duration)
     }
 
     /// A duration that is raised to `floor`. Zero is kept, since it turns the limit off.
-    pub fn duration_from(&self, floor: Duration) -> Option<Duration> {
+    pub(crate) fn duration_from(&self, floor: Duration) -> Option<Duration> {
         self.parse("a number of seconds, or a time such as `90s` or `1h 30m`", |text| match duration(text) {
             Some(Duration::ZERO) => Some(Duration::ZERO),
             Some(duration) => Some(duration.max(floor)),
@@ -85,7 +85,7 @@ impl Item<'_> {
     }
 
     /// A duration under a key that some other clients count in milliseconds.
-    pub fn timeout(&self) -> Option<Duration> {
+    pub(crate) fn timeout(&self) -> Option<Duration> {
         let timeout = self.duration()?;
         let seconds = timeout.as_secs();
         let is_absurd = seconds > 24 * 3600 || (seconds >= 5000 && seconds.is_multiple_of(1000));
@@ -95,7 +95,7 @@ impl Item<'_> {
         Some(timeout)
     }
 
-    pub fn size(&self) -> Option<usize> {
+    pub(crate) fn size(&self) -> Option<usize> {
         self.parse("a number of bytes, or a size such as `80MiB`", |text| {
             let amount = text.trim_end_matches(char::is_alphabetic);
             let unit = text.strip_prefix(amount)?;
@@ -106,15 +106,15 @@ impl Item<'_> {
     }
 
     /// Trimmed, with a leading `~` expanded.
-    pub fn expand_path(&self, text: &str) -> PathBuf {
+    pub(crate) fn expand_path(&self, text: &str) -> PathBuf {
         expand_tilde(Path::new(text.trim()), self.reader.source.location.user_home.as_deref())
     }
 
-    pub fn absolute_path(&self, text: &str) -> PathBuf {
+    pub(crate) fn absolute_path(&self, text: &str) -> PathBuf {
         self.reader.source.location.absolute(&self.expand_path(text))
     }
 
-    pub fn reject<T>(&self, expected: &str) -> Option<T> {
+    pub(crate) fn reject<T>(&self, expected: &str) -> Option<T> {
         self.warn(format!("must be {expected}; ignored"));
         None
     }

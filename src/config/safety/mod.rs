@@ -1,4 +1,4 @@
 //! What in a config is secret, or looks like an attack.
 
-pub mod secrets;
-pub mod suspicious;
+pub(crate) mod secrets;
+pub(crate) mod suspicious;

@@ -47,14 +47,14 @@ pub(crate) struct Secrets(Vec<String>);
 
 impl Secrets {
     /// Notes a variable that was interpolated. People move a value into a variable to keep it out of the file.
-    pub fn variable(&mut self, name: &str, value: &str) {
+    pub(crate) fn variable(&mut self, name: &str, value: &str) {
         self.named(name, value);
         if !is_path(value) && !is_inherited(name) && !HARMLESS_VARIABLES.contains(&name) {
             self.add(value, SHORTEST_SUSPECTED);
         }
     }
 
-    pub fn into_redactor(mut self, launch: &Launch, child_environment: &ChildEnvironment) -> Redactor {
+    pub(crate) fn into_redactor(mut self, launch: &Launch, child_environment: &ChildEnvironment) -> Redactor {
         match launch {
             Launch::Stdio(stdio) => self.stdio(stdio),
             Launch::Remote(remote) => self.remote(remote),

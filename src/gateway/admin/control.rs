@@ -1,4 +1,4 @@
-//! How commands see and steer a running gateway.
+//! How commands see and control a running gateway.
 //!
 //! A request is one JSON line, and is answered with a line for each config that the gateway serves, then `null`.
 

@@ -1,6 +1,5 @@
 //! What operators see and control of a running gateway.
 
 pub mod control;
-pub mod metrics;
-pub mod reload;
-pub mod socket;
+pub(crate) mod reload;
+pub(crate) mod socket;

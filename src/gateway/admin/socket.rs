@@ -7,18 +7,18 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 
-pub use crate::sys::socket::{Listener, Stream, connect};
+pub(crate) use crate::sys::socket::{Listener, Stream, connect};
 
 /// The same for all gateways of a home, whatever environment they were started in.
-pub fn folder(home: &Path) -> PathBuf {
+pub(crate) fn folder(home: &Path) -> PathBuf {
     home.join("run/hermes-mcp")
 }
 
-pub async fn send(stream: &mut Stream, message: &impl Serialize) -> io::Result<()> {
+pub(crate) async fn send(stream: &mut Stream, message: &impl Serialize) -> io::Result<()> {
     stream.write_all((serde_json::to_string(message)? + "\n").as_bytes()).await
 }
 
-pub async fn receive<T: DeserializeOwned>(stream: &mut Stream, limit: u64) -> io::Result<T> {
+pub(crate) async fn receive<T: DeserializeOwned>(stream: &mut Stream, limit: u64) -> io::Result<T> {
     let mut line = String::new();
     BufReader::new(stream.take(limit)).read_line(&mut line).await?;
     Ok(serde_json::from_str(&line)?)

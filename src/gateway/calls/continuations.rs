@@ -28,7 +28,7 @@ const MAX_PAUSED_CALLS: usize = 1024;
 const LONGEST_LIFE: Duration = Duration::from_secs(24 * 60 * 60);
 
 /// What a continuation must have in common with the request that it continues.
-pub struct Subject {
+pub(crate) struct Subject {
     pub method: ByteString,
     /// Of the tool or the prompt, or the resource's URI.
     pub name: ByteString,
@@ -37,12 +37,12 @@ pub struct Subject {
 }
 
 /// A call that is still open at its connection.
-pub struct PausedCall {
+pub(crate) struct PausedCall {
     pub input: InputRequired,
     pub notifier: Option<Arc<Notifier>>,
 }
 
-pub enum Resumption {
+pub(crate) enum Resumption {
     Paused(Box<PausedCall>),
     /// The request is to be made anew. Its parameters have been given the server's own state.
     Anew {
@@ -72,7 +72,7 @@ enum Call {
     Unapproved(String),
 }
 
-pub struct Continuations {
+pub(crate) struct Continuations {
     signer: OnceLock<Signer>,
     /// Whether a call is let go of when it can be made anew from its state alone.
     is_portable: bool,
@@ -81,18 +81,18 @@ pub struct Continuations {
 
 impl Continuations {
     /// Every call keeps its turn at the server, since it will come back here or not at all.
-    pub fn of_one_client() -> Self {
+    pub(crate) fn of_one_client() -> Self {
         Self { signer: OnceLock::new(), is_portable: false, paused: Mutex::default() }
     }
 
-    /// Calls are held only for a handshake-era server. The others may go on at any replica with this seal,
+    /// Calls are kept here only for a handshake-era server. The others may go on at any replica with this signer,
     /// and meanwhile keep no other client waiting.
-    pub fn portable(signer: Signer) -> Self {
+    pub(crate) fn portable(signer: Signer) -> Self {
         Self { signer: signer.into(), is_portable: true, paused: Mutex::default() }
     }
 
     /// Makes the `input_required` result that asks a call's questions.
-    pub fn pause(&self, subject: &Subject, paused: PausedCall, is_approved: bool) -> Reply {
+    pub(crate) fn pause(&self, subject: &Subject, paused: PausedCall, is_approved: bool) -> Reply {
         let (questions, input) = (paused.input.questions(), &paused.input);
         let ask = |question: &Question| {
             let request = Object::new().with("method", Json::string(&question.method));
@@ -121,16 +121,20 @@ impl Continuations {
             }
             _ => Call::Paused(self.keep(paused, expires)?),
         };
-        let state = self.signer_for(subject).close(&json!(State { expires, call }).to_string());
+        let state = self.signer_for(subject).sign(&json!(State { expires, call }).to_string());
         Ok(result.with("requestState", Json::string(&state)).into())
     }
 
     /// How to go on, if these parameters continue a request.
-    pub fn resume(&self, subject: &Subject, params: &mut Object) -> Result<Option<Resumption>, RpcError> {
-        let Some(sealed) = params.remove("requestState") else { return Ok(None) };
+    pub(crate) fn resume(
+        &self,
+        subject: &Subject,
+        params: &mut Object,
+    ) -> Result<Option<Resumption>, RpcError> {
+        let Some(signed) = params.remove("requestState") else { return Ok(None) };
         let state = self
             .signer_for(subject)
-            .open(&sealed.to_plain_text())
+            .verify(&signed.to_plain_text())
             .and_then(|text| serde_json::from_str(&text).ok());
         let State { expires, call } = state.ok_or_else(|| {
             invalid_params("The `requestState` was changed, or belongs to another request, client or gateway")
@@ -194,4 +198,21 @@ fn canonical(json: &Json) -> String {
 fn time_in(wait: Duration) -> u64 {
     let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
     now.saturating_add(wait).as_millis().try_into().unwrap_or(u64::MAX)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Replicas of different releases read each other's.
+    #[test]
+    fn each_kind_of_state_keeps_its_spelling() {
+        for text in [
+            r#"{"expires":1,"held":7}"#,
+            r#"{"expires":1,"round":{"server":"a","state":null,"is_approved":true}}"#,
+            r#"{"expires":1,"unapproved":"key"}"#,
+        ] {
+            assert_eq!(json!(serde_json::from_str::<State>(text).unwrap()).to_string(), text);
+        }
+    }
 }

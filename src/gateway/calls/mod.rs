@@ -1,7 +1,7 @@
 //! What a client's request carries on its way to a server and back.
 
-pub mod continuations;
-pub mod notifier;
-pub mod questions;
-pub mod request;
-pub mod signer;
+pub(crate) mod continuations;
+pub(crate) mod notifier;
+pub(crate) mod questions;
+pub(crate) mod request;
+pub(crate) mod signer;

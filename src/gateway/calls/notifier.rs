@@ -11,29 +11,29 @@ use crate::protocol::method;
 use crate::protocol::outbox::Outbox;
 use crate::util::sync::lock;
 
-pub struct Notifier(Mutex<NotifyTarget>);
+pub(crate) struct Notifier(Mutex<NotifyTarget>);
 
-/// What one request wants to hear, and where.
-pub struct NotifyTarget {
+/// What one request wants to be sent, and where.
+pub(crate) struct NotifyTarget {
     pub outbox: Arc<Outbox>,
     pub progress_token: Option<Id>,
     pub log_level: Option<LogLevel>,
 }
 
 impl Notifier {
-    /// `None` if there is nothing to hear.
-    pub fn new(target: NotifyTarget) -> Option<Arc<Self>> {
+    /// `None` if there is nothing to send.
+    pub(crate) fn new(target: NotifyTarget) -> Option<Arc<Self>> {
         (target.progress_token.is_some() || target.log_level.is_some())
             .then(|| Arc::new(Self(Mutex::new(target))))
     }
 
     /// A held call is being continued by another request.
-    pub fn redirect(&self, target: NotifyTarget) {
+    pub(crate) fn redirect(&self, target: NotifyTarget) {
         *lock(&self.0) = target;
     }
 
     /// A client that is behind with its reading misses these notifications, never replies.
-    pub fn attach(self: &Arc<Self>, mut caller: Caller) -> Caller {
+    pub(crate) fn attach(self: &Arc<Self>, mut caller: Caller) -> Caller {
         let target = lock(&self.0);
         if target.progress_token.is_some() {
             let this = self.clone();

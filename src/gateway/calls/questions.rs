@@ -17,14 +17,14 @@ use crate::util::sync::lock;
 
 /// Our requests to a handshake-era client.
 #[derive(Default)]
-pub struct ClientRequests {
+pub(crate) struct ClientRequests {
     sent: AtomicU64,
     waiting: Mutex<HashMap<u64, oneshot::Sender<Reply>>>,
 }
 
 impl ClientRequests {
     /// Dropping the future tells the client that the answer is no longer wanted.
-    pub async fn request(&self, outbox: &Outbox, method: ByteString, params: Object) -> Reply {
+    pub(crate) async fn request(&self, outbox: &Outbox, method: ByteString, params: Object) -> Reply {
         let (id, (waiter, reply)) = (self.sent.fetch_add(1, Ordering::Relaxed) + 1, oneshot::channel());
         let deaf = || Err(RpcError::new(RpcError::REFUSED, "The client is not listening"));
         if !outbox.offer(&Frame::Request { id: Id::Number(id), method, params }) {
@@ -35,17 +35,17 @@ impl ClientRequests {
         reply.await.unwrap_or_else(|_| deaf())
     }
 
-    pub async fn answer(&self, outbox: &Outbox, question: Question) -> Answer {
+    pub(crate) async fn answer(&self, outbox: &Outbox, question: Question) -> Answer {
         let params = params_for(&question, Revision::HANDSHAKE);
         let outcome = self.request(outbox, question.method.as_str().into(), params).await;
         Answer { key: question.key, outcome }
     }
 
-    pub fn awaits(&self, id: &Id) -> bool {
+    pub(crate) fn awaits(&self, id: &Id) -> bool {
         id.as_ours().is_some_and(|id| lock(&self.waiting).contains_key(&id))
     }
 
-    pub fn handle(&self, id: Option<&Id>, reply: Reply) {
+    pub(crate) fn handle(&self, id: Option<&Id>, reply: Reply) {
         if let Some(waiter) = id.and_then(Id::as_ours).and_then(|id| lock(&self.waiting).remove(&id)) {
             let _ = waiter.send(reply);
         }
@@ -67,7 +67,7 @@ impl Drop for Withdraw<'_> {
 }
 
 /// A question's parameters as they were, but for what belongs to the other era or to the server's own link.
-pub fn params_for(question: &Question, revision: Revision) -> Object {
+pub(crate) fn params_for(question: &Question, revision: Revision) -> Object {
     let mut params = question.params.to_object().unwrap_or_default();
     params.retain(|key, value| {
         !value.is_null() && key != "task" && !(key == "elicitationId" && revision.is_stateless())
@@ -84,7 +84,7 @@ pub fn params_for(question: &Question, revision: Revision) -> Object {
 }
 
 /// Those of a client's capabilities that the gateway can put to use for its servers.
-pub fn relayable(capabilities: Option<&Json>) -> Object {
+pub(crate) fn relayable(capabilities: Option<&Json>) -> Object {
     let mut capabilities = capabilities.and_then(Json::to_object).unwrap_or_default();
     capabilities
         .retain(|name, details| matches!(name, "elicitation" | "sampling" | "roots") && details.is_object());

@@ -1,26 +1,31 @@
 //! A client's request, with its envelope opened.
 
+use std::sync::Arc;
+
 use bytestring::ByteString;
 
 use crate::gateway::replies::{invalid_params, unsupported_version};
+use crate::messages::registry::Snapshot;
 use crate::protocol::era::{Revision, meta};
 use crate::protocol::frame::RpcError;
 use crate::protocol::json::Object;
 use crate::protocol::method;
 
-pub struct Request {
+pub(crate) struct Request {
     pub method: ByteString,
     pub params: Object,
     pub meta: Object,
+    /// The one that its headers were checked against, in which it must be routed too.
+    pub snapshot: Option<Arc<Snapshot>>,
 }
 
 impl Request {
-    pub fn new(method: ByteString, params: Object) -> Self {
-        Self { meta: params.object("_meta").unwrap_or_default(), method, params }
+    pub(crate) fn new(method: ByteString, params: Object) -> Self {
+        Self { meta: params.object("_meta").unwrap_or_default(), method, params, snapshot: None }
     }
 
     /// The revision that the envelope names, or `None` for a request of the handshake era.
-    pub fn stateless_revision(&self) -> Result<Option<Revision>, RpcError> {
+    pub(crate) fn stateless_revision(&self) -> Result<Option<Revision>, RpcError> {
         let is_discovery = self.method == method::DISCOVER;
         let Some(version) = self.meta.get(meta::VERSION) else {
             let needs_envelope = is_discovery || self.meta.get(meta::CAPABILITIES).is_some();
@@ -36,12 +41,12 @@ impl Request {
         }
     }
 
-    pub fn text(&self, key: &str) -> Result<ByteString, RpcError> {
+    pub(crate) fn text(&self, key: &str) -> Result<ByteString, RpcError> {
         self.params.text(key).ok_or_else(|| invalid_params(format!("`{key}` must be a string")))
     }
 
     /// Every list that we give is whole.
-    pub fn require_first_page(&self) -> Result<(), RpcError> {
+    pub(crate) fn require_first_page(&self) -> Result<(), RpcError> {
         match self.params.get("cursor") {
             Some(cursor) if cursor.as_str() != r#""""# => {
                 Err(invalid_params("Unknown cursor: the list has one page"))
@@ -51,6 +56,6 @@ impl Request {
     }
 }
 
-pub fn lacks(key: &str) -> RpcError {
+pub(crate) fn lacks(key: &str) -> RpcError {
     invalid_params(format!("`_meta` lacks `{key}`"))
 }

@@ -21,6 +21,7 @@ use crate::protocol::method;
 use crate::render::text::one_line;
 use crate::util::offload::off_thread_if_large;
 use crate::util::sync::lock;
+use crate::util::task::spawn_guarded;
 
 /// How long a list waits for one server, before it makes do with what that server said last.
 const TIMEOUT: Duration = Duration::from_secs(2);
@@ -32,7 +33,7 @@ const TIMEOUT_AT_START: Duration = Duration::from_millis(500);
 const FETCH_LIMIT: Duration = Duration::from_secs(30);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Kind {
+pub(crate) enum Kind {
     Prompts,
     Resources,
     Templates,
@@ -40,7 +41,7 @@ pub enum Kind {
 
 impl Kind {
     /// The member of a result that holds the list.
-    pub fn key(self) -> &'static str {
+    pub(crate) fn key(self) -> &'static str {
         match self {
             Self::Prompts => "prompts",
             Self::Resources => "resources",
@@ -48,7 +49,7 @@ impl Kind {
         }
     }
 
-    pub fn is_offered_by(self, view: &ServerView) -> bool {
+    pub(crate) fn is_offered_by(self, view: &ServerView) -> bool {
         let capability = if self == Self::Prompts { "prompts" } else { "resources" };
         view.listing.as_ref().is_some_and(|listing| listing.server_info.offers(capability))
     }
@@ -62,7 +63,7 @@ impl Kind {
     }
 
     /// The member of an entry by which it is asked for.
-    pub fn handle(self) -> &'static str {
+    pub(crate) fn handle(self) -> &'static str {
         match self {
             Self::Prompts => "name",
             Self::Resources => "uri",
@@ -72,22 +73,22 @@ impl Kind {
 }
 
 #[derive(PartialEq)]
-pub struct Item {
+pub(crate) struct Item {
     pub handle: Arc<str>,
     pub members: Object,
 }
 
-pub type Items = Arc<[Item]>;
+pub(crate) type Items = Arc<[Item]>;
 
 /// One server's list. That of a server which is down is not shown, but keeps its claim to names and URIs.
-pub struct ServerList {
+pub(crate) struct ServerList {
     pub scoped: Arc<ScopedServer>,
     pub is_up: bool,
     pub items: Items,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Age<'a> {
+pub(crate) enum Age<'a> {
     /// Running servers are asked.
     Fresh,
     /// A server is asked only if nothing is known.
@@ -111,19 +112,19 @@ struct Slot {
 
 type Slots = HashMap<(ConnectionId, Kind), watch::Sender<Slot>>;
 
-pub struct ListCache {
+pub(crate) struct ListCache {
     hub: Hub,
     slots: Mutex<Slots>,
     changes: broadcast::Sender<Change>,
 }
 
 impl ListCache {
-    pub fn new(hub: Hub, changes: broadcast::Sender<Change>) -> Arc<Self> {
+    pub(crate) fn new(hub: Hub, changes: broadcast::Sender<Change>) -> Arc<Self> {
         Arc::new(Self { hub, slots: Mutex::default(), changes })
     }
 
     /// The list of each server that has one, in config order. One that comes too late is announced.
-    pub async fn gather(self: &Arc<Self>, kind: Kind, age: Age<'_>) -> Vec<ServerList> {
+    pub(crate) async fn gather(self: &Arc<Self>, kind: Kind, age: Age<'_>) -> Vec<ServerList> {
         self.hub.listable().await;
         let snapshot = self.hub.snapshot();
         let is_current =
@@ -206,10 +207,14 @@ impl ListCache {
         slot.send_modify(|slot| slot.wanted = round);
         if round == ended + 1 {
             let (this, scoped, slot) = (self.clone(), scoped.clone(), slot.clone());
-            actix_rt::spawn(async move {
+            let given_up = slot.clone();
+            let refills = async move {
                 while slot.borrow().ended < slot.borrow().wanted {
                     this.refill(&scoped, &slot, kind, limit).await;
                 }
+            };
+            spawn_guarded("a listing", refills, async move || {
+                given_up.send_modify(|slot| slot.ended = slot.wanted)
             });
         }
         round

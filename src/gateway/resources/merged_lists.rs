@@ -15,7 +15,7 @@ use crate::hub::Hub;
 use crate::protocol::json::Json;
 use crate::util::sync::lock;
 
-pub struct MergedLists {
+pub(crate) struct MergedLists {
     hub: Hub,
     list_cache: Arc<ListCache>,
     /// The servers that a listing has been made with, or without for want of an answer.
@@ -24,7 +24,7 @@ pub struct MergedLists {
 }
 
 impl MergedLists {
-    pub fn new(hub: Hub, changes: broadcast::Sender<Change>) -> Self {
+    pub(crate) fn new(hub: Hub, changes: broadcast::Sender<Change>) -> Self {
         Self {
             list_cache: ListCache::new(hub.clone(), changes),
             hub,
@@ -34,12 +34,12 @@ impl MergedLists {
     }
 
     /// Whether a client may hold this server's part of a list.
-    pub fn has_shown(&self, server: &Arc<str>, kind: Kind) -> bool {
+    pub(crate) fn has_shown(&self, server: &Arc<str>, kind: Kind) -> bool {
         lock(&self.shown).contains(&(server.clone(), kind))
     }
 
     /// The entries under their public names, in config order.
-    pub async fn list(&self, kind: Kind) -> Vec<Json> {
+    pub(crate) async fn list(&self, kind: Kind) -> Vec<Json> {
         let list_cache = self.list_cache.gather(kind, Age::Fresh).await;
         let family = if kind == Kind::Templates { Kind::Resources } else { kind };
         lock(&self.shown)
@@ -52,7 +52,7 @@ impl MergedLists {
     }
 
     /// The server of a prompt, and its name there.
-    pub async fn find_prompt(&self, name: &str) -> Option<Origin> {
+    pub(crate) async fn find_prompt(&self, name: &str) -> Option<Origin> {
         if let Some(server) = self.sole_server().await {
             return Some((server, name.into()));
         }
@@ -68,7 +68,7 @@ impl MergedLists {
     }
 
     /// Where a resource or a template is. For one that no server lists: where it may be, likeliest first.
-    pub async fn locate(&self, uri: &str) -> Vec<Location> {
+    pub(crate) async fn locate(&self, uri: &str) -> Vec<Location> {
         let at = |server: &Arc<str>| Location { server: server.clone(), uri: uri.into() };
         if let Some(server) = self.sole_server().await {
             return vec![at(&server)];
@@ -103,7 +103,7 @@ impl MergedLists {
     }
 
     /// What `uri` stands for, if it is an alias of ours.
-    pub fn alias(&self, uri: &str) -> Option<Location> {
+    pub(crate) fn alias(&self, uri: &str) -> Option<Location> {
         Location::of_alias(uri).filter(|_| self.hub.snapshot().naming != Naming::Own)
     }
 

@@ -1,7 +1,7 @@
 //! The servers' prompts and resources, as one server's.
 
-pub mod list_cache;
-pub mod merged_lists;
-pub mod results;
-pub mod subscriptions;
-pub mod uris;
+pub(crate) mod list_cache;
+pub(crate) mod merged_lists;
+pub(crate) mod results;
+pub(crate) mod subscriptions;
+pub(crate) mod uris;

@@ -11,7 +11,7 @@ use crate::render::invisible::strip_description;
 use crate::render::repair_result::{is_valid_field, repair_block};
 
 /// An entry of a list of prompts, resources or templates, or an argument of a prompt.
-pub fn entry(mut entry: Object, default_name: &str) -> Object {
+pub(crate) fn entry(mut entry: Object, default_name: &str) -> Object {
     tidy(&mut entry);
     if entry.text("name").is_none() {
         entry.set("name", Json::string(default_name));
@@ -31,7 +31,7 @@ pub fn entry(mut entry: Object, default_name: &str) -> Object {
     entry
 }
 
-pub fn prompt(given: &Json, revision: Revision) -> Json {
+pub(crate) fn prompt(given: &Json, revision: Revision) -> Json {
     let result = open(given);
     let messages = objects(result.get("messages")).flat_map(|mut message| {
         tidy(&mut message);
@@ -52,7 +52,7 @@ pub fn prompt(given: &Json, revision: Revision) -> Json {
 
 /// `asked` is the URI that the server was given. With `alias_of`, the client knows that server's URIs by
 /// their aliases.
-pub fn resource(given: &Json, asked: &str, alias_of: Option<&str>, revision: Revision) -> Json {
+pub(crate) fn resource(given: &Json, asked: &str, alias_of: Option<&str>, revision: Revision) -> Json {
     let mut result = open(given);
     let parts = objects(result.get("contents")).map(|mut part| {
         tidy(&mut part);
@@ -77,7 +77,7 @@ pub fn resource(given: &Json, asked: &str, alias_of: Option<&str>, revision: Rev
     replies::finish(result, revision)
 }
 
-pub fn completion(given: &Json, revision: Revision) -> Json {
+pub(crate) fn completion(given: &Json, revision: Revision) -> Json {
     const MAX_VALUES: usize = 100;
     let result = open(given);
     let mut completion = result.object("completion").unwrap_or_default();

@@ -8,12 +8,13 @@ use tokio::runtime::Handle;
 use super::uris::Location;
 use crate::api::caller::{Caller, new_conversation};
 use crate::api::error::Error;
-use crate::hub::{Exchange, Hub};
+use crate::hub::Hub;
+use crate::hub::dispatch::Dispatched;
 use crate::protocol::json::{Json, Object};
 use crate::protocol::method;
 use crate::util::sync::lock;
 
-pub struct Subscriptions {
+pub(crate) struct Subscriptions {
     hub: Hub,
     /// Who we are to the connections, which other scopes may subscribe through too.
     subscriber: u64,
@@ -21,25 +22,25 @@ pub struct Subscriptions {
 }
 
 /// One client's subscription, until it is dropped.
-pub struct Subscription {
+pub(crate) struct Subscription {
     subscriptions: Arc<Subscriptions>,
     pub location: Location,
 }
 
 impl Subscriptions {
-    pub fn new(hub: Hub) -> Self {
+    pub(crate) fn new(hub: Hub) -> Self {
         Self { hub, subscriber: new_conversation(), holders: Mutex::default() }
     }
 
-    pub async fn add(self: &Arc<Self>, location: Location) -> Result<Subscription, Error> {
+    pub(crate) async fn add(self: &Arc<Self>, location: Location) -> Result<Subscription, Error> {
         *lock(&self.holders).entry(location.clone()).or_default() += 1;
-        let watch = Subscription { subscriptions: self.clone(), location };
-        self.send(method::SUBSCRIBE, &watch.location)?.complete().await?;
-        Ok(watch)
+        let subscription = Subscription { subscriptions: self.clone(), location };
+        self.send(method::SUBSCRIBE, &subscription.location).complete().await?;
+        Ok(subscription)
     }
 
     /// Subscribes again, at one server or at all, and returns the URIs.
-    pub fn renew(&self, server: Option<&str>) -> Vec<Arc<str>> {
+    pub(crate) fn renew(&self, server: Option<&str>) -> Vec<Arc<str>> {
         let holders = lock(&self.holders);
         let concerned =
             holders.keys().filter(|location| server.is_none_or(|server| *location.server == *server));
@@ -50,15 +51,15 @@ impl Subscriptions {
         concerned.map(renew).collect()
     }
 
-    fn send(&self, method: &'static str, Location { server, uri }: &Location) -> Result<Exchange, Error> {
+    fn send(&self, method: &'static str, Location { server, uri }: &Location) -> Dispatched {
         let params = Object::new().with("uri", Json::string(uri));
-        self.hub.begin_request(server, method.into(), params, Caller::new().conversation(self.subscriber))
+        self.hub.send_request(server, method, params, Caller::new().conversation(self.subscriber))
     }
 
     fn send_and_forget(&self, method: &'static str, location: &Location) {
-        // A watch may be dropped with the runtime.
-        if let (Ok(runtime), Ok(exchange)) = (Handle::try_current(), self.send(method, location)) {
-            runtime.spawn(exchange.complete());
+        // A subscription may be dropped with the runtime.
+        if let Ok(runtime) = Handle::try_current() {
+            runtime.spawn(self.send(method, location).complete());
         }
     }
 }

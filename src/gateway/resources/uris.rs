@@ -9,39 +9,39 @@ const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'
 
 /// A resource, as its server knows it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Location {
+pub(crate) struct Location {
     pub server: Arc<str>,
     pub uri: Arc<str>,
 }
 
 impl Location {
     /// Reads what [`alias`] wrote.
-    pub fn of_alias(alias: &str) -> Option<Self> {
+    pub(crate) fn of_alias(alias: &str) -> Option<Self> {
         let (server, uri) = alias.strip_prefix(ALIAS_SCHEME)?.split_once('/')?;
         Some(Self { server: percent_decode_str(server).decode_utf8().ok()?.into(), uri: uri.into() })
     }
 
     /// What follows this URI in `uri`, if that is the same resource or a part of it.
-    pub fn remainder_of<'a>(&self, uri: &'a str) -> Option<&'a str> {
+    pub(crate) fn remainder_of<'a>(&self, uri: &'a str) -> Option<&'a str> {
         let rest = uri.strip_prefix(&*self.uri)?;
         (rest.is_empty() || self.uri.ends_with('/') || rest.starts_with(['/', '#', '?'])).then_some(rest)
     }
 }
 
 /// A URI that names its server. It is only a prefix, so the alias of a template expands to an alias.
-pub fn alias(server: &str, uri: &str) -> String {
+pub(crate) fn alias(server: &str, uri: &str) -> String {
     format!("{ALIAS_SCHEME}{}/{uri}", utf8_percent_encode(server, ESCAPED))
 }
 
 /// The text between a template's expressions.
-pub fn literals(template: &str) -> Vec<&str> {
+pub(crate) fn literals(template: &str) -> Vec<&str> {
     let mut parts = template.split('{');
     let first = parts.next();
     first.into_iter().chain(parts.map(|part| part.split_once('}').map_or(part, |(_, after)| after))).collect()
 }
 
 /// If `uri` could be an expansion of `template`: how many of its bytes the template spells out.
-pub fn fit(template: &str, uri: &str) -> Option<usize> {
+pub(crate) fn fit(template: &str, uri: &str) -> Option<usize> {
     let literals = literals(template);
     let (first, others) = literals.split_first()?;
     let rest = uri.strip_prefix(first)?;
@@ -55,7 +55,7 @@ pub fn fit(template: &str, uri: &str) -> Option<usize> {
     fits.then(|| literals.iter().map(|literal| literal.len()).sum())
 }
 
-pub fn scheme(uri: &str) -> &str {
+pub(crate) fn scheme(uri: &str) -> &str {
     uri.split_once(':').map_or("", |(scheme, _)| scheme)
 }
 

@@ -39,7 +39,7 @@ pub async fn serve_streams(
     stop: impl Future<Output = ()>,
 ) {
     let outbox = Arc::new(Outbox::default());
-    let service = Service::start(hub.clone(), client_mode, Continuations::of_one_client(), None);
+    let service = Service::start(hub.clone(), client_mode, Continuations::of_one_client());
     let (session, limit) = (Session::on_stdio(service.clone()), hub.config().settings().max_message_size);
     // Each has a task of its own, so that a frame wakes only the one that it concerns.
     let mut writer = actix_rt::spawn({

@@ -12,7 +12,7 @@ use crate::protocol::json::{Json, Object};
 use crate::protocol::method;
 
 /// A server without the method has nothing to suggest.
-pub async fn complete(session: Arc<Session>, mut params: Object, revision: Revision) -> Reply {
+pub(crate) async fn complete(session: Arc<Session>, mut params: Object, revision: Revision) -> Reply {
     let (service, mut reference) = (&session.service, params.object("ref").unwrap_or_default());
     let (key, found) =
         match (reference.text("type").as_deref(), reference.text("name"), reference.text("uri")) {
@@ -28,8 +28,7 @@ pub async fn complete(session: Arc<Session>, mut params: Object, revision: Revis
     reference.set(key, Json::string(&handle));
     params.set("ref", reference);
     let caller = Caller::new().conversation(session.conversation);
-    let exchange = service.hub.begin_request(&server, method::COMPLETE.into(), params, caller);
-    match async { exchange?.complete().await }.await {
+    match service.hub.send_request(&server, method::COMPLETE, params, caller).complete().await {
         Ok(raw) => Ok(results::completion(&raw, revision)),
         Err(error) if error.rpc().is_some_and(RpcError::is_unknown_method) => {
             Ok(results::completion(&Json::EMPTY_OBJECT, revision))

@@ -2,14 +2,11 @@
 
 use std::sync::Arc;
 
-use bytestring::ByteString;
-
 use super::{Session, Work, instructions, restart_note};
 use crate::api::caller::Caller;
 use crate::api::error::{Error, ErrorKind};
 use crate::api::event::LogLevel;
 use crate::api::question::Question;
-use crate::gateway::admin::metrics::Meter;
 use crate::gateway::calls::continuations::{PausedCall, Resumption, Subject};
 use crate::gateway::calls::notifier::{Notifier, NotifyTarget};
 use crate::gateway::calls::request::Request;
@@ -17,7 +14,8 @@ use crate::gateway::resources::results;
 use crate::gateway::resources::uris::Location;
 use crate::gateway::service::ClientMode;
 use crate::gateway::{Reply, replies};
-use crate::hub::{Detour, Exchange, Hub, InputRequired, Outcome};
+use crate::hub::dispatch::{CallContext, Dispatched, outcome_of};
+use crate::hub::{Hub, InputRequired, Outcome};
 use crate::protocol::era::{Revision, meta};
 use crate::protocol::frame::{Id, RpcError};
 use crate::protocol::json::{Json, Object};
@@ -33,7 +31,8 @@ struct Forward {
     notifier: Option<Arc<Notifier>>,
     /// The user's answer, from an earlier round, to whether the call may run.
     approval: Option<Json>,
-    meter: Option<Meter>,
+    /// Of a `tools/call`.
+    call: Option<CallContext>,
     /// The client's roots are to be asked for first, if the server needs them.
     may_ask_for_roots: bool,
     /// Where the request has gone.
@@ -49,19 +48,17 @@ enum Ending {
 }
 
 /// Begins a `tools/call`, `prompts/get` or `resources/read`.
-pub fn begin(
+pub(crate) fn begin(
     session: &Arc<Session>,
     request: Request,
     revision: Revision,
     outbox: &Arc<Outbox>,
 ) -> Result<Work, RpcError> {
     let name = request.text(if request.method == method::READ_RESOURCE { "uri" } else { "name" })?;
-    let Request { method, mut params, meta } = request;
+    let Request { method, mut params, meta, snapshot } = request;
     let (arguments, client) = (params.get("arguments").cloned(), meta.get(meta::CLIENT_INFO).cloned());
     let subject = Subject { method, name, arguments, client };
     let (mut caller, target) = caller(session, &meta, revision, outbox)?;
-    let meter =
-        (subject.method == method::CALL_TOOL).then(|| Meter::start(session, &subject.name, &meta)).flatten();
     let may_ask_for_roots = session.take_roots(&mut params, &meta, revision);
     let (session, outbox) = (session.clone(), outbox.clone());
     let mut forward = Forward {
@@ -71,14 +68,18 @@ pub fn begin(
         subject,
         notifier: None,
         approval: None,
-        meter,
+        call: None,
         may_ask_for_roots,
         server: None,
     };
 
-    let mut pinned = None;
+    let (mut pinned, is_tool_call) = (None, forward.subject.method == method::CALL_TOOL);
     match forward.session.service.continuations.resume(&forward.subject, &mut params)? {
         Some(Resumption::Paused(paused)) => {
+            // Each round is a call to observers, and has the route that its result is repaired for.
+            forward.call = is_tool_call.then(|| {
+                forward.hub().tool_call(snapshot, forward.subject.name.clone(), params.clone(), caller)
+            });
             return Ok(Work::later(forward.resume(*paused, params, target)));
         }
         Some(Resumption::Anew { server, approval }) => (pinned, forward.approval) = (server, approval),
@@ -91,7 +92,10 @@ pub fn begin(
     // Tasks are not offered, and such a request is then served as an ordinary one.
     params.retain(|key, value| key != "task" && !value.is_null());
     Ok(match &*forward.subject.method {
-        method::CALL_TOOL => forward.call_tool(params, caller),
+        method::CALL_TOOL => {
+            let call = forward.hub().tool_call(snapshot, forward.subject.name.clone(), params, caller);
+            forward.call_tool(call)
+        }
         method::GET_PROMPT => Work::later(forward.get_prompt(params, caller)),
         _ => Work::later(forward.read_resource(params, caller, pinned)),
     })
@@ -111,7 +115,7 @@ fn caller(
         meta.get(meta::LOG_LEVEL).map(replies::log_level).transpose()?
     } else {
         (caller.capabilities, caller.log_level) = session.preferences();
-        // A client that is alone hears all logs as events, and its level is only for the server.
+        // A client that is alone gets all logs as events, and its level is only for the server.
         (session.service.client_mode == ClientMode::Shared)
             .then(|| caller.log_level.unwrap_or(LogLevel::Info))
     };
@@ -129,44 +133,43 @@ impl Forward {
     }
 
     /// The call is sent before this returns if its route is known, so that calls keep their order.
-    fn call_tool(mut self, mut params: Object, mut caller: Caller) -> Work {
-        let tool: ByteString = match self.hub().detour(&self.subject.name, &mut params, &mut caller) {
-            None => self.subject.name.clone(),
-            Some(Detour::Tool(inner)) => inner.into(),
-            Some(Detour::Hub(lookup)) => {
-                return Work::later(async move {
-                    let outcome = self.hub().look_up(lookup).await.map(Outcome::Complete);
-                    self.conclude(outcome).await
-                });
-            }
-        };
-        if let Some(meter) = &mut self.meter {
-            meter.tool = tool.clone();
+    fn call_tool(mut self, mut call: CallContext) -> Work {
+        if let Some(ending) = self.ending_without_server(&call) {
+            self.call = Some(call);
+            return Work::later(async move { self.reply(ending).await });
         }
-        let has_route = self.hub().has_route(&tool);
-        if !has_route && let Some(result) = instructions::read(self.hub(), &tool) {
-            return Work::later(async move { self.reply(Ending::Complete(result)).await });
-        }
-        if self.may_ask_for_roots {
-            let snapshot = self.hub().snapshot();
-            let server = snapshot.routes.get(&*tool).map(|route| &*route.scoped.server.name);
-            let may_exist = has_route || !snapshot.is_settled;
-            if let Some(question) = self.ask_for_roots(server).filter(|_| may_exist) {
-                return Work::later(async move { self.reply(question).await });
-            }
-        }
-        if (has_route || self.hub().knows(&tool)) && Arc::strong_count(&self.session.early_calls) == 1 {
-            let exchange = self.hub().begin_call(&tool, params, caller);
-            return Work::later(async move { self.finish(exchange).await });
+        // The hub's own tools need not wait their turn.
+        let is_first_in_line = Arc::strong_count(&self.session.early_calls) == 1
+            || call.server().is_none() && !call.is_unknown();
+        if call.is_resolved() && is_first_in_line {
+            let dispatched = self.dispatch(call);
+            return Work::later(async move { self.finish(dispatched).await });
         }
         let queue = self.session.early_calls.clone();
         Work::later(async move {
             let place = queue.lock_owned().await;
-            self.hub().await_route(&tool).await;
-            let exchange = self.hub().begin_call(&tool, params, caller);
+            // Only a cancellation fails it, and ours drops this future.
+            let _ = self.hub().resolve(&mut call).await;
+            let dispatched = self.dispatch(call);
             drop(place);
-            self.finish(exchange).await
+            self.finish(dispatched).await
         })
+    }
+
+    /// A server's instructions, or the question for the client's roots.
+    fn ending_without_server(&self, call: &CallContext) -> Option<Ending> {
+        if call.is_unknown()
+            && let Some(result) = instructions::read(self.hub(), &call.tool)
+        {
+            return Some(Ending::Complete(result));
+        }
+        let may_reach_server = call.server().is_some() || !call.is_resolved();
+        may_reach_server.then(|| self.ask_for_roots(call.server().map(|server| &**server)))?
+    }
+
+    fn dispatch(&mut self, call: CallContext) -> Dispatched {
+        self.server = call.server().cloned();
+        self.session.service.hub.dispatch(self.call.insert(call))
     }
 
     async fn get_prompt(mut self, params: Object, caller: Caller) -> Reply {
@@ -178,8 +181,9 @@ impl Forward {
             return self.reply(question).await;
         }
         let params = params.with("name", Json::string(&name));
-        let exchange = self.hub().begin_request(&server, method::GET_PROMPT.into(), params, caller);
-        self.finish(exchange).await
+        let dispatched = self.hub().send_request(&server, method::GET_PROMPT, params, caller);
+        self.server = Some(server);
+        self.finish(dispatched).await
     }
 
     /// `pinned` is the server that an earlier round went to. No other may see its state and answers.
@@ -195,9 +199,8 @@ impl Forward {
         for Location { server, uri } in locations {
             self.server = Some(server.clone());
             let params = params.clone().with("uri", Json::string(&uri));
-            let exchange =
-                self.hub().begin_request(&server, method::READ_RESOURCE.into(), params, caller.clone());
-            match self.converse(outcome(exchange).await).await {
+            let dispatched = self.hub().send_request(&server, method::READ_RESOURCE, params, caller.clone());
+            match self.converse(dispatched.outcome().await).await {
                 Ending::Failed(error) => first_failure = first_failure.or(Some(error)),
                 ending => return self.reply(ending).await,
             }
@@ -230,9 +233,8 @@ impl Forward {
         self.conclude(outcome).await
     }
 
-    async fn finish(&mut self, exchange: Result<Exchange, Error>) -> Reply {
-        self.server = exchange.as_ref().ok().map(|exchange| exchange.server().clone());
-        self.conclude(outcome(exchange).await).await
+    async fn finish(&mut self, dispatched: Dispatched) -> Reply {
+        self.conclude(dispatched.outcome().await).await
     }
 
     async fn conclude(&mut self, outcome: Result<Outcome, Error>) -> Reply {
@@ -277,12 +279,12 @@ impl Forward {
     }
 
     async fn reply(&mut self, ending: Ending) -> Reply {
-        if let Some(meter) = &mut self.meter {
-            match &ending {
-                Ending::Complete(_) => meter.note("ok"),
-                Ending::Paused(_) => meter.note("input_required"),
-                Ending::Failed(error) => meter.note(error.kind().code()),
-            }
+        if let Some(call) = &mut self.call {
+            call.set_outcome(|| match &ending {
+                Ending::Complete(_) => "ok",
+                Ending::Paused(_) => "input_required",
+                Ending::Failed(error) => error.kind().code(),
+            });
         }
         let (method, revision) = (&*self.subject.method, self.revision);
         let is_tool_result = method == method::CALL_TOOL && matches!(ending, Ending::Complete(_));
@@ -298,12 +300,9 @@ impl Forward {
                 Err(RpcError { message: replies::failure(&error, revision).message, ..missing })
             }
             (Ending::Failed(error), _) => Err(replies::failure(&error, revision)),
-            (Ending::Complete(raw), method::CALL_TOOL) => {
-                let (result, is_error) =
-                    replies::tool_result(self.hub(), &self.subject.name, raw, revision).await;
-                if let Some(meter) = self.meter.as_mut().filter(|_| is_error) {
-                    meter.note("tool_error");
-                }
+            (Ending::Complete(raw), _) if let Some(call) = &mut self.call => {
+                let (result, is_error) = replies::tool_result(call, raw, revision).await;
+                call.set_outcome(|| outcome_of(is_error));
                 Ok(match restarted {
                     Some(server) => {
                         off_thread_if_large(result.len(), move || restart_note::append(result, &server)).await
@@ -317,18 +316,14 @@ impl Forward {
             (Ending::Complete(raw), _) => {
                 let (uri, alias) =
                     (self.subject.name.clone(), self.session.service.merged_lists.alias(&self.subject.name));
-                let repair_result = move |raw: &Json| match alias {
+                let repair = move |raw: &Json| match alias {
                     Some(Location { server, uri }) => results::resource(raw, &uri, Some(&server), revision),
                     None => results::resource(raw, &uri, None, revision),
                 };
-                Ok(off_thread_if_large(raw.len(), move || repair_result(&raw)).await)
+                Ok(off_thread_if_large(raw.len(), move || repair(&raw)).await)
             }
         }
     }
-}
-
-async fn outcome(exchange: Result<Exchange, Error>) -> Result<Outcome, Error> {
-    exchange?.outcome().await
 }
 
 /// In either era's words.

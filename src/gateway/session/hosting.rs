@@ -11,12 +11,12 @@ use crate::gateway::service::ClientMode;
 use crate::protocol::outbox::Outbox;
 use crate::util::sync::lock;
 
-/// How long servers wait to hear what the client can do, before they are told that it may answer anything.
+/// How long servers wait to learn what the client can do, before they are told that it may answer anything.
 const INTRODUCTION_WAIT: Duration = Duration::from_secs(3);
 
 impl Session {
     /// Never returns.
-    pub async fn host(&self, outbox: &Outbox) {
+    pub(crate) async fn host(&self, outbox: &Outbox) {
         if self.service.client_mode == ClientMode::Shared {
             return self.follow_roots(outbox).await;
         }

@@ -23,7 +23,7 @@ const CUT: &str = "…";
 const LONGEST_EXCERPT: usize = 1800;
 
 #[derive(Default)]
-pub struct Instructions {
+pub(crate) struct Instructions {
     pub text: String,
     /// The start of each server's instructions that is in `text`.
     included: HashMap<Arc<str>, String>,
@@ -38,7 +38,7 @@ struct Section {
 
 impl Instructions {
     /// `limit` is in bytes. A server under its own names is not cut: its client does that, as it would directly.
-    pub fn of(snapshot: &Snapshot, limit: usize) -> Self {
+    pub(crate) fn of(snapshot: &Snapshot, limit: usize) -> Self {
         let sections = sections(snapshot);
         let sizes: Vec<_> = sections.iter().map(|it| it.heading.len() + it.body.len() + 1).collect();
         let (mut all, mut share) = (Self::default(), usize::MAX);
@@ -62,7 +62,7 @@ impl Instructions {
     }
 
     /// A tool for each server whose instructions are not all in the text: they were cut, or came after it.
-    pub fn tools(&self, snapshot: &Snapshot, max_name_length: usize) -> Vec<Tool> {
+    pub(crate) fn tools(&self, snapshot: &Snapshot, max_name_length: usize) -> Vec<Tool> {
         let tool = |view: &ServerView| {
             let (server, whole) = (&view.scoped.server.name, given_by(view)?);
             let included = self.included.get(server).map_or("", String::as_str);
@@ -90,7 +90,7 @@ impl Instructions {
 }
 
 /// The result of `tool`, if it is one of [`Instructions::tools`].
-pub fn read(hub: &Hub, tool: &str) -> Option<Json> {
+pub(crate) fn read(hub: &Hub, tool: &str) -> Option<Json> {
     let (snapshot, limit) = (hub.snapshot(), hub.config().settings().max_name_length);
     let is_meant = |view: &&ServerView| {
         tool_name(&snapshot, &view.scoped.server.name, limit).is_some_and(|it| it == tool)

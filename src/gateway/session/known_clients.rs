@@ -4,13 +4,13 @@ use crate::protocol::json::Json;
 
 /// An agent that shows its model the instructions, and reaches resources and prompts by its own means.
 #[derive(Clone, Copy)]
-pub struct KnownClient {
+pub(crate) struct KnownClient {
     /// How many bytes of the instructions it is sure to keep.
     pub instructions_limit: usize,
 }
 
 impl KnownClient {
-    pub fn named_in(client_info: Option<&Json>) -> Option<Self> {
+    pub(crate) fn named_in(client_info: Option<&Json>) -> Option<Self> {
         let instructions_limit = match &*client_info?.to_object()?.text("name")? {
             // Some versions keep twice as much.
             "claude-code" => 2048,

@@ -1,5 +1,6 @@
 //! What each of a client's requests leads to.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -28,39 +29,47 @@ use crate::protocol::method;
 use crate::protocol::outbox::Outbox;
 use crate::util::offload::off_thread;
 use crate::util::sync::lock;
+use crate::util::task::catch_panic;
 
 /// How long a greeting waits for the first listing, so that it can say what is offered and what is down.
 const INITIALIZE_WAIT: Duration = Duration::from_millis(500);
 
 /// A request that has been accepted. Dropping it cancels the request.
-pub enum Work {
+pub(crate) enum Work {
     Done(Json),
-
     Later(BoxFuture<'static, Reply>),
 }
 
 impl Work {
-    pub fn later(work: impl Future<Output = Reply> + Send + 'static) -> Self {
+    pub(crate) fn later(work: impl Future<Output = Reply> + Send + 'static) -> Self {
         Self::Later(Box::pin(work))
     }
 
-    pub async fn reply(self) -> Reply {
+    pub(crate) async fn reply(self) -> Reply {
         match self {
             Self::Done(result) => Ok(result),
-
-            Self::Later(work) => work.await,
+            Self::Later(work) => {
+                catch_panic("a request", work).await.unwrap_or_else(|| Err(replies::after_panic()))
+            }
         }
     }
 }
 
 impl Session {
     /// Accepts a request, for a transport that waits for the reply itself.
-    pub fn begin(
+    pub(crate) fn begin(
         self: &Arc<Self>,
         id: &Id,
         request: Request,
         outbox: &Arc<Outbox>,
     ) -> Result<Work, RpcError> {
+        catch_unwind(AssertUnwindSafe(|| self.work_for(id, request, outbox))).unwrap_or_else(|_| {
+            tracing::error!("a request panicked");
+            Err(replies::after_panic())
+        })
+    }
+
+    fn work_for(self: &Arc<Self>, id: &Id, request: Request, outbox: &Arc<Outbox>) -> Result<Work, RpcError> {
         let stateless = request.stateless_revision()?;
         let agreed = self.introduce(&request);
         let revision = stateless.or(agreed).unwrap_or(Revision::HANDSHAKE);
@@ -106,7 +115,7 @@ impl Session {
     }
 
     /// The client's first request tells the servers what it can do. Returns the revision agreed on so far.
-    fn introduce(&self, Request { method, params, meta }: &Request) -> Option<Revision> {
+    fn introduce(&self, Request { method, params, meta, .. }: &Request) -> Option<Revision> {
         let mut state = lock(&self.state);
         let is_first = method != method::PING && !std::mem::replace(&mut state.is_introduced, true);
         let is_handshake = method == method::INITIALIZE;

@@ -2,16 +2,16 @@
 //!
 //! Each request comes with the outbox for what relates to it: the one stream of stdio, or its own on HTTP.
 
-pub mod completion;
-pub mod forward;
+pub(crate) mod completion;
+pub(crate) mod forward;
 mod hosting;
-pub mod instructions;
-pub mod known_clients;
+pub(crate) mod instructions;
+pub(crate) mod known_clients;
 mod methods;
-pub mod notifications;
-pub mod restart_note;
+pub(crate) mod notifications;
+pub(crate) mod restart_note;
 mod roots;
-pub mod server_info;
+pub(crate) mod server_info;
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
@@ -21,7 +21,7 @@ use tokio::task::AbortHandle;
 
 use self::instructions::Instructions;
 use self::known_clients::KnownClient;
-pub use self::methods::Work;
+pub(crate) use self::methods::Work;
 use self::notifications::Interests;
 use super::calls::questions::ClientRequests;
 use super::calls::request::Request;
@@ -41,7 +41,7 @@ use crate::util::sync::lock;
 
 const MAX_OPEN_REQUESTS: usize = 16_384;
 
-pub struct Session {
+pub(crate) struct Session {
     pub service: Arc<Service>,
     pub conversation: u64,
     pub client_requests: ClientRequests,
@@ -75,11 +75,11 @@ struct State {
 }
 
 impl Session {
-    pub fn on_http(service: Arc<Service>) -> Arc<Self> {
+    pub(crate) fn on_http(service: Arc<Service>) -> Arc<Self> {
         Self::new(service, false)
     }
 
-    pub fn on_stdio(service: Arc<Service>) -> Arc<Self> {
+    pub(crate) fn on_stdio(service: Arc<Service>) -> Arc<Self> {
         Self::new(service, true)
     }
 
@@ -98,7 +98,7 @@ impl Session {
     }
 
     /// Takes one message. `deliver` is given the reply, unless there is to be none.
-    pub fn handle(
+    pub(crate) fn handle(
         self: &Arc<Self>,
         incoming: Incoming,
         outbox: &Arc<Outbox>,
@@ -141,13 +141,13 @@ impl Session {
             Incoming::Frame(Frame::Response { id, outcome }) => {
                 self.client_requests.handle(id.as_ref(), outcome)
             }
-            Incoming::Unreadable(Unreadable { id: Some(id), is_request: false, error_kind })
+            Incoming::Unreadable(Unreadable { id: Some(id), is_request: false, decode_error })
                 if self.client_requests.awaits(&id) =>
             {
-                self.client_requests.handle(Some(&id), Err(replies::unreadable_answer(error_kind)));
+                self.client_requests.handle(Some(&id), Err(replies::unreadable_answer(decode_error)));
             }
-            Incoming::Unreadable(Unreadable { id, error_kind, .. }) => {
-                deliver(Frame::Response { id, outcome: Err(replies::unreadable(error_kind)) })
+            Incoming::Unreadable(Unreadable { id, decode_error, .. }) => {
+                deliver(Frame::Response { id, outcome: Err(replies::unreadable(decode_error)) })
             }
             Incoming::Junk(_) => {
                 deliver(Frame::Response { id: None, outcome: Err(replies::not_a_message()) })
@@ -156,18 +156,18 @@ impl Session {
     }
 
     /// Whether this is a client of the shared daemon.
-    pub fn is_relayed(&self) -> bool {
+    pub(crate) fn is_relayed(&self) -> bool {
         self.is_on_stdio && self.service.client_mode == ClientMode::Shared
     }
 
     /// What a handshake-era client can answer, and the log level that it has set.
-    pub fn preferences(&self) -> (Option<Json>, Option<LogLevel>) {
+    pub(crate) fn preferences(&self) -> (Option<Json>, Option<LogLevel>) {
         let state = lock(&self.state);
         (state.capabilities.clone(), state.log_level)
     }
 
     /// Tells a handshake-era client of changes from this call on, and of any to the tools that it has missed.
-    pub fn announce(self: &Arc<Self>, outbox: Arc<Outbox>) -> impl Future<Output = ()> + Send + use<> {
+    pub(crate) fn announce(self: &Arc<Self>, outbox: Arc<Outbox>) -> impl Future<Output = ()> + Send + use<> {
         let (this, changes) = (self.clone(), self.service.changes());
         let missed = Change::Tools { generation: self.service.hub.tools().generation() };
         async move {
@@ -183,14 +183,14 @@ impl Session {
     }
 
     /// Waits until every request has been answered.
-    pub async fn idle(&self) {
+    pub(crate) async fn idle(&self) {
         while !lock(&self.state).open.is_empty() {
             self.became_idle.notified().await;
         }
     }
 
     /// Ends the client's subscriptions and whatever is still open. Returns the requests that have no reply.
-    pub fn close(&self) -> Vec<Id> {
+    pub(crate) fn close(&self) -> Vec<Id> {
         let mut state = lock(&self.state);
         state.interests = Interests::default();
         state.open.values().for_each(AbortHandle::abort);

@@ -19,7 +19,7 @@ use crate::protocol::method;
 use crate::protocol::outbox::Outbox;
 
 /// How many resources one client, or one `subscriptions/listen`, may subscribe to.
-pub const MAX_SUBSCRIPTIONS: usize = 1024;
+pub(crate) const MAX_SUBSCRIPTIONS: usize = 1024;
 
 const MAX_URI_BYTES: usize = 8 << 10;
 
@@ -27,7 +27,7 @@ const MAX_URI_BYTES: usize = 8 << 10;
 const SUBSCRIBING: usize = 16;
 
 #[derive(Default)]
-pub struct Interests {
+pub(crate) struct Interests {
     /// The generation of the tools that the client has, if it cares.
     pub tools: Option<u64>,
     pub prompts: bool,
@@ -38,7 +38,7 @@ pub struct Interests {
 
 impl Interests {
     /// The notifications that a change calls for, with these `params` in common.
-    pub fn notices(&self, change: &Change, params: &Object) -> Vec<Frame> {
+    pub(crate) fn notices(&self, change: &Change, params: &Object) -> Vec<Frame> {
         let is_anything = matches!(change, Change::Anything);
         let has_old_tools =
             |known| is_anything || matches!(change, Change::Tools { generation } if *generation > known);
@@ -69,7 +69,7 @@ impl Interests {
 }
 
 /// Passes changes on until the service ends its subscriptions. A slow reader gets fewer and broader ones.
-pub async fn pass_on(
+pub(crate) async fn pass_on(
     service: &Service,
     mut changes: Receiver<Change>,
     outbox: &Outbox,
@@ -95,7 +95,11 @@ pub async fn pass_on(
 }
 
 /// Subscribes at the first of the resource's possible servers that accepts.
-pub async fn watch(service: &Service, uri: &str, revision: Revision) -> Result<Subscription, RpcError> {
+pub(crate) async fn watch(
+    service: &Service,
+    uri: &str,
+    revision: Revision,
+) -> Result<Subscription, RpcError> {
     if uri.len() > MAX_URI_BYTES {
         return Err(replies::invalid_params(format!("The URI is longer than {MAX_URI_BYTES} bytes")));
     }
@@ -110,7 +114,7 @@ pub async fn watch(service: &Service, uri: &str, revision: Revision) -> Result<S
 }
 
 /// Serves a stateless client's `subscriptions/listen`.
-pub async fn listen(service: Arc<Service>, id: Id, filter: Object, outbox: Arc<Outbox>) -> Reply {
+pub(crate) async fn listen(service: Arc<Service>, id: Id, filter: Object, outbox: Arc<Outbox>) -> Reply {
     const LISTS: [&str; 3] = ["toolsListChanged", "promptsListChanged", "resourcesListChanged"];
     let (changes, mut granted) = (service.changes(), Object::new());
     let [tools, prompts, resources] = LISTS.map(|list| {

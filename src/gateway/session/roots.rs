@@ -14,10 +14,10 @@ use crate::render::repair_result;
 use crate::util::sync::lock;
 
 /// The key of our question, and the state that comes back with the answer. It stands for nothing that a client
-/// could not say anyway, so it needs no seal, and is good with another daemon too.
+/// could not say anyway, so it needs no signature, and is good with another daemon too.
 const KEY: &str = "hermes-mcp/roots";
 
-pub fn are_declared(capabilities: Option<&Json>) -> bool {
+pub(crate) fn are_declared(capabilities: Option<&Json>) -> bool {
     capabilities.and_then(Json::to_object).is_some_and(|all| all.get("roots").is_some_and(Json::is_object))
 }
 
@@ -36,7 +36,7 @@ impl Session {
     }
 
     /// Takes the answer to [`Session::ask_for_roots`] out of a request. Says whether this request may be asked.
-    pub fn take_roots(&self, params: &mut Object, meta: &Object, revision: Revision) -> bool {
+    pub(crate) fn take_roots(&self, params: &mut Object, meta: &Object, revision: Revision) -> bool {
         if !self.is_on_stdio || !revision.is_stateless() {
             return false;
         }
@@ -58,7 +58,7 @@ impl Session {
     /// `server`, that could be any.
     ///
     /// A stateless client announces no changes, so it is asked at each request to a server that uses roots.
-    pub fn ask_for_roots(&self, server: Option<&str>) -> Option<Reply> {
+    pub(crate) fn ask_for_roots(&self, server: Option<&str>) -> Option<Reply> {
         let (hub, is_first) = (&self.service.hub, !lock(&self.state).has_given_roots);
         let needs_them = |view: &ServerView| {
             let name = &*view.scoped.server.name;

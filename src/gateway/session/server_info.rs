@@ -11,7 +11,7 @@ use crate::protocol::json::{Json, Object};
 use crate::render::repair_result;
 
 /// The result of `initialize` or `server/discover`.
-pub fn result(snapshot: &Snapshot, instructions: &str, revision: Revision) -> Json {
+pub(crate) fn result(snapshot: &Snapshot, instructions: &str, revision: Revision) -> Json {
     let identity = identity(snapshot);
     let mut result = if revision.is_stateless() {
         Object::new().with("supportedVersions", json!(supported_versions()))
@@ -32,7 +32,7 @@ pub fn result(snapshot: &Snapshot, instructions: &str, revision: Revision) -> Js
 /// A server under its own names goes by its own `serverInfo`, from which some clients derive their tools' names.
 fn identity(snapshot: &Snapshot) -> Json {
     let sole = snapshot.servers.first().filter(|_| snapshot.naming == Naming::Own);
-    let info = sole.and_then(|view| view.listing.as_ref()?.server_info.info.as_ref()?.to_object());
+    let info = sole.and_then(|view| view.listing.as_ref()?.server_info.implementation.as_ref()?.to_object());
     let Some(mut info) = info.filter(|info| info.text("name").is_some()) else { return IMPLEMENTATION };
     // Strict clients refuse a greeting with a null in it, or without a version in text.
     info.retain(|key, value| !value.is_null() && repair_result::is_valid_field(key, value));

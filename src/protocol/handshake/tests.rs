@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::*;
 
 /// Answers each request by a rule, and records what it was asked.
-pub struct Scripted<F>(pub F, pub RefCell<Vec<String>>);
+pub(crate) struct Scripted<F>(pub F, pub RefCell<Vec<String>>);
 
 impl<F: Fn(&str, Value) -> Result<Value, RpcError>> Peer for Scripted<F> {
     async fn request(&self, method: &'static str, params: Object) -> Result<Json, RpcError> {

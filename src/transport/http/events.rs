@@ -12,7 +12,7 @@ use crate::protocol::decode::{PEEK_BYTES, oversized};
 const FIELD_NAME: usize = 16;
 
 #[derive(Debug, PartialEq)]
-pub struct Event {
+pub(crate) struct Event {
     /// Empty for the default, `message`.
     pub kind: String,
     pub data: Line,
@@ -20,23 +20,23 @@ pub struct Event {
 
 /// How to come back to a stream.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct ResumePoint {
+pub(crate) struct ResumePoint {
     pub last_id: Option<Bytes>,
     pub retry: Option<Duration>,
 }
 
-pub struct EventStream {
+pub(crate) struct EventStream {
     response: Response,
     pub parser: Parser,
 }
 
 impl EventStream {
-    pub fn new(response: Response, limit: usize, resume_point: ResumePoint) -> Self {
+    pub(crate) fn new(response: Response, limit: usize, resume_point: ResumePoint) -> Self {
         Self { response, parser: Parser { limit, resume_point, ..Parser::default() } }
     }
 
     /// `None` when the stream has ended or broken.
-    pub async fn next(&mut self) -> Option<Event> {
+    pub(crate) async fn next(&mut self) -> Option<Event> {
         loop {
             tokio::task::coop::consume_budget().await;
             if let Some(event) = self.parser.next() {
@@ -52,7 +52,7 @@ impl EventStream {
 }
 
 #[derive(Default)]
-pub struct Parser {
+pub(crate) struct Parser {
     pub resume_point: ResumePoint,
     limit: usize,
     input: Bytes,
@@ -207,7 +207,7 @@ mod tests {
         let skipped = Unreadable {
             id: Some(Id::Number(7)),
             is_request: false,
-            error_kind: DecodeError::TooLarge { limit: 2000 },
+            decode_error: DecodeError::TooLarge { limit: 2000 },
         };
         assert_eq!(
             parse(&text, 50).0,

@@ -16,15 +16,15 @@ use crate::web::client;
 use crate::web::response::is_busy;
 
 const HEADER_MISMATCH: i64 = -32020;
-pub const UNSUPPORTED_VERSION: i64 = -32022;
+pub(crate) const UNSUPPORTED_VERSION: i64 = -32022;
 
 /// The codes that only a server of the stateless era sends.
-pub const STATELESS_ERRORS: RangeInclusive<i64> = UNSUPPORTED_VERSION..=HEADER_MISMATCH;
+pub(crate) const STATELESS_ERRORS: RangeInclusive<i64> = UNSUPPORTED_VERSION..=HEADER_MISMATCH;
 
 const CERTIFICATE_ALERTS: [&str; 4] =
     ["CertificateRequired", "BadCertificate", "UnknownCA", "CertificateExpired"];
 
-pub struct HttpFailure {
+pub(crate) struct HttpFailure {
     pub consequence: Consequence,
     pub failure: Failure,
     pub status: Option<StatusCode>,
@@ -33,7 +33,7 @@ pub struct HttpFailure {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Consequence {
+pub(crate) enum Consequence {
     /// The request was not run, and no other would be until the transport is made anew.
     TransportLost,
     /// The request was not run.
@@ -43,15 +43,15 @@ pub enum Consequence {
 }
 
 impl HttpFailure {
-    pub fn new(consequence: Consequence, failure: Failure) -> Self {
+    pub(crate) fn new(consequence: Consequence, failure: Failure) -> Self {
         Self { consequence, failure, status: None, rpc: None }
     }
 
-    pub fn unknown(message: impl Into<String>) -> Self {
+    pub(crate) fn unknown(message: impl Into<String>) -> Self {
         Self::new(Consequence::Unknown, Failure::transient(message))
     }
 
-    pub fn of_network(error: &reqwest::Error, url: &Url) -> Self {
+    pub(crate) fn of_network(error: &reqwest::Error, url: &Url) -> Self {
         let causes = client::causes(error);
         // In TLS 1.3 a server judges our certificate only after the connection seems made.
         let wants_certificate =
@@ -72,24 +72,24 @@ impl HttpFailure {
         )
     }
 
-    pub fn is_busy(&self) -> bool {
+    pub(crate) fn is_busy(&self) -> bool {
         self.status.is_some_and(is_busy)
     }
 
-    pub fn is_header_mismatch(&self) -> bool {
+    pub(crate) fn is_header_mismatch(&self) -> bool {
         self.status == Some(StatusCode::BAD_REQUEST)
             && self.rpc.as_ref().is_some_and(|rpc| rpc.code == HEADER_MISMATCH)
     }
 
     /// Zero unless the server has asked for a wait.
-    pub fn retry_after(&self) -> Duration {
+    pub(crate) fn retry_after(&self) -> Duration {
         match self.failure.fault {
             Fault::Transient { retry_after } => retry_after.unwrap_or_default(),
             Fault::Permanent | Fault::Auth => Duration::ZERO,
         }
     }
 
-    pub fn not_mcp(url: &Url, content_type: &str) -> Self {
+    pub(crate) fn not_mcp(url: &Url, content_type: &str) -> Self {
         let failure =
             Failure::permanent(format!("{} answers with {content_type:.60}, which is not MCP", shown(url)))
                 .with_hint("the `url` seems to be a web page; it may lack a path such as /mcp");
@@ -97,7 +97,7 @@ impl HttpFailure {
     }
 
     /// For a status that is not a success. `summary` quotes the body.
-    pub fn of_status(head: &Head, body: &Bytes, summary: &str) -> Self {
+    pub(crate) fn of_status(head: &Head, body: &Bytes, summary: &str) -> Self {
         let Head { status, retry_after, had_session, is_elsewhere, ref url } = *head;
         let rpc = error_in(body);
         // A tool may have a parameter that is called a session, too.
@@ -132,7 +132,7 @@ impl HttpFailure {
 }
 
 /// What counts of a response besides its body.
-pub struct Head {
+pub(crate) struct Head {
     pub status: StatusCode,
     /// Fit to be shown.
     pub url: String,
@@ -143,7 +143,7 @@ pub struct Head {
 }
 
 /// For a failure at another origin, to which a redirect has led.
-pub fn adopt_hint(target: &str) -> String {
+pub(crate) fn adopt_hint(target: &str) -> String {
     format!("no credentials follow a redirect; if you trust that address, make it the `url`: {target}")
 }
 

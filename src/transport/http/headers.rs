@@ -15,23 +15,23 @@ use crate::protocol::era::meta;
 use crate::protocol::json::{Json, Object};
 use crate::protocol::method;
 
-pub const SESSION: HeaderName = HeaderName::from_static("mcp-session-id");
-pub const VERSION: HeaderName = HeaderName::from_static("mcp-protocol-version");
+pub(crate) const SESSION: HeaderName = HeaderName::from_static("mcp-session-id");
+pub(crate) const VERSION: HeaderName = HeaderName::from_static("mcp-protocol-version");
 
 const ANNOTATION: &str = "x-mcp-header";
 
 /// For each tool, the parameters that it wants repeated in headers.
 #[derive(Default)]
-pub struct ParamHeaders(HashMap<Arc<str>, Vec<ParamHeader>>);
+pub(crate) struct ParamHeaders(HashMap<Arc<str>, Vec<ParamHeader>>);
 
-pub struct ParamHeader {
+pub(crate) struct ParamHeader {
     pub header: HeaderName,
     path: Vec<String>,
 }
 
 impl ParamHeader {
     /// The parameters that a tool wants repeated, or what is wrong with its annotations.
-    pub fn all_of(tool: &ToolDefinition) -> Result<Vec<Self>, &'static str> {
+    pub(crate) fn all_of(tool: &ToolDefinition) -> Result<Vec<Self>, &'static str> {
         let mut params = Vec::new();
         if let Some(schema) = tool.get("inputSchema").filter(|schema| schema.as_str().contains(ANNOTATION)) {
             collect(&schema.deserialize().unwrap_or_default(), Some(&[]), &mut params)?;
@@ -40,7 +40,7 @@ impl ParamHeader {
     }
 
     /// What the header must say for a call with these `params`, if it must be there.
-    pub fn value_in(&self, params: &Object) -> Option<Json> {
+    pub(crate) fn value_in(&self, params: &Object) -> Option<Json> {
         let step = |value: Json, key: &String| value.to_object()?.get(key).cloned();
         let value = self.path.iter().try_fold(params.get("arguments")?.clone(), step);
         value.filter(|value| !value.as_str().starts_with(['{', '[']))
@@ -49,7 +49,7 @@ impl ParamHeader {
 
 impl ParamHeaders {
     /// Leaves out the tools whose annotations are invalid, as the specification requires.
-    pub fn filter_listing(Listing { tools, notes, .. }: &mut Listing) -> Self {
+    pub(crate) fn filter_listing(Listing { tools, notes, .. }: &mut Listing) -> Self {
         let mut all = HashMap::new();
         tools.retain(|tool| match ParamHeader::all_of(tool) {
             Ok(params) => {
@@ -65,7 +65,7 @@ impl ParamHeaders {
     }
 
     /// The headers that tell a proxy what the body asks for.
-    pub fn describe(&self, method: &str, params: &Object) -> HeaderMap {
+    pub(crate) fn describe(&self, method: &str, params: &Object) -> HeaderMap {
         let mut headers = HeaderMap::new();
         let Some(version) = params.object("_meta").and_then(|meta| meta.text(meta::VERSION)) else {
             return headers;
@@ -153,7 +153,7 @@ fn encode(text: &str) -> HeaderValue {
 }
 
 /// The reverse of `encode`. `None` for a value that is not valid.
-pub fn decode(value: &HeaderValue) -> Option<Cow<'_, str>> {
+pub(crate) fn decode(value: &HeaderValue) -> Option<Cow<'_, str>> {
     let text = value.to_str().ok()?;
     match text.strip_prefix("=?base64?").and_then(|rest| rest.strip_suffix("?=")) {
         Some(wrapped) => String::from_utf8(BASE64.decode(wrapped).ok()?).ok().map(Cow::Owned),

@@ -12,7 +12,7 @@ use crate::transport::Delivery;
 const MAX_MESSAGES: usize = 256;
 
 #[derive(Default)]
-pub struct InFlight {
+pub(crate) struct InFlight {
     /// The task of each request that still waits for its reply, by id.
     requests: RefCell<HashMap<u64, AbortHandle>>,
     /// Notifications and responses that the server has not acknowledged.
@@ -25,60 +25,60 @@ pub struct InFlight {
 }
 
 impl InFlight {
-    pub fn add_request(&self, id: u64, task: AbortHandle) {
+    pub(crate) fn add_request(&self, id: u64, task: AbortHandle) {
         self.requests.borrow_mut().insert(id, task);
     }
 
     /// Stops waiting for a request. Its task goes on, unless the caller aborts it.
-    pub fn remove_request(&self, id: u64) -> Option<AbortHandle> {
+    pub(crate) fn remove_request(&self, id: u64) -> Option<AbortHandle> {
         self.changed.notify_waiters();
         self.requests.borrow_mut().remove(&id)
     }
 
-    pub fn abort_requests(&self) {
+    pub(crate) fn abort_requests(&self) {
         self.requests.take().values().for_each(AbortHandle::abort);
         self.changed.notify_waiters();
     }
 
-    pub async fn requests_ended(&self) {
+    pub(crate) async fn requests_ended(&self) {
         self.until(|| self.requests.borrow().is_empty()).await;
     }
 
-    pub fn mark_undelivered(&self, id: u64) {
+    pub(crate) fn mark_undelivered(&self, id: u64) {
         self.undelivered.borrow_mut().insert(id);
     }
 
-    pub fn delivery(&self, id: u64) -> Delivery {
+    pub(crate) fn delivery(&self, id: u64) -> Delivery {
         if self.undelivered.borrow().contains(&id) { Delivery::Never } else { Delivery::Read }
     }
 
-    pub fn add_message(&self) {
+    pub(crate) fn add_message(&self) {
         self.messages.update(|count| count + 1);
     }
 
     /// Says whether that made room.
-    pub fn remove_message(&self) -> bool {
+    pub(crate) fn remove_message(&self) -> bool {
         self.changed.notify_waiters();
         self.messages.replace(self.messages.get() - 1) == MAX_MESSAGES
     }
 
-    pub fn takes_messages(&self) -> bool {
+    pub(crate) fn takes_messages(&self) -> bool {
         self.messages.get() < MAX_MESSAGES
     }
 
-    pub async fn messages_ended(&self) {
+    pub(crate) async fn messages_ended(&self) {
         self.until(|| self.messages.get() == 0).await;
     }
 
-    pub fn pause(&self) {
+    pub(crate) fn pause(&self) {
         self.pauses.update(|count| count + 1);
     }
 
-    pub fn resume(&self) {
+    pub(crate) fn resume(&self) {
         self.pauses.update(|count| count - 1);
     }
 
-    pub fn is_paused(&self) -> bool {
+    pub(crate) fn is_paused(&self) -> bool {
         self.pauses.get() > 0
     }
 

@@ -16,23 +16,23 @@ const EXPIRY_PHRASES: [&str; 5] =
 
 /// The request that a response or a stream belongs to.
 #[derive(Clone, Copy)]
-pub struct Pending {
+pub(crate) struct Pending {
     pub id: u64,
     pub is_initialize: bool,
 }
 
 #[derive(Clone)]
-pub struct Inbound {
+pub(crate) struct Inbound {
     pub parts: Rc<Parts>,
 }
 
 impl Inbound {
-    pub fn new(parts: Rc<Parts>) -> Self {
+    pub(crate) fn new(parts: Rc<Parts>) -> Self {
         Self { parts }
     }
 
     /// Passes on the messages in a body or an event, and says whether the reply to `pending` was among them.
-    pub async fn receive_all(&self, line: Line, pending: Option<Pending>) -> bool {
+    pub(crate) async fn receive_all(&self, line: Line, pending: Option<Pending>) -> bool {
         let mut was_answered = false;
         for incoming in line.decode().await {
             was_answered |= self.receive(incoming, pending).await;
@@ -40,7 +40,7 @@ impl Inbound {
         was_answered
     }
 
-    pub async fn receive(&self, mut incoming: Incoming, pending: Option<Pending>) -> bool {
+    pub(crate) async fn receive(&self, mut incoming: Incoming, pending: Option<Pending>) -> bool {
         let Parts { session, in_flight, tasks, .. } = &*self.parts;
         let id = match &mut incoming {
             Incoming::Junk(_) => return false,
@@ -111,7 +111,7 @@ impl Inbound {
         }
     }
 
-    pub fn without_tokens(&self, error: RpcError) -> RpcError {
+    pub(crate) fn without_tokens(&self, error: RpcError) -> RpcError {
         let sender = &self.parts.sender;
         let is_clean = |data: &Json| sender.mask_tokens(data.as_str()) == data.as_str();
         let message = sender.mask_tokens(&error.message).into_owned();

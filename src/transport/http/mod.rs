@@ -9,7 +9,7 @@
 
 mod events;
 mod failure;
-pub mod headers;
+pub(crate) mod headers;
 mod in_flight;
 mod inbound;
 mod outbound;
@@ -49,7 +49,7 @@ const LAST_REPLIES: Duration = Duration::from_secs(5);
 const CLOSING_STEP: Duration = Duration::from_secs(1);
 
 /// `speaks_sse` outlives the transport, so that the next one need not find out again.
-pub fn connect(
+pub(crate) fn connect(
     endpoint: &Endpoint,
     launch: &RemoteLaunch,
     speaks_sse: Rc<Cell<bool>>,

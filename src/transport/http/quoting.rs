@@ -9,7 +9,7 @@ use crate::render::text::{one_line, shorten};
 const QUOTED_CHARACTERS: usize = 300;
 
 /// The status, and the start of the body; of a web page, its title or its words. `body` is masked already.
-pub fn summarise(status: StatusCode, body: String) -> String {
+pub(crate) fn summarise(status: StatusCode, body: String) -> String {
     let words = if body.trim_start().starts_with('<') { words_of_page(&body) } else { body };
     match one_line(&words) {
         words if words.is_empty() => format!("HTTP {status}"),
@@ -26,7 +26,7 @@ fn words_of_page(html: &str) -> String {
 }
 
 /// A URL without its credentials, its query, and the keys that some services put in the path.
-pub fn shown(url: &Url) -> String {
+pub(crate) fn shown(url: &Url) -> String {
     let is_key = |segment: &str| segment.len() >= 20 && segment.contains(|it: char| it.is_ascii_digit());
     let path: Vec<_> =
         url.path().split('/').map(|segment| if is_key(segment) { MASK } else { segment }).collect();

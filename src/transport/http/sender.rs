@@ -23,7 +23,7 @@ use crate::web::response::{body_within, location, retry_after, start_of_body};
 
 const MAX_REDIRECTS: usize = 5;
 
-pub struct Request {
+pub(crate) struct Request {
     pub method: Method,
     /// The configured URL, if none.
     pub url: Option<Url>,
@@ -32,7 +32,7 @@ pub struct Request {
 }
 
 /// A response that is neither a redirect nor a refusal of our credentials.
-pub struct Reply {
+pub(crate) struct Reply {
     pub response: Response,
     pub had_session: bool,
     /// A redirect has led through another origin, so the credentials stayed behind.
@@ -40,25 +40,25 @@ pub struct Reply {
 }
 
 /// It alone knows the access tokens, so it also masks them.
-pub struct Sender {
+pub(crate) struct Sender {
     pub endpoint: Endpoint,
     pub launch: RemoteLaunch,
     dialer: OnceCell<Dialer>,
 }
 
 impl Sender {
-    pub fn new(endpoint: &Endpoint, launch: &RemoteLaunch) -> Self {
+    pub(crate) fn new(endpoint: &Endpoint, launch: &RemoteLaunch) -> Self {
         Self { endpoint: endpoint.clone(), launch: launch.clone(), dialer: OnceCell::new() }
     }
 
     /// Reads certificates and makes the client, which every request needs.
-    pub async fn prepare(&self) -> Result<(), Failure> {
+    pub(crate) async fn prepare(&self) -> Result<(), Failure> {
         let dialer = Dialer::new(&self.endpoint, &self.launch).await?;
         self.dialer.get_or_init(|| dialer);
         Ok(())
     }
 
-    pub async fn send(&self, request: &Request, session: &HttpSession) -> Result<Reply, HttpFailure> {
+    pub(crate) async fn send(&self, request: &Request, session: &HttpSession) -> Result<Reply, HttpFailure> {
         let Some(dialer) = self.dialer.get() else {
             return Err(HttpFailure::new(
                 Consequence::TransportLost,
@@ -106,21 +106,21 @@ impl Sender {
         }
     }
 
-    pub async fn end_session(&self, session: &HttpSession) {
+    pub(crate) async fn end_session(&self, session: &HttpSession) {
         let request =
             Request { method: Method::DELETE, url: None, headers: session.version_header(), body: None };
         let _ = self.send(&request, session).await;
     }
 
     /// Waits for a renewal of the login that is under way.
-    pub async fn login_saved(&self) {
+    pub(crate) async fn login_saved(&self) {
         if let Some(dialer) = self.dialer.get() {
             dialer.authorizer.settled().await;
         }
     }
 
     /// `None` if it is larger than the limit.
-    pub async fn read_body(&self, response: Response) -> Result<Option<Bytes>, HttpFailure> {
+    pub(crate) async fn read_body(&self, response: Response) -> Result<Option<Bytes>, HttpFailure> {
         let url = response.url().clone();
         let broken = |error| HttpFailure {
             consequence: Consequence::Unknown,
@@ -130,7 +130,7 @@ impl Sender {
     }
 
     /// For a status that is not a success.
-    pub async fn refusal(&self, response: Response, had_session: bool) -> HttpFailure {
+    pub(crate) async fn refusal(&self, response: Response, had_session: bool) -> HttpFailure {
         let head = Head {
             status: response.status(),
             url: shown(response.url()),
@@ -142,7 +142,7 @@ impl Sender {
         HttpFailure::of_status(&head, &body, &self.summarise(head.status, &body))
     }
 
-    pub fn url(&self) -> Option<&Url> {
+    pub(crate) fn url(&self) -> Option<&Url> {
         Some(&self.dialer.get()?.url)
     }
 
@@ -150,16 +150,16 @@ impl Sender {
         summarise(status, self.mask(&String::from_utf8_lossy(body)))
     }
 
-    pub fn mask_tokens<'a>(&self, text: &'a str) -> Cow<'a, str> {
+    pub(crate) fn mask_tokens<'a>(&self, text: &'a str) -> Cow<'a, str> {
         self.dialer.get().map_or(text.into(), |dialer| dialer.authorizer.mask(text))
     }
 
     /// Printable, and without any secret.
-    pub fn mask(&self, text: &str) -> String {
+    pub(crate) fn mask(&self, text: &str) -> String {
         self.endpoint.server.redactor.redact(&self.mask_tokens(&printable(text))).into_owned()
     }
 
-    pub fn masked(&self, failure: Failure) -> Failure {
+    pub(crate) fn masked(&self, failure: Failure) -> Failure {
         let mask = |text: String| shorten(&self.mask(&text), 2000).into_owned();
         Failure { message: mask(failure.message), hint: failure.hint.map(mask), ..failure }
     }

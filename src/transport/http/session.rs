@@ -13,7 +13,7 @@ use crate::protocol::era::Revision;
 use crate::protocol::json::{Json, Object};
 
 #[derive(Default)]
-pub struct HttpSession {
+pub(crate) struct HttpSession {
     /// The session's id, and the one origin that may see it.
     id: RefCell<Option<(Origin, HeaderValue)>>,
     /// What the handshake agreed on. Stateless requests name their own.
@@ -26,74 +26,74 @@ pub struct HttpSession {
 }
 
 impl HttpSession {
-    pub fn new(speaks_sse: Rc<Cell<bool>>) -> Self {
+    pub(crate) fn new(speaks_sse: Rc<Cell<bool>>) -> Self {
         Self { speaks_sse, ..Self::default() }
     }
 
-    pub fn set_id(&self, origin: Origin, id: HeaderValue) {
+    pub(crate) fn set_id(&self, origin: Origin, id: HeaderValue) {
         self.id.replace(Some((origin, id)));
     }
 
-    pub fn has_id(&self) -> bool {
+    pub(crate) fn has_id(&self) -> bool {
         self.id.borrow().is_some()
     }
 
-    pub fn id_for(&self, origin: &Origin) -> Option<HeaderValue> {
+    pub(crate) fn id_for(&self, origin: &Origin) -> Option<HeaderValue> {
         self.id.borrow().as_ref().filter(|(own, _)| own == origin).map(|(_, id)| id.clone())
     }
 
     /// Takes the revision from the result of `initialize`.
-    pub fn agree(&self, result: &Json) {
+    pub(crate) fn agree(&self, result: &Json) {
         let named = result.to_object().and_then(|result| Revision::parse(&result.text("protocolVersion")?));
         self.revision.set(Some(named.unwrap_or(Revision::HANDSHAKE).min(Revision::HANDSHAKE)));
     }
 
-    pub fn has_handshake(&self) -> bool {
+    pub(crate) fn has_handshake(&self) -> bool {
         self.revision.get().is_some()
     }
 
-    pub fn version_header(&self) -> HeaderMap {
+    pub(crate) fn version_header(&self) -> HeaderMap {
         self.revision.get().map(|it| (VERSION, HeaderValue::from_static(it.as_str()))).into_iter().collect()
     }
 
-    pub fn set_sse_endpoint(&self, endpoint: Url) {
+    pub(crate) fn set_sse_endpoint(&self, endpoint: Url) {
         self.sse_endpoint.get_or_init(|| endpoint);
         self.speaks_sse.set(true);
     }
 
-    pub fn sse_endpoint(&self) -> Option<&Url> {
+    pub(crate) fn sse_endpoint(&self) -> Option<&Url> {
         self.sse_endpoint.get()
     }
 
-    pub fn is_sse(&self) -> bool {
+    pub(crate) fn is_sse(&self) -> bool {
         self.sse_endpoint().is_some()
     }
 
     /// Whether an earlier transport found legacy SSE. Unless this one does too, the next starts afresh.
-    pub fn take_sse_hint(&self) -> bool {
+    pub(crate) fn take_sse_hint(&self) -> bool {
         self.speaks_sse.take()
     }
 
     /// Leaves out the tools whose headers cannot be sent.
-    pub fn adopt(&self, listing: &mut Listing) {
+    pub(crate) fn adopt(&self, listing: &mut Listing) {
         let is_stateless = listing.server_info.revision.is_stateless();
         let headers =
             if is_stateless { ParamHeaders::filter_listing(listing) } else { ParamHeaders::default() };
         self.param_headers.send_replace(Some(headers));
     }
 
-    pub fn has_listed(&self) -> bool {
+    pub(crate) fn has_listed(&self) -> bool {
         self.param_headers.borrow().is_some()
     }
 
     /// Completes at the first listing after this call.
-    pub fn next_listing(&self) -> impl Future<Output = ()> + use<> {
+    pub(crate) fn next_listing(&self) -> impl Future<Output = ()> + use<> {
         let mut listings = self.param_headers.subscribe();
         async move { listings.changed().await.unwrap_or_default() }
     }
 
     /// The headers that tell a proxy what the body asks for.
-    pub fn headers_for(&self, method: &str, params: &Object) -> HeaderMap {
+    pub(crate) fn headers_for(&self, method: &str, params: &Object) -> HeaderMap {
         self.param_headers.borrow().as_ref().unwrap_or(&ParamHeaders::default()).describe(method, params)
     }
 }

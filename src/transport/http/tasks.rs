@@ -10,24 +10,24 @@ use crate::api::failure::Failure;
 use crate::transport::TransportEvent;
 use crate::util::task::spawn_guarded;
 
-pub struct Tasks {
+pub(crate) struct Tasks {
     events: mpsc::Sender<TransportEvent>,
     loss: Rc<SetOnce<Failure>>,
     is_over: CancellationToken,
 }
 
 impl Tasks {
-    pub fn new(events: mpsc::Sender<TransportEvent>) -> Self {
+    pub(crate) fn new(events: mpsc::Sender<TransportEvent>) -> Self {
         Self { events, loss: Rc::default(), is_over: CancellationToken::new() }
     }
 
     /// Runs a task that the transport cannot do without.
-    pub fn spawn(&self, task: impl Future<Output = ()> + 'static) {
+    pub(crate) fn spawn(&self, task: impl Future<Output = ()> + 'static) {
         let loss = self.loss.clone();
         self.spawn_or(task, async move || drop(loss.set(Failure::after_panic())));
     }
 
-    pub fn spawn_or(
+    pub(crate) fn spawn_or(
         &self,
         task: impl Future<Output = ()> + 'static,
         after_panic: impl AsyncFnOnce() + 'static,
@@ -37,25 +37,25 @@ impl Tasks {
         spawn_guarded("an HTTP request", task, after_panic).abort_handle()
     }
 
-    pub async fn report(&self, event: TransportEvent) {
+    pub(crate) async fn report(&self, event: TransportEvent) {
         let _ = self.events.send(event).await;
     }
 
     /// Stops new calls, and has the transport reported as closed. The first cause counts.
-    pub fn lose(&self, failure: Failure) {
+    pub(crate) fn lose(&self, failure: Failure) {
         let _ = self.loss.set(failure);
     }
 
-    pub fn is_lost(&self) -> bool {
+    pub(crate) fn is_lost(&self) -> bool {
         self.loss.initialized()
     }
 
-    pub async fn loss(&self) -> Failure {
+    pub(crate) async fn loss(&self) -> Failure {
         self.loss.wait().await.clone()
     }
 
     /// Ends every task.
-    pub fn end(&self) {
+    pub(crate) fn end(&self) {
         self.is_over.cancel();
     }
 }

@@ -19,7 +19,7 @@ const NODE_COMMANDS: [&str; 3] = ["npx", "npm", "node"];
 const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 
 /// Reads the disk, so it belongs on the blocking pool.
-pub fn build(launch: &StdioLaunch, child_environment: &ChildEnvironment) -> Result<Command, Failure> {
+pub(crate) fn build(launch: &StdioLaunch, child_environment: &ChildEnvironment) -> Result<Command, Failure> {
     let mut environment: BTreeMap<OsString, OsString> = child_environment.inherited.clone();
     environment.extend(launch.env.iter().map(|(name, value)| (name.into(), value.clone())));
     if !child_environment.lineage.is_empty() {
@@ -59,7 +59,7 @@ pub fn build(launch: &StdioLaunch, child_environment: &ChildEnvironment) -> Resu
 }
 
 /// Blocks until the program has been loaded.
-pub fn spawn(command: Command, watchdog: Arc<Watchdog>) -> Result<(Process, Pipes), Failure> {
+pub(crate) fn spawn(command: Command, watchdog: Arc<Watchdog>) -> Result<(Process, Pipes), Failure> {
     let program = command.get_program().display().to_string();
     Process::spawn(command, watchdog).map_err(|error| {
         let message = format!("'{program}' could not be started: {error}");

@@ -44,7 +44,7 @@ type EndOfOutput = Result<(), Failure>;
 
 impl Driver {
     /// A server that turns out to be malware after it has started is cut off.
-    pub async fn screen(&self, check: Option<Check>) -> Result<(), Failure> {
+    pub(crate) async fn screen(&self, check: Option<Check>) -> Result<(), Failure> {
         let Some(check) = check else { return Ok(()) };
         let shared = Rc::downgrade(&self.shared);
         // A task of its own, so that the verdict is kept even if this attempt is given up.
@@ -54,7 +54,7 @@ impl Driver {
         judgement.ok_or_else(|| Failure::transient("it was stopped before it started"))?.unwrap_or(Ok(()))
     }
 
-    pub async fn run(self, spawned: Result<(Process, Pipes), Failure>) {
+    pub(crate) async fn run(self, spawned: Result<(Process, Pipes), Failure>) {
         let log = &self.shared.log;
         let (process, Pipes { stdin, stdout, stderr }) = match spawned {
             Ok(spawned) => spawned,
@@ -80,7 +80,7 @@ impl Driver {
         log.record(stderr, life).await;
     }
 
-    pub async fn report(&self, failure: Failure) {
+    pub(crate) async fn report(&self, failure: Failure) {
         let _ = self.events.send(TransportEvent::Closed(failure)).await;
     }
 
@@ -140,14 +140,17 @@ impl Driver {
             let mut line =
                 tokio::select! { biased; line = lines.next() => line, () = &mut last_call => None };
             if matches!(line, Some(Ok(Line::Overflowing))) {
-                let error_kind = DecodeError::TooLarge { limit: self.limit };
-                let endless = |_| Failure::transient(format!("it wrote an endless message, {error_kind}"));
+                let decode_error = DecodeError::TooLarge { limit: self.limit };
+                let endless = |_| Failure::transient(format!("it wrote an endless message, {decode_error}"));
                 line = timeout(OVERFLOW_TIMEOUT, lines.next()).await.map_err(endless)?;
             }
             let Some(Ok(line)) = line else { return Ok(()) };
             for incoming in line.decode().await {
                 match incoming {
-                    Incoming::Junk(text) => self.shared.log.stray_output(&text),
+                    Incoming::Junk(text) => {
+                        tracing::debug!("wrote a line that is no message, which goes to its log");
+                        self.shared.log.stray_output(&text);
+                    }
                     message => drop(self.events.send(TransportEvent::Received(message)).await),
                 }
             }

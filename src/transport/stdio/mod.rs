@@ -15,18 +15,18 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use self::driver::Driver;
 use self::log::ServerLog;
 use self::malware::Check;
-pub use self::malware::Verdicts;
+pub(crate) use self::malware::Verdicts;
 use super::{Delivery, Teardown, Transport, TransportEvent};
 use crate::api::failure::Failure;
 use crate::config::{Endpoint, StdioLaunch};
 use crate::protocol::frame::Frame;
 use crate::protocol::outbox::{Outbox, Receipt};
 use crate::sys::pipe::Gauge;
-pub use crate::sys::watchdog::Watchdog;
+pub(crate) use crate::sys::watchdog::Watchdog;
 use crate::util::offload::off_thread;
 use crate::util::task::spawn_guarded;
 
-pub fn connect(
+pub(crate) fn connect(
     endpoint: &Endpoint,
     launch: &StdioLaunch,
     watchdog: &Arc<Watchdog>,

@@ -1,7 +1,7 @@
 //! The gate before a write on an untrusted server.
 
 use hermes_mcp::ErrorKind;
-use hermes_mcp::messages::connection::{CallHandle, Retire};
+use hermes_mcp::internal::messages::{CallHandle, Retire};
 
 use super::{Rig, person};
 use crate::support::{listing, pass, run, secs};
@@ -47,7 +47,7 @@ fn the_live_hints_decide_and_not_the_cached() {
     run(async {
         let (rig, mut cached) = (Rig::new(UNTRUSTED), listing(&["write"]));
         std::sync::Arc::get_mut(&mut cached.tools[0]).unwrap().hints.read_only = true;
-        rig.send(hermes_mcp::messages::connection::UseCachedListing(cached)).await;
+        rig.send(hermes_mcp::internal::messages::UseCachedListing(cached)).await;
         rig.call("write").await.fails(ErrorKind::NotApproved);
         assert_eq!((rig.starts(), rig.ran().len()), (1, 0));
     });

@@ -1,7 +1,11 @@
 //! The circuit breaker, and its place on the path of a call.
 
-use hermes_mcp::messages::connection::Reconnect;
-use hermes_mcp::{BreakerState, ErrorKind};
+use std::sync::{Arc, Mutex};
+
+use hermes_mcp::internal::api::{Failure, ScopeSink};
+use hermes_mcp::internal::messages::{CooldownEnded, Reconnect, UpdateSettings};
+use hermes_mcp::internal::observe::Observer;
+use hermes_mcp::{BreakerState, ErrorKind, Event};
 use serde_json::json;
 
 use super::{Rig, person};
@@ -47,6 +51,50 @@ fn a_cancelled_probe_makes_way_and_a_failed_one_opens_it_again() {
         rig.cancel(&rig.call("read").await).await;
         rig.time_out(1).await;
         assert_eq!(rig.status().await.breaker, BreakerState::Open);
+    });
+}
+
+#[derive(Default)]
+struct Transitions(Mutex<Vec<BreakerState>>);
+
+impl Observer for Transitions {
+    fn breaker_changed(&self, _: &str, state: BreakerState) {
+        self.0.lock().unwrap().push(state);
+    }
+}
+
+#[test]
+fn each_transition_is_observed_and_is_an_event_with_no_call_to_cause_it() {
+    use BreakerState::{Closed, HalfOpen, Open};
+    run(async {
+        let (observed, sink) = (Arc::<Transitions>::default(), ScopeSink::default());
+        let rig = Rig::wired("timeout: 10", |deps| deps.observers.add(observed.clone())).started().await;
+        let (mut events, seen) = (sink.source().subscribe(), || observed.0.lock().unwrap().clone());
+        rig.send(UpdateSettings { endpoint: rig.endpoint.clone(), sinks: vec![sink] }).await;
+        rig.time_out(3).await;
+        rig.send(CooldownEnded).await;
+        assert_eq!(seen(), [Open], "a message that comes early is ignored");
+        pass(60).await;
+        assert_eq!(seen(), [Open, HalfOpen]);
+        rig.time_out(1).await;
+        pass(60).await;
+        rig.serves().await;
+        assert_eq!(seen(), [Open, HalfOpen, Open, HalfOpen, Closed]);
+        for expected in seen() {
+            assert!(matches!(events.next().await, Some(Event::Breaker { state, .. }) if state == expected));
+        }
+    });
+}
+
+#[test]
+fn the_cooldown_outlasts_a_restart_of_the_actor() {
+    run(async {
+        let rig = Rig::tripped("").await;
+        rig.plan(|plan| plan.fails_to_start = Some(Failure::permanent("gone")));
+        rig.crash().await;
+        assert_eq!(rig.status().await.breaker, BreakerState::Open);
+        pass(60).await;
+        assert_eq!(rig.status().await.breaker, BreakerState::HalfOpen);
     });
 }
 

@@ -1,6 +1,6 @@
 //! Turns, bounds, deadlines and cancellation.
 
-use hermes_mcp::protocol::json::Object;
+use hermes_mcp::internal::protocol::Object;
 use hermes_mcp::{Caller, ErrorKind};
 use serde_json::json;
 

@@ -1,8 +1,8 @@
 //! At most once: what becomes of a call when its transport is lost.
 
 use hermes_mcp::ErrorKind;
-use hermes_mcp::api::failure::Failure;
-use hermes_mcp::messages::connection::Reconnect;
+use hermes_mcp::internal::api::Failure;
+use hermes_mcp::internal::messages::Reconnect;
 
 use super::Rig;
 use crate::support::{pass, run};

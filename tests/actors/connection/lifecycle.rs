@@ -1,12 +1,12 @@
 //! Each transition, and how each state treats a call.
 
-use hermes_mcp::api::failure::Failure;
-use hermes_mcp::lifecycle::state::Fault;
-use hermes_mcp::messages::connection::{
+use hermes_mcp::internal::api::Failure;
+use hermes_mcp::internal::lifecycle::Fault;
+use hermes_mcp::internal::messages::{
     Discover, FromTransport, Generation, Health, HealthReport, Inspect, NeedsStart, Reconnect, Recycle,
     Retire, UpdateSettings,
 };
-use hermes_mcp::transport::TransportEvent;
+use hermes_mcp::internal::transport::TransportEvent;
 use hermes_mcp::{ErrorKind, ServerState::*};
 use tokio::time::Instant;
 

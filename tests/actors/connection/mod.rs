@@ -13,17 +13,16 @@ mod roots;
 use std::rc::Rc;
 
 use actix::Addr;
-use hermes_mcp::actors::connection::{Connection, ConnectionDeps, ConnectionInit};
-use hermes_mcp::actors::keepalive::Keepalive;
-use hermes_mcp::actors::restart::supervise;
-use hermes_mcp::config::Endpoint;
-use hermes_mcp::messages::connection::{
-    Call, CallId, Cancel, Discover, Report, Resume, Step, UseCachedListing,
+use hermes_mcp::internal::actors::{Connection, ConnectionDeps, ConnectionInit, Keepalive, supervise};
+use hermes_mcp::internal::config::Endpoint;
+use hermes_mcp::internal::messages::{
+    Call, CallId, Cancel, ConnectionId, Deregister, Discover, KeepaliveHandle, Register, Registrar, Report,
+    Resume, Step, UseCachedListing,
 };
-use hermes_mcp::messages::keepalive::KeepaliveHandle;
-use hermes_mcp::messages::registry::{ConnectionId, Deregister, Register, Registrar};
-use hermes_mcp::protocol::json::Object;
-use hermes_mcp::transport::Teardown;
+use hermes_mcp::internal::observe::Observers;
+use hermes_mcp::internal::policy::{CallInfo, Policies};
+use hermes_mcp::internal::protocol::Object;
+use hermes_mcp::internal::transport::Teardown;
 use hermes_mcp::{Caller, Error, ErrorKind, Json, Question, ServerState, ServerStatus};
 use serde_json::{Value, json};
 use tokio::sync::oneshot::{self, error::TryRecvError};
@@ -69,6 +68,7 @@ impl Rig {
             advertised: deps.advertised,
             registrar,
             keepalive: Rc::new(move |_| handle.clone()),
+            observers: Observers::default(),
             seed: deps.seed,
         };
         change(&mut deps);
@@ -188,10 +188,12 @@ impl Rig {
     }
 
     async fn request(&self, caller: Caller, method: &str, params: Object, tool: Option<&str>) -> Pending {
-        let (id, (reply, next), call_settings) =
-            (CallId::fresh(), oneshot::channel(), self.endpoint.server.call_settings.clone());
-        let (method, tool) = (method.into(), tool.map(Into::into));
-        self.send(Call { id, method, params, tool, caller, call_settings, since: Instant::now(), reply })
+        let (id, (reply, next), server) = (CallId::fresh(), oneshot::channel(), &*self.endpoint.server);
+        let permit = Policies::default()
+            .check(&CallInfo { caller: &caller, server, method, tool, params: &params })
+            .unwrap();
+        let (method, tool, span) = (method.into(), tool.map(Into::into), tracing::Span::none());
+        self.send(Call { id, method, params, tool, caller, permit, span, since: Instant::now(), reply })
             .await;
         Pending { id, next }
     }

@@ -3,9 +3,8 @@
 use std::sync::Arc;
 
 use hermes_mcp::Json;
-use hermes_mcp::api::event::ScopeSink;
-use hermes_mcp::api::roots::Roots;
-use hermes_mcp::messages::connection::UpdateSettings;
+use hermes_mcp::internal::api::{Roots, ScopeSink};
+use hermes_mcp::internal::messages::UpdateSettings;
 use serde_json::{Value, json};
 use tokio::sync::SetOnce;
 

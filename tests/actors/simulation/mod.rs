@@ -14,8 +14,8 @@ use std::thread;
 use std::time::Duration;
 
 use fastrand::Rng;
-use hermes_mcp::api::failure::Failure;
-use hermes_mcp::lifecycle::state::Fault;
+use hermes_mcp::internal::api::Failure;
+use hermes_mcp::internal::lifecycle::Fault;
 use hermes_mcp::{Config, Hub};
 use serde_json::json;
 use tokio::time::{advance, sleep};

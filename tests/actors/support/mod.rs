@@ -6,12 +6,9 @@ mod stub;
 use std::sync::Arc;
 use std::time::Duration;
 
-use hermes_mcp::catalog::definition::ToolDefinition;
-use hermes_mcp::catalog::listing::Listing;
-use hermes_mcp::config::{EntryState, Server};
-use hermes_mcp::protocol::era::Revision;
-use hermes_mcp::protocol::handshake::ServerInfo;
-use hermes_mcp::protocol::json::Object;
+use hermes_mcp::internal::catalog::{Listing, ToolDefinition};
+use hermes_mcp::internal::config::{EntryState, Server};
+use hermes_mcp::internal::protocol::{Object, Revision, ServerInfo};
 use hermes_mcp::{Config, Json, Tools};
 
 pub use self::mock_servers::{MockServers, Plan, Wire};
@@ -62,7 +59,7 @@ pub fn listing(tools: &[&str]) -> Listing {
     let server_info = ServerInfo {
         revision: Revision::HANDSHAKE,
         capabilities: Object::new(),
-        info: None,
+        implementation: None,
         instructions: None,
     };
     let tools =

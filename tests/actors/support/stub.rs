@@ -5,11 +5,7 @@ use std::future::ready;
 use std::rc::Rc;
 
 use actix::prelude::*;
-use hermes_mcp::actors::connection::Connection;
-use hermes_mcp::actors::discovery_lock::DiscoveryLock;
-use hermes_mcp::actors::keepalive::Keepalive;
-use hermes_mcp::actors::registry::Registry;
-use hermes_mcp::actors::supervisor::Supervisor;
+use hermes_mcp::internal::actors::{Connection, DiscoveryLock, Keepalive, Registry, Supervisor};
 
 struct Stub<M: Message>(Box<dyn FnMut(M) -> ResponseFuture<M::Result>>);
 

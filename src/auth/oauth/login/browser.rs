@@ -14,7 +14,7 @@ use crate::auth::oauth::grant::TokenClient;
 use crate::auth::oauth::records::{Client, Metadata, Tokens, lists};
 use crate::util::random::{base64url, secret};
 
-pub async fn run(
+pub(crate) async fn run(
     attempt: Attempt<'_>,
     show: oneshot::Sender<LoginPrompt>,
 ) -> Result<(Client, Tokens), Failure> {

@@ -31,14 +31,14 @@ const MAX_REQUEST: usize = 256 << 10;
 /// A metadata document has to list its redirect URIs in advance.
 const DOCUMENT_PORTS: std::ops::RangeInclusive<u16> = 27890..=27894;
 
-pub struct Callback {
+pub(crate) struct Callback {
     listener: TcpListener,
     pub redirect_uri: String,
 }
 
 impl Callback {
     /// `known` is the stored registration, whose address is kept where possible.
-    pub async fn bind(oauth: &OAuth, known: Option<&Client>) -> Result<Self, Failure> {
+    pub(crate) async fn bind(oauth: &OAuth, known: Option<&Client>) -> Result<Self, Failure> {
         let known: Vec<_> = known.iter().flat_map(|client| client.redirect_uris.iter().flatten()).collect();
         let given =
             oauth.redirect_uri.as_ref().or(known.iter().copied().find(|uri| uri.starts_with("https://")));
@@ -59,14 +59,14 @@ impl Callback {
         let redirect_uri = given.cloned().unwrap_or_else(|| format!("http://{host}:{port}/callback"));
         if !Url::parse(&redirect_uri).is_ok_and(|uri| uri.scheme() == "https" || is_loopback(&uri)) {
             return Err(Failure::permanent("its redirect URI is neither HTTPS nor on loopback").with_hint(
-                "mend `oauth.redirect_uri` or `oauth.redirect_host`; a browser on another machine needs neither",
+                "fix `oauth.redirect_uri` or `oauth.redirect_host`; a browser on another machine needs neither",
             ));
         }
         Ok(Self { listener, redirect_uri })
     }
 
     /// Runs until it is dropped.
-    pub async fn serve(&self, inbox: &Inbox) -> Infallible {
+    pub(crate) async fn serve(&self, inbox: &Inbox) -> Infallible {
         let visitors = stream::repeat(()).then(|()| self.listener.accept());
         let visit = |visitor: io::Result<(TcpStream, _)>| async move {
             match visitor {

@@ -31,7 +31,7 @@ struct Ticket {
     expires_in: Option<f64>,
 }
 
-pub async fn run(
+pub(crate) async fn run(
     attempt: Attempt<'_>,
     show: oneshot::Sender<LoginPrompt>,
 ) -> Result<(Client, Tokens), Failure> {

@@ -38,7 +38,7 @@ struct Attempt<'a> {
 }
 
 /// `show` is sent what the user must do, if anything.
-pub async fn login(
+pub(crate) async fn login(
     endpoint: Endpoint,
     launch: RemoteLaunch,
     show: oneshot::Sender<LoginPrompt>,
@@ -135,7 +135,7 @@ fn servers_scope(found: &Discovery, asked: Option<String>) -> Option<String> {
     scope_union([&scope, &offline])
 }
 
-/// Makes a harmless request with no token, to hear the server's challenge.
+/// Makes a harmless request with no token, to get the server's challenge.
 async fn provoke(account: &Account) -> Result<Option<Bearer>, Failure> {
     let launch = &account.launch;
     let mut headers = configured_headers(launch)?;

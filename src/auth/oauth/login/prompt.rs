@@ -7,7 +7,7 @@ use std::sync::Arc;
 use tokio::sync::mpsc;
 
 /// The parameters with which the authorization server sent the browser back.
-pub type Redirect = HashMap<String, String>;
+pub(crate) type Redirect = HashMap<String, String>;
 
 /// What the user must do to log in: see [`Hub::login`](crate::Hub::login).
 #[derive(Clone)]
@@ -43,18 +43,18 @@ impl fmt::Debug for LoginPrompt {
 
 /// Takes the first redirect that has the login's `state`.
 #[derive(Clone)]
-pub struct Inbox {
+pub(crate) struct Inbox {
     state: Arc<str>,
     sender: mpsc::Sender<Redirect>,
 }
 
 impl Inbox {
-    pub fn new(state: &str) -> (Self, mpsc::Receiver<Redirect>) {
+    pub(crate) fn new(state: &str) -> (Self, mpsc::Receiver<Redirect>) {
         let (sender, receiver) = mpsc::channel(1);
         (Self { state: state.into(), sender }, receiver)
     }
 
-    pub fn recognise(&self, address: &str) -> Option<Redirect> {
+    pub(crate) fn recognise(&self, address: &str) -> Option<Redirect> {
         let address = address.trim();
         let query = address.split_once('?').map_or(address, |(_, query)| query);
         let query = query.split_once('#').map_or(query, |(query, _)| query);
@@ -63,7 +63,7 @@ impl Inbox {
         (is_answer && redirect.get("state").is_some_and(|state| **state == *self.state)).then_some(redirect)
     }
 
-    pub fn deliver(&self, address: &str) -> bool {
+    pub(crate) fn deliver(&self, address: &str) -> bool {
         self.recognise(address).is_some_and(|redirect| self.sender.try_send(redirect).is_ok())
     }
 }

@@ -7,8 +7,8 @@
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use hermes_mcp::config::edit::{self, Access, Draft, EditError};
-use hermes_mcp::util::slug::digest;
+use hermes_mcp::internal::config::edit::{self, Access, Draft, EditError};
+use hermes_mcp::internal::util::digest;
 use serde::{Deserialize, Serialize};
 
 use super::Scope;

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use hermes_mcp::config::edit::{Draft, EditError};
+use hermes_mcp::internal::config::edit::{Draft, EditError};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 

@@ -5,8 +5,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use clap::ValueEnum as _;
-use hermes_mcp::config::dialect::Converted;
-use hermes_mcp::config::{Launch, Server, are_wrapping};
+use hermes_mcp::internal::config::{Converted, Launch, Server, are_wrapping};
 use hermes_mcp::{Config, ConfigError};
 
 use super::{Client, Scope, executable, wrapper};

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::{env, io};
 
 use hermes_mcp::Config;
-use hermes_mcp::config::Launch;
+use hermes_mcp::internal::config::Launch;
 use indexmap::IndexSet;
 
 /// What a file that other people use too calls us.

@@ -3,8 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::{env, io};
 
-use hermes_mcp::config::PROJECT_FILE;
-use hermes_mcp::config::dialect::{Context, Conversion, convert_file};
+use hermes_mcp::internal::config::{Context, Conversion, PROJECT_FILE, convert_file};
 use hermes_mcp::{Config, ConfigError};
 
 use super::{Client, executable, wrapper};
@@ -38,7 +37,7 @@ impl Scope {
                 file.strip_prefix("~").map_or_else(|_| workspace.join(file), |rest| user_home.join(rest))
             }
             None if is_project => workspace.join(PROJECT_FILE),
-            None => hermes_mcp::config::default_file(config.home()),
+            None => hermes_mcp::internal::config::default_file(config.home()),
         };
         let file = file.components().collect();
         Ok(Self {

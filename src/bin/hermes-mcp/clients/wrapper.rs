@@ -1,7 +1,6 @@
 //! The words that `wrap` puts before an entry's command.
 
-use hermes_mcp::config::dialect::Converted;
-use hermes_mcp::config::{are_wrapping, wrapped_command};
+use hermes_mcp::internal::config::{Converted, are_wrapping, wrapped_command};
 use serde_json::json;
 
 use super::Client;

@@ -1,10 +1,10 @@
 //! `approve`: shows how a server's tools differ from their pins, and pins them anew.
 
 use clap::Args;
-use hermes_mcp::config::edit::diff;
-use hermes_mcp::gateway::admin::control::Action;
-use hermes_mcp::hub::one_attempt;
-use hermes_mcp::util::suggest::suggest;
+use hermes_mcp::internal::config::edit::diff;
+use hermes_mcp::internal::gateway::control::Action;
+use hermes_mcp::internal::hub::one_attempt;
+use hermes_mcp::internal::util::suggest;
 use hermes_mcp::{HeldTool, Hub, Json};
 use serde_json::{Value, json};
 

@@ -1,8 +1,8 @@
 //! `configure`: which of a server's tools are offered.
 
 use clap::Args;
-use hermes_mcp::config::ToolFilter;
-use hermes_mcp::config::edit::Servers;
+use hermes_mcp::internal::config::ToolFilter;
+use hermes_mcp::internal::config::edit::Servers;
 use hermes_mcp::{Config, Tool};
 use serde_json::json;
 

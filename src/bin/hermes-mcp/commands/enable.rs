@@ -2,8 +2,8 @@
 
 use clap::Args;
 use hermes_mcp::Config;
-use hermes_mcp::config::EntryState;
-use hermes_mcp::config::edit::Servers;
+use hermes_mcp::internal::config::EntryState;
+use hermes_mcp::internal::config::edit::Servers;
 use serde_json::json;
 
 use crate::cli::Options;

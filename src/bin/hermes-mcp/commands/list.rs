@@ -2,7 +2,7 @@
 
 use clap::Args;
 use hermes_mcp::Config;
-use hermes_mcp::config::{EntryState, ServerEntry, ToolFilter, edit};
+use hermes_mcp::internal::config::{EntryState, ServerEntry, ToolFilter, edit};
 use serde_json::{Value, json};
 
 use crate::cli::Options;

@@ -3,9 +3,9 @@
 use std::env;
 
 use clap::Args;
-use hermes_mcp::auth::{self, Store};
-use hermes_mcp::hub::one_attempt;
-use hermes_mcp::util::slug::name_of_url;
+use hermes_mcp::internal::auth::{self, Store};
+use hermes_mcp::internal::hub::one_attempt;
+use hermes_mcp::internal::util::name_of_url;
 use hermes_mcp::{Config, Hub, LoginPrompt};
 use serde_json::json;
 use tokio::io::{AsyncBufReadExt, BufReader};

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use clap::Args;
-use hermes_mcp::transport::stdio::log;
+use hermes_mcp::internal::transport::log;
 use serde_json::json;
 
 use crate::cli::Options;

@@ -1,8 +1,8 @@
 //! `remove`: an entry, and its login.
 
 use clap::Args;
-use hermes_mcp::auth::{self, Store};
-use hermes_mcp::config::edit::Servers;
+use hermes_mcp::internal::auth::{self, Store};
+use hermes_mcp::internal::config::edit::Servers;
 use serde_json::json;
 
 use crate::cli::Options;

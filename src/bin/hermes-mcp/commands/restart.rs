@@ -1,7 +1,7 @@
 //! `restart` and `reload`.
 
-use hermes_mcp::gateway::admin::control::{Action, Reply};
-use hermes_mcp::util::suggest::suggest;
+use hermes_mcp::internal::gateway::control::{Action, Reply};
+use hermes_mcp::internal::util::suggest;
 use serde_json::json;
 
 use crate::cli::Options;

@@ -7,15 +7,14 @@ use std::time::Duration;
 use std::{env, panic};
 
 use clap::Args;
-use hermes_mcp::catalog::names::Naming;
-use hermes_mcp::config::own_executable;
-use hermes_mcp::gateway::admin::control::{self, Action, Request};
-use hermes_mcp::gateway::serve::daemon::{self, Address, DaemonSocket, Hello};
-use hermes_mcp::render::text::one_line;
-use hermes_mcp::sys::descriptors;
-use hermes_mcp::sys::socket::Stream;
-use hermes_mcp::transport::stdio::log;
-use hermes_mcp::util::offload::off_thread;
+use hermes_mcp::internal::catalog::Naming;
+use hermes_mcp::internal::config::own_executable;
+use hermes_mcp::internal::gateway::control::{self, Action, Request};
+use hermes_mcp::internal::gateway::daemon::{self, Address, DaemonSocket, Hello};
+use hermes_mcp::internal::render::one_line;
+use hermes_mcp::internal::sys::{Stream, descriptors};
+use hermes_mcp::internal::transport::log;
+use hermes_mcp::internal::util::off_thread;
 use hermes_mcp::{Config, Loader};
 use tracing::level_filters::LevelFilter;
 use tracing_appender::non_blocking::{NonBlockingBuilder, WorkerGuard};
@@ -121,7 +120,7 @@ pub async fn run(Arguments { home, linger_ms, detach }: Arguments, options: &Opt
     let linger = Duration::from_millis(linger_ms);
     if detach {
         // Through this go-between the daemon is nobody's child, in nobody's group, and has no terminal.
-        hermes_mcp::sys::process::detach()?;
+        hermes_mcp::internal::sys::detach()?;
         return Ok(command(&home, linger, options.verbose)?.spawn().map(drop)?);
     }
     let (stop, _ignored) = (signals::stop()?, signals::Reloads::new()?);

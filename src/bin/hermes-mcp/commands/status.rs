@@ -4,8 +4,8 @@ use std::io::{self, IsTerminal, Write};
 use std::time::Duration;
 
 use clap::Args;
-use hermes_mcp::gateway::admin::control::{Action, Reply, Sharing};
-use hermes_mcp::render::text::printable;
+use hermes_mcp::internal::gateway::control::{Action, Reply, Sharing};
+use hermes_mcp::internal::render::printable;
 use hermes_mcp::{BreakerState, ServerStatus};
 use serde::Serialize;
 

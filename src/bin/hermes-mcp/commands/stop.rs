@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use hermes_mcp::gateway::admin::control::{self, Action, Request};
+use hermes_mcp::internal::gateway::control::{self, Action, Request};
 use serde_json::json;
 use tokio::time::{sleep, timeout};
 

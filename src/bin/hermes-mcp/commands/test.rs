@@ -1,7 +1,7 @@
 //! `test`: one attempt at each server, and how it went.
 
 use clap::Args;
-use hermes_mcp::catalog::schema_report;
+use hermes_mcp::internal::catalog::schema_report;
 use hermes_mcp::{ProbeReport, Provider, Tool};
 use serde_json::{Value, json};
 

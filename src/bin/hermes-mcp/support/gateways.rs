@@ -1,6 +1,6 @@
 //! How commands reach the running gateways.
 
-use hermes_mcp::gateway::admin::control::{self, Action, Reply, Request};
+use hermes_mcp::internal::gateway::control::{self, Action, Reply, Request};
 
 use crate::cli::Options;
 use crate::exit::{Exit, Status};

@@ -4,9 +4,8 @@ use std::collections::HashMap;
 use std::env;
 
 use hermes_mcp::Config;
-use hermes_mcp::config::ToolFilter;
-use hermes_mcp::config::dialect::{Context, Converted, convert_file, each_string};
-use hermes_mcp::render::redact::Redactor;
+use hermes_mcp::internal::config::{Context, Converted, ToolFilter, convert_file, each_string};
+use hermes_mcp::internal::render::Redactor;
 use serde_json::Value;
 
 #[derive(Default)]

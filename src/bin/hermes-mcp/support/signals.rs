@@ -1,7 +1,7 @@
 //! Ctrl-C, for a command that runs servers.
 
 use hermes_mcp::Hub;
-pub use hermes_mcp::sys::signals::{Reloads, stop};
+pub use hermes_mcp::internal::sys::{Reloads, stop};
 
 use crate::exit::{Exit, Status};
 

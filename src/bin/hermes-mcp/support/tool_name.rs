@@ -1,6 +1,6 @@
 //! `SERVER.TOOL`, as people type it.
 
-use hermes_mcp::util::suggest::suggest;
+use hermes_mcp::internal::util::suggest;
 use hermes_mcp::{Config, Tool, Tools};
 
 use crate::cli::Options;

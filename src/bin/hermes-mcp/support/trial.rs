@@ -3,7 +3,7 @@
 use std::io;
 use std::sync::Arc;
 
-use hermes_mcp::hub::{probe, warm};
+use hermes_mcp::internal::hub::{probe, warm};
 use hermes_mcp::{Config, Error, ErrorKind, Json, ProbeReport, Tool};
 use serde_json::{Value, json};
 use tokio::sync::SetOnce;

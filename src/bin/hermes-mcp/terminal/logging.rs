@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use hermes_mcp::gateway::admin::metrics::CALL_LOG;
+use hermes_mcp::internal::observe::CALL_LOG;
 use json_subscriber::JsonLayer;
 use tracing::level_filters::LevelFilter;
 use tracing::{Event, Level, Subscriber};

@@ -1,4 +1,4 @@
-//! All that commands print goes through here, where it loses the power to steer a terminal.
+//! All that commands print goes through here, where it loses the power to control a terminal.
 
 use std::fmt::{self, Display};
 use std::io::{self, Write};
@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use console::Style;
 use hermes_mcp::Config;
-use hermes_mcp::render::text::{one_line, printable, printable_json};
+use hermes_mcp::internal::render::{one_line, printable, printable_json};
 use indicatif::{MultiProgress, ProgressBar, ProgressFinish};
 use serde::Serialize;
 

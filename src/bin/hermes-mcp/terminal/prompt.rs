@@ -3,8 +3,8 @@
 use std::io::{self, IsTerminal as _, Write as _};
 
 use dialoguer::MultiSelect;
-use hermes_mcp::render::text::printable;
-use hermes_mcp::sys::terminal::SavedModes;
+use hermes_mcp::internal::render::printable;
+use hermes_mcp::internal::sys::SavedModes;
 
 use crate::cli::Options;
 use crate::exit::{Exit, Status};

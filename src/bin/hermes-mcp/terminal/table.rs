@@ -3,7 +3,7 @@
 use std::io;
 
 use console::{Alignment, Term, measure_text_width, pad_str, truncate_str};
-use hermes_mcp::render::text::one_line;
+use hermes_mcp::internal::render::one_line;
 
 use crate::terminal::output;
 

@@ -16,7 +16,7 @@ use crate::hub::Hub;
 /// Beyond this many departed clients, the oldest one's servers are stopped.
 const MAX_WARM: usize = 32;
 
-pub struct ClientScope {
+pub(crate) struct ClientScope {
     pub reloader: Reloader,
     pub directory: PathBuf,
     pub is_attached: Cell<bool>,
@@ -25,7 +25,7 @@ pub struct ClientScope {
 }
 
 impl ClientScope {
-    pub fn hub(&self) -> &Hub {
+    pub(crate) fn hub(&self) -> &Hub {
         self.reloader.hub()
     }
 
@@ -40,22 +40,22 @@ impl ClientScope {
 
 /// In order of arrival.
 #[derive(Default)]
-pub struct ClientScopes(RefCell<Vec<Rc<ClientScope>>>);
+pub(crate) struct ClientScopes(RefCell<Vec<Rc<ClientScope>>>);
 
 impl ClientScopes {
-    pub fn all(&self) -> Vec<Rc<ClientScope>> {
+    pub(crate) fn all(&self) -> Vec<Rc<ClientScope>> {
         self.0.borrow().iter().filter(|client_scope| !client_scope.released.is_cancelled()).cloned().collect()
     }
 
-    pub fn attached(&self) -> Vec<Rc<ClientScope>> {
+    pub(crate) fn attached(&self) -> Vec<Rc<ClientScope>> {
         self.all().into_iter().filter(|client_scope| client_scope.is_attached.get()).collect()
     }
 
-    pub fn warm(&self) -> Vec<Rc<ClientScope>> {
+    pub(crate) fn warm(&self) -> Vec<Rc<ClientScope>> {
         self.all().into_iter().filter(|client_scope| !client_scope.is_attached.get()).collect()
     }
 
-    pub async fn admit(
+    pub(crate) async fn admit(
         &self,
         config: Config,
         directory: PathBuf,
@@ -87,15 +87,15 @@ impl ClientScopes {
     }
 }
 
-/// A place among the tenants, which even a panic gives up.
-pub struct Lease<'a> {
+/// A place among the client scopes, which even a panic gives up.
+pub(crate) struct Lease<'a> {
     client_scopes: &'a ClientScopes,
     pub client_scope: Rc<ClientScope>,
 }
 
 impl Lease<'_> {
     /// The client has left.
-    pub async fn vacate(&self) {
+    pub(crate) async fn vacate(&self) {
         self.client_scope.is_attached.set(false);
         let others: Vec<_> = self.client_scopes.attached().iter().map(|other| other.hub().config()).collect();
         let is_used = |server: &Server| {

@@ -11,7 +11,7 @@ use crate::api::status::Changes;
 use crate::config::Server;
 use crate::gateway::admin::control::{self, Action, Reply, Request, Sharing};
 
-pub async fn answer(client_scopes: &ClientScopes, request: Request) -> Vec<Reply> {
+pub(crate) async fn answer(client_scopes: &ClientScopes, request: Request) -> Vec<Reply> {
     let mut meant = client_scopes.all();
     if meant.is_empty() && request.config.is_none() {
         return vec![Reply::bare()];

@@ -34,7 +34,7 @@ struct Open {
 }
 
 #[derive(Default)]
-pub struct Journal {
+pub(crate) struct Journal {
     /// The parameters of the `initialize` that succeeded.
     handshake: Option<Object>,
     is_initialized: bool,
@@ -55,20 +55,20 @@ pub struct Journal {
 
 impl Journal {
     /// Whether the client has no more use for a daemon.
-    pub fn is_finished(&self) -> bool {
+    pub(crate) fn is_finished(&self) -> bool {
         self.is_leaving && self.open.is_empty()
     }
 
-    pub fn handshake(&self) -> Option<Frame> {
+    pub(crate) fn handshake(&self) -> Option<Frame> {
         let method = ByteString::from_static(method::INITIALIZE);
         Some(Frame::Request { id: Id::Number(0), method, params: self.handshake.clone()? })
     }
 
-    pub fn awaits_answer(&self, id: &Id) -> bool {
+    pub(crate) fn awaits_answer(&self, id: &Id) -> bool {
         id.as_ours().is_some_and(|id| self.questions.contains_key(&id))
     }
 
-    pub fn handle_client(&mut self, frame: Frame, daemon: &Outbox, client: &Outbox) {
+    pub(crate) fn handle_client(&mut self, frame: Frame, daemon: &Outbox, client: &Outbox) {
         match frame {
             Frame::Request { id, .. } if self.open.contains_key(&id) => {
                 client.push(&Frame::response(id, Err(replies::id_in_use())));
@@ -93,7 +93,7 @@ impl Journal {
         }
     }
 
-    pub fn handle_daemon(&mut self, frame: Frame, client: &Outbox) {
+    pub(crate) fn handle_daemon(&mut self, frame: Frame, client: &Outbox) {
         if self.ends_wanted_subscription(&frame) {
             return;
         }
@@ -130,8 +130,8 @@ impl Journal {
     }
 
     /// The daemon is gone, having been sent `written` bytes. Answers what may have run, and queues for its
-    /// successor what that needs to hear after the handshake.
-    pub fn recover(&mut self, written: u64, successor: &Outbox, client: &Outbox) {
+    /// successor what that needs to know after the handshake.
+    pub(crate) fn recover(&mut self, written: u64, successor: &Outbox, client: &Outbox) {
         self.withdraw_questions(client);
         self.replayed.clear();
         if self.is_initialized {
@@ -162,7 +162,7 @@ impl Journal {
     }
 
     /// There will be no other daemon. Answers all that is open.
-    pub fn give_up(&mut self, written: u64, client: &Outbox) {
+    pub(crate) fn give_up(&mut self, written: u64, client: &Outbox) {
         self.withdraw_questions(client);
         for (id, open) in std::mem::take(&mut self.open) {
             client.push(&self.failure(id, &open, open.receipt.0 <= written));

@@ -1,7 +1,7 @@
 //! `run --shared`: one daemon has the servers, and each agent's process only relays to it.
 //!
 //! A client finds the daemon (`address`), introduces itself (`wire`), and from then on passes messages along
-//! (`relay`), noting what a successor would need to hear (`journal`). The daemon (`server`) gives each client
+//! (`relay`), noting what a successor would need to know (`journal`). The daemon (`server`) gives each client
 //! a scope of its own (`client_scopes`), and answers commands for them all (`control_requests`).
 
 mod address;

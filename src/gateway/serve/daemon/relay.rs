@@ -101,14 +101,14 @@ impl Relay {
         let (mut journal, link) = (self.journal.borrow_mut(), self.link());
         match incoming {
             Incoming::Frame(frame) => journal.handle_client(frame, &link.outbox, &self.client),
-            Incoming::Unreadable(Unreadable { id: Some(id), is_request: false, error_kind })
+            Incoming::Unreadable(Unreadable { id: Some(id), is_request: false, decode_error })
                 if journal.awaits_answer(&id) =>
             {
-                let refusal = Frame::response(id, Err(replies::unreadable_answer(error_kind)));
+                let refusal = Frame::response(id, Err(replies::unreadable_answer(decode_error)));
                 journal.handle_client(refusal, &link.outbox, &self.client);
             }
-            Incoming::Unreadable(Unreadable { id, error_kind, .. }) => {
-                self.client.push(&Frame::Response { id, outcome: Err(replies::unreadable(error_kind)) });
+            Incoming::Unreadable(Unreadable { id, decode_error, .. }) => {
+                self.client.push(&Frame::Response { id, outcome: Err(replies::unreadable(decode_error)) });
             }
             Incoming::Junk(_) => {
                 self.client.push(&Frame::Response { id: None, outcome: Err(replies::not_a_message()) });
@@ -181,8 +181,8 @@ impl Relay {
     fn handle_daemon(&self, incoming: Incoming, link: &Link) {
         let frame = match incoming {
             Incoming::Frame(frame) => frame,
-            Incoming::Unreadable(Unreadable { id: Some(id), is_request, error_kind }) => {
-                let refusal = Frame::response(id, Err(replies::unreadable(error_kind)));
+            Incoming::Unreadable(Unreadable { id: Some(id), is_request, decode_error }) => {
+                let refusal = Frame::response(id, Err(replies::unreadable(decode_error)));
                 if is_request {
                     link.outbox.push(&refusal);
                     return;

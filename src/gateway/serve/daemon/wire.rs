@@ -11,9 +11,9 @@ use crate::gateway::admin::socket::{receive, send};
 use crate::sys::socket::Stream;
 
 /// How long either side waits for the other's line.
-pub const TIMEOUT: Duration = Duration::from_secs(30);
+pub(crate) const TIMEOUT: Duration = Duration::from_secs(30);
 
-pub const MAX_LINE_BYTES: u64 = 16 << 20;
+pub(crate) const MAX_LINE_BYTES: u64 = 16 << 20;
 
 /// All that the daemon needs to load a client's config as the client would. It is full of secrets, and so has
 /// no `Debug`.
@@ -33,7 +33,7 @@ impl Hello {
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Opening {
+pub(crate) enum Opening {
     /// Answered with a [`Verdict`].
     Attach(Hello),
     /// From a daemon of another build. Answered with the number of clients.
@@ -42,13 +42,13 @@ pub enum Opening {
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Verdict {
+pub(crate) enum Verdict {
     Welcome { remarks: Vec<String> },
     Refused { reason: String },
 }
 
 /// Returns the daemon's remarks, or `None` if it hung up.
-pub async fn greet(stream: &mut Stream, hello: &Hello) -> io::Result<Option<Vec<String>>> {
+pub(crate) async fn greet(stream: &mut Stream, hello: &Hello) -> io::Result<Option<Vec<String>>> {
     let exchange = async {
         send(stream, &Opening::Attach(hello.clone())).await?;
         receive(stream, MAX_LINE_BYTES).await

@@ -13,11 +13,11 @@ use super::Limits;
 use super::responses::{Refusal, ResponseOutbox};
 use crate::gateway::service::Service;
 use crate::gateway::session::Session;
-pub use crate::transport::http::headers::SESSION;
+pub(crate) use crate::transport::http::headers::SESSION;
 use crate::util::random::secret;
 use crate::util::sync::lock;
 
-pub struct Clients {
+pub(crate) struct Clients {
     limits: Limits,
     by_key: Mutex<HashMap<HeaderValue, Arc<Client>>>,
 }
@@ -32,21 +32,21 @@ struct Client {
 }
 
 /// One use of a session, which does not expire meanwhile.
-pub struct SessionGuard {
+pub(crate) struct SessionGuard {
     client: Arc<Client>,
 }
 
 impl Clients {
-    pub fn new(limits: Limits) -> Self {
+    pub(crate) fn new(limits: Limits) -> Self {
         Self { limits, by_key: Mutex::default() }
     }
 
-    pub fn count(&self) -> usize {
+    pub(crate) fn count(&self) -> usize {
         lock(&self.by_key).len()
     }
 
     /// Keeps a session until its client ends it or stays away too long. Returns its key.
-    pub fn admit(self: &Arc<Self>, session: Arc<Session>) -> Result<HeaderValue, Refusal> {
+    pub(crate) fn admit(self: &Arc<Self>, session: Arc<Session>) -> Result<HeaderValue, Refusal> {
         if self.count() >= self.limits.sessions {
             let message =
                 format!("The gateway has its limit of {} sessions (--max-sessions)", self.limits.sessions);
@@ -65,7 +65,7 @@ impl Clients {
         Ok(key)
     }
 
-    pub fn session_guard(
+    pub(crate) fn session_guard(
         &self,
         service: &Arc<Service>,
         headers: &HeaderMap,
@@ -112,16 +112,16 @@ impl Drop for SessionGuard {
 }
 
 impl SessionGuard {
-    pub fn session(&self) -> &Arc<Session> {
+    pub(crate) fn session(&self) -> &Arc<Session> {
         &self.client.session
     }
 
-    pub fn end_session(self) {
+    pub(crate) fn end_session(self) {
         self.client.ended.cancel();
     }
 
     /// The stream on which changes are announced. It replaces any earlier one.
-    pub fn open_stream(self) -> Response {
+    pub(crate) fn open_stream(self) -> Response {
         let (response_outbox, wanted) = (ResponseOutbox::new(), self.client.ended.child_token());
         std::mem::replace(&mut *lock(&self.client.stream), wanted.clone()).cancel();
         let announcing = self.session().announce(response_outbox.0.clone());

@@ -41,7 +41,7 @@ const LINGER: Duration = Duration::from_secs(1);
 /// How many connections beyond the limit are kept open until they have been told so.
 const MAX_REFUSALS: usize = 64;
 
-pub struct Connections {
+pub(crate) struct Connections {
     limits: Limits,
     /// Each connection holds a receiver.
     open: watch::Sender<()>,
@@ -50,7 +50,7 @@ pub struct Connections {
 }
 
 impl Connections {
-    pub fn new(limits: Limits) -> Self {
+    pub(crate) fn new(limits: Limits) -> Self {
         Self {
             limits,
             open: watch::Sender::new(()),
@@ -59,20 +59,20 @@ impl Connections {
         }
     }
 
-    pub fn count(&self) -> usize {
+    pub(crate) fn count(&self) -> usize {
         self.open.receiver_count()
     }
 
-    pub fn is_draining(&self) -> bool {
+    pub(crate) fn is_draining(&self) -> bool {
         self.drain.is_cancelled()
     }
 
-    pub async fn closed(&self) {
+    pub(crate) async fn closed(&self) {
         self.open.closed().await;
     }
 
     /// Accepts until `stop`, and then begins the drain.
-    pub async fn accept(
+    pub(crate) async fn accept(
         &self,
         listener: TcpListener,
         routes: Routes,

@@ -9,39 +9,31 @@ use futures_util::future::join_all;
 
 use super::responses::Refusal;
 use crate::catalog::names::Naming;
-use crate::gateway::admin::metrics::Metrics;
 use crate::gateway::calls::continuations::Continuations;
 use crate::gateway::calls::signer::Signer;
 use crate::gateway::service::{ClientMode, Service};
 use crate::hub::Hub;
 use crate::util::sync::lock;
 
-pub struct Endpoints {
+pub(crate) struct Endpoints {
     all: Arc<Service>,
     /// Made on first use.
     named: Mutex<HashMap<String, Arc<Service>>>,
     max_message_size: AtomicUsize,
     signer: Signer,
-    metrics: Arc<Metrics>,
 }
 
 impl Endpoints {
-    pub fn new(hub: Hub, signer: Signer, metrics: Arc<Metrics>) -> Self {
+    pub(crate) fn new(hub: Hub, signer: Signer) -> Self {
         let max_message_size = hub.config().settings().max_message_size.into();
-        Self {
-            all: start(hub, signer.narrowed("/mcp"), &metrics),
-            named: Mutex::default(),
-            max_message_size,
-            signer,
-            metrics,
-        }
+        Self { all: start(hub, signer.narrowed("/mcp")), named: Mutex::default(), max_message_size, signer }
     }
 
-    pub fn all(&self) -> Arc<Service> {
+    pub(crate) fn all(&self) -> Arc<Service> {
         self.all.clone()
     }
 
-    pub fn one(&self, name: &str) -> Result<Arc<Service>, Refusal> {
+    pub(crate) fn one(&self, name: &str) -> Result<Arc<Service>, Refusal> {
         let mut named = lock(&self.named);
         if let Some(service) = named.get(name) {
             return Ok(service.clone());
@@ -51,20 +43,17 @@ impl Endpoints {
             .config()
             .only(name)
             .map_err(|error| Refusal::new(StatusCode::NOT_FOUND, error.to_string()))?;
-        let service = start(
-            hub.scope_with_naming(config, Naming::Own),
-            self.signer.narrowed(&format!("/mcp/{name}")),
-            &self.metrics,
-        );
+        let service =
+            start(hub.scope_with_naming(config, Naming::Own), self.signer.narrowed(&format!("/mcp/{name}")));
         Ok(named.entry(name.to_owned()).or_insert(service).clone())
     }
 
-    pub fn max_message_size(&self) -> usize {
+    pub(crate) fn max_message_size(&self) -> usize {
         self.max_message_size.load(Ordering::Relaxed)
     }
 
     /// Passes each reload on to the scopes of single servers.
-    pub async fn follow_config(&self) {
+    pub(crate) async fn follow_config(&self) {
         let mut snapshots = self.all.hub.snapshots();
         while snapshots.changed().await.is_ok() {
             let config = self.all.hub.config();
@@ -85,11 +74,11 @@ impl Endpoints {
         }
     }
 
-    pub fn end_subscriptions(&self) {
+    pub(crate) fn end_subscriptions(&self) {
         self.services().iter().for_each(|service| service.end_subscriptions());
     }
 
-    pub async fn shut_down(&self) {
+    pub(crate) async fn shut_down(&self) {
         join_all(self.services().iter().map(|service| service.hub.shutdown())).await;
     }
 
@@ -98,6 +87,6 @@ impl Endpoints {
     }
 }
 
-fn start(hub: Hub, signer: Signer, metrics: &Arc<Metrics>) -> Arc<Service> {
-    Service::start(hub, ClientMode::Shared, Continuations::portable(signer), Some(metrics.clone()))
+fn start(hub: Hub, signer: Signer) -> Arc<Service> {
+    Service::start(hub, ClientMode::Shared, Continuations::portable(signer))
 }

@@ -25,7 +25,7 @@ pub struct Access {
 }
 
 /// Lets a web page read the response.
-pub fn open_to(page: Option<HeaderValue>, mut response: Response) -> Response {
+pub(crate) fn open_to(page: Option<HeaderValue>, mut response: Response) -> Response {
     if let Some(page) = page {
         response.headers_mut().extend([
             (ACCESS_CONTROL_ALLOW_ORIGIN, page),

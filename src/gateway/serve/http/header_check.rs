@@ -16,7 +16,7 @@ const METHOD: HeaderName = HeaderName::from_static("mcp-method");
 const NAME: HeaderName = HeaderName::from_static("mcp-name");
 
 /// Whether the request is of the stateless era, by its envelope and its version header together.
-pub fn is_stateless(headers: &HeaderMap, request: &Request) -> Result<bool, RpcError> {
+pub(crate) fn is_stateless(headers: &HeaderMap, request: &Request) -> Result<bool, RpcError> {
     let is_handshake =
         |version: &str| Revision::parse(version).is_some_and(|revision| !revision.is_stateless());
     let header = headers.get(VERSION).map(|version| String::from_utf8_lossy(version.as_bytes()));
@@ -38,7 +38,7 @@ pub fn is_stateless(headers: &HeaderMap, request: &Request) -> Result<bool, RpcE
 }
 
 /// Checks the other headers of a stateless request.
-pub async fn check(headers: &HeaderMap, request: &Request, hub: &Hub) -> Result<(), RpcError> {
+pub(crate) async fn check(headers: &HeaderMap, request: &mut Request, hub: &Hub) -> Result<(), RpcError> {
     if headers.get(METHOD).is_none_or(|method| method != &*request.method) {
         return Err(mismatch(&METHOD));
     }
@@ -54,13 +54,15 @@ pub async fn check(headers: &HeaderMap, request: &Request, hub: &Hub) -> Result<
         return Ok(());
     }
     // Only its schema says which headers a tool has.
-    if !hub.knows(&name) {
+    let mut snapshot = hub.snapshot();
+    if !snapshot.knows(&name) {
         hub.await_route(&name).await;
+        snapshot = hub.snapshot();
     }
-    let snapshot = hub.snapshot();
+    let snapshot = request.snapshot.insert(snapshot);
     let Some(route) = snapshot.routes.get(&*name) else { return Ok(()) };
-    for mirror in ParamHeader::all_of(&route.definition).unwrap_or_default() {
-        let agrees = match (headers.get(&mirror.header).map(decode), mirror.value_in(&request.params)) {
+    for param in ParamHeader::all_of(&route.definition).unwrap_or_default() {
+        let agrees = match (headers.get(&param.header).map(decode), param.value_in(&request.params)) {
             (Some(Some(said)), Some(value)) if value.is_number() => {
                 said.parse::<f64>().ok() == value.deserialize().ok()
             }
@@ -70,7 +72,7 @@ pub async fn check(headers: &HeaderMap, request: &Request, hub: &Hub) -> Result<
             (Some(_), _) => false,
         };
         if !agrees {
-            return Err(mismatch(&mirror.header));
+            return Err(mismatch(&param.header));
         }
     }
     Ok(())

@@ -22,9 +22,9 @@ use self::connections::Connections;
 use self::endpoints::Endpoints;
 pub use self::guard::Access;
 use self::routes::Routes;
-use crate::gateway::admin::metrics::Metrics;
 use crate::gateway::calls::signer::Signer;
 use crate::hub::Hub;
+use crate::observe::metrics::Metrics;
 use crate::util::random::secret;
 
 /// How long clients may take to read the answers that a shutdown gave their calls.
@@ -35,6 +35,8 @@ pub struct Options {
     pub limits: Limits,
     /// Signs continuation state. Without one, only this process accepts that state.
     pub state_key: Option<String>,
+    /// It must be among the hub's observers.
+    pub metrics: Arc<Metrics>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -68,14 +70,14 @@ pub async fn serve(
     stop: impl Future<Output = ()>,
     hurry: impl Future<Output = ()>,
 ) -> io::Result<()> {
-    let Options { access, limits, state_key } = options;
+    let Options { access, limits, state_key, metrics } = options;
     // The token is what makes one caller differ from another.
     let signer =
         Signer::new(&state_key.unwrap_or_else(secret)).narrowed(access.token.as_deref().unwrap_or_default());
-    let metrics = Arc::<Metrics>::default();
+
     let gateway = Arc::new(Gateway {
         hub: hub.clone(),
-        endpoints: Endpoints::new(hub.clone(), signer, metrics.clone()),
+        endpoints: Endpoints::new(hub.clone(), signer),
         clients: Arc::new(Clients::new(limits)),
         connections: Connections::new(limits),
         access,

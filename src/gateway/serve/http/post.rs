@@ -46,10 +46,10 @@ impl Gateway {
             response_outbox.0.close();
         }
         if let [Incoming::Frame(Frame::Request { id, method, params })] = &mut messages[..] {
-            let (id, request) = (id.clone(), Request::new(method.clone(), std::mem::take(params)));
+            let (id, mut request) = (id.clone(), Request::new(method.clone(), std::mem::take(params)));
             let refuse = |error| Refusal::bad_request(Some(id.clone()), error);
             if header_check::is_stateless(headers, &request).map_err(refuse)? {
-                header_check::check(headers, &request, &service.hub).await.map_err(refuse)?;
+                header_check::check(headers, &mut request, &service.hub).await.map_err(refuse)?;
                 return Ok(serve_stateless(service, id, request, response_outbox).await);
             }
             if request.method == method::INITIALIZE {
@@ -184,8 +184,8 @@ fn unreadable(messages: &[Incoming]) -> Option<Refusal> {
         }
         Incoming::Frame(_) => None,
         Incoming::Junk(_) => Some(not_json()),
-        Incoming::Unreadable(Unreadable { id, is_request, error_kind }) => {
-            Some(Refusal::bad_request(id.clone().filter(|_| *is_request), replies::unreadable(*error_kind)))
+        Incoming::Unreadable(Unreadable { id, is_request, decode_error }) => {
+            Some(Refusal::bad_request(id.clone().filter(|_| *is_request), replies::unreadable(*decode_error)))
         }
     };
     messages.iter().find_map(refusal).or_else(|| messages.is_empty().then(not_json))

@@ -26,18 +26,18 @@ const COPIED_BODY: usize = 64 << 10;
 
 /// A request that is not served, for a reason that HTTP has a status for.
 #[derive(Debug)]
-pub struct Refusal {
+pub(crate) struct Refusal {
     status: StatusCode,
     id: Option<Id>,
     error: RpcError,
 }
 
 impl Refusal {
-    pub fn new(status: StatusCode, message: impl Into<String>) -> Self {
+    pub(crate) fn new(status: StatusCode, message: impl Into<String>) -> Self {
         Self { status, id: None, error: RpcError::new(RpcError::INVALID_REQUEST, message) }
     }
 
-    pub fn bad_request(id: Option<Id>, error: RpcError) -> Self {
+    pub(crate) fn bad_request(id: Option<Id>, error: RpcError) -> Self {
         Self { status: StatusCode::BAD_REQUEST, id, error }
     }
 }
@@ -56,7 +56,7 @@ impl IntoResponse for Refusal {
     }
 }
 
-pub fn json(status: StatusCode, frame: &Frame) -> Response {
+pub(crate) fn json(status: StatusCode, frame: &Frame) -> Response {
     let kind = [(CONTENT_TYPE, HeaderValue::from_static("application/json"))];
     if frame.size_hint() <= COPIED_BODY {
         let mut body = String::with_capacity(frame.size_hint());
@@ -71,7 +71,7 @@ pub fn json(status: StatusCode, frame: &Frame) -> Response {
 }
 
 /// The stateless era gives some errors a status of their own.
-pub fn stateless_status(reply: &Frame) -> StatusCode {
+pub(crate) fn stateless_status(reply: &Frame) -> StatusCode {
     match reply {
         Frame::Response { outcome: Err(error), .. } => match error.code {
             RpcError::METHOD_NOT_FOUND => StatusCode::NOT_FOUND,
@@ -83,10 +83,10 @@ pub fn stateless_status(reply: &Frame) -> StatusCode {
 }
 
 /// The outbox of one response. Once nobody can read it, it takes no more notifications or questions.
-pub struct ResponseOutbox(pub Arc<Outbox>);
+pub(crate) struct ResponseOutbox(pub Arc<Outbox>);
 
 impl ResponseOutbox {
-    pub fn new() -> Self {
+    pub(crate) fn new() -> Self {
         Self(Arc::new(Outbox::of_events()))
     }
 
@@ -97,7 +97,7 @@ impl ResponseOutbox {
 
     /// Plain JSON if the reply is the first thing to say, and a stream from the moment that anything else is.
     /// Without a reply, the stream just ends.
-    pub async fn respond(
+    pub(crate) async fn respond(
         self,
         mut reply: BoxFuture<'static, Option<Frame>>,
         status: fn(&Frame) -> StatusCode,
@@ -114,7 +114,7 @@ impl ResponseOutbox {
     }
 
     /// Streams what is queued until `last` gives the final message. If the client leaves, `last` is dropped.
-    pub fn stream(self, first: Option<Bytes>, last: BoxFuture<'static, Option<Frame>>) -> Response {
+    pub(crate) fn stream(self, first: Option<Bytes>, last: BoxFuture<'static, Option<Frame>>) -> Response {
         let events = unfold((self, Some(last)), async |(response_outbox, mut last)| {
             while let Some(pending) = &mut last {
                 tokio::select! {

@@ -19,7 +19,7 @@ use crate::gateway::service::Service;
 const PROBES: [&str; 2] = ["/healthz", "/readyz"];
 
 #[derive(Clone)]
-pub struct Routes {
+pub(crate) struct Routes {
     gateway: Arc<Gateway>,
     router: TowerToHyperService<Router>,
 }
@@ -39,7 +39,7 @@ impl Routes {
         Self { gateway, router: TowerToHyperService::new(router) }
     }
 
-    pub async fn respond(&self, request: Request) -> Response {
+    pub(crate) async fn respond(&self, request: Request) -> Response {
         let path = request.uri().path();
         let page = match PROBES.contains(&path) {
             true => None,

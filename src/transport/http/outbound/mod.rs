@@ -35,7 +35,7 @@ const RELISTING: Duration = Duration::from_secs(10);
 /// How long a notification or a response may go unacknowledged.
 const ACKNOWLEDGEMENT: Duration = Duration::from_secs(30);
 
-pub struct Outbound {
+pub(crate) struct Outbound {
     parts: Rc<Parts>,
     streams: Streams,
     /// Frames may leave.
@@ -46,12 +46,12 @@ pub struct Outbound {
 }
 
 impl Outbound {
-    pub fn new(parts: Rc<Parts>, streams: Streams) -> Self {
+    pub(crate) fn new(parts: Rc<Parts>, streams: Streams) -> Self {
         let (is_open, greeted, has_tried_opening) = Default::default();
         Self { parts, streams, is_open, greeted, has_tried_opening }
     }
 
-    pub fn send(self: &Rc<Self>, frame: Frame) -> Receipt {
+    pub(crate) fn send(self: &Rc<Self>, frame: Frame) -> Receipt {
         match &frame {
             Frame::Request { id, .. } => {
                 let id = id.as_ours().unwrap_or_default();
@@ -127,6 +127,7 @@ impl Outbound {
             in_flight.remove_request(id);
         }
 
+        tracing::debug!("request {id} is posted");
         let outcome = match &**method {
             method::INITIALIZE | method::DISCOVER if !session.has_listed() => {
                 self.greet(pending, &frame).await
@@ -199,10 +200,10 @@ impl Outbound {
         }
         // Whatever the type says, since servers get it wrong.
         let Some(body) = sender.read_body(response).await? else {
-            let error_kind = DecodeError::TooLarge { limit: sender.endpoint.max_message_size };
+            let decode_error = DecodeError::TooLarge { limit: sender.endpoint.max_message_size };
             inbound
                 .receive(
-                    Incoming::Unreadable(Unreadable { id: None, is_request: false, error_kind }),
+                    Incoming::Unreadable(Unreadable { id: None, is_request: false, decode_error }),
                     Some(pending),
                 )
                 .await;

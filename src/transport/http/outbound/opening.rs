@@ -18,7 +18,7 @@ const WANTS_HANDSHAKE: [&str; 4] = ["session id", "session-id", "not initialized
 
 impl Outbound {
     /// Lets frames leave.
-    pub async fn open(&self) -> Result<(), Failure> {
+    pub(crate) async fn open(&self) -> Result<(), Failure> {
         self.parts.sender.prepare().await?;
         if self.parts.sender.launch.transport == RemoteTransport::Sse || self.parts.session.take_sse_hint() {
             self.streams.open_sse().await.map_err(|failed| failed.failure)?;

@@ -17,7 +17,7 @@ use super::sender::{Reply, Request};
 use crate::protocol::codec::Line;
 use crate::web::response::content_type;
 
-pub const EVENT_STREAM: &str = "text/event-stream";
+pub(crate) const EVENT_STREAM: &str = "text/event-stream";
 
 /// The wait before a stream is opened again, unless the server has named one.
 const SHORTEST_PAUSE: Duration = Duration::from_millis(100);
@@ -36,12 +36,12 @@ const STREAM_END: Duration = Duration::from_millis(500);
 const HEAD_START: Duration = Duration::from_millis(100);
 
 #[derive(Clone)]
-pub struct Streams {
+pub(crate) struct Streams {
     pub inbound: Inbound,
 }
 
 impl Streams {
-    pub fn new(inbound: Inbound) -> Self {
+    pub(crate) fn new(inbound: Inbound) -> Self {
         Self { inbound }
     }
 
@@ -54,7 +54,11 @@ impl Streams {
     }
 
     /// Reads a request's stream until its reply. If it ends early it is resumed, but never posted again.
-    pub async fn follow_stream(&self, pending: Pending, response: Response) -> Result<(), HttpFailure> {
+    pub(crate) async fn follow_stream(
+        &self,
+        pending: Pending,
+        response: Response,
+    ) -> Result<(), HttpFailure> {
         let (mut response, mut resume_point, mut idle_resumptions) =
             (Some(response), ResumePoint::default(), 0);
         loop {
@@ -131,7 +135,7 @@ impl Streams {
     }
 
     /// Keeps open the stream on which a handshake-era server speaks unasked, if it has one.
-    pub async fn listen_in_background(&self) {
+    pub(crate) async fn listen_in_background(&self) {
         if self.parts().session.is_sse() {
             return;
         }

@@ -19,7 +19,7 @@ use crate::web::response::content_type;
 const DETECTION: Duration = Duration::from_secs(5);
 
 impl Streams {
-    pub async fn open_sse(&self) -> Result<(), HttpFailure> {
+    pub(crate) async fn open_sse(&self) -> Result<(), HttpFailure> {
         let is_certain = self.parts().sender.launch.transport == RemoteTransport::Sse;
         let limit = if is_certain { Duration::MAX } else { DETECTION };
         let silent = |_| HttpFailure::unknown("its event stream named no endpoint");
@@ -60,7 +60,11 @@ impl Streams {
     }
 
     /// The reply itself comes on the stream, though some servers put it here.
-    pub async fn read_sse_receipt(&self, pending: Pending, response: Response) -> Result<(), HttpFailure> {
+    pub(crate) async fn read_sse_receipt(
+        &self,
+        pending: Pending,
+        response: Response,
+    ) -> Result<(), HttpFailure> {
         let (sender, session) = (&self.parts().sender, &self.parts().session);
         let (status, endpoint) = (response.status(), shown(response.url()));
         if status == reqwest::StatusCode::NOT_FOUND && !session.has_listed() {

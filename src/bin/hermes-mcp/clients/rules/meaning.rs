@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use hermes_mcp::config::ToolFilter;
+use hermes_mcp::internal::config::ToolFilter;
 
 use super::places::Level;
 use super::settings::Setting;

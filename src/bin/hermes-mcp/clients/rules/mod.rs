@@ -10,7 +10,7 @@ mod settings;
 
 use std::path::{Path, PathBuf};
 
-use hermes_mcp::config::{Launch, Server};
+use hermes_mcp::internal::config::{Launch, Server};
 
 use self::places::Level;
 use self::settings::Setting;

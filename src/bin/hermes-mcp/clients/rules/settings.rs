@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::rc::Rc;
 
-use hermes_mcp::config::edit::{self, Draft, EditError};
+use hermes_mcp::internal::config::edit::{self, Draft, EditError};
 use serde_json::Value;
 
 use super::places::Level;

@@ -2,9 +2,8 @@
 
 mod syntax;
 
-use hermes_mcp::config::dialect::Converted;
-use hermes_mcp::config::edit::{self, Servers};
-use hermes_mcp::config::{EntryState, PROJECT_FILE};
+use hermes_mcp::internal::config::edit::{self, Servers};
+use hermes_mcp::internal::config::{Converted, EntryState, PROJECT_FILE};
 use hermes_mcp::{Config, Error, ErrorKind, Tool};
 use serde_json::{Value, json};
 

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::{io, path};
 
 use clap::{Args, ValueEnum};
-use hermes_mcp::config::dialect::{Converted, convert_snippet};
+use hermes_mcp::internal::config::{Converted, convert_snippet};
 use serde_json::{Map, Value, json};
 
 use crate::cli::is_url;

@@ -1,8 +1,8 @@
 //! A tool's arguments from the command line, typed by its schema.
 
 use hermes_mcp::Json;
-use hermes_mcp::catalog::schema::Renames;
-use hermes_mcp::util::suggest::suggest;
+use hermes_mcp::internal::catalog::Renames;
+use hermes_mcp::internal::util::suggest;
 use indexmap::IndexMap;
 use serde_json::Value;
 use serde_json::value::RawValue;

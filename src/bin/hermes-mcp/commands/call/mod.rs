@@ -7,8 +7,8 @@ mod shared;
 use std::io::IsTerminal;
 
 use clap::Args;
-use hermes_mcp::hub::one_attempt;
-use hermes_mcp::render::text::one_line;
+use hermes_mcp::internal::hub::one_attempt;
+use hermes_mcp::internal::render::one_line;
 use hermes_mcp::{Caller, Error, ErrorKind, Hub, Progress};
 
 use crate::cli::{Options, is_url};

@@ -1,6 +1,6 @@
 //! Puts a server's questions, and the approval of an untrusted call, to the person at the terminal.
 
-use hermes_mcp::render::text::one_line;
+use hermes_mcp::internal::render::one_line;
 use hermes_mcp::{Decision, Field, HookError, HubBuilder, Prompt, Prompter};
 use serde_json::{Map, Value};
 

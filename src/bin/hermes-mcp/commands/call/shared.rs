@@ -2,7 +2,7 @@
 
 use std::env;
 
-use hermes_mcp::config::{Wrapped, own_executable};
+use hermes_mcp::internal::config::{Wrapped, own_executable};
 use hermes_mcp::{Caller, Config, ErrorKind, Hub, Json, Outcome};
 use serde_json::{Value, json};
 use tempfile::TempDir;

@@ -6,9 +6,8 @@
 use std::path::{Path, PathBuf};
 
 use hermes_mcp::Config;
-use hermes_mcp::catalog::names::Naming;
-use hermes_mcp::config::ToolFilter;
-use hermes_mcp::config::dialect::Converted;
+use hermes_mcp::internal::catalog::Naming;
+use hermes_mcp::internal::config::{Converted, ToolFilter};
 use indexmap::IndexSet;
 
 use super::gateway::Gateway;

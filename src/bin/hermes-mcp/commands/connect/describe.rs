@@ -1,7 +1,7 @@
 //! The change, for people: by key rather than by line, since the lines around and the entries that go may hold
 //! secrets.
 
-use hermes_mcp::render::redact::Redactor;
+use hermes_mcp::internal::render::Redactor;
 use serde_json::Value;
 
 use crate::clients::Scope;

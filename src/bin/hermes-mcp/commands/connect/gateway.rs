@@ -4,8 +4,8 @@ use std::io;
 use std::path::Path;
 
 use hermes_mcp::Config;
-use hermes_mcp::config::PROJECT_FILE;
-use hermes_mcp::config::edit::Draft;
+use hermes_mcp::internal::config::PROJECT_FILE;
+use hermes_mcp::internal::config::edit::Draft;
 use serde_json::{Value, json};
 
 use super::carry::{Carried, Permission};

@@ -3,8 +3,8 @@
 
 use std::path::Path;
 
-use hermes_mcp::config::OWN_FILE;
-use hermes_mcp::config::edit::Draft;
+use hermes_mcp::internal::config::OWN_FILE;
+use hermes_mcp::internal::config::edit::Draft;
 use serde_json::{Map, Value};
 
 use crate::clients::Scope;

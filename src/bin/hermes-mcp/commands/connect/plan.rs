@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use hermes_mcp::Config;
-use hermes_mcp::config::edit::Draft;
+use hermes_mcp::internal::config::edit::Draft;
 use serde_json::Value;
 
 use super::carry::{Carried, Carrier, Permission};

@@ -6,13 +6,12 @@ use std::env;
 use std::ffi::OsString;
 
 use hermes_mcp::Config;
-use hermes_mcp::config::Launch;
+use hermes_mcp::internal::config::Launch;
 use serde_json::{Value, json};
 
 use crate::cli::Options;
-use crate::clients::Client;
-use crate::clients::Scope;
 use crate::clients::executable::{BARE_PATH, find, shell_path};
+use crate::clients::{Client, Scope};
 use crate::exit::Exit;
 use crate::support::trial;
 use crate::terminal::output::say;

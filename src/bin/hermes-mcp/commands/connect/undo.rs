@@ -3,8 +3,8 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use hermes_mcp::config::edit::Draft;
-use hermes_mcp::util::slug::digest;
+use hermes_mcp::internal::config::edit::Draft;
+use hermes_mcp::internal::util::digest;
 use serde_json::{Value, json};
 
 use super::hermes;

@@ -4,9 +4,9 @@ use std::fs;
 use std::path::Path;
 
 use hermes_mcp::Config;
-use hermes_mcp::auth::Store;
-use hermes_mcp::config::EntryState;
-use hermes_mcp::sys::disk;
+use hermes_mcp::internal::auth::Store;
+use hermes_mcp::internal::config::EntryState;
+use hermes_mcp::internal::sys::disk;
 
 use super::{Finding, Level};
 use crate::support::redacted_entry;

@@ -1,4 +1,4 @@
-//! `doctor`: what is wrong, and how to mend it.
+//! `doctor`: what is wrong, and how to fix it.
 
 mod clients;
 mod files;
@@ -90,7 +90,7 @@ pub async fn run(Arguments { name }: Arguments, options: &Options) -> Result<(),
             findings.extend(servers::check(&config, &providers, &trial::reports(&config).await?));
         }
         Err(error) => {
-            let fix = error.hint().unwrap_or_else(|| "mend that in an editor".into());
+            let fix = error.hint().unwrap_or_else(|| "fix that in an editor".into());
             findings.push(Finding::new(Level::Error, "config", error, fix));
             findings.extend(options.without_file().iter().flat_map(files::permissions));
         }

@@ -1,6 +1,6 @@
 //! Which model providers the user has a use for.
 
-use hermes_mcp::config::edit::Draft;
+use hermes_mcp::internal::config::edit::Draft;
 use hermes_mcp::{Config, Provider};
 
 use crate::cli::Options;

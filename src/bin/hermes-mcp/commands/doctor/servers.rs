@@ -2,10 +2,9 @@
 
 use std::cmp::Reverse;
 
-use hermes_mcp::auth::Store;
-use hermes_mcp::catalog::pins::Pins;
-use hermes_mcp::catalog::schema::derive;
-use hermes_mcp::catalog::schema_report::summary;
+use hermes_mcp::internal::auth::Store;
+use hermes_mcp::internal::catalog::schema_report::summary;
+use hermes_mcp::internal::catalog::{Pins, derive};
 use hermes_mcp::{Config, Error, ErrorKind, ProbeReport, Provider, Tool};
 
 use super::{Finding, Level};

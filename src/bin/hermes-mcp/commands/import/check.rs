@@ -3,7 +3,7 @@
 use std::env;
 use std::process::Command;
 
-use hermes_mcp::config::dialect::Converted;
+use hermes_mcp::internal::config::Converted;
 use hermes_mcp::{Config, Error, ErrorKind};
 use serde_json::{Value, json};
 

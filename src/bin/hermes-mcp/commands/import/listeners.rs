@@ -3,9 +3,9 @@
 use std::fs;
 
 use hermes_mcp::Config;
-use hermes_mcp::config::dialect::Converted;
-use hermes_mcp::gateway::admin::control::{self, Action, Request};
-use hermes_mcp::gateway::serve::http::credentials::{is_fit, token_file};
+use hermes_mcp::internal::config::Converted;
+use hermes_mcp::internal::gateway::control::{self, Action, Request};
+use hermes_mcp::internal::gateway::http::credentials::{is_fit, token_file};
 use serde_json::Value;
 use url::{Host, Url};
 

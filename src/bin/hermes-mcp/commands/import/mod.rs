@@ -9,8 +9,8 @@ use std::path::PathBuf;
 
 use clap::{Args, ValueEnum as _};
 use hermes_mcp::Config;
-use hermes_mcp::config::edit::{self, EditError, Servers};
-use hermes_mcp::render::redact::Redactor;
+use hermes_mcp::internal::config::edit::{self, EditError, Servers};
+use hermes_mcp::internal::render::Redactor;
 use serde_json::{Value, json};
 
 use self::listeners::Listeners;

@@ -3,13 +3,11 @@
 use std::path::Path;
 
 use hermes_mcp::Config;
-use hermes_mcp::config::PROJECT_FILE;
-use hermes_mcp::config::dialect::{Conversion, Converted, each_string};
+use hermes_mcp::internal::config::{Conversion, Converted, PROJECT_FILE, each_string};
 use serde_json::Value;
 
 use super::listeners::Listeners;
-use crate::clients::Client;
-use crate::clients::{Scope, wrapper};
+use crate::clients::{Client, Scope, wrapper};
 
 pub struct Plan {
     pub new: Vec<Planned>,

@@ -3,13 +3,15 @@
 use std::collections::HashSet;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 use std::{env, io};
 
 use clap::Args;
-use hermes_mcp::gateway::serve::http::credentials::{self, MIN_LENGTH};
-use hermes_mcp::gateway::serve::http::{self, Access, Limits};
-use hermes_mcp::sys::descriptors;
+use hermes_mcp::internal::gateway::http::credentials::{self, MIN_LENGTH};
+use hermes_mcp::internal::gateway::http::{self, Access, Limits};
+use hermes_mcp::internal::observe::Metrics;
+use hermes_mcp::internal::sys::descriptors;
 use hermes_mcp::{Event, Hub, ServerState, ServerStatus};
 use tokio::net::{TcpListener, TcpSocket};
 
@@ -102,7 +104,7 @@ impl Arguments {
         };
         Ok(Some(BoundListener {
             listener,
-            options: http::Options { access, limits, state_key },
+            options: http::Options { access, limits, state_key, metrics: Arc::default() },
             token_source,
         }))
     }
@@ -111,6 +113,10 @@ impl Arguments {
 impl BoundListener {
     pub fn address(&self) -> Option<SocketAddr> {
         self.listener.local_addr().ok()
+    }
+
+    pub fn metrics(&self) -> Arc<Metrics> {
+        self.options.metrics.clone()
     }
 
     pub async fn serve(self, hub: &Hub, stop: impl Future<Output = ()>) -> io::Result<()> {

@@ -7,14 +7,15 @@ use std::ffi::OsStr;
 use std::io::IsTerminal;
 use std::path::Path;
 use std::rc::Rc;
+use std::sync::Arc;
 use std::time::SystemTime;
 
 use clap::{Args, Parser as _};
-use hermes_mcp::catalog::names::Naming;
-use hermes_mcp::gateway::admin::control::ControlSocket;
-use hermes_mcp::gateway::admin::reload::Reloader;
-use hermes_mcp::gateway::serve::stdio;
-use hermes_mcp::{Config, Hub, Loader};
+use hermes_mcp::internal::catalog::Naming;
+use hermes_mcp::internal::gateway::control::ControlSocket;
+use hermes_mcp::internal::gateway::{Reloader, stdio};
+use hermes_mcp::internal::observe::{CallLog, Observer};
+use hermes_mcp::{Config, Hub, HubBuilder, Loader};
 
 use self::target::Target;
 use super::shared;
@@ -60,7 +61,13 @@ pub async fn run(arguments: Arguments, options: &Options) -> Result<(), Exit> {
 
     let (home, address) =
         (config.home().to_owned(), bound_listener.as_ref().and_then(listen::BoundListener::address));
-    let hub = Hub::builder(config).naming(naming).advertise_later().start_here();
+    let metrics = bound_listener.as_ref().map(|listener| listener.metrics() as Arc<dyn Observer>);
+    let observers = metrics.into_iter().chain(arguments.log_calls.then(|| Arc::new(CallLog) as _));
+    let hub = observers
+        .fold(Hub::builder(config), HubBuilder::observer)
+        .naming(naming)
+        .advertise_later()
+        .start_here();
     let reloader = Rc::new(Reloader::new(hub.clone()));
     // Before any client is served, so that `status` finds a gateway that is in use.
     let control_socket = ControlSocket::open(&home).await;

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use clap::{ArgGroup, Args};
 use hermes_mcp::Config;
-use hermes_mcp::catalog::names::Naming;
-use hermes_mcp::config::{PROJECT_FILE, Selection, Wrapped};
+use hermes_mcp::internal::catalog::Naming;
+use hermes_mcp::internal::config::{PROJECT_FILE, Selection, Wrapped};
 use serde_json::{Map, Value, json};
 
 use crate::cli::{Options, is_url};

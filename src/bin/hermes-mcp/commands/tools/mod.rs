@@ -3,8 +3,8 @@
 mod parameters;
 
 use clap::{Args, ValueEnum};
-use hermes_mcp::hub::one_attempt;
-use hermes_mcp::render::text::one_line;
+use hermes_mcp::internal::hub::one_attempt;
+use hermes_mcp::internal::render::one_line;
 use hermes_mcp::{Hub, Json, Provider, Tool};
 use serde::Serialize;
 

@@ -6,7 +6,7 @@ mod shape;
 mod undo;
 
 use clap::{Args, ValueEnum as _};
-use hermes_mcp::config::edit::Draft;
+use hermes_mcp::internal::config::edit::Draft;
 use serde_json::{Map, Value, json};
 
 use self::plan::Plan;

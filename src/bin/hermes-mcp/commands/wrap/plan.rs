@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use futures_util::future::join_all;
-use hermes_mcp::config::edit::Draft;
-use hermes_mcp::render::redact::Redactor;
+use hermes_mcp::internal::config::edit::Draft;
+use hermes_mcp::internal::render::Redactor;
 use hermes_mcp::{Config, ErrorKind};
 use serde_json::{Value, json};
 

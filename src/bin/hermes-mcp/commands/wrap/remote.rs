@@ -5,7 +5,7 @@
 
 use std::env;
 
-use hermes_mcp::config::dialect::Converted;
+use hermes_mcp::internal::config::Converted;
 use serde_json::Value;
 
 use super::shape::{CommandLine, Shape};

@@ -1,6 +1,6 @@
 //! `wrap --undo`.
 
-use hermes_mcp::config::edit::Draft;
+use hermes_mcp::internal::config::edit::Draft;
 use serde_json::{Value, json};
 
 use super::shape::CommandLine;

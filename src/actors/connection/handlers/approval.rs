@@ -1,14 +1,13 @@
-//! The gate before a write on an untrusted server. It is asked like any other question, and fails closed.
+//! The approval of a write on an untrusted server. It is asked like any other question, and fails closed.
 
 use actix::prelude::*;
 use serde_json::json;
 
-use super::Connection;
-use super::ledger::{PendingCall, Phase};
+use crate::actors::connection::Connection;
+use crate::actors::connection::call_table::{PendingCall, Phase};
 use crate::api::error::Error;
 use crate::api::question::{Answer, Origin, Question};
-use crate::config::Trust;
-use crate::messages::connection::{Call, CallId};
+use crate::messages::connection::CallId;
 use crate::protocol::json::Json;
 use crate::protocol::method;
 use crate::render::arguments::for_approval;
@@ -17,29 +16,8 @@ use crate::render::text::{one_line, shorten};
 const KEY: &str = "hermes-mcp/approval";
 
 impl Connection {
-    /// Whether the call's tool differs from its pin.
-    pub(super) fn is_held(&self, call: &Call) -> bool {
-        call.tool
-            .as_ref()
-            .zip(self.listing.as_ref())
-            .is_some_and(|(tool, listing)| listing.held.contains(tool))
-    }
-
-    /// Whether a caller that may only read has named some other tool. Like approval, it is checked twice.
-    pub(super) fn exceeds_reading(&self, call: &Call) -> bool {
-        call.caller.may_only_read
-            && self.hints_for(call).is_some_and(|hints| !hints.is_trusted_read(call.call_settings.trust))
-    }
-
-    /// Asked on arrival, before anything is started, and again before sending, when the hints are live.
-    pub(super) fn needs_approval(&self, entry: &PendingCall) -> bool {
-        entry.call.call_settings.trust == Trust::Untrusted
-            && !entry.is_approved
-            && self.hints_for(&entry.call).is_some_and(|hints| !hints.read_only)
-    }
-
     pub(super) fn seek_approval(&mut self, id: CallId, context: &mut Context<Self>) {
-        let Some(PendingCall { call, .. }) = self.ledger.get(id) else { return };
+        let Some(PendingCall { call, .. }) = self.calls.get(id) else { return };
         if !call.caller.can("elicitation") {
             return self.finish(id, Err(Error::not_approved(self.name(), "there is nobody to approve it")));
         }
@@ -58,7 +36,7 @@ impl Connection {
             origin: Origin::Approval,
             tool: call.tool.clone(),
         };
-        self.ledger.set_phase(id, Phase::Approving);
+        self.calls.set_phase(id, Phase::Approving);
         self.ask(id, vec![question], None, context);
     }
 
@@ -70,10 +48,10 @@ impl Connection {
         let action = |answer: &Answer| answer.outcome.as_ref().ok()?.to_object()?.text("action");
         let is_accepted =
             answers.iter().any(|answer| answer.key == KEY && action(answer).is_some_and(|it| it == "accept"));
-        match self.ledger.get_mut(id) {
-            Some(entry) if is_accepted => {
-                entry.is_approved = true;
-                self.carry_on(id, context);
+        match self.calls.get_mut(id) {
+            Some(pending) if is_accepted => {
+                pending.is_approved = true;
+                self.resume(id, context);
             }
             _ => self.finish(id, Err(Error::not_approved(self.name(), "the user did not approve it"))),
         }

@@ -1,50 +1,56 @@
 //! Serves the tools of tool search.
 
-use super::Hub;
-use super::routing::no_route;
+use super::route::no_route;
 use crate::api::caller::Caller;
 use crate::api::error::Error;
 use crate::builtin_tools::common::refusal;
 use crate::builtin_tools::search::{self, Query, SearchRequest, SearchTool};
 use crate::catalog::tools::Tool;
+use crate::hub::Hub;
 use crate::messages::registry::Snapshot;
 use crate::protocol::json::{Json, Object};
 use crate::render::text::{one_line, shorten};
 
 /// Where a call to one of the search tools goes.
-pub enum Detour {
+pub(crate) enum SearchRoute {
     /// To this tool, by the ordinary route and so under all of its policy.
     Tool(String),
     Hub(Lookup),
 }
 
 /// A call that the hub answers itself.
-pub enum Lookup {
+#[derive(Clone)]
+pub(crate) enum Lookup {
     Find(Query),
     Describe(String),
     Mistake(String),
 }
 
 impl Hub {
-    pub(super) fn search_tool(&self, name: &str) -> Option<SearchTool> {
+    pub(crate) fn search_tool(&self, name: &str) -> Option<SearchTool> {
         SearchTool::named(name, self.0.options.naming).filter(|_| self.lock_config().settings().tool_search)
     }
 
     /// `None` unless `tool` is a search tool. For a call that goes on, `params` get the inner arguments, and
     /// `caller` may be limited to reads.
-    pub(crate) fn detour(&self, tool: &str, params: &mut Object, caller: &mut Caller) -> Option<Detour> {
+    pub(super) fn search_route(
+        &self,
+        snapshot: &Snapshot,
+        tool: &str,
+        params: &mut Object,
+        caller: &mut Caller,
+    ) -> Option<SearchRoute> {
         let request = self.search_tool(tool)?.read(&params.object("arguments").unwrap_or_default());
-        let snapshot = self.snapshot();
-        Some(Detour::Hub(match request {
+        Some(SearchRoute::Hub(match request {
             Ok(SearchRequest::Call { tool, .. })
                 if snapshot.is_settled && !snapshot.routes.contains_key(&*tool) =>
             {
-                Lookup::Mistake(why_not(&snapshot, &tool))
+                Lookup::Mistake(why_not(snapshot, &tool))
             }
             Ok(SearchRequest::Call { tool, arguments, is_read_only }) => {
                 caller.may_only_read = is_read_only;
                 params.set("arguments", arguments);
-                return Some(Detour::Tool(tool));
+                return Some(SearchRoute::Tool(tool));
             }
             Ok(SearchRequest::Find(query)) => Lookup::Find(query),
             Ok(SearchRequest::Describe(tool)) => Lookup::Describe(tool),
@@ -53,7 +59,7 @@ impl Hub {
     }
 
     /// Gives a tool's result, once the first listing is there.
-    pub(crate) async fn look_up(&self, lookup: Lookup) -> Result<Json, Error> {
+    pub(super) async fn look_up(&self, lookup: Lookup) -> Result<Json, Error> {
         match lookup {
             Lookup::Describe(ref tool) => _ = tokio::join!(self.listable(), self.await_route(tool)),
             Lookup::Find(_) | Lookup::Mistake(_) => self.listable().await,

@@ -1,42 +1,33 @@
 //! A server's questions in the middle of a call. Both eras reach the caller in one form.
 
 use actix::prelude::*;
-use tokio::sync::oneshot;
 use tokio::time::Instant;
 
-use super::Connection;
-use super::ledger::{PendingCall, Phase};
+use crate::actors::connection::call_table::{PendingCall, Phase};
+use crate::actors::connection::live_session::{MAX_OPEN_QUESTIONS, OpenQuestion};
+use crate::actors::connection::{Connection, capabilities};
 use crate::api::error::{Error, ErrorKind};
 use crate::api::question::{Answer, Origin, Question};
-use crate::messages::connection::{CallId, Resume, Step};
+use crate::messages::connection::{CallId, Resume};
 use crate::protocol::decode::DecodeError;
 use crate::protocol::frame::{Frame, Id, RpcError};
 use crate::protocol::json::{Json, Object};
 use crate::protocol::method::{self, undeclared};
 
-const MAX_OPEN_QUESTIONS: usize = 64;
 const MAX_ROUNDS: u32 = 64;
 
 /// A larger result is searched for the word before it is parsed, to keep that work off the actors' thread.
 const ALWAYS_PARSED: usize = 1 << 20;
 
-/// A handshake-era server's request, which waits for a caller's answer.
-pub struct Open {
-    id: Id,
-    key: String,
-    call: CallId,
-    conversation: u64,
-}
-
 impl Handler<Resume> for Connection {
     type Result = ();
 
     fn handle(&mut self, Resume { id, answers }: Resume, context: &mut Context<Self>) {
-        match self.ledger.get(id).map(PendingCall::phase).cloned() {
+        match self.calls.get(id).map(PendingCall::phase).cloned() {
             Some(Phase::Approving) => self.handle_approval(id, &answers, context),
             Some(Phase::Asking { state }) => self.begin_next_round(id, answers, state, context),
             phase => {
-                self.relay_answers(id, &answers, context);
+                self.send_answers(id, &answers, context);
                 if let (None, Some(successor)) = (phase, &self.successor) {
                     successor.resume.do_send(Resume { id, answers });
                 }
@@ -47,7 +38,6 @@ impl Handler<Resume> for Connection {
 }
 
 impl Connection {
-    /// Passes questions to the caller, with a new channel for whatever follows them.
     pub(super) fn ask(
         &mut self,
         id: CallId,
@@ -55,34 +45,23 @@ impl Connection {
         state: Option<Json>,
         context: &mut Context<Self>,
     ) {
-        let Some(entry) = self.ledger.get_mut(id) else { return };
-        let (reply, next) = oneshot::channel();
-        let _ = std::mem::replace(&mut entry.call.reply, reply).send(Step::Asks { questions, state, next });
-        entry.deadline.pause(Instant::now());
-        self.arm(id, context);
+        self.calls.ask(id, questions, state, Instant::now());
+        self.arm_deadline(id, context);
     }
 
-    /// Puts a call that was waiting for its caller back in line.
-    pub(super) fn carry_on(&mut self, id: CallId, context: &mut Context<Self>) {
-        if let Some(entry) = self.ledger.get_mut(id) {
-            entry.deadline.resume(Instant::now());
-        }
-        self.ledger.hold(id);
-        self.arm(id, context);
+    pub(super) fn resume(&mut self, id: CallId, context: &mut Context<Self>) {
+        self.calls.resume(id, Instant::now());
+        self.arm_deadline(id, context);
     }
 
-    fn may_ask(&self, entry: &PendingCall, method: &str, params: &Object) -> bool {
-        let capabilities =
-            self.permitted(entry.call.caller.capabilities.as_ref()).to_object().unwrap_or_default();
-        let offer = method::capability_for(method).and_then(|name| capabilities.object(name));
-        offer.is_some_and(|offer| undeclared(&offer, method, params).is_none())
+    fn may_ask(&self, pending: &PendingCall, method: &str, params: &Object) -> bool {
+        capabilities::may_ask(&self.endpoint.server, &pending.call.caller, method, params)
     }
 
     // The stateless era: the request ends with its questions, and is sent again with the answers.
 
     pub(super) fn handle_result(&mut self, id: CallId, result: Json, context: &mut Context<Self>) {
-        let is_stateless =
-            self.listing.as_ref().is_some_and(|listing| listing.server_info.revision.is_stateless());
+        let is_stateless = self.listing.is_stateless();
         let may_ask =
             is_stateless && (result.len() <= ALWAYS_PARSED || result.as_str().contains("input_required"));
         let scoped_servers = may_ask.then(|| result.to_object()).flatten().unwrap_or_default();
@@ -91,7 +70,7 @@ impl Connection {
             Some("input_required") => match self.questions_in(id, &scoped_servers) {
                 Ok(questions) => {
                     let state = scoped_servers.get("requestState").cloned();
-                    self.ledger.set_phase(id, Phase::Asking { state: state.clone() });
+                    self.calls.set_phase(id, Phase::Asking { state: state.clone() });
                     self.ask(id, questions, state, context);
                 }
                 Err(error) => self.finish(id, Err(error)),
@@ -103,11 +82,11 @@ impl Connection {
     fn questions_in(&self, id: CallId, result: &Object) -> Result<Vec<Question>, Error> {
         let questions = Question::read_all(&result.object("inputRequests").unwrap_or_default())
             .filter(|questions| !questions.is_empty() || result.get("requestState").is_some());
-        let (questions, entry) = questions
-            .zip(self.ledger.get(id))
+        let (questions, pending) = questions
+            .zip(self.calls.get(id))
             .ok_or_else(|| Error::unreadable(self.name(), DecodeError::Malformed))?;
         let why = match questions.iter().find(|question| {
-            !self.may_ask(entry, &question.method, &question.params.to_object().unwrap_or_default())
+            !self.may_ask(pending, &question.method, &question.params.to_object().unwrap_or_default())
         }) {
             Some(question) => format!(
                 "needs an answer to `{}`, which its caller cannot give",
@@ -116,7 +95,7 @@ impl Connection {
             None if questions.len() > MAX_OPEN_QUESTIONS => {
                 format!("asked more than {MAX_OPEN_QUESTIONS} questions at once")
             }
-            None if entry.rounds >= MAX_ROUNDS => format!("still wanted input after {MAX_ROUNDS} rounds"),
+            None if pending.rounds >= MAX_ROUNDS => format!("still wanted input after {MAX_ROUNDS} rounds"),
             None => return Ok(questions),
         };
         Err(Error::about(ErrorKind::Unanswered, self.name(), why))
@@ -131,24 +110,18 @@ impl Connection {
     ) {
         let responses: Result<Object, RpcError> =
             answers.into_iter().map(|Answer { key, outcome }| Ok((key.into(), outcome?))).collect();
-        let (responses, entry) = match (responses, self.ledger.get_mut(id)) {
-            (Ok(responses), Some(entry)) => (responses, entry),
-            (Err(refusal), _) => {
-                let why = format_args!("asked a question that was refused: {}", refusal.message);
-                return self.finish(id, Err(Error::about(ErrorKind::Unanswered, self.name(), why)));
+        match responses {
+            Ok(responses) => {
+                if let Some(pending) = self.calls.get_mut(id) {
+                    pending.begin_round(responses, state);
+                }
+                self.resume(id, context);
             }
-            (_, None) => return,
-        };
-        entry.rounds += 1;
-        let params = &mut entry.call.params;
-        params.retain(|key, _| key != "inputResponses" && key != "requestState");
-        if !responses.is_empty() {
-            params.set("inputResponses", responses);
+            Err(refusal) => {
+                let why = format_args!("asked a question that was refused: {}", refusal.message);
+                self.finish(id, Err(Error::about(ErrorKind::Unanswered, self.name(), why)));
+            }
         }
-        if let Some(state) = state {
-            params.set("requestState", state);
-        }
-        self.carry_on(id, context);
     }
 
     // The handshake era: the server sends a request of its own, while the call stays open.
@@ -161,11 +134,10 @@ impl Connection {
         owner: Option<CallId>,
         context: &mut Context<Self>,
     ) {
-        let asker = owner.and_then(|call| self.ledger.get(call));
-        let asker = asker.filter(|entry| self.may_ask(entry, method, &params));
-        let asker = asker.map(|entry| (entry.call.id, entry.call.caller.conversation));
-        let offer =
-            method::capability_for(method).and_then(|name| self.capabilities().to_object()?.object(name));
+        let asker = owner.and_then(|call| self.calls.get(call));
+        let asker = asker.filter(|pending| self.may_ask(pending, method, &params));
+        let asker = asker.map(|pending| (pending.call.id, pending.call.caller.conversation));
+        let offer = capabilities::covering(&self.capabilities(), method);
         let is_advertised = offer.is_some();
         let beyond_offer = offer.and_then(|offer| undeclared(&offer, method, &params));
         let Some(live) = &mut self.live else { return };
@@ -173,12 +145,12 @@ impl Connection {
             _ if method == method::PING => live.channel.respond(id, Ok(Json::EMPTY_OBJECT)),
             _ if method::only_clients_send(method) => {}
             _ if method == method::LIST_ROOTS && is_advertised => self.handle_roots_request(id, context),
-            Some((call, conversation)) if live.questions.len() < MAX_OPEN_QUESTIONS => {
+            Some((call, conversation)) if live.questions.has_room() => {
                 // The generation keeps an answer meant for a lost server from reaching its successor.
                 let key = format!("{}-{}", self.generation.0, Json::from(&id).to_plain_text());
-                live.questions.push(Open { id, key: key.clone(), call, conversation });
+                live.questions.add(OpenQuestion { id, key: key.clone(), call, conversation });
                 let origin =
-                    if self.ledger.written().nth(1).is_some() { Origin::Conversation } else { Origin::Call };
+                    if self.calls.written().nth(1).is_some() { Origin::Conversation } else { Origin::Call };
                 let question =
                     Question { key, method: method.into(), params: params.into(), origin, tool: None };
                 self.ask(call, vec![question], None, context);
@@ -197,23 +169,7 @@ impl Connection {
         }
     }
 
-    /// The call that a message without an id most likely belongs to. Never a guess between conversations.
-    pub(super) fn likely_call(&self) -> Option<CallId> {
-        let candidates = || self.ledger.written().filter(|entry| !method::never_asks(&entry.call.method));
-        let first = candidates().next()?;
-        let conversation = first.call.caller.conversation;
-        if candidates().any(|entry| entry.call.caller.conversation != conversation)
-            || self.live.as_ref()?.abandoned.has_other_than(conversation)
-        {
-            return None;
-        }
-        let is_asking = |entry: &&PendingCall| {
-            self.live.iter().flat_map(|live| &live.questions).any(|open| open.call == entry.call.id)
-        };
-        Some(candidates().find(|entry| !is_asking(entry)).unwrap_or(first).call.id)
-    }
-
-    fn relay_answers(&mut self, call: CallId, answers: &[Answer], context: &mut Context<Self>) {
+    fn send_answers(&mut self, call: CallId, answers: &[Answer], context: &mut Context<Self>) {
         for Answer { key, outcome } in answers {
             self.close_questions(
                 |open| open.call == call && open.key == *key,
@@ -235,14 +191,14 @@ impl Connection {
 
     fn close_questions(
         &mut self,
-        which: impl Fn(&Open) -> bool,
+        which: impl Fn(&OpenQuestion) -> bool,
         reply: Option<Result<Json, RpcError>>,
         context: &mut Context<Self>,
     ) {
-        let Some(live) = self.live.as_mut().filter(|live| live.questions.iter().any(&which)) else { return };
-        for open in live.questions.extract_if(.., |open| which(open)) {
+        let Some(live) = self.live.as_mut().filter(|live| live.questions.any(&which)) else { return };
+        for id in live.questions.remove(which) {
             if let Some(reply) = &reply {
-                live.channel.transport().send(Frame::response(open.id, reply.clone()));
+                live.transport().send(Frame::response(id, reply.clone()));
             }
         }
         self.set_clocks(context);
@@ -250,15 +206,9 @@ impl Connection {
 
     /// Any call of a conversation may be the one that is really waiting, so they all pause.
     fn set_clocks(&mut self, context: &mut Context<Self>) {
-        let now = Instant::now();
-        for id in self.ledger.written().map(|entry| entry.call.id).collect::<Vec<_>>() {
-            let (Some(live), Some(entry)) = (&self.live, self.ledger.get_mut(id)) else { continue };
-            if live.questions.iter().any(|open| open.conversation == entry.call.caller.conversation) {
-                entry.deadline.pause(now);
-            } else {
-                entry.deadline.resume(now);
-            }
-            self.arm(id, context);
-        }
+        let Some(live) = &self.live else { return };
+        let is_asked = |conversation| live.questions.any(|open| open.conversation == conversation);
+        self.calls.set_clocks(is_asked, Instant::now());
+        self.set_timer(self.calls.next_deadline(), context);
     }
 }

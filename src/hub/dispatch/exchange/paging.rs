@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
 
-use super::system::System;
 use super::{Exchange, Outcome};
 use crate::api::caller::Caller;
 use crate::api::error::{Error, ErrorKind};
 use crate::builtin_tools::utility::Utility;
 use crate::catalog::listing::MAX_PAGES;
+use crate::hub::system::System;
 use crate::messages::registry::ScopedServer;
 use crate::protocol::json::{Json, Object};
 
@@ -20,7 +20,7 @@ const MAX_LISTING_BYTES: usize = 64 << 20;
 /// Reading more than this would be felt by whatever shares the caller's thread.
 const INLINE_READING: usize = 64 << 10;
 
-pub struct FollowUp {
+pub(crate) struct FollowUp {
     system: Arc<System>,
     caller: Caller,
     method: &'static str,
@@ -46,22 +46,28 @@ enum Next {
 
 impl FollowUp {
     /// Gathers every page of the list under `key` into one result, which has a `nextCursor` if it was cut.
-    pub fn listing(system: &Arc<System>, method: &'static str, key: &'static str, caller: Caller) -> Self {
+    pub(crate) fn listing(
+        system: &Arc<System>,
+        method: &'static str,
+        key: &'static str,
+        caller: Caller,
+    ) -> Self {
         let pages = Some(Pages { key, ..Pages::default() });
         Self { system: system.clone(), caller, method, pages, utility: None }
     }
 
-    pub fn utility(system: &Arc<System>, utility: Utility, caller: Caller) -> Self {
+    pub(crate) fn utility(system: &Arc<System>, utility: Utility, caller: Caller) -> Self {
         let pages = utility.paged_key().map(|key| Pages { key, ..Pages::default() });
         Self { system: system.clone(), caller, method: utility.method(), pages, utility: Some(utility) }
     }
 
     /// The request names no tool, so neither approval nor the breaker stops it.
-    pub fn begin(self, scoped: &Arc<ScopedServer>, params: Object) -> Exchange {
-        Exchange::begin(scoped, self.method.into(), params, None, self.caller.clone()).followed_by(self)
+    pub(crate) fn begin(self, scoped: &Arc<ScopedServer>, params: Object) -> Exchange {
+        Exchange::begin(&self.system.policies, scoped, self.method.into(), None, params, self.caller.clone())
+            .followed_by(self)
     }
 
-    pub fn follow(
+    pub(crate) fn follow(
         self,
         scoped: Arc<ScopedServer>,
         answer: Result<Json, Error>,

@@ -3,10 +3,11 @@
 use actix::prelude::*;
 use tokio::time::Instant;
 
-use super::Connection;
+use crate::actors::connection::Connection;
 use crate::api::error::Error;
 use crate::api::event::{self, LogLevel, LogMessage, Progress};
 use crate::api::failure::Failure;
+use crate::lifecycle::breaker::BreakerEvent;
 use crate::lifecycle::state::{Event, Fault};
 use crate::messages::connection::{CallId, FromTransport};
 use crate::protocol::decode::{DecodeError, Incoming, Unreadable};
@@ -14,7 +15,7 @@ use crate::protocol::era::meta;
 use crate::protocol::frame::{Frame, Id, RpcError};
 use crate::protocol::json::{Json, Object};
 use crate::protocol::method;
-use crate::render::text::{one_line, printable, shorten};
+use crate::render::text::one_line;
 use crate::transport::TransportEvent;
 
 impl Handler<FromTransport> for Connection {
@@ -25,10 +26,10 @@ impl Handler<FromTransport> for Connection {
             return;
         }
         match event {
-            TransportEvent::Received(incoming) => self.hear(incoming, None, context),
-            TransportEvent::ReceivedDuring { id, incoming } => self.hear(incoming, Some(id), context),
+            TransportEvent::Received(incoming) => self.receive(incoming, None, context),
+            TransportEvent::ReceivedDuring { id, incoming } => self.receive(incoming, Some(id), context),
             TransportEvent::Failed { id, failure, may_have_run } => {
-                self.handle_failure(id, &failure, may_have_run)
+                self.handle_failure(id, &failure, may_have_run, context)
             }
             TransportEvent::Room => {}
             TransportEvent::Closed(failure) => self.fail(failure, context),
@@ -39,11 +40,14 @@ impl Handler<FromTransport> for Connection {
 
 impl Connection {
     /// `during` is the id of the request on whose stream it came, where the transport has such streams.
-    fn hear(&mut self, incoming: Incoming, during: Option<u64>, context: &mut Context<Self>) {
+    fn receive(&mut self, incoming: Incoming, during: Option<u64>, context: &mut Context<Self>) {
         if let Some(live) = &mut self.live {
             live.last_received = Instant::now();
         }
-        let owner = |this: &Self| during.map_or_else(|| this.likely_call(), |id| this.ledger.by_wire_id(id));
+        let owner = |this: &Self| match during {
+            Some(id) => this.calls.by_wire_id(id),
+            None => this.live.as_ref()?.likely_call(&this.calls),
+        };
         match incoming {
             Incoming::Frame(Frame::Response { id, outcome }) => {
                 match (id.and_then(|id| id.as_ours()), outcome) {
@@ -70,7 +74,14 @@ impl Connection {
                 method::RESOURCES_CHANGED => {
                     self.emit(|| event::Event::Resources { server: self.name().clone() })
                 }
-                method::RESOURCE_UPDATED => self.handle_update(&params),
+                method::RESOURCE_UPDATED => {
+                    if let Some(uri) = params.text("uri") {
+                        self.emit(|| event::Event::ResourceUpdated {
+                            server: self.name().clone(),
+                            uri: (*uri).into(),
+                        });
+                    }
+                }
                 method::CANCELLED => {
                     let id = params.get("requestId").and_then(Id::read);
                     self.end_stream(id.as_ref());
@@ -84,7 +95,7 @@ impl Connection {
     }
 
     fn handle_response(&mut self, id: u64, outcome: Result<Json, RpcError>, context: &mut Context<Self>) {
-        let Some(call) = self.ledger.by_wire_id(id) else {
+        let Some(call) = self.calls.by_wire_id(id) else {
             // If it is not one of our own either, its caller has left.
             return self.live.iter().for_each(|live| live.channel.deliver(id, outcome.clone()));
         };
@@ -96,35 +107,38 @@ impl Connection {
     }
 
     /// One request has failed on a transport that goes on.
-    fn handle_failure(&mut self, id: u64, failure: &Failure, may_have_run: bool) {
+    fn handle_failure(
+        &mut self,
+        id: u64,
+        failure: &Failure,
+        may_have_run: bool,
+        context: &mut Context<Self>,
+    ) {
         let Some(live) = &self.live else { return };
-        let Some(call) = self.ledger.by_wire_id(id) else {
+        let Some(call) = self.calls.by_wire_id(id) else {
             return live.channel.fail(id, failure, may_have_run);
         };
+        let now = Instant::now();
         // A server that names a wait is given that wait, in place of a probe and the breaker.
         if failure.fault == Fault::TRANSIENT {
-            self.strike(call, Instant::now());
+            self.record_failure(call, now, context);
         }
         self.last_failure = Some(failure.clone());
         if may_have_run {
-            self.repeat_or_give_up(call, failure);
+            self.calls.repeat_or_give_up(call, |call| self.listing.is_repeatable(call), failure, now);
         } else {
-            self.refuse(call, Error::unavailable(self.name(), failure));
+            self.calls.refuse(call, Error::unavailable(self.name(), failure), now);
         }
     }
 
     /// Any answer to a call shows a working server, whatever it says.
     fn note_answer(&mut self, context: &mut Context<Self>) {
-        self.breaker.close();
+        if let Some(live) = &self.live {
+            self.step_breaker(BreakerEvent::ServerAnswered, live.last_received);
+        }
         if !self.lifecycle.is_proven() {
             self.apply(Event::Proven, context);
         }
-    }
-
-    /// A server's words, fit for an error or a log.
-    pub(super) fn quotable(&self, text: &str) -> String {
-        let masked = self.endpoint.server.redactor.redact(&printable(&shorten(text, 16_000))).into_owned();
-        shorten(&masked, 2000).into_owned()
     }
 
     fn servers_error(&self, RpcError { code, message, data }: RpcError) -> Error {
@@ -138,29 +152,31 @@ impl Connection {
 
     fn handle_unreadable(
         &mut self,
-        Unreadable { id, is_request, error_kind }: Unreadable,
+        Unreadable { id, is_request, decode_error }: Unreadable,
         context: &mut Context<Self>,
     ) {
         let Some(live) = &self.live else { return };
-        let error = RpcError::new(RpcError::INVALID_REQUEST, format!("the message is {error_kind}"));
+        let error = RpcError::new(RpcError::INVALID_REQUEST, format!("the message is {decode_error}"));
         let call = match (id, is_request) {
             (Some(id), true) => return live.channel.respond(id, Err(error)),
             (None, true) => None,
             (Some(id), false) => id.as_ours().and_then(|id| {
                 live.channel.deliver(id, Err(error));
-                self.ledger.by_wire_id(id)
+                self.calls.by_wire_id(id)
             }),
-            (None, false) => self.only_call().filter(|_| matches!(error_kind, DecodeError::TooLarge { .. })),
+            (None, false) => {
+                self.only_call().filter(|_| matches!(decode_error, DecodeError::TooLarge { .. }))
+            }
         };
         let Some(call) = call else {
-            return self.note_stray(&format!("it sent a message that is {error_kind}"));
+            return self.note_stray(&format!("it sent a message that is {decode_error}"));
         };
         self.note_answer(context);
-        self.finish(call, Err(Error::unreadable(self.name(), error_kind)));
+        self.finish(call, Err(Error::unreadable(self.name(), decode_error)));
     }
 
     fn only_call(&self) -> Option<CallId> {
-        let mut calls = self.ledger.written().map(|entry| entry.call.id);
+        let mut calls = self.calls.written().map(|pending| pending.call.id);
         calls.next().filter(|_| calls.next().is_none())
     }
 
@@ -175,11 +191,12 @@ impl Connection {
     fn handle_progress(&mut self, params: Object) {
         let token = params.get(meta::PROGRESS_TOKEN).and_then(Id::read).and_then(|token| token.as_ours());
         let progress = Progress::read(self.name(), params);
-        let call = token.and_then(|token| self.ledger.by_wire_id(token));
-        let Some(entry) = call.and_then(|call| self.ledger.get_mut(call)) else { return };
-        entry.deadline.handle_progress(Instant::now());
+        let call = token.and_then(|token| self.calls.by_wire_id(token));
+        let Some(pending) = call.and_then(|call| self.calls.get_mut(call)) else { return };
+        tracing::debug!(parent: &pending.call.span, "has made progress");
+        pending.deadline.handle_progress(Instant::now());
         if let Some(progress) = progress {
-            entry.call.caller.handle_progress(&progress);
+            pending.call.caller.handle_progress(&progress);
             self.emit(|| event::Event::Progress(progress.clone()));
         }
     }
@@ -193,8 +210,8 @@ impl Connection {
             LogLevel::Warning => tracing::warn!(target: "hermes_mcp::server", "{}", line()),
             _ => tracing::error!(target: "hermes_mcp::server", "{}", line()),
         }
-        if let Some(entry) = owner.and_then(|call| self.ledger.get(call)) {
-            entry.call.caller.handle_log(&message);
+        if let Some(pending) = owner.and_then(|call| self.calls.get(call)) {
+            pending.call.caller.handle_log(&message);
         }
         self.emit(|| event::Event::Log(message.clone()));
     }

@@ -16,7 +16,7 @@ use crate::transport::Transport;
 
 type Reply = Result<Json, RpcError>;
 
-pub struct RpcChannel {
+pub(crate) struct RpcChannel {
     transport: Box<dyn Transport>,
     last_id: Cell<u64>,
     last_probe: Cell<u64>,
@@ -25,48 +25,48 @@ pub struct RpcChannel {
 }
 
 impl RpcChannel {
-    pub fn new(transport: Box<dyn Transport>) -> Self {
+    pub(crate) fn new(transport: Box<dyn Transport>) -> Self {
         Self { transport, last_id: Cell::new(0), last_probe: Cell::new(0), waiting: RefCell::default() }
     }
 
-    pub fn transport(&self) -> &dyn Transport {
+    pub(crate) fn transport(&self) -> &dyn Transport {
         &*self.transport
     }
 
     /// A small counter, since JavaScript servers lose integers above 2^53.
-    pub fn next_id(&self) -> u64 {
+    pub(crate) fn next_id(&self) -> u64 {
         self.last_id.set(self.last_id.get() + 1);
         self.last_id.get()
     }
 
     /// Hands a reply to the request of ours that waits for it, if one does.
-    pub fn deliver(&self, id: u64, reply: Reply) {
+    pub(crate) fn deliver(&self, id: u64, reply: Reply) {
         if let Some(waiter) = self.waiting.borrow_mut().remove(&id) {
             let _ = waiter.send(reply);
         }
     }
 
     /// A request of ours has failed. For a probe, only a refusal is a sign of life: a gateway's error is not.
-    pub fn fail(&self, id: u64, failure: &Failure, may_have_run: bool) {
+    pub(crate) fn fail(&self, id: u64, failure: &Failure, may_have_run: bool) {
         if id != self.last_probe.get() || !may_have_run {
             self.deliver(id, Err(RpcError::new(RpcError::INTERNAL, &*failure.message)));
         }
     }
 
-    pub fn cancel(&self, id: u64, reason: &str) {
+    pub(crate) fn cancel(&self, id: u64, reason: &str) {
         let params = Object::new().with("requestId", Json::number(id)).with("reason", Json::string(reason));
         self.transport.send(Frame::notification(method::CANCELLED, params));
     }
 
     /// Answers the server, unless it keeps asking without reading.
-    pub fn respond(&self, id: Id, reply: Reply) {
+    pub(crate) fn respond(&self, id: Id, reply: Reply) {
         if self.transport.takes_responses() {
             self.transport.send(Frame::response(id, reply));
         }
     }
 
     /// Sends a probe in place of the previous one.
-    pub fn probe(
+    pub(crate) fn probe(
         &self,
         kind: ProbeKind,
         server_info: &ServerInfo,
@@ -86,13 +86,13 @@ impl RpcChannel {
     }
 
     /// Opens a stateless server's stream of notifications. Gives the request's id, and its eventual reply.
-    pub fn listen(&self, params: Object) -> (u64, oneshot::Receiver<Reply>) {
+    pub(crate) fn listen(&self, params: Object) -> (u64, oneshot::Receiver<Reply>) {
         let reply = self.ask(method::LISTEN, params);
         (self.last_id.get(), reply)
     }
 
     /// Cancels a request of ours, unless it has been answered.
-    pub fn withdraw(&self, id: u64) {
+    pub(crate) fn withdraw(&self, id: u64) {
         if self.waiting.borrow_mut().remove(&id).is_some() {
             self.cancel(id, "superseded");
         }

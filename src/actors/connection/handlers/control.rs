@@ -5,7 +5,7 @@ use futures_util::FutureExt;
 use tokio::sync::oneshot;
 use tokio::time::Instant;
 
-use super::Connection;
+use crate::actors::connection::Connection;
 use crate::api::failure::Failure;
 use crate::api::status::ServerStatus;
 use crate::lifecycle::state::{Effect, Event, Moment, State};
@@ -13,13 +13,12 @@ use crate::messages::connection::{
     Activity, Discover, Generation, Health, HealthReport, Inspect, NeedsStart, Probe, Reconnect, Recycle,
     Report, Retire, UpdateSettings, UseCachedListing,
 };
-use crate::transport::Delivery;
 
 impl Connection {
     /// What a discovery pass means to this connection. One that rests with its tools on offer is left alone.
     fn discovery(&self) -> Event {
         let has_never_run = self.generation == Generation::default();
-        let may_rest = self.connection_settings().lazy && self.listing.is_some();
+        let may_rest = self.settings().lazy && self.listing.get().is_some();
         if self.state() == State::Dormant && has_never_run && !may_rest {
             Event::Demand
         } else {
@@ -28,15 +27,7 @@ impl Connection {
     }
 
     fn activity(&self, generation: Generation) -> Option<Activity> {
-        let live = self.live.as_ref().filter(|_| generation == self.generation)?;
-        // A call that still lies unread in the pipe is no excuse for silence.
-        let is_read = |receipt| live.channel.transport().delivery(receipt) == Delivery::Read;
-        let is_idle = self.ledger.is_empty() && live.subscriptions.is_empty();
-        Some(Activity {
-            last_received: live.last_received,
-            is_busy: live.refresh.is_running() || self.ledger.receipts().any(is_read),
-            idle_since: self.ledger.last_end().max(live.connected_at).filter(|_| is_idle),
-        })
+        Some(self.live.as_ref().filter(|_| generation == self.generation)?.activity(&self.calls))
     }
 }
 
@@ -44,7 +35,7 @@ impl Handler<UseCachedListing> for Connection {
     type Result = ();
 
     fn handle(&mut self, UseCachedListing(listing): UseCachedListing, _: &mut Context<Self>) {
-        if self.listing.is_none() && !matches!(self.state(), State::Parked { .. } | State::Stopped) {
+        if self.listing.get().is_none() && !matches!(self.state(), State::Parked { .. } | State::Stopped) {
             self.next_revision = Some(listing.server_info.revision);
             self.offer(listing.into());
         }
@@ -56,7 +47,7 @@ impl Handler<NeedsStart> for Connection {
 
     fn handle(&mut self, _: NeedsStart, _: &mut Context<Self>) -> bool {
         let at = Moment { now: Instant::now(), chance: 0.5 };
-        self.lifecycle.clone().step(self.discovery(), at, self.connection_settings()) != Effect::Nothing
+        self.lifecycle.clone().step(self.discovery(), at, self.settings()) != Effect::Nothing
     }
 }
 
@@ -77,7 +68,7 @@ impl Handler<Reconnect> for Connection {
     type Result = ();
 
     fn handle(&mut self, _: Reconnect, context: &mut Context<Self>) {
-        let aborts_calls = self.ledger.receipts().next().is_some();
+        let aborts_calls = self.calls.written().next().is_some();
         self.apply(Event::Reconnect { aborts_calls }, context);
     }
 }
@@ -86,9 +77,9 @@ impl Handler<UpdateSettings> for Connection {
     type Result = ();
 
     fn handle(&mut self, UpdateSettings { endpoint, sinks }: UpdateSettings, context: &mut Context<Self>) {
-        let has_changed = *self.connection_settings() != endpoint.server.connection_settings;
+        let has_changed = *self.settings() != endpoint.server.connection_settings;
         (self.endpoint, self.sinks) = (endpoint, sinks);
-        self.hand_over_roots(context);
+        self.handle_new_scopes(context);
         match self.state() {
             State::Ready if has_changed => self.enter(context),
             State::Parked { .. } if has_changed => {
@@ -118,12 +109,12 @@ impl Handler<Report> for Connection {
             |from: Instant, to: Instant| to.saturating_duration_since(from).as_millis() as f64 / 1000.0;
         let failure = self.last_failure.as_ref();
         MessageResult(ServerStatus {
-            pid: live.and_then(|live| live.channel.transport().pid()),
-            protocol_version: self.listing.as_ref().map(|listing| listing.server_info.revision.to_string()),
+            pid: live.and_then(|live| live.transport().pid()),
+            protocol_version: self.listing.server_info().map(|info| info.revision.to_string()),
             uptime_seconds: live.and_then(|live| live.connected_at).map(|since| seconds(since, now)),
             restarts: self.generation.0.saturating_sub(1),
-            calls: self.call_count,
-            breaker: self.breaker.state(now),
+            calls: self.calls.arrivals,
+            breaker: self.breaker.state(),
             hint: failure.filter(|_| is_down).and_then(|failure| failure.hint.clone()),
             next_attempt_seconds: state.timer().filter(|_| is_down).map(|when| seconds(now, when)),
             ..ServerStatus::new(self.name(), "", state.public(), failure.map(Failure::to_string))
@@ -143,9 +134,9 @@ impl Handler<Probe> for Connection {
     type Result = ResponseFuture<()>;
 
     fn handle(&mut self, Probe { generation, kind }: Probe, _: &mut Context<Self>) -> Self::Result {
-        match (&self.live, &self.listing) {
-            (Some(live), Some(listing)) if generation == self.generation => {
-                Box::pin(live.channel.probe(kind, &listing.server_info, &self.capabilities()).map(drop))
+        match (&self.live, self.listing.server_info()) {
+            (Some(live), Some(info)) if generation == self.generation => {
+                Box::pin(live.channel.probe(kind, info, &self.capabilities()).map(drop))
             }
             _ => Box::pin(async {}),
         }
@@ -163,8 +154,7 @@ impl Handler<HealthReport> for Connection {
             // The transport reports its end as usual, and by then knows which calls were never read.
             Health::SilentSince(since) => {
                 let seconds = since.elapsed().as_secs_f64();
-                live.channel
-                    .transport()
+                live.transport()
                     .abort(Failure::transient(format!("it answered no probe for {seconds:.0} s")));
             }
         }

@@ -8,7 +8,7 @@ use futures_util::FutureExt;
 use tokio::sync::oneshot;
 use tokio::time::{Instant, sleep_until, timeout};
 
-use super::{Connection, LiveSession};
+use crate::actors::connection::Connection;
 use crate::catalog::listing::{self, Listing};
 use crate::lifecycle::state::State;
 use crate::messages::registry::Register;
@@ -16,31 +16,6 @@ use crate::protocol::handshake::{HandshakeError, ServerInfo};
 use crate::protocol::json::Json;
 use crate::protocol::method;
 use crate::render::text::one_line;
-
-/// The pause between two refreshes. It doubles while they find nothing new.
-const SHORTEST_PAUSE: Duration = Duration::from_millis(100);
-const LONGEST_PAUSE: Duration = Duration::from_secs(5);
-
-/// Lets a burst of notifications arrive before the first refresh.
-const GATHERING: Duration = Duration::from_millis(20);
-
-/// At most one refresh runs, and at most one more is owed.
-pub struct Refresh {
-    is_owed: bool,
-    is_running: bool,
-    not_before: Instant,
-    pause: Duration,
-}
-
-impl Refresh {
-    pub fn new(now: Instant) -> Self {
-        Self { is_owed: false, is_running: false, not_before: now, pause: SHORTEST_PAUSE }
-    }
-
-    pub fn is_running(&self) -> bool {
-        self.is_running
-    }
-}
 
 impl Connection {
     pub(super) fn list(
@@ -67,16 +42,16 @@ impl Connection {
 
     pub(super) fn refresh_if_owed(&mut self, context: &mut Context<Self>) {
         let is_ready = self.state() == State::Ready;
-        let Some(LiveSession { refresh, .. }) = &mut self.live else { return };
-        if is_ready && refresh.is_owed && !std::mem::replace(&mut refresh.is_running, true) {
-            let start = refresh.not_before.max(Instant::now() + GATHERING);
+        if let Some(start) =
+            self.live.as_mut().filter(|_| is_ready).and_then(|live| live.refresh.begin(Instant::now()))
+        {
             let pause = async move { sleep_until(start).await };
             context.spawn(pause.into_actor(self).map(|(), this, context| this.refresh(context)));
         }
     }
 
     fn refresh(&mut self, context: &mut Context<Self>) {
-        let (Some(live), Some(current)) = (&mut self.live, self.listing.clone()) else { return };
+        let (Some(live), Some(current)) = (&mut self.live, self.listing.get().cloned()) else { return };
         live.refresh.is_owed = false;
         // A busy server lists only after its call, so the limit is the longer of the two.
         let server = &self.endpoint.server;
@@ -102,12 +77,7 @@ impl Connection {
                     false
                 }
             };
-            if let Some(LiveSession { refresh, .. }) = &mut this.live {
-                let repeats_itself = !has_changed && Instant::now() < refresh.not_before + LONGEST_PAUSE;
-                refresh.pause =
-                    if repeats_itself { (refresh.pause * 2).min(LONGEST_PAUSE) } else { SHORTEST_PAUSE };
-                (refresh.is_running, refresh.not_before) = (false, Instant::now() + refresh.pause);
-            }
+            this.live.iter_mut().for_each(|live| live.refresh.end(has_changed, Instant::now()));
             this.refresh_if_owed(context);
         }));
     }
@@ -115,17 +85,20 @@ impl Connection {
     /// Checks the listing against the pins again, since tools may have been approved. Ends when that is done.
     pub(super) fn rescreen(&mut self, context: &mut Context<Self>) -> oneshot::Receiver<()> {
         let (running, done) = oneshot::channel();
-        let has_pins =
-            |listing: &Arc<Listing>| self.connection_settings().pin_tools || !listing.held.is_empty();
+        let has_pins = |listing: &Arc<Listing>| self.settings().pin_tools || !listing.held.is_empty();
         let is_offered = !matches!(self.state(), State::Parked { .. } | State::Stopped)
             && !self.lifecycle.is_on_probation();
-        if let Some(old) =
-            self.listing.clone().filter(has_pins).filter(|_| is_offered || self.state() == State::Ready)
+        if let Some(old) = self
+            .listing
+            .get()
+            .cloned()
+            .filter(has_pins)
+            .filter(|_| is_offered || self.state() == State::Ready)
         {
             let screened =
                 self.deps.cache.screen(&self.endpoint, (*old).clone(), self.state() == State::Ready);
             context.spawn(screened.into_actor(self).map(move |new, this, _| {
-                if this.listing.as_ref().is_some_and(|now| Arc::ptr_eq(now, &old)) && new.held != old.held {
+                if this.listing.get().is_some_and(|now| Arc::ptr_eq(now, &old)) && new.held != old.held {
                     this.offer(new.into());
                 }
                 drop(running);
@@ -136,11 +109,15 @@ impl Connection {
 
     /// Takes a live listing, and says whether it differs from the one before.
     pub(super) fn adopt(&mut self, listing: Listing, is_first: bool) -> bool {
-        let unchanged = self.listing.clone().filter(|old| **old == listing);
+        let unchanged = self.listing.get().cloned().filter(|old| **old == listing);
         let has_changed = unchanged.is_none();
         let listing = unchanged.unwrap_or_else(|| Arc::new(listing));
         if has_changed {
-            self.write_cache(self.deps.cache.store(&self.endpoint, &self.advertised(), listing.clone()));
+            self.cleanup.write_cache(self.deps.cache.store(
+                &self.endpoint,
+                &self.advertised(),
+                listing.clone(),
+            ));
         }
         if has_changed || is_first {
             self.offer(listing);
@@ -151,19 +128,8 @@ impl Connection {
     pub(super) fn mark_listed(&mut self) {
         if !self.lifecycle.has_ever_connected() {
             let mark = self.live.as_mut().and_then(|live| live.unlisted_mark.take());
-            self.write_cache(self.deps.cache.mark_listed(&self.endpoint).map(|()| drop(mark)));
+            self.cleanup.write_cache(self.deps.cache.mark_listed(&self.endpoint).map(|()| drop(mark)));
         }
-    }
-
-    /// Writes happen in order, and a shutdown waits for them.
-    fn write_cache(&mut self, write: impl Future<Output = ()> + 'static) {
-        let earlier = self.cache_write.take();
-        self.cache_write = Some(actix_rt::spawn(async move {
-            if let Some(earlier) = earlier {
-                let _ = earlier.await;
-            }
-            write.await;
-        }));
     }
 
     fn advertised(&self) -> Json {
@@ -171,8 +137,7 @@ impl Connection {
     }
 
     pub(super) fn offer(&mut self, listing: Arc<Listing>) {
-        self.hints = listing.tools.iter().map(|tool| (tool.name.clone(), tool.hints)).collect();
-        self.listing = Some(listing.clone());
+        self.listing.set(listing.clone());
         self.deps.registrar.register.do_send(Register { connection: self.id, listing });
     }
 }

@@ -1,5 +1,7 @@
 //! The one primitive under every method: a request that completes, asks for input, or fails.
 
+pub(crate) mod paging;
+
 use std::fmt;
 use std::sync::Arc;
 
@@ -8,7 +10,7 @@ use tokio::sync::oneshot;
 use tokio::sync::oneshot::error::RecvError;
 use tokio::time::Instant;
 
-use super::follow_up::FollowUp;
+use self::paging::FollowUp;
 use crate::api::caller::{Caller, Cancellation};
 use crate::api::error::Error;
 use crate::api::failure::Failure;
@@ -16,6 +18,7 @@ use crate::api::hooks::Hooks;
 use crate::api::question::{Answer, Origin, Question};
 use crate::messages::connection::{Call, CallId, Cancel, Resume, Step};
 use crate::messages::registry::ScopedServer;
+use crate::policy::{CallInfo, Policies};
 use crate::protocol::frame::RpcError;
 use crate::protocol::json::{Json, Object};
 
@@ -78,7 +81,7 @@ impl InputRequired {
 
     #[cfg(feature = "cli")]
     pub(crate) fn server(&self) -> &Arc<str> {
-        self.exchange.server()
+        &self.exchange.scoped.server.name
     }
 
     /// Continues the request, which has kept its turn.
@@ -90,7 +93,7 @@ impl InputRequired {
 }
 
 /// A request that has been sent to its connection. Dropping it cancels the request.
-pub struct Exchange {
+pub(crate) struct Exchange {
     id: CallId,
     scoped: Arc<ScopedServer>,
     cancellation: Option<Cancellation>,
@@ -104,21 +107,54 @@ pub struct Exchange {
 }
 
 impl Exchange {
+    /// The only place where a `Call` is made.
     pub(super) fn begin(
+        policies: &Policies,
         scoped: &Arc<ScopedServer>,
         method: ByteString,
-        params: Object,
         tool: Option<Arc<str>>,
+        params: Object,
         caller: Caller,
     ) -> Self {
-        let (id, cancellation, (reply, next)) =
-            (CallId::fresh(), caller.cancellation.clone(), oneshot::channel());
-        let (conversation, hooks) = (caller.conversation, caller.hooks.clone());
-        if cancellation.as_ref().is_some_and(|cancellation| cancellation.0.is_cancelled()) {
-            let _ = reply.send(Step::Done(Err(Error::cancelled())));
-        } else {
-            let (call_settings, since) = (scoped.server.call_settings.clone(), Instant::now());
-            scoped.calls.call.do_send(Call { id, method, params, tool, caller, call_settings, since, reply });
+        let (id, server, (reply, next)) = (CallId::fresh(), &*scoped.server, oneshot::channel());
+        let (cancellation, conversation, hooks) =
+            (caller.cancellation.clone(), caller.conversation, caller.hooks.clone());
+        let span = tracing::debug_span!(
+            "call",
+            id = id.0,
+            server = &*server.name,
+            method = &*method,
+            tool = tool.as_deref()
+        );
+        let permit = match &cancellation {
+            Some(Cancellation(token)) if token.is_cancelled() => Err(Error::cancelled()),
+            _ => policies.check(&CallInfo {
+                caller: &caller,
+                server,
+                method: &method,
+                tool: tool.as_deref(),
+                params: &params,
+            }),
+        };
+        match permit {
+            Ok(permit) => {
+                let since = Instant::now();
+                scoped.calls.call.do_send(Call {
+                    id,
+                    method,
+                    params,
+                    tool,
+                    caller,
+                    permit,
+                    span,
+                    since,
+                    reply,
+                });
+            }
+            Err(error) => {
+                tracing::debug!(parent: &span, "is refused: {}", error.kind().code());
+                let _ = reply.send(Step::Done(Err(error)));
+            }
         }
         Self {
             id,
@@ -130,27 +166,6 @@ impl Exchange {
             next: Some(next),
             follow_up: None,
         }
-    }
-
-    /// A request that needs no server.
-    pub(super) fn answered(scoped: &Arc<ScopedServer>, result: Json) -> Self {
-        let (reply, next) = oneshot::channel();
-        let _ = reply.send(Step::Done(Ok(result)));
-        Self {
-            id: CallId::fresh(),
-            scoped: scoped.clone(),
-            cancellation: None,
-            conversation: 0,
-            hooks: None,
-            early: None,
-            next: Some(next),
-            follow_up: None,
-        }
-    }
-
-    #[cfg(feature = "cli")]
-    pub(crate) fn server(&self) -> &Arc<str> {
-        &self.scoped.server.name
     }
 
     pub(super) fn followed_by(mut self, follow_up: FollowUp) -> Self {
@@ -182,7 +197,7 @@ impl Exchange {
         }
     }
 
-    pub async fn outcome(mut self) -> Result<Outcome, Error> {
+    pub(crate) async fn outcome(mut self) -> Result<Outcome, Error> {
         let step = self.next_step().await;
         match step.ok_or_else(Error::cancelled)? {
             Ok(Step::Done(result)) => {
@@ -204,7 +219,7 @@ impl Exchange {
     }
 
     /// Waits for the result. What is asked on the way goes to the host's hooks.
-    pub async fn complete(self) -> Result<Json, Error> {
+    pub(crate) async fn complete(self) -> Result<Json, Error> {
         let mut outcome = self.outcome().await?;
         loop {
             match outcome {

@@ -1,4 +1,4 @@
-//! Opening a transport: the wait for the last one to be gone, the greeting, and the first listing.
+//! Opening a transport: the wait for the last one to be gone, the handshake, and the first listing.
 
 use std::rc::Rc;
 use std::time::Duration;
@@ -8,16 +8,15 @@ use futures_util::stream::poll_fn;
 use tokio::sync::mpsc;
 use tokio::time::{Instant, timeout};
 
-use super::channel::RpcChannel;
-use super::listing::Refresh;
-use super::{Connection, LiveSession};
+use crate::actors::connection::Connection;
+use crate::actors::connection::live_session::{LiveSession, RpcChannel};
 use crate::api::failure::Failure;
-use crate::config::{EraChoice, Launch, RemoteTransport, ShareGroup};
+use crate::config::{EraChoice, Launch, RemoteTransport};
+use crate::lifecycle::breaker::BreakerEvent;
 use crate::lifecycle::state::{Event, State};
 use crate::messages::connection::FromTransport;
 use crate::protocol::era::Revision;
 use crate::protocol::handshake::{self, HandshakeError, ServerInfo};
-use crate::protocol::json::Json;
 
 /// How many events a transport may be ahead of the actor before it stops reading.
 const EVENT_BACKLOG: usize = 64;
@@ -26,40 +25,8 @@ const EVENT_BACKLOG: usize = 64;
 const MARK_WAIT: Duration = Duration::from_secs(1);
 
 impl Connection {
-    /// What the server is told that its client can do.
-    pub(super) fn capabilities(&self) -> Json {
-        self.permitted(self.deps.advertised.get())
-    }
-
-    /// `capabilities` without those that the server's entry turns off.
-    pub(super) fn permitted(&self, capabilities: Option<&Json>) -> Json {
-        let Some(mut capabilities) = capabilities.and_then(Json::to_object) else {
-            return Json::EMPTY_OBJECT;
-        };
-        let server = &self.endpoint.server;
-        capabilities.retain(|name, _| match name {
-            "sampling" => server.sampling.enabled,
-            "elicitation" => server.elicitation,
-            "roots" => !server.share_group.as_ref().is_some_and(ShareGroup::spans_projects),
-            _ => true,
-        });
-        // Strict servers refuse a handshake that mentions it.
-        if let Some(mut sampling) =
-            capabilities.object("sampling").filter(|_| !server.sampling.expose_client_tools)
-        {
-            sampling.remove("tools");
-            capabilities.set("sampling", sampling);
-        }
-        capabilities.into()
-    }
-
     pub(super) fn connect(&mut self, context: &mut Context<Self>) {
-        let teardown = self.teardown.clone();
-        let cleared = async move {
-            if let Some(teardown) = teardown {
-                teardown.complete().await;
-            }
-        };
+        let cleared = self.cleanup.transport_gone();
         context.spawn(cleared.into_actor(self).map(|(), this, context| this.open(context)));
     }
 
@@ -67,25 +34,13 @@ impl Connection {
         self.generation.0 += 1;
         let (generation, now, (events, mut received)) =
             (self.generation, Instant::now(), mpsc::channel(EVENT_BACKLOG));
-        let channel = Rc::new(RpcChannel::new(self.deps.connector.connect(&self.endpoint, events)));
+        let span =
+            tracing::debug_span!(parent: None, "connect", server = &**self.name(), attempt = generation.0);
+        let transport = span.in_scope(|| self.deps.connector.connect(&self.endpoint, events));
+        let channel = self.live.insert(LiveSession::new(transport, span, now)).channel.clone();
         context.add_message_stream(poll_fn(move |task| {
             received.poll_recv(task).map(|event| event.map(|event| FromTransport { generation, event }))
         }));
-        self.live = Some(LiveSession {
-            channel: channel.clone(),
-            keepalive: None,
-            connected_at: None,
-            unlisted_mark: None,
-            listing_took: Duration::ZERO,
-            last_received: now,
-            refresh: Refresh::new(now),
-            questions: Vec::new(),
-            subscriptions: Default::default(),
-            stray_error: None,
-            abandoned: Default::default(),
-            roots: Default::default(),
-            instance: Default::default(),
-        });
         let advertised = self.deps.advertised.clone();
         let first_start =
             (!self.lifecycle.has_ever_connected()).then(|| (self.deps.cache.clone(), self.endpoint.clone()));
@@ -98,11 +53,11 @@ impl Connection {
             if let Some(live) = &mut this.live {
                 live.unlisted_mark = mark;
             }
-            this.greet(channel, context);
+            this.handshake(channel, context);
         }));
     }
 
-    fn greet(&mut self, channel: Rc<RpcChannel>, context: &mut Context<Self>) {
+    fn handshake(&mut self, channel: Rc<RpcChannel>, context: &mut Context<Self>) {
         if let Some(limit) =
             self.lifecycle.begin_attempt(Instant::now(), &self.endpoint.server.connection_settings)
         {
@@ -131,6 +86,7 @@ impl Connection {
             // An outage says nothing about its era.
             Launch::Remote(_) => Some(first),
         };
+        self.live.iter().for_each(|live| tracing::debug!(parent: &live.span, "is offered {first}"));
         let capabilities = self.capabilities();
         let server_info =
             async move { handshake::greet(&*channel, first, era != EraChoice::Legacy, &capabilities).await };
@@ -143,15 +99,17 @@ impl Connection {
     fn list_first(&mut self, server_info: ServerInfo, context: &mut Context<Self>) {
         self.next_revision = Some(server_info.revision);
         if server_info.revision.is_stateless() {
-            self.listen_for(&server_info, context);
+            self.listen_for_lists(&server_info, context);
         }
         let (began, listing) = (Instant::now(), self.list(server_info));
         context.spawn(listing.into_actor(self).map(move |listing, this, context| match listing {
             Ok(listing) => {
                 if let Some(live) = &mut this.live {
                     live.listing_took = began.elapsed();
+                    let (revision, tools) = (listing.server_info.revision, listing.tools.len());
+                    tracing::debug!(parent: &live.span, "speaks {revision}, and has listed {tools} tools");
                 }
-                this.breaker.close();
+                this.step_breaker(BreakerEvent::ServerAnswered, Instant::now());
                 this.mark_listed();
                 this.adopt(listing, true);
                 this.apply(Event::Connected, context);
@@ -167,7 +125,7 @@ impl Connection {
             failure.message += &format!("; {stray}");
         }
         failure.message = self.quotable(&failure.message);
-        self.fail(live.channel.transport().explain(failure), context);
+        self.fail(live.transport().explain(failure), context);
     }
 }
 

@@ -14,7 +14,7 @@ const REMEMBERED_FOR: Duration = Duration::from_secs(30);
 const MAX_REMEMBERED: usize = 1024;
 
 #[derive(Default)]
-pub struct Abandoned(VecDeque<Call>);
+pub(crate) struct Abandoned(VecDeque<Call>);
 
 struct Call {
     wire_id: u64,
@@ -23,7 +23,7 @@ struct Call {
 }
 
 impl Abandoned {
-    pub fn add(&mut self, wire_id: u64, conversation: u64) {
+    pub(crate) fn add(&mut self, wire_id: u64, conversation: u64) {
         if self.0.len() == MAX_REMEMBERED {
             self.0.pop_front();
         }
@@ -31,11 +31,11 @@ impl Abandoned {
     }
 
     /// The server has answered this request.
-    pub fn settle(&mut self, wire_id: u64) {
+    pub(crate) fn settle(&mut self, wire_id: u64) {
         self.0.retain(|call| call.wire_id != wire_id && Instant::now() < call.until);
     }
 
-    pub fn has_other_than(&self, conversation: u64) -> bool {
+    pub(crate) fn has_other_than(&self, conversation: u64) -> bool {
         self.0.iter().any(|call| call.conversation != conversation && Instant::now() < call.until)
     }
 }

@@ -1,0 +1,72 @@
+//! A server's latest listing, live or cached, and what it says about a call.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use crate::api::error::Error;
+use crate::catalog::definition::Hints;
+use crate::catalog::listing::Listing;
+use crate::config::Trust;
+use crate::lifecycle::admission::Turn;
+use crate::messages::connection::Call;
+use crate::protocol::handshake::ServerInfo;
+
+#[derive(Default)]
+pub(crate) struct CurrentListing {
+    listing: Option<Arc<Listing>>,
+    /// By raw tool name.
+    hints: HashMap<Arc<str>, Hints>,
+}
+
+impl CurrentListing {
+    pub(crate) fn get(&self) -> Option<&Arc<Listing>> {
+        self.listing.as_ref()
+    }
+
+    pub(crate) fn set(&mut self, listing: Arc<Listing>) {
+        self.hints = listing.tools.iter().map(|tool| (tool.name.clone(), tool.hints)).collect();
+        self.listing = Some(listing);
+    }
+
+    pub(crate) fn server_info(&self) -> Option<&ServerInfo> {
+        Some(&self.listing.as_ref()?.server_info)
+    }
+
+    pub(crate) fn is_stateless(&self) -> bool {
+        self.server_info().is_some_and(|info| info.revision.is_stateless())
+    }
+
+    pub(crate) fn turn_for(&self, call: &Call) -> Turn {
+        self.hints(call).map_or(Turn::Aside, |hints| Turn::of_tool(call.permit.settings.concurrency, hints))
+    }
+
+    /// The refusal of a tool that differs from its pin.
+    pub(crate) fn held(&self, call: &Call, server: &str) -> Option<Error> {
+        self.listing.as_ref()?.held.contains(call.tool.as_ref()?).then(|| Error::held(server))
+    }
+
+    /// The refusal of a caller that may only read, and has named some other tool.
+    pub(crate) fn not_a_read(&self, call: &Call, server: &str) -> Option<Error> {
+        let is_read =
+            || self.hints(call).is_none_or(|hints| hints.is_trusted_read(call.permit.settings.trust));
+        (call.caller.may_only_read && self.listing.is_some() && !is_read()).then(|| Error::not_a_read(server))
+    }
+
+    /// Without a listing nothing is known of the tool, so the question waits for one.
+    pub(crate) fn needs_approval(&self, call: &Call) -> bool {
+        call.permit.writes_need_approval
+            && self.listing.is_some()
+            && self.hints(call).is_some_and(|hints| !hints.read_only)
+    }
+
+    /// Whether it may be sent again, though it may have run.
+    pub(crate) fn is_repeatable(&self, call: &Call) -> bool {
+        call.permit.settings.trust == Trust::Full
+            && self.hints(call).is_some_and(|hints| hints.read_only || hints.idempotent)
+    }
+
+    /// `None` unless it is a tool call.
+    fn hints(&self, call: &Call) -> Option<Hints> {
+        call.tool.as_ref().map(|tool| self.hints.get(tool).copied().unwrap_or_default())
+    }
+}

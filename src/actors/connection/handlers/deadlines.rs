@@ -1,0 +1,67 @@
+//! The one timer that ends each call by its deadline.
+
+use actix::prelude::*;
+use tokio::sync::oneshot;
+use tokio::time::{Instant, timeout_at};
+
+use crate::actors::connection::Connection;
+use crate::actors::connection::call_table::PendingCall;
+use crate::api::failure::Failure;
+use crate::lifecycle::deadline::Limit;
+use crate::lifecycle::state::{Fault, State};
+use crate::messages::connection::CallId;
+
+impl Connection {
+    /// Makes sure that the timer fires by this call's deadline.
+    pub(super) fn arm_deadline(&mut self, id: CallId, context: &mut Context<Self>) {
+        self.set_timer(self.calls.get(id).and_then(PendingCall::due).map(|(when, _)| when), context);
+    }
+
+    pub(super) fn set_timer(&mut self, when: Option<Instant>, context: &mut Context<Self>) {
+        let is_sooner = |when: &Instant| self.deadline_timer.as_ref().is_none_or(|(set, _)| when < set);
+        let Some(when) = when.filter(is_sooner) else { return };
+        let (armed, replaced) = oneshot::channel();
+        self.deadline_timer = Some((when, armed));
+        context.spawn(timeout_at(when, replaced).into_actor(self).map(|replaced, this, context| {
+            if replaced.is_err() {
+                this.expire(context);
+                this.advance(context);
+            }
+        }));
+    }
+
+    /// Times out what is due, and sets the timer anew for the rest.
+    pub(super) fn expire(&mut self, context: &mut Context<Self>) {
+        let now = Instant::now();
+        self.deadline_timer = None;
+        for id in self.calls.ids(|pending| pending.overdue(now).is_some()) {
+            // Looked up again, since ending one call's question restarts the clocks of the others.
+            let Some(pending) = self.calls.get(id) else { continue };
+            let Some(limit) = pending.overdue(now) else { continue };
+            let error = pending.timeout(self.name(), limit, self.why_late(pending, limit).as_deref(), now);
+            if pending.blames_server(limit, now) {
+                self.record_failure(id, now, context);
+            }
+            self.abandon(id, error, context);
+        }
+        self.set_timer(self.calls.next_deadline(), context);
+    }
+
+    fn why_late(&self, pending: &PendingCall, limit: Limit) -> Option<String> {
+        Some(match (self.state(), &self.last_failure) {
+            _ if pending.receipt().is_some() => return self.live.as_ref()?.stray_error.clone(),
+            _ if matches!(limit, Limit::Question(_)) => "the call was given up".into(),
+            (State::Ready, Some(failure)) if self.is_asked_to_wait(failure) => {
+                format!("it has asked for a wait: {failure}")
+            }
+            (State::Ready | State::Draining { .. }, _) => "it was busy with other calls".into(),
+            (_, Some(failure)) => format!("it is reconnecting, since {failure}"),
+            (_, None) => "it is still starting".into(),
+        })
+    }
+
+    fn is_asked_to_wait(&self, failure: &Failure) -> bool {
+        matches!(failure.fault, Fault::Transient { retry_after: Some(_) })
+            && self.live.as_ref().is_some_and(|live| !live.transport().has_room())
+    }
+}

@@ -1,0 +1,101 @@
+//! One transport, and all that ends with it.
+
+mod abandoned;
+mod channel;
+mod questions;
+mod refresh;
+mod roots;
+mod subscriptions;
+
+use std::any::Any;
+use std::rc::Rc;
+use std::time::Duration;
+
+use tokio::time::Instant;
+use tracing::Span;
+
+use self::abandoned::Abandoned;
+pub(crate) use self::channel::RpcChannel;
+use self::questions::OpenQuestions;
+pub(crate) use self::questions::{MAX_OPEN_QUESTIONS, OpenQuestion};
+use self::refresh::Refresh;
+pub(crate) use self::roots::RootsUpdate;
+use self::roots::ServerRoots;
+pub(crate) use self::subscriptions::Handling;
+use self::subscriptions::Subscriptions;
+use super::call_table::{CallTable, PendingCall};
+use crate::api::usage::Instance;
+use crate::messages::connection::{Activity, CallId};
+use crate::messages::keepalive::KeepaliveHandle;
+use crate::protocol::method;
+use crate::transport::{Delivery, Transport};
+
+pub(crate) struct LiveSession {
+    pub channel: Rc<RpcChannel>,
+    pub span: Span,
+    pub instance: Instance,
+    pub keepalive: Option<KeepaliveHandle>,
+    pub connected_at: Option<Instant>,
+    pub last_received: Instant,
+    /// Shows other launches that the first start is still under way.
+    pub unlisted_mark: Option<Box<dyn Any + Send>>,
+    pub listing_took: Duration,
+    /// The last error that came without an id, which may explain a timeout.
+    pub stray_error: Option<String>,
+    pub refresh: Refresh,
+    pub questions: OpenQuestions,
+    pub subscriptions: Subscriptions,
+    pub roots: ServerRoots,
+    pub abandoned: Abandoned,
+}
+
+impl LiveSession {
+    pub(crate) fn new(transport: Box<dyn Transport>, span: Span, now: Instant) -> Self {
+        Self {
+            channel: Rc::new(RpcChannel::new(transport)),
+            span,
+            instance: Instance::default(),
+            keepalive: None,
+            connected_at: None,
+            last_received: now,
+            unlisted_mark: None,
+            listing_took: Duration::ZERO,
+            stray_error: None,
+            refresh: Refresh::new(now),
+            questions: OpenQuestions::default(),
+            subscriptions: Subscriptions::default(),
+            roots: ServerRoots::default(),
+            abandoned: Abandoned::default(),
+        }
+    }
+
+    pub(crate) fn transport(&self) -> &dyn Transport {
+        self.channel.transport()
+    }
+
+    pub(crate) fn activity(&self, calls: &CallTable) -> Activity {
+        // A call that still lies unread in the pipe is no excuse for silence.
+        let is_read = |receipt| self.transport().delivery(receipt) == Delivery::Read;
+        let is_idle = calls.is_empty() && self.subscriptions.is_empty();
+        Activity {
+            last_received: self.last_received,
+            is_busy: self.refresh.is_running()
+                || calls.written().filter_map(PendingCall::receipt).any(is_read),
+            idle_since: calls.last_end().max(self.connected_at).filter(|_| is_idle),
+        }
+    }
+
+    /// The call that a message without an id most likely belongs to. Never a guess between conversations.
+    pub(crate) fn likely_call(&self, calls: &CallTable) -> Option<CallId> {
+        let candidates =
+            || calls.written().map(|it| &it.call).filter(|call| !method::never_asks(&call.method));
+        let first = candidates().next()?;
+        let conversation = first.caller.conversation;
+        if candidates().any(|call| call.caller.conversation != conversation)
+            || self.abandoned.has_other_than(conversation)
+        {
+            return None;
+        }
+        Some(candidates().find(|call| !self.questions.any(|open| open.call == call.id)).unwrap_or(first).id)
+    }
+}

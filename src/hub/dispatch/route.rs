@@ -1,0 +1,56 @@
+//! Waiting for a name's route, and the reason why it has none.
+
+use std::sync::Arc;
+
+use crate::api::error::{Error, ErrorKind};
+use crate::hub::Hub;
+use crate::messages::registry::{ScopedServer, Snapshot};
+use crate::util::suggest::suggest;
+
+impl Hub {
+    /// Completes once a call by this name can be routed or refused.
+    pub(crate) async fn await_route(&self, tool: &str) {
+        let _ = self.0.snapshots.clone().wait_for(|snapshot| snapshot.knows(tool)).await;
+    }
+
+    /// Completes once a request to this server can be routed or refused.
+    pub(crate) async fn await_server(&self, server: &str) {
+        let is_known = |snapshot: &Arc<Snapshot>| snapshot.is_settled || snapshot.server(server).is_some();
+        let _ = self.0.snapshots.clone().wait_for(is_known).await;
+    }
+
+    pub(crate) fn server_in(&self, snapshot: &Snapshot, server: &str) -> Result<Arc<ScopedServer>, Error> {
+        let scoped = snapshot.server(server).map(|view| view.scoped.clone());
+        scoped.ok_or_else(|| self.unless_shut_down(no_server(snapshot, server)))
+    }
+
+    pub(super) fn unknown_tool(&self, snapshot: &Snapshot, tool: &str) -> Error {
+        self.unless_shut_down(no_route(snapshot, tool))
+    }
+
+    /// A hub that has shut down knows no names, which is no reason to tell the caller that theirs is wrong.
+    pub(crate) fn unless_shut_down(&self, error: Error) -> Error {
+        match self.0.snapshots.has_changed() {
+            Ok(_) => error,
+            Err(_) => Error::shut_down(),
+        }
+    }
+}
+
+/// A name that would belong to a server which never listed its tools gets that server's reason.
+pub(super) fn no_route(snapshot: &Snapshot, tool: &str) -> Error {
+    let down =
+        snapshot.unavailable.iter().find(|(server, _)| tool.starts_with(&snapshot.naming.prefix(server)));
+    down.map(|(_, error)| error.clone()).unwrap_or_else(|| {
+        let names = snapshot.catalog.iter().map(|tool| tool.name()).filter(|_| tool.len() <= 200);
+        Error::unknown(ErrorKind::UnknownTool, tool, suggest(tool, names))
+    })
+}
+
+pub(crate) fn no_server(snapshot: &Snapshot, server: &str) -> Error {
+    let down = snapshot.unavailable.iter().find(|(down, _)| &**down == server);
+    down.map(|(_, error)| error.clone()).unwrap_or_else(|| {
+        let names = snapshot.servers.iter().map(|view| &*view.scoped.server.name);
+        Error::unknown(ErrorKind::UnknownServer, server, suggest(server, names))
+    })
+}

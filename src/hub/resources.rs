@@ -1,7 +1,7 @@
 //! A server's resources and prompts, for the host.
 
-use super::dispatch::exchange::paging::FollowUp;
 use super::Hub;
+use super::dispatch::exchange::paging::FollowUp;
 use crate::api::caller::Caller;
 use crate::api::error::{Error, ErrorKind};
 use crate::api::prompt::{PromptOutput, PromptTemplate};
@@ -9,7 +9,6 @@ use crate::api::resource::{Resource, ResourceContents, ResourceTemplate, items};
 use crate::builtin_tools::utility::as_strings;
 use crate::protocol::json::{Json, Object};
 use crate::protocol::method;
-
 
 impl Hub {
     /// A server's resources, from up to 50 pages. A server without the method has none.

@@ -31,10 +31,9 @@ pub trait Policy: Send + Sync {
 /// The terms of a request that every policy has passed. A connection takes no call without one.
 #[derive(Debug)]
 pub struct Permit {
-    pub settings: Arc<CallSettings>,
+    settings: Arc<CallSettings>,
     /// The connection asks for it, since only the live listing says which tools write.
     pub writes_need_approval: bool,
-    _from_policies: (),
 }
 
 /// In the order in which they are asked.
@@ -61,7 +60,11 @@ impl Policies {
 
 impl Permit {
     fn new(settings: Arc<CallSettings>) -> Self {
-        Self { settings, writes_need_approval: false, _from_policies: () }
+        Self { settings, writes_need_approval: false }
+    }
+
+    pub fn settings(&self) -> &CallSettings {
+        &self.settings
     }
 
     #[cfg(test)]

@@ -37,7 +37,7 @@ impl CurrentListing {
     }
 
     pub(crate) fn turn_for(&self, call: &Call) -> Turn {
-        self.hints(call).map_or(Turn::Aside, |hints| Turn::of_tool(call.permit.settings.concurrency, hints))
+        self.hints(call).map_or(Turn::Aside, |hints| Turn::of_tool(call.permit.settings().concurrency, hints))
     }
 
     /// The refusal of a tool that differs from its pin.
@@ -48,7 +48,7 @@ impl CurrentListing {
     /// The refusal of a caller that may only read, and has named some other tool.
     pub(crate) fn not_a_read(&self, call: &Call, server: &str) -> Option<Error> {
         let is_read =
-            || self.hints(call).is_none_or(|hints| hints.is_trusted_read(call.permit.settings.trust));
+            || self.hints(call).is_none_or(|hints| hints.is_trusted_read(call.permit.settings().trust));
         (call.caller.may_only_read && self.listing.is_some() && !is_read()).then(|| Error::not_a_read(server))
     }
 
@@ -61,7 +61,7 @@ impl CurrentListing {
 
     /// Whether it may be sent again, though it may have run.
     pub(crate) fn is_repeatable(&self, call: &Call) -> bool {
-        call.permit.settings.trust == Trust::Full
+        call.permit.settings().trust == Trust::Full
             && self.hints(call).is_some_and(|hints| hints.read_only || hints.idempotent)
     }
 

@@ -12,8 +12,8 @@ use std::sync::Arc;
 use bytestring::ByteString;
 use futures_util::future::BoxFuture;
 
-use self::exchange::{Exchange, Outcome};
 use self::exchange::paging::FollowUp;
+use self::exchange::{Exchange, Outcome};
 use self::search::{Lookup, SearchRoute};
 use super::Hub;
 use crate::api::caller::Caller;

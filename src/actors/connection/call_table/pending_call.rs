@@ -127,7 +127,7 @@ impl PendingCall {
     }
 
     pub(crate) fn due(&self) -> Option<(Instant, Limit)> {
-        let (when, limit) = self.deadline.due(&self.call.permit.settings)?;
+        let (when, limit) = self.deadline.due(self.call.permit.settings())?;
         let hooks_go_first = matches!(limit, Limit::Question(_)) && self.call.caller.hooks.is_some();
         Some((if hooks_go_first { when + HOOKS_HEAD_START } else { when }, limit))
     }

@@ -3,7 +3,7 @@
 #![no_main]
 
 use bytes::BytesMut;
-use hermes_mcp::internal::protocol::{Line, Lines, Incoming, decode, Revision, Frame};
+use hermes_mcp::internal::protocol::{Frame, Incoming, Line, Lines, Revision, decode};
 use hermes_mcp::internal::render::repair_result::tool_result;
 use serde_json::Value;
 use serde_json::value::RawValue;

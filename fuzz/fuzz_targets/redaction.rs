@@ -3,8 +3,7 @@
 #![no_main]
 
 use hermes_mcp::Json;
-use hermes_mcp::internal::render::{for_approval, strip_description, Redactor, one_line, shorten};
-
+use hermes_mcp::internal::render::{Redactor, for_approval, one_line, shorten, strip_description};
 
 libfuzzer_sys::fuzz_target!(|input: &str| {
     let (secret, text) = input.split_once('|').unwrap_or((input, ""));

@@ -16,15 +16,15 @@ use crate::messages::keepalive::{KeepaliveInit, ProbeNow, StopKeepalive};
 pub struct Keepalive(Option<Rc<KeepaliveState>>);
 
 struct KeepaliveState {
-    watch: KeepaliveInit,
+    init: KeepaliveInit,
     suspicion: Notify,
     ignores_pings: Cell<bool>,
 }
 
 impl Keepalive {
-    pub fn new(watch: KeepaliveInit) -> Self {
+    pub fn new(init: KeepaliveInit) -> Self {
         Self(Some(Rc::new(KeepaliveState {
-            watch,
+            init,
             suspicion: Notify::new(),
             ignores_pings: Cell::new(false),
         })))
@@ -67,8 +67,8 @@ impl Handler<StopKeepalive> for Keepalive {
 impl KeepaliveState {
     /// Ends when the transport has.
     async fn check_liveness(&self) -> Option<()> {
-        let interval = self.watch.connection_settings.keepalive_interval;
-        let mut due = self.watch.connected_at + interval;
+        let interval = self.init.connection_settings.keepalive_interval;
+        let mut due = self.init.connected_at + interval;
         loop {
             let must_probe = timeout_at(due, self.suspicion.notified()).await.is_ok();
             let (activity, now) = (self.inspect().await?, Instant::now());
@@ -85,19 +85,19 @@ impl KeepaliveState {
     }
 
     async fn answers(&self) -> Option<bool> {
-        let time_limit = self.watch.connection_settings.keepalive_timeout;
+        let time_limit = self.init.connection_settings.keepalive_timeout;
         if !self.ignores_pings.get() && self.probe(ProbeKind::Ping, time_limit).await? {
             return Some(true);
         }
         let answered =
-            self.probe(ProbeKind::Listing, time_limit.map(|wait| wait.max(2 * self.watch.listing_took)));
+            self.probe(ProbeKind::Listing, time_limit.map(|wait| wait.max(2 * self.init.listing_took)));
         let answered = answered.await?;
         self.ignores_pings.set(self.ignores_pings.get() || answered);
         Some(answered)
     }
 
     async fn probe(&self, kind: ProbeKind, time_limit: Option<Duration>) -> Option<bool> {
-        let answer = self.watch.connection.probe.send(Probe { generation: self.watch.generation, kind });
+        let answer = self.init.connection.probe.send(Probe { generation: self.init.generation, kind });
         match timeout(time_limit.unwrap_or(Duration::MAX), answer).await {
             Ok(answer) => answer.ok().map(|()| true),
             Err(_) => Some(false),
@@ -105,7 +105,7 @@ impl KeepaliveState {
     }
 
     async fn recycle_when_due(&self) -> Option<()> {
-        let KeepaliveInit { connection_settings, connected_at, generation, connection, .. } = &self.watch;
+        let KeepaliveInit { connection_settings, connected_at, generation, connection, .. } = &self.init;
         let end_of_life = connection_settings.max_lifetime.map(|lifetime| *connected_at + lifetime);
         let mut end_of_idling = connection_settings.idle_timeout.map(|idle| *connected_at + idle);
         let limit = loop {
@@ -125,13 +125,10 @@ impl KeepaliveState {
     }
 
     async fn inspect(&self) -> Option<Activity> {
-        self.watch.connection.inspect.send(Inspect(self.watch.generation)).await.ok().flatten()
+        self.init.connection.inspect.send(Inspect(self.init.generation)).await.ok().flatten()
     }
 
     fn report(&self, health: Health) {
-        self.watch
-            .connection
-            .health_report
-            .do_send(HealthReport { generation: self.watch.generation, health });
+        self.init.connection.health_report.do_send(HealthReport { generation: self.init.generation, health });
     }
 }

@@ -96,8 +96,8 @@ pub(crate) fn new_conversation() -> u64 {
 }
 
 /// A listener's panic must not cost other callers their connection.
-fn emit<T>(listener: Option<&Listener<T>>, changes: &T) {
-    if listener.is_some_and(|listener| catch_unwind(AssertUnwindSafe(|| listener(changes))).is_err()) {
+fn emit<T>(listener: Option<&Listener<T>>, message: &T) {
+    if listener.is_some_and(|listener| catch_unwind(AssertUnwindSafe(|| listener(message))).is_err()) {
         tracing::error!("a caller's listener panicked");
     }
 }

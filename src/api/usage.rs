@@ -57,7 +57,7 @@ impl Usage {
         lock(&self.0).entry(server).or_insert(Record { instance, changes: UsageChanges::default() });
     }
 
-    /// A loss stays in the record unless it `can_report` the client of it now.
+    /// A loss stays in the record unless the gateway `can_report` it to the client now.
     pub(crate) fn take_changes(&self, server: &str, can_report: bool) -> UsageChanges {
         let mut records = lock(&self.0);
         let Some(Record { changes, .. }) = records.get_mut(server) else { return UsageChanges::default() };

@@ -107,7 +107,9 @@ impl Hub {
         arguments: impl Into<Json>,
     ) -> Result<ToolOutput, Error> {
         let mut call = self.tool_call(None, tool.into(), Object::new().with("arguments", arguments), caller);
-        self.resolve(&mut call).await?;
+        if !call.is_resolved() {
+            self.resolve(&mut call).await?;
+        }
         let raw = self.dispatch(&mut call).complete().await;
         let raw = raw.inspect_err(|error| call.set_outcome(|| error.kind().code()))?;
         let output = self.output(&call.snapshot, call.route(), raw).await;
@@ -150,7 +152,7 @@ impl Hub {
         let params =
             params.ok_or_else(|| Error::new(ErrorKind::InvalidRequest, "`params` must be a JSON object"))?;
         if self.snapshot().server(server).is_none() {
-            caller.unless_cancelled(self.await_server(server)).await?;
+            caller.unless_cancelled(self.ready()).await?;
         }
         let mut call = self.server_request(server, method.into(), params, caller);
         let outcome = self.dispatch(&mut call).outcome().await;

@@ -18,7 +18,7 @@ pub(crate) fn strip(text: &str) -> Cow<'_, str> {
     without(text, is_tag)
 }
 
-/// [`strip`] for descriptions and instructions, which also lose the controls that reorder text on screen.
+/// `strip` for descriptions and instructions, which also lose the controls that reorder text on screen.
 pub fn strip_description(text: &str) -> Cow<'_, str> {
     if text.is_ascii() {
         return Cow::Borrowed(text);

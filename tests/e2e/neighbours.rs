@@ -138,3 +138,23 @@ fn a_list_that_is_overdue_is_not_asked_for_again_and_is_announced_when_it_comes(
     gateway.notification("notifications/prompts/list_changed");
     assert_eq!(count(&mut gateway), 4);
 }
+
+#[test]
+fn a_call_that_waits_behind_an_early_one_is_routed_by_the_config_of_its_turn() {
+    let home = Home::new();
+    let gate = home.gate("handshake");
+    let slow = home.server("slow").quirk(format!("hold:initialize={gate}"));
+    let settings = json!({"startup_wait": "1h"});
+    home.configure_with([home.server("demo"), slow.clone()], settings.clone());
+    let mut gateway = Gateway::spawn(&mut cli::command(&home, &["run"]), Era::Legacy);
+    gateway.initialize(LEGACY);
+    gateway.assert_echoes("demo");
+    let [early, behind] = ["slow__pid", "demo__write"].map(|tool| gateway.begin_call(tool, json!({})));
+    gateway.request("ping", json!({})).result();
+    home.configure_with([home.server("demo").set("tools", json!({"exclude": ["write"]})), slow], settings);
+    cli::run(&home, &["reload"]).exits(0);
+    gate.open();
+    gateway.reply(&early).text();
+    assert_eq!(gateway.reply(&behind).error()["code"], -32602);
+    assert_eq!(home.ledger("demo").runs("write"), 0);
+}

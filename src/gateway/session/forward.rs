@@ -73,15 +73,21 @@ pub(crate) fn begin(
         server: None,
     };
 
-    let (mut pinned, is_tool_call) = (None, forward.subject.method == method::CALL_TOOL);
-    match forward.session.service.continuations.resume(&forward.subject, &mut params)? {
-        Some(Resumption::Paused(paused)) => {
-            // Each round is a call to observers, and has the route that its result is repaired for.
-            forward.call = is_tool_call.then(|| {
-                forward.hub().tool_call(snapshot, forward.subject.name.clone(), params.clone(), caller)
-            });
-            return Ok(Work::later(forward.resume(*paused, params, target)));
+    let (mut pinned, resumption) =
+        (None, forward.session.service.continuations.resume(&forward.subject, &mut params));
+    if forward.subject.method == method::CALL_TOOL
+        && matches!(resumption, Err(_) | Ok(Some(Resumption::Paused(_))))
+    {
+        // It is not sent, but each round is a call to observers, and its result is repaired for its route.
+        let name = forward.subject.name.clone();
+        let mut call = forward.hub().tool_call(snapshot.clone(), name, params.clone(), caller.clone());
+        if resumption.is_err() {
+            call.set_outcome(|| ErrorKind::InvalidRequest.code());
         }
+        forward.call = Some(call);
+    }
+    match resumption? {
+        Some(Resumption::Paused(paused)) => return Ok(Work::later(forward.resume(*paused, params, target))),
         Some(Resumption::Anew { server, approval }) => (pinned, forward.approval) = (server, approval),
         None => {}
     }

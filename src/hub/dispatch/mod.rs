@@ -29,7 +29,7 @@ pub(crate) struct CallContext {
     /// The public name, for a call through tool search that of the inner tool. In a request to a server, its own.
     pub tool: ByteString,
     pub is_through_search: bool,
-    /// The one in which the route was looked up. A reload does not change it.
+    /// The one in which the route was looked up. A reload after the call has left does not change it.
     pub snapshot: Arc<Snapshot>,
     target: Target,
     params: Object,
@@ -111,15 +111,14 @@ impl Hub {
         self.dispatch(&mut self.server_request(server, ByteString::from_static(method), params, caller))
     }
 
-    /// Waits for the first listing, if the call's name may yet get a route in it.
+    /// For a call by name that cannot be sent at once: waits until the name is known, and takes its route as it is then.
     pub(crate) async fn resolve(&self, call: &mut CallContext) -> Result<(), Error> {
-        if !call.is_resolved() {
-            call.caller.unless_cancelled(self.await_route(&call.tool)).await?;
-            call.snapshot = self.snapshot();
-            call.target = Target::of(&call.snapshot, &call.tool);
-            if let (Some(server), Some(observed)) = (call.server().cloned(), &mut call.observed) {
-                observed.record.server = server;
-            }
+        call.caller.unless_cancelled(self.await_route(&call.tool)).await?;
+        call.snapshot = self.snapshot();
+        call.target = Target::of(&call.snapshot, &call.tool);
+        let server = call.server().cloned().unwrap_or_default();
+        if let Some(observed) = &mut call.observed {
+            observed.record.server = server;
         }
         Ok(())
     }

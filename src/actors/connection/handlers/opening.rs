@@ -88,9 +88,9 @@ impl Connection {
         };
         self.live.iter().for_each(|live| tracing::debug!(parent: &live.span, "is offered {first}"));
         let capabilities = self.capabilities();
-        let server_info =
+        let handshake =
             async move { handshake::greet(&*channel, first, era != EraChoice::Legacy, &capabilities).await };
-        context.spawn(server_info.into_actor(self).map(|server_info, this, context| match server_info {
+        context.spawn(handshake.into_actor(self).map(|server_info, this, context| match server_info {
             Ok(server_info) => this.list_first(server_info, context),
             Err(error) => this.fail_to_open(refusal(&error), context),
         }));

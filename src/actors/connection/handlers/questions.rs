@@ -64,12 +64,12 @@ impl Connection {
         let is_stateless = self.listing.is_stateless();
         let may_ask =
             is_stateless && (result.len() <= ALWAYS_PARSED || result.as_str().contains("input_required"));
-        let scoped_servers = may_ask.then(|| result.to_object()).flatten().unwrap_or_default();
-        match scoped_servers.text("resultType").as_deref() {
+        let members = may_ask.then(|| result.to_object()).flatten().unwrap_or_default();
+        match members.text("resultType").as_deref() {
             None | Some("complete") => self.finish(id, Ok(result)),
-            Some("input_required") => match self.questions_in(id, &scoped_servers) {
+            Some("input_required") => match self.questions_in(id, &members) {
                 Ok(questions) => {
-                    let state = scoped_servers.get("requestState").cloned();
+                    let state = members.get("requestState").cloned();
                     self.calls.set_phase(id, Phase::Asking { state: state.clone() });
                     self.ask(id, questions, state, context);
                 }

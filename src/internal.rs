@@ -66,7 +66,7 @@ pub mod messages {
     pub use crate::messages::connection::{
         Activity, Call, CallHandle, CallId, Cancel, ControlHandle, CooldownEnded, Discover, FromTransport,
         Generation, Health, HealthHandle, HealthReport, Inspect, NeedsStart, Probe, ProbeKind, Reconnect,
-        Recycle, Report, Resume, Retire, Step, UpdateSettings, UseCachedListing,
+        Recycle, Report, Resume, Retire, Revive, Step, UpdateSettings, UseCachedListing,
     };
     pub use crate::messages::discovery_lock::{Acquire, LockHandle, LockTicket, Release};
     pub use crate::messages::keepalive::{KeepaliveHandle, KeepaliveInit, ProbeNow, StopKeepalive};
@@ -111,7 +111,6 @@ pub mod render {
 pub mod sys {
     pub use crate::sys::process::detach;
     pub use crate::sys::signals::{Reloads, stop};
-    pub use crate::sys::socket::Stream;
     pub use crate::sys::terminal::SavedModes;
     pub use crate::sys::{descriptors, disk};
 }
@@ -122,6 +121,7 @@ pub mod transport {
 }
 
 pub mod util {
+    pub use crate::util::budget::MemoryBudget;
     pub use crate::util::offload::off_thread;
     pub use crate::util::slug::{digest, name_of_url};
     pub use crate::util::suggest::suggest;

@@ -1,10 +1,13 @@
-//! Kills and freezes real servers under load, and checks that the hub keeps its promises.
+//! Kills and freezes real servers and gateways under load, and checks that the promises are kept.
 //!
 //! `docs/lifecycle.md` describes the method. It reads `/proc`, so it runs on Linux.
 
+mod client;
+mod fates;
 mod process;
 mod recovery;
 mod server;
+mod shared;
 mod storm;
 
 use std::path::Path;
@@ -31,6 +34,12 @@ struct Options {
     /// Kills and freezes in all.
     #[arg(long, default_value_t = 1000)]
     faults: usize,
+    /// Calls through the shared daemon.
+    #[arg(long, default_value_t = 40_000, value_parser = at_least_one)]
+    shared_calls: usize,
+    /// Faults among those. A fifth of them hit the daemon.
+    #[arg(long, default_value_t = 100)]
+    shared_faults: usize,
     /// Rounds in each measurement of recovery.
     #[arg(long, default_value_t = 21, value_parser = at_least_one)]
     rounds: usize,
@@ -75,6 +84,7 @@ fn main() -> Result<ExitCode> {
         recovery::measure(options.startup_ms, options.rounds).await?;
         recovery::measure(0, options.rounds).await
     })?;
+    shared::run(options, &mut verdict)?;
     Ok(if verdict.is_broken { ExitCode::FAILURE } else { ExitCode::SUCCESS })
 }
 

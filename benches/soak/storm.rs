@@ -1,6 +1,6 @@
 //! Calls from many tasks, while faults land on the servers.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::fs;
 use std::path::Path;
 use std::sync::Arc;
@@ -8,12 +8,13 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use futures_util::future::try_join_all;
-use hermes_mcp::{ErrorKind, Hub, ServerState};
+use hermes_mcp::{Hub, ServerState};
 use rustix::process::Signal;
 use serde_json::{Value, json};
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 
+use crate::fates::{self, Fate};
 use crate::process::{self, Usage};
 use crate::{Options, Result, TIMEOUT, Verdict, eventually, median, server, start_hub};
 
@@ -25,15 +26,6 @@ const AFTER_ERROR: Duration = Duration::from_millis(50);
 
 /// How far memory may grow after the warm-up and still count as flat.
 const MEMORY_SLACK_KIB: usize = 2048;
-
-#[derive(Clone, Copy, PartialEq)]
-enum Fate {
-    Unanswered,
-    Good,
-    /// A result that belongs to another call.
-    Crossed,
-    Failed(ErrorKind),
-}
 
 /// A call's number is its key, and its place in `fates`.
 struct Storm {
@@ -84,7 +76,12 @@ pub async fn run(options: Options, verdict: &mut Verdict) -> Result<()> {
     check_samples(&samples, before, verdict);
 
     storm.hub.shutdown().await;
-    storm.check_calls(&fs::read_to_string(writes)?, verdict)?;
+    fates::check(
+        &storm.fates.lock().expect("no caller panics"),
+        &storm.is_write,
+        &fs::read_to_string(writes)?,
+        verdict,
+    )?;
     // The watchdog leaves with the last handle.
     drop(storm);
     eventually(async || process::children().is_empty()).await;
@@ -119,10 +116,10 @@ impl Storm {
             let fate = match timeout(TIMEOUT, self.hub.call(&tool, json!({"key": key}))).await {
                 Ok(Ok(output)) if output.text() == key.to_string() => Fate::Good,
                 Ok(Ok(_)) => Fate::Crossed,
-                Ok(Err(error)) => Fate::Failed(error.kind()),
+                Ok(Err(error)) => Fate::Failed(error.kind().code().into()),
                 Err(_) => Fate::Unanswered,
             };
-            self.fates.lock().expect("no caller panics")[key] = fate;
+            self.fates.lock().expect("no caller panics")[key] = fate.clone();
             if fate != Fate::Good {
                 sleep(AFTER_ERROR).await;
             }
@@ -168,46 +165,6 @@ impl Storm {
     async fn all_answer(&self) -> bool {
         let read = async |n| self.hub.call(&format!("mcp__s{n}__read"), json!({"key": 0})).await;
         try_join_all((0..self.options.servers).map(read)).await.is_ok()
-    }
-
-    fn check_calls(&self, writes: &str, verdict: &mut Verdict) -> Result<()> {
-        let fates = self.fates.lock().expect("no caller panics");
-        let mut runs = vec![0_u32; fates.len()];
-        for key in writes.split_whitespace() {
-            *runs.get_mut(key.parse::<usize>()?).ok_or("a write that nobody made")? += 1;
-        }
-        let count = |is: &dyn Fn(usize) -> bool| (0..fates.len()).filter(|&key| is(key)).count();
-        let with_fate = |fate| count(&|key| fates[key] == fate);
-
-        let mut errors = BTreeMap::<_, usize>::new();
-        for fate in fates.iter() {
-            if let Fate::Failed(kind) = fate {
-                *errors.entry(kind.code()).or_default() += 1;
-            }
-        }
-        let (unanswered, crossed) = (with_fate(Fate::Unanswered), with_fate(Fate::Crossed));
-        let good = with_fate(Fate::Good);
-        verdict.check(
-            unanswered + crossed == 0,
-            format!(
-                "{unanswered} calls unanswered, {crossed} answered wrongly; {good} good, errors {errors:?}"
-            ),
-        );
-
-        let twice = count(&|key| runs[key] > 1);
-        verdict
-            .check(twice == 0, format!("{twice} of {} writes ran twice", count(&|key| self.is_write[key])));
-        let lost = count(&|key| self.is_write[key] && fates[key] == Fate::Good && runs[key] == 0);
-        verdict.check(lost == 0, format!("{lost} acknowledged writes never ran"));
-        let may_have_run =
-            [Fate::Good, Fate::Failed(ErrorKind::OutcomeUnknown), Fate::Failed(ErrorKind::Timeout)];
-        let denied = count(&|key| runs[key] > 0 && !may_have_run.contains(&fates[key]));
-        let in_doubt = count(&|key| runs[key] > 0 && fates[key] != Fate::Good) - denied;
-        verdict.check(
-            denied == 0,
-            format!("{denied} refused writes ran; {in_doubt} ran and were reported as in doubt"),
-        );
-        Ok(())
     }
 }
 

@@ -8,10 +8,11 @@ use std::time::Duration;
 
 use actix::prelude::*;
 use tokio::sync::Notify;
-use tokio::time::{Instant, sleep_until, timeout, timeout_at};
+use tokio::time::{Instant, sleep_until, timeout_at};
 
 use crate::messages::connection::{Activity, Health, HealthReport, Inspect, Probe, ProbeKind, Recycle};
 use crate::messages::keepalive::{KeepaliveInit, ProbeNow, StopKeepalive};
+use crate::util::awake::timeout_awake;
 
 pub struct Keepalive(Option<Rc<KeepaliveState>>);
 
@@ -98,9 +99,9 @@ impl KeepaliveState {
 
     async fn probe(&self, kind: ProbeKind, time_limit: Option<Duration>) -> Option<bool> {
         let answer = self.init.connection.probe.send(Probe { generation: self.init.generation, kind });
-        match timeout(time_limit.unwrap_or(Duration::MAX), answer).await {
-            Ok(answer) => answer.ok().map(|()| true),
-            Err(_) => Some(false),
+        match timeout_awake(time_limit.unwrap_or(Duration::MAX), answer).await {
+            Some(answer) => answer.ok().map(|()| true),
+            None => Some(false),
         }
     }
 

@@ -26,6 +26,7 @@ use crate::messages::registry::{Registrar, ViewHandle};
 use crate::observe::Observers;
 use crate::protocol::json::Json;
 use crate::transport::Connector;
+use crate::util::budget::MemoryBudget;
 
 /// The client capabilities that servers are told of. Handshakes wait until they are known.
 pub(crate) type Advertised = Arc<SetOnce<Json>>;
@@ -38,11 +39,13 @@ pub struct SystemDeps {
     pub advertised: Advertised,
     /// Seeds the jitter.
     pub seed: u64,
+    /// The one that the connector's transports count their messages in.
+    pub budget: MemoryBudget,
 }
 
 /// Starts the registry on this thread, and returns a supervisor that is wired to the real actors.
 pub(crate) fn assemble(
-    SystemDeps { connector, cache, locker, advertised, seed }: SystemDeps,
+    SystemDeps { connector, cache, locker, advertised, seed, .. }: SystemDeps,
     observers: Observers,
 ) -> Supervisor {
     let registry = supervise(Registry::default());

@@ -2,8 +2,8 @@
 
 use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
 
 use tokio_util::sync::CancellationToken;
 
@@ -13,6 +13,8 @@ use super::hooks::Hooks;
 use super::roots::Roots;
 use super::usage::Usage;
 use crate::protocol::json::Json;
+use crate::util::budget::Reservation;
+use crate::util::sync::lock;
 
 type Listener<T> = Arc<dyn Fn(&T) + Send + Sync>;
 
@@ -32,6 +34,8 @@ pub struct Caller {
     pub(crate) roots: Option<Roots>,
     /// Where to record which instance of the server the request reached.
     pub(crate) usage: Option<Arc<Usage>>,
+    /// For a caller that holds the request and its reply on behalf of others. A host's own are not counted.
+    pub(crate) reservations: Option<Arc<Reservations>>,
     on_progress: Option<Listener<Progress>>,
     on_log: Option<Listener<LogMessage>>,
 }
@@ -78,6 +82,13 @@ impl Caller {
         self.capabilities.as_ref().and_then(Json::to_object).is_some_and(|all| all.get(capability).is_some())
     }
 
+    /// Takes over the reservation for a reply or a question, in place of any earlier one's.
+    pub(crate) fn hold(&self, reply: Reservation) {
+        if let Some(held) = &self.reservations {
+            *lock(&held.reply) = reply;
+        }
+    }
+
     pub(crate) fn handle_progress(&self, progress: &Progress) {
         emit(self.on_progress.as_ref(), progress);
     }
@@ -86,6 +97,19 @@ impl Caller {
         if self.log_level.is_some_and(|level| message.level >= level) {
             emit(self.on_log.as_ref(), message);
         }
+    }
+}
+
+/// What one call takes of the memory budget.
+pub(crate) struct Reservations {
+    _request: Reservation,
+    reply: Mutex<Reservation>,
+}
+
+impl Reservations {
+    #[cfg(feature = "cli")]
+    pub(crate) fn new(request: Reservation) -> Arc<Self> {
+        Arc::new(Self { _request: request, reply: Mutex::default() })
     }
 }
 

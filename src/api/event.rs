@@ -10,7 +10,6 @@ use super::status::ServerState;
 use crate::lifecycle::breaker::BreakerState;
 use crate::protocol::json::{Json, Object};
 use crate::render::redact::Redactor;
-use crate::render::text::shorten;
 
 /// How many events a slow listener may fall behind.
 const BACKLOG: usize = 256;
@@ -198,12 +197,10 @@ impl LogMessage {
     pub(crate) fn read(server: &Arc<str>, params: &Object, redactor: &Redactor) -> Self {
         let data = params.get("data").or(params.get("message")).cloned().unwrap_or(Json::literal(r#""""#));
         let given = data.to_plain_text();
-        // Masking is bounded too, with room for a secret that straddles the cut.
-        let text = shorten(&redactor.redact(&shorten(&given, 8 * MAX_LOG_CHARACTERS)), MAX_LOG_CHARACTERS)
-            .into_owned();
+        let text = redactor.redact_start(&given, MAX_LOG_CHARACTERS);
         Self {
             server: server.clone(),
-            logger: params.text("logger").map(|logger| shorten(&redactor.redact(&logger), 100).into_owned()),
+            logger: params.text("logger").map(|logger| redactor.redact_start(&logger, 100)),
             level: params.get("level").and_then(|level| level.deserialize().ok()).unwrap_or(LogLevel::Info),
             data: if text == *given { data } else { Json::string(&text) },
             text,

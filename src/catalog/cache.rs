@@ -1,11 +1,14 @@
 //! Listings on disk, so that tools are on offer before their servers run.
 
 use std::any::Any;
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures_util::FutureExt;
 use futures_util::future::{LocalBoxFuture, join_all};
+use tokio::time::sleep;
 
 use super::definition::ToolDefinition;
 use super::listing::Listing;
@@ -22,6 +25,11 @@ use crate::util::slug::{digest, file_stem};
 const FORMAT: Json = Json::literal("1");
 /// For each server name. Any change to an entry's launch, such as a new token, makes new files.
 const MAX_FILES: usize = 256;
+
+/// The most that one start adds: a listing, a mark and three other lists.
+const FILES_OF_A_START: usize = 5;
+
+const LONGEST_LOCK_PAUSE: Duration = Duration::from_millis(640);
 
 /// Where listings are kept. What a server lists may depend on the `capabilities` advertised to it.
 pub trait ListingCache {
@@ -91,11 +99,22 @@ impl ListingCache for DiskCache {
             off_thread(move || {
                 let mut listing =
                     paths.iter().find_map(|path| decode(&std::fs::read_to_string(path).ok()?))?;
-                pins.iter().for_each(|pins| pins.screen(&mut listing, false));
+                pins.iter().for_each(|pins| _ = pins.screen(&mut listing, false));
                 Some(listing)
             })
         };
-        join_all(endpoints.iter().map(read)).boxed_local()
+        let (listings, folder) = (
+            join_all(endpoints.iter().map(read)),
+            endpoints.first().map(|it| folder(&it.child_environment.home)),
+        );
+        Box::pin(async move {
+            let listings = listings.await;
+            // Only a miss leads to new files.
+            if let Some(folder) = folder.filter(|_| listings.iter().any(Option::is_none)) {
+                off_thread(move || sweep(&folder)).await;
+            }
+            listings
+        })
     }
 
     fn screen(
@@ -105,11 +124,10 @@ impl ListingCache for DiskCache {
         is_live: bool,
     ) -> LocalBoxFuture<'static, Listing> {
         listing.held.clear();
-        let Some(pins) = pins(endpoint) else { return Box::pin(async { listing }) };
-        Box::pin(off_thread(move || {
-            pins.screen(&mut listing, is_live);
-            listing
-        }))
+        match pins(endpoint) {
+            Some(pins) => Box::pin(screen(pins.into(), listing, is_live)),
+            None => Box::pin(async { listing }),
+        }
     }
 
     fn store(
@@ -128,11 +146,8 @@ impl ListingCache for DiskCache {
     }
 
     fn mark_unlisted(&self, endpoint: &Endpoint) -> LocalBoxFuture<'static, Option<Box<dyn Any + Send>>> {
-        let (path, server) = (unlisted_path(endpoint), endpoint.server.name.clone());
-        Box::pin(off_thread(move || {
-            make_room(path.parent()?, &server);
-            Some(Box::new(unlisted::mark(&path)?) as _)
-        }))
+        let path = unlisted_path(endpoint);
+        Box::pin(off_thread(move || Some(Box::new(unlisted::mark(&path)?) as _)))
     }
 
     fn mark_listed(&self, endpoint: &Endpoint) -> LocalBoxFuture<'static, ()> {
@@ -177,6 +192,23 @@ impl ListingCache for TrialCache {
     }
 }
 
+/// Waits for the lock on the pins without a thread, which restarts need. A server that has pins goes on without
+/// the lock in the end. One that has none waits, as long as its start may take.
+async fn screen(pins: Arc<Pins>, mut listing: Listing, is_live: bool) -> Listing {
+    let mut pause = Duration::from_millis(5);
+    loop {
+        let (pins, has_waited) = (pins.clone(), pause >= LONGEST_LOCK_PAUSE);
+        let attempt = move || (pins.screen(&mut listing, is_live) || has_waited && pins.exist(), listing);
+        let is_done;
+        (is_done, listing) = off_thread(attempt).await;
+        if is_done {
+            return listing;
+        }
+        sleep(pause).await;
+        pause = LONGEST_LOCK_PAUSE.min(2 * pause);
+    }
+}
+
 fn pins(Endpoint { server, child_environment, .. }: &Endpoint) -> Option<Pins> {
     server.connection_settings.pin_tools.then(|| Pins::of(&child_environment.home, &server.name))
 }
@@ -194,9 +226,6 @@ pub(crate) async fn store_list(endpoint: &Endpoint, key: &str, list: Json) {
 }
 
 fn keep(server: &Server, path: &Path, text: &str) {
-    if let Some(folder) = path.parent().filter(|_| !path.exists()) {
-        make_room(folder, &server.name);
-    }
     let outcome = if server.redactor.mask_known(text) == text {
         disk::refresh(path, text)
     } else {
@@ -210,31 +239,39 @@ fn keep(server: &Server, path: &Path, text: &str) {
 
 /// Removes all that is kept of a server, since another account may be offered other things.
 pub(crate) fn forget(home: &Path, server: &str) {
-    for file in files_of(&home.join("cache/hermes-mcp"), server) {
+    for file in files_by_server(&folder(home)).remove(&file_stem(server)).unwrap_or_default() {
         let _ = std::fs::remove_file(file);
     }
 }
 
-/// Removes a server's oldest files, so that one more fits.
-fn make_room(folder: &Path, server: &str) {
-    let mut files = files_of(folder, server);
-    files.sort_by_cached_key(|file| file.metadata().and_then(|file| file.modified()).ok());
-    for file in files.iter().rev().skip(MAX_FILES - 1) {
-        let _ = std::fs::remove_file(file);
+/// Removes each server's oldest files, so that those of one more start fit.
+fn sweep(folder: &Path) {
+    const KEPT: usize = MAX_FILES - FILES_OF_A_START;
+    for mut files in files_by_server(folder).into_values().filter(|files| files.len() > KEPT) {
+        files.sort_by_cached_key(|file| file.metadata().and_then(|file| file.modified()).ok());
+        for file in files.iter().rev().skip(KEPT) {
+            let _ = std::fs::remove_file(file);
+        }
     }
 }
 
-fn files_of(folder: &Path, server: &str) -> Vec<PathBuf> {
-    let prefix = format!("{}-", file_stem(server));
+/// By the stem of each server's name. What killed processes left is cleared away on the way.
+fn files_by_server(folder: &Path) -> HashMap<String, Vec<PathBuf>> {
     let is_key = |key: &str| key.len() == 16 && key.bytes().all(|byte| byte.is_ascii_hexdigit());
-    let mut files = Vec::new();
+    let mut files = HashMap::<_, Vec<_>>::new();
     for file in std::fs::read_dir(folder).into_iter().flatten().flatten() {
-        let name = file.file_name();
-        if name.to_str().and_then(|name| name.strip_prefix(&prefix)?.split('.').next()).is_some_and(is_key) {
-            files.push(file.path());
+        disk::remove_if_left_staged(&file);
+        if let Some((server, rest)) = file.file_name().to_str().and_then(|name| name.rsplit_once('-'))
+            && rest.split('.').next().is_some_and(is_key)
+        {
+            files.entry(server.to_owned()).or_default().push(file.path());
         }
     }
     files
+}
+
+fn folder(home: &Path) -> PathBuf {
+    home.join("cache/hermes-mcp")
 }
 
 fn unlisted_path(endpoint: &Endpoint) -> PathBuf {
@@ -247,10 +284,7 @@ fn list_path(endpoint: &Endpoint, key: &str) -> PathBuf {
 
 fn path(Endpoint { server, child_environment, .. }: &Endpoint, capabilities: &Json) -> PathBuf {
     let key = digest(format!("{}\0{:?}\0{capabilities}", server.launch.fingerprint(), server.era));
-    child_environment
-        .home
-        .join("cache/hermes-mcp")
-        .join(format!("{}-{key:.16}.json", file_stem(&server.name)))
+    folder(&child_environment.home).join(format!("{}-{key:.16}.json", file_stem(&server.name)))
 }
 
 fn encode(Listing { server_info, tools, notes, .. }: &Listing) -> Json {
@@ -298,10 +332,8 @@ mod tests {
     }
 
     #[test]
-    fn a_new_file_displaces_the_oldest_of_its_own_server() {
+    fn a_sweep_removes_the_oldest_files_of_each_server_that_has_too_many() {
         let home = tempfile::tempdir().unwrap();
-        let loader = crate::config::Config::loader().home(home.path()).environment([("PATH", "/bin")]);
-        let config = loader.parse("mcp_servers: {a: {command: c}}").unwrap();
         let file = |server: &str, number: usize| home.path().join(format!("{server}-{number:016x}.json"));
         for path in (1..MAX_FILES).map(|number| file("a", number)) {
             std::fs::write(path, "{}").unwrap();
@@ -309,9 +341,9 @@ mod tests {
         for old in [file("a", 0), file("a-b", 0)] {
             std::fs::File::create(old).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
         }
-        keep(config.servers().next().unwrap(), &file("a", MAX_FILES), "{}");
-        assert_eq!(files_of(home.path(), "a").len(), MAX_FILES);
-        assert!(!file("a", 0).exists() && file("a", MAX_FILES).exists() && file("a-b", 0).exists());
+        sweep(home.path());
+        assert_eq!(files_by_server(home.path())["a"].len(), MAX_FILES - FILES_OF_A_START);
+        assert!(!file("a", 0).exists() && file("a-b", 0).exists());
     }
 
     #[test]

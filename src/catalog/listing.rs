@@ -11,6 +11,9 @@ use crate::util::offload::off_thread_if_large;
 
 pub(crate) const MAX_PAGES: usize = 50;
 
+/// Beside [`MAX_PAGES`], which counts them, this bounds the size of a listing's pages.
+pub(crate) const MAX_LISTING_BYTES: usize = 64 << 20;
+
 /// Everything that a server offers.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Listing {
@@ -35,7 +38,7 @@ pub(crate) async fn list(
     }
     let (revision, declared) = (listing.server_info.revision, listing.server_info.offers("tools"));
     let (mut params, mut cursors, mut names) = (Object::new(), HashSet::new(), HashSet::new());
-    let mut nameless = 0;
+    let (mut nameless, mut bytes) = (0, 0);
     for number in 1.. {
         let page = match peer.request(METHOD, revision.params(params.clone(), capabilities)).await {
             Ok(page) => page,
@@ -44,6 +47,7 @@ pub(crate) async fn list(
             Err(_) if params.text("cursor").is_some_and(|cursor| cursor.is_empty()) => break,
             Err(error) => return Err(HandshakeError::Refused { method: METHOD, error }),
         };
+        bytes += page.len();
         // Reading a definition costs some twenty times as much as passing its bytes on.
         let page = off_thread_if_large(page.len().saturating_mul(20), move || Page::read(&page));
         let page = page.await.ok_or(HandshakeError::Invalid(METHOD))?;
@@ -57,8 +61,8 @@ pub(crate) async fn list(
         }
         let cursor = page.cursor.filter(|cursor| revision.is_stateless() || cursor.as_str() != r#""""#);
         let Some(cursor) = cursor.filter(|cursor| cursors.insert(cursor.clone())) else { break };
-        if number == MAX_PAGES {
-            listing.notes.push(format!("the tool list was cut after {MAX_PAGES} pages"));
+        if number == MAX_PAGES || bytes >= MAX_LISTING_BYTES {
+            listing.notes.push(format!("the tool list was cut after {number} pages"));
             break;
         }
         params.set("cursor", cursor);

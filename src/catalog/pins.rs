@@ -2,9 +2,9 @@
 //!
 //! Pins are the user's data. A file that cannot be read holds every tool, and is never overwritten.
 
-use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
@@ -24,6 +24,9 @@ const MAX_PENDING: usize = 1000;
 
 /// These change by themselves, and no model reads them.
 const IGNORED: [&str; 2] = ["_meta", "icons"];
+
+/// How long an approval waits for another process to finish with the pins.
+const APPROVAL_WAIT: Duration = Duration::from_secs(10);
 
 type Definitions = IndexMap<String, Box<RawValue>>;
 
@@ -65,14 +68,18 @@ impl Pins {
     }
 
     /// Marks the listing's tools that differ from their pins. Only a live listing is ever pinned.
-    pub fn screen(&self, listing: &mut Listing, is_live: bool) {
+    ///
+    /// It does not wait for a lock. If another process has it, the listing is marked by the pins as they are, or all
+    /// held if there are none yet, and the result is `false`.
+    pub fn screen(&self, listing: &mut Listing, is_live: bool) -> bool {
         let listed = listing
             .tools
             .iter()
             .map(|tool| (tool.name.to_string(), tool.to_json(&tool.name, Revision::STATELESS)));
         let listed: Definitions =
             listed.filter_map(|(name, json)| Some((name, json.deserialize().ok()?))).collect();
-        let file = if is_live { self.update(|file| Some(note_listing(file, &listed))) } else { self.read() };
+        let file = if is_live { self.note(&listed) } else { self.read() };
+        let is_locked = file.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::WouldBlock);
         // What is pinned still counts when the file cannot be written.
         let is_held =
             |file: &PinFile, name: &str| !listed.get(name).is_some_and(|now| file.approves(name, now));
@@ -80,11 +87,29 @@ impl Pins {
         listing.held = match file.or_else(|error| self.read()?.map(Some).ok_or(error)) {
             Ok(Some(file)) => names.filter(|name| is_held(&file, name)).collect(),
             Ok(None) => Default::default(),
+            Err(_) if is_locked => names.collect(),
             Err(error) => {
                 tracing::error!("all tools of server '{}' are held: {}", self.server, self.explained(&error));
                 names.collect()
             }
         };
+        !is_locked
+    }
+
+    pub(super) fn exist(&self) -> bool {
+        self.path.exists()
+    }
+
+    /// Records a live listing. One that changes nothing, as after most restarts, needs no lock.
+    fn note(&self, listed: &Definitions) -> io::Result<Option<PinFile>> {
+        match self.read()? {
+            Some(file)
+                if file.pending.is_empty() && listed.iter().all(|(name, now)| file.approves(name, now)) =>
+            {
+                Ok(Some(file))
+            }
+            _ => self.update(Duration::ZERO, |file| Some(note_listing(file, listed))),
+        }
     }
 
     pub fn held(&self) -> io::Result<Vec<HeldTool>> {
@@ -107,7 +132,7 @@ impl Pins {
         let approved: Definitions = approved
             .map(|tool| Ok((tool.raw_name.clone(), tool.current.deserialize()?)))
             .collect::<io::Result<_>>()?;
-        let updated = self.update(|file| {
+        let updated = self.update(APPROVAL_WAIT, |file| {
             let mut file = file?;
             file.pinned.extend(approved);
             Some(file.without_settled())
@@ -131,12 +156,13 @@ impl Pins {
     }
 
     /// Other processes are kept out between the read and the write, and readers never see a part.
-    fn update(&self, change: impl FnOnce(Option<PinFile>) -> Option<PinFile>) -> io::Result<Option<PinFile>> {
+    fn update(
+        &self,
+        wait: Duration,
+        change: impl FnOnce(Option<PinFile>) -> Option<PinFile>,
+    ) -> io::Result<Option<PinFile>> {
         let folder = self.path.parent().ok_or(io::ErrorKind::InvalidInput)?;
-        disk::create_folder(folder)?;
-        let lock = File::open(folder)?;
-        // Some network file systems have no locks.
-        let _ = lock.lock();
+        let _lock = disk::lock_folder(folder, wait)?;
         let old = self.read()?;
         let old_text = serde_json::to_string_pretty(&old)?;
         let new = change(old);

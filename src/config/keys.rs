@@ -9,7 +9,7 @@ pub(crate) const SERVER_SECTIONS: &[&str] = &["mcp_servers", "mcpServers", "serv
 #[rustfmt::skip]
 pub(crate) const SETTINGS_KEYS: &[&str] = &[
     "startup_wait", "discovery_lock_wait", "max_message_size", "max_name_length", "defaults",
-    "schemas", "tool_search", "malware_check", "max_result_chars", "linger", "restart_note",
+    "schemas", "tool_search", "malware_check", "max_result_chars", "linger", "restart_note", "memory_budget",
 ];
 
 #[rustfmt::skip]

@@ -37,6 +37,7 @@ const HELP: &[(&str, Type, &str)] = &[
     ("hermes_mcp.startup_wait", Duration, "How long the first listing waits for servers with nothing cached."),
     ("hermes_mcp.discovery_lock_wait", Duration, "How long to wait for another process that is starting its servers."),
     ("hermes_mcp.max_message_size", Size, "The largest message in either direction, such as 80MiB."),
+    ("hermes_mcp.memory_budget", Size, "How much a process holds of all messages at once, such as 512MiB."),
     ("hermes_mcp.max_name_length", Count, "The longest public name of a tool."),
     ("hermes_mcp.max_result_chars", Count, "The longest result, as rendered for a model."),
     ("hermes_mcp.defaults", Server, "Any server key, for all servers."),

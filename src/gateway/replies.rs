@@ -34,7 +34,16 @@ pub(crate) fn not_a_message() -> RpcError {
 }
 
 pub(crate) fn unreadable(decode_error: DecodeError) -> RpcError {
-    RpcError::new(RpcError::INVALID_REQUEST, format!("The message is {decode_error}"))
+    match decode_error {
+        DecodeError::NoRoom => RpcError {
+            data: Some(json!({CODE: ErrorKind::Overloaded.code()}).into()),
+            ..RpcError::new(
+                RpcError::INTERNAL,
+                format!("The message is {decode_error}. It was not run, so try again."),
+            )
+        },
+        _ => RpcError::new(RpcError::INVALID_REQUEST, format!("The message is {decode_error}")),
+    }
 }
 
 /// What a server gets in place of an answer to its question.

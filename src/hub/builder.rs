@@ -170,6 +170,7 @@ impl fmt::Debug for HubBuilder {
 
 pub(super) fn open(system: Arc<System>, config: Config, options: ScopeOptions) -> Hub {
     report_faults(&config, None);
+    system.budget.set_limit(config.settings().memory_budget);
     let (id, sink) = (system.new_scope(), ScopeSink::default());
     let empty =
         Snapshot { tools: Tools { series: fastrand::u64(..), ..Tools::default() }, ..Snapshot::default() };

@@ -64,6 +64,11 @@ impl Hub {
         self.lock_config().clone()
     }
 
+    #[cfg(feature = "cli")]
+    pub(crate) fn budget(&self) -> &crate::util::budget::MemoryBudget {
+        &self.0.system.budget
+    }
+
     pub(super) fn enabled_entry(&self, server: &str) -> Result<Arc<Server>, Error> {
         match self.entry(server)?.state {
             EntryState::Enabled(entry) => Ok(entry),
@@ -82,6 +87,9 @@ impl Hub {
     fn put_in_force(&self, config: Config) -> impl Future<Output = Changes> + use<> {
         let before = std::mem::replace(&mut *self.lock_config(), config.clone());
         report_faults(&config, Some(&before));
+        if config.settings().memory_budget != before.settings().memory_budget {
+            self.0.system.budget.set_limit(config.settings().memory_budget);
+        }
         self.0.system.order(&self.0.system.supervisor.apply, Apply { scope: self.0.id, config })
     }
 

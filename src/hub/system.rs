@@ -16,6 +16,7 @@ use crate::messages::supervisor::{Shutdown, SupervisorHandle};
 use crate::observe::Observers;
 use crate::policy::Policies;
 use crate::transport::{Connector, Transports};
+use crate::util::budget::MemoryBudget;
 
 /// Enough for spawns, logs and large frames at once, without a thread for each of 200 servers.
 const MAX_BLOCKING_THREADS: usize = 8;
@@ -36,6 +37,7 @@ pub(crate) struct System {
     pub observers: Observers,
     pub supervisor: SupervisorHandle,
     pub advertised: Advertised,
+    pub budget: MemoryBudget,
     pub runtime: runtime::Handle,
     scopes: AtomicU64,
     /// Dropping it lets the actors' own thread end.
@@ -50,13 +52,14 @@ impl System {
         if let Some(make) = connector {
             deps.connector = make(deps.connector);
         }
-        let advertised = deps.advertised.clone();
+        let (advertised, budget) = (deps.advertised.clone(), deps.budget.clone());
         let supervisor = SupervisorHandle::of(&restart::supervise(actors::assemble(deps, observers.clone())));
         Self {
             policies,
             observers,
             supervisor,
             advertised,
+            budget,
             runtime: runtime::Handle::current(),
             scopes: AtomicU64::new(0),
             _in_use: None,
@@ -122,8 +125,10 @@ impl System {
 }
 
 pub(crate) fn real_deps(advertised: Advertised) -> SystemDeps {
+    let budget = MemoryBudget::default();
     SystemDeps {
-        connector: Rc::new(Transports::default()),
+        connector: Rc::new(Transports::new(budget.clone())),
+        budget,
         cache: Rc::new(DiskCache),
         locker: Rc::new(discovery_lock::lock_file),
         advertised,

@@ -1,7 +1,12 @@
 //! Which requests may be in flight together.
 
+use std::time::Duration;
+
 use crate::catalog::definition::Hints;
 use crate::config::Concurrency;
+
+/// How long a read waits for writes, so that it usually sees those that came before it.
+pub(crate) const READ_WAIT: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Turn {
@@ -9,6 +14,8 @@ pub(crate) enum Turn {
     Shared,
     /// A tool call that runs with no other.
     Alone,
+    /// A shared call that has waited long enough. It overlaps with any other, and holds up none.
+    Late,
     /// Not a tool call, so it waits for none.
     Aside,
 }
@@ -28,14 +35,17 @@ impl Turn {
 pub(crate) struct Turns {
     shared: usize,
     alone: usize,
+    late: usize,
     aside: usize,
 }
 
 impl Turns {
     pub(crate) fn admits(&self, turn: Turn, max_in_flight: usize) -> bool {
+        let has_room = self.shared + self.alone + self.late < max_in_flight;
         match turn {
-            Turn::Shared => self.alone == 0 && self.shared < max_in_flight,
-            Turn::Alone => self.alone == 0 && self.shared == 0,
+            Turn::Shared => has_room && self.alone == 0,
+            Turn::Alone => has_room && self.alone == 0 && self.shared == 0,
+            Turn::Late => has_room,
             Turn::Aside => self.aside < max_in_flight,
         }
     }
@@ -49,13 +59,14 @@ impl Turns {
     }
 
     pub(crate) fn taken(&self) -> usize {
-        self.shared + self.alone + self.aside
+        self.shared + self.alone + self.late + self.aside
     }
 
     fn count(&mut self, turn: Turn) -> &mut usize {
         match turn {
             Turn::Shared => &mut self.shared,
             Turn::Alone => &mut self.alone,
+            Turn::Late => &mut self.late,
             Turn::Aside => &mut self.aside,
         }
     }

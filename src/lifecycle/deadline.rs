@@ -49,6 +49,13 @@ impl Deadline {
         self.last_received = now;
     }
 
+    /// Gives back time in which nothing could run.
+    pub(crate) fn postpone(&mut self, lost: Duration, now: Instant) {
+        for since in [&mut self.began, &mut self.last_received].into_iter().chain(&mut self.paused_since) {
+            *since = now.min(*since + lost);
+        }
+    }
+
     pub(crate) fn pause(&mut self, now: Instant) {
         self.paused_since.get_or_insert(now);
     }

@@ -12,6 +12,14 @@ const COOLDOWN_MAX: Duration = Duration::from_secs(600);
 /// An attempt that starts late in the first ladder still gets this long.
 const SHORTEST_ATTEMPT: Duration = Duration::from_secs(1);
 
+/// How long after a failure a call may cause an attempt ahead of the timer. Providers lock out a client that keeps
+/// sending a refused login, so that waits longer.
+const REVIVAL_PAUSE: Duration = Duration::from_secs(3);
+const LOGIN_REVIVAL_PAUSE: Duration = Duration::from_secs(60);
+
+/// How long calls wait for a parked server that one of them has woken.
+const REVIVAL_WAIT: Duration = Duration::from_secs(5);
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum State {
     #[default]
@@ -56,6 +64,8 @@ pub(crate) enum Event {
     Connected,
     /// A call or a keepalive probe was answered.
     Proven,
+    /// The loss that follows came during a call, which takes the blame.
+    Excused,
     /// The attempt failed, or the transport was lost.
     Failed(Fault),
     /// The idle or lifetime limit has passed.
@@ -87,6 +97,14 @@ pub enum Fault {
 
 impl Fault {
     pub const TRANSIENT: Self = Self::Transient { retry_after: None };
+
+    fn revival_pause(self) -> Duration {
+        match self {
+            Self::Transient { retry_after } => REVIVAL_PAUSE.max(retry_after.unwrap_or_default()),
+            Self::Permanent => REVIVAL_PAUSE,
+            Self::Auth => LOGIN_REVIVAL_PAUSE,
+        }
+    }
 }
 
 /// What the actor must do about an event.
@@ -124,6 +142,11 @@ pub(crate) struct Lifecycle {
     ladder_ends: Option<Instant>,
     failed_starts: u32,
     cooldown_ends: Option<Instant>,
+    excused: bool,
+    /// From when a call may cause an attempt, while the server is down.
+    revives_from: Option<Instant>,
+    /// The state that a call has caused the current attempt from, and when.
+    revived: Option<(State, Instant)>,
 }
 
 impl Lifecycle {
@@ -141,6 +164,19 @@ impl Lifecycle {
 
     pub(crate) fn is_on_probation(&self) -> bool {
         self.on_probation
+    }
+
+    /// When a queued call cuts the backoff short.
+    pub(crate) fn revives_from(&self) -> Option<Instant> {
+        self.revives_from.filter(|from| matches!(self.state, State::Backoff { until } if *from < until))
+    }
+
+    /// When calls stop waiting for the attempt that one of them has caused.
+    pub(crate) fn revival_wait_ends(&self) -> Option<Instant> {
+        match (self.state, self.revived) {
+            (State::Connecting, Some((State::Parked { .. }, at))) => Some(at + REVIVAL_WAIT),
+            _ => None,
+        }
     }
 
     /// How long the attempt that starts now may take.
@@ -179,6 +215,13 @@ impl Lifecycle {
             (Ready, Recycle) => (Draining { then: Afterwards::Sleep, until: None }, Enter),
 
             (Dormant, Demand) | (Backoff { .. }, Timer) => (Connecting, Restart),
+            (Backoff { .. } | Parked { until: Some(_) }, Demand)
+                if self.revives_from.is_some_and(|from| from <= at.now) =>
+            {
+                self.on_probation |= matches!(self.state, Parked { .. });
+                self.revived = Some((self.state, at.now));
+                (Connecting, Restart)
+            }
             (Parked { .. }, Discover) if self.cooldown_ends.is_some_and(|end| at.now < end) => {
                 return Nothing;
             }
@@ -188,7 +231,7 @@ impl Lifecycle {
             }
             (_, Reconnect { aborts_calls }) => {
                 (self.failures, self.on_probation, self.ladder_ends) = (0, false, None);
-                (self.proven, self.raced) = (false, aborts_calls);
+                (self.proven, self.raced, self.revived) = (false, aborts_calls, None);
                 (Connecting, Restart)
             }
 
@@ -197,7 +240,7 @@ impl Lifecycle {
                     (self.failures, self.on_probation) = (0, false);
                 }
                 (self.ever_connected, self.proven) = (true, false);
-                (self.failed_starts, self.cooldown_ends) = (0, None);
+                (self.failed_starts, self.cooldown_ends, self.revived) = (0, None, None);
                 (Ready, Enter)
             }
             (Ready | Draining { .. }, Proven) => {
@@ -205,11 +248,15 @@ impl Lifecycle {
                 (self.on_probation, self.raced, self.auth_grace_used) = (false, false, false);
                 return Nothing;
             }
+            (Ready, Excused) => {
+                self.excused = true;
+                return Nothing;
+            }
             (Connecting | Ready, Failed(fault)) => {
                 (self.after_failure(fault, at, connection_settings), Restart)
             }
 
-            (_, Demand | Connected | Proven | Failed(_) | Recycle | Drained | Discover | Timer) => {
+            (_, Demand | Connected | Proven | Excused | Failed(_) | Recycle | Drained | Discover | Timer) => {
                 return Nothing;
             }
         };
@@ -222,15 +269,25 @@ impl Lifecycle {
         let was_ready = self.state == State::Ready;
         let backoff =
             |failures| at.now + at.jitter(doubled(retries.backoff_initial, failures, retries.backoff_max));
+        let (is_excused, revived) = (std::mem::take(&mut self.excused), self.revived.take());
+        self.revives_from = Some(at.now + fault.revival_pause());
         let retry_after = match fault {
             Fault::Auth if self.proven && !self.auth_grace_used => {
                 (self.auth_grace_used, self.failures) = (true, 0);
                 return State::Backoff { until: backoff(1) };
             }
             Fault::Auth | Fault::Permanent => return self.park(at, connection_settings),
-            Fault::Transient { retry_after: None } if was_ready && self.proven => return State::Connecting,
+            Fault::Transient { retry_after: None } if was_ready && (self.proven || is_excused) => {
+                return State::Connecting;
+            }
             Fault::Transient { retry_after } => at.now + retry_after.unwrap_or_default(),
         };
+        // An attempt ahead of the timer uses up no retry, or calls would park the server sooner.
+        if let Some((State::Backoff { until }, _)) = revived
+            && at.now < until
+        {
+            return State::Backoff { until: until.max(retry_after) };
+        }
         if was_ready && std::mem::take(&mut self.raced) {
             return State::Backoff { until: backoff(1).max(retry_after) };
         }

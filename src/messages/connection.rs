@@ -17,13 +17,14 @@ use crate::api::question::{Answer, Question};
 use crate::api::status::ServerStatus;
 use crate::catalog::listing::Listing;
 use crate::config::Endpoint;
+use crate::lifecycle::blame::Suspect;
 use crate::policy::Permit;
 use crate::protocol::json::{Json, Object};
 use crate::transport::TransportEvent;
 
 handle! {
     /// A connection as callers see it.
-    CallHandle { call: Call, cancel: Cancel, resume: Resume }
+    CallHandle { call: Call, cancel: Cancel, resume: Resume, revive: Revive }
 }
 
 handle! {
@@ -76,6 +77,11 @@ pub struct Call {
 }
 
 impl Call {
+    pub(crate) fn suspect(&self) -> Suspect {
+        let tool = self.tool.clone().unwrap_or_else(|| (*self.method).into());
+        Suspect { conversation: self.caller.conversation, tool }
+    }
+
     pub fn answer(self, outcome: Result<Json, Error>) {
         match &outcome {
             Ok(result) => tracing::debug!(parent: &self.span, "has a result of {} bytes", result.len()),
@@ -109,6 +115,11 @@ pub struct Resume {
     pub id: CallId,
     pub answers: Vec<Answer>,
 }
+
+/// A caller wants a tool of a server that has never listed any. If it is parked, it may be tried again.
+#[derive(Debug, Message)]
+#[rtype(result = "()")]
+pub struct Revive;
 
 /// Word from the transport.
 #[derive(Debug, Message)]

@@ -5,14 +5,14 @@ use std::io;
 use bytes::{Buf, Bytes, BytesMut};
 use tokio_util::codec::Decoder;
 
-use super::decode::{self, Incoming, PEEK_BYTES, Unreadable};
+use super::decode::{self, DecodeError, Incoming, PEEK_BYTES, Unreadable};
 use crate::util::offload::{charge, freed_off_thread, off_thread_if_large};
 
 /// A pipe holds this much, so a larger read gains nothing.
-const READ_SIZE: usize = 64 << 10;
+pub(super) const READ_SIZE: usize = 64 << 10;
 
 /// A buffer that grew past this is released instead of reused.
-const KEPT_BUFFER: usize = 4 << 20;
+pub(super) const KEPT_BUFFER: usize = 4 << 20;
 
 #[derive(Debug, PartialEq)]
 pub enum Line {
@@ -41,8 +41,8 @@ pub struct Lines {
     searched: usize,
     /// Where the last line of a pretty-printed message starts.
     continued: usize,
-    /// The start of the line being skipped.
-    skipping: Option<Vec<u8>>,
+    /// The start of the line being skipped, and why it is.
+    skipping: Option<(Vec<u8>, DecodeError)>,
     /// The length of the last long line. The next gets as much room at once, which saves copies.
     expected: usize,
 }
@@ -73,8 +73,9 @@ impl Lines {
         }
     }
 
-    fn refuse(&self, head: &[u8], tail: &[u8]) -> Line {
-        Line::Skipped(decode::oversized(head, tail, self.limit))
+    /// Gives up the line that `buffer` has the start of.
+    pub(super) fn skip(&mut self, buffer: &[u8], why: DecodeError) {
+        self.skipping.get_or_insert_with(|| (buffer.iter().copied().take(PEEK_BYTES).collect(), why));
     }
 }
 
@@ -83,6 +84,7 @@ impl Decoder for Lines {
     type Error = io::Error;
 
     fn decode(&mut self, buffer: &mut BytesMut) -> io::Result<Option<Line>> {
+        let too_large = DecodeError::TooLarge { limit: self.limit };
         if let Some(end) = self.find_end(buffer) {
             let line = buffer.split_to(end).freeze();
             buffer.advance(1);
@@ -90,18 +92,15 @@ impl Decoder for Lines {
             if end > READ_SIZE {
                 self.expected = end.min(KEPT_BUFFER);
             }
-            if end > KEPT_BUFFER {
-                *buffer = BytesMut::from(&buffer[..]);
-            }
             return Ok(Some(match self.skipping.take() {
-                Some(head) => self.refuse(&head, &line),
-                None if end > self.limit => self.refuse(&line, &line),
+                Some((head, why)) => Line::Skipped(decode::skipped(&head, &line, why)),
+                None if end > self.limit => Line::Skipped(decode::skipped(&line, &line, too_large)),
                 None => Line::Whole(line),
             }));
         }
         let overflows = self.skipping.is_none() && buffer.len() > self.limit;
         if overflows {
-            self.skipping = Some(buffer.iter().copied().take(PEEK_BYTES).collect());
+            self.skip(buffer, too_large);
         }
         if self.skipping.is_some() {
             *buffer = BytesMut::from(&buffer[buffer.len().saturating_sub(PEEK_BYTES)..]);
@@ -130,7 +129,6 @@ impl Decoder for Lines {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::protocol::decode::DecodeError;
     use crate::protocol::frame::Id;
 
     fn cut(input: &str, limit: usize, step: usize) -> Vec<Line> {

@@ -28,6 +28,13 @@ pub enum Incoming {
     Junk(ByteString),
 }
 
+impl Incoming {
+    /// About how many bytes it holds.
+    pub(crate) fn size_hint(&self) -> usize {
+        if let Self::Frame(frame) = self { frame.size_hint() } else { 0 }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Unreadable {
     pub id: Option<Id>,
@@ -37,7 +44,11 @@ pub struct Unreadable {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum DecodeError {
-    TooLarge { limit: usize },
+    TooLarge {
+        limit: usize,
+    },
+    /// It has waited too long for room in the memory budget.
+    NoRoom,
     TooDeep,
     Malformed,
 }
@@ -46,6 +57,7 @@ impl fmt::Display for DecodeError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::TooLarge { limit } => write!(f, "larger than max_message_size ({limit} bytes)"),
+            Self::NoRoom => f.write_str("more than memory_budget has room for now"),
             Self::TooDeep => write!(f, "nested more than {MAX_NESTING} levels deep"),
             Self::Malformed => f.write_str("not valid JSON-RPC"),
         }
@@ -156,9 +168,8 @@ fn object_start(text: &str) -> Option<usize> {
     memchr::memchr_iter(b'{', text.as_bytes()).find(|at| text[at + 1..].trim_start().starts_with('"'))
 }
 
-/// What is known of a message that was too large to keep.
-pub(crate) fn oversized(head: &[u8], tail: &[u8], limit: usize) -> Unreadable {
-    let decode_error = DecodeError::TooLarge { limit };
+/// What is known of a message that was not kept.
+pub(crate) fn skipped(head: &[u8], tail: &[u8], decode_error: DecodeError) -> Unreadable {
     identify(head, tail, decode_error).unwrap_or(Unreadable { id: None, is_request: false, decode_error })
 }
 

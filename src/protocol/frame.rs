@@ -6,6 +6,9 @@ use bytestring::ByteString;
 
 use super::json::{Json, Object, Sink};
 
+/// Ids are kept in tables that are bounded by their number.
+const MAX_ID_BYTES: usize = 4 << 10;
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum Frame {
     Request { id: Id, method: ByteString, params: Object },
@@ -81,6 +84,7 @@ impl Id {
     pub fn read(json: &Json) -> Option<Self> {
         match json.as_str().parse() {
             Ok(number) => Some(Self::Number(number)),
+            Err(_) if json.len() > MAX_ID_BYTES => None,
             // A copy, so that a kept id does not pin the whole frame in memory.
             Err(_) if json.is_string() || json.is_number() => {
                 Json::parse(json.as_str()).ok().map(Self::Other)

@@ -64,6 +64,11 @@ pub(crate) fn never_asks(method: &str) -> bool {
     matches!(method, LIST_PROMPTS | LIST_RESOURCES | LIST_TEMPLATES | SUBSCRIBE | UNSUBSCRIBE | COMPLETE)
 }
 
+/// Whether it would be wrong to run such a request twice. A method that we do not know might write.
+pub(crate) fn may_write(method: &str) -> bool {
+    method == CALL_TOOL || method != PING && !only_clients_send(method)
+}
+
 /// From a server, such a request is its log of what we sent.
 pub(crate) fn only_clients_send(method: &str) -> bool {
     const FAMILIES: [&str; 7] =

@@ -11,5 +11,6 @@ pub(crate) mod handshake;
 pub(crate) mod json;
 pub(crate) mod method;
 pub(crate) mod outbox;
+pub(crate) mod reader;
 mod repair;
 pub(crate) mod split;

@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::io;
 use std::sync::Mutex;
+use std::time::Duration;
 
 use bytes::{Bytes, BytesMut};
 use tokio::io::{AsyncWrite, AsyncWriteExt};
@@ -10,6 +11,8 @@ use tokio::sync::Notify;
 
 use super::frame::Frame;
 use super::json::{Json, Sink};
+use crate::util::awake::sleep_awake;
+use crate::util::budget::{Pool, Reservation};
 use crate::util::offload::charge;
 use crate::util::sync::lock;
 
@@ -42,12 +45,21 @@ struct Queue {
     written: u64,
     closed: bool,
     is_event_stream: bool,
+    /// How much of the first chunk has left. Its memory is freed only with the rest.
+    sent_of_first: usize,
+    reservation: Reservation,
 }
 
 impl Outbox {
     /// Writes each frame as a server-sent event, in place of a line.
     pub(crate) fn of_events() -> Self {
         Self { queue: Mutex::new(Queue { is_event_stream: true, ..Queue::default() }), ..Self::default() }
+    }
+
+    /// What is queued counts in `pool`.
+    pub(crate) fn counted_in(self, pool: &Pool) -> Self {
+        lock(&self.queue).reservation = pool.reserve(0);
+        self
     }
 
     /// Queues a frame. It is the sender's duty to mind [`Outbox::has_room`].
@@ -59,6 +71,7 @@ impl Outbox {
         frame.write(&mut *queue);
         let (receipt, end) = (Receipt(queue.queued), if queue.is_event_stream { "\n\n" } else { "\n" });
         queue.put(end);
+        queue.reserve();
         drop(queue);
         self.filled.notify_one();
         receipt
@@ -95,6 +108,17 @@ impl Outbox {
     /// How many bytes the stream has taken.
     pub(crate) fn written(&self) -> u64 {
         lock(&self.queue).written
+    }
+
+    /// Waits for `time`, and says whether the stream was offered bytes all along and took none.
+    pub(crate) async fn is_stalled_for(&self, time: Duration) -> bool {
+        let before = (!self.is_empty()).then(|| self.written());
+        sleep_awake(time).await;
+        before == Some(self.written())
+    }
+
+    pub(crate) async fn stalled(&self, time: Duration) {
+        while !self.is_stalled_for(time).await {}
     }
 
     /// Ends [`Outbox::drain_into`] once the queue is empty.
@@ -143,6 +167,7 @@ impl Outbox {
         let mut queue = lock(&self.queue);
         let was_full = queue.queued - queue.written >= HIGH_WATER;
         queue.written += count;
+        queue.reserve();
         if was_full {
             self.drained.notify_waiters();
         }
@@ -150,10 +175,22 @@ impl Outbox {
 }
 
 impl Queue {
+    fn reserve(&mut self) {
+        self.reservation.set((self.queued - self.written) as usize + self.sent_of_first);
+    }
+
     fn pop(&mut self) -> Option<Bytes> {
         match self.chunks.front_mut() {
-            Some(large) if large.len() > LARGEST_WRITE => Some(large.split_to(LARGEST_WRITE)),
-            Some(_) => self.chunks.pop_front(),
+            Some(large) if large.len() > LARGEST_WRITE => {
+                self.sent_of_first += LARGEST_WRITE;
+                Some(large.split_to(LARGEST_WRITE))
+            }
+            Some(_) => {
+                self.sent_of_first = 0;
+                self.chunks.pop_front()
+            }
+            // A buffer that a burst has grown is not kept.
+            None if self.tail.len() > LARGEST_WRITE => Some(std::mem::take(&mut self.tail).freeze()),
             None => (!self.tail.is_empty()).then(|| self.tail.split().freeze()),
         }
     }

@@ -10,14 +10,23 @@ use base64::engine::general_purpose::STANDARD_NO_PAD;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use regex::{Captures, Regex, Replacer};
 
+use super::text::CUT;
+use crate::protocol::json::Json;
+
 pub(crate) const MASK: &str = "[REDACTED]";
 
 /// A shorter line of a multi-line secret, such as the `}` of a JSON key file, gives nothing away.
 const SHORTEST_SECRET_LINE: usize = 12;
 
+/// Fewer bytes of a secret are as likely to be something else.
+const SHORTEST_PART: usize = 4;
+
+/// How far a cut moves back to fall between two words.
+const LONGEST_WORD: usize = 200;
+
 /// Replaces one server's secrets, and anything shaped like a credential, by `[REDACTED]`.
 ///
-/// Redact before truncating: half a secret is no longer recognised.
+/// Half a secret is no longer recognised, so redact before cutting, or use the methods for a part of a text.
 #[derive(Clone, Default, PartialEq, Eq)]
 pub struct Redactor {
     spellings: Arc<BTreeSet<String>>,
@@ -38,19 +47,66 @@ impl Redactor {
 
     /// Masks the known secrets, then whatever looks like a credential.
     pub fn redact<'a>(&self, text: &'a str) -> Cow<'a, str> {
-        let text =
-            replace(self.mask_known(text), &CREDENTIAL, "${underscore}${header}${user}[REDACTED]${at}");
-        replace(text, &BASIC, mask_basic)
+        mask_credentials(self.mask_known(text))
     }
 
     /// Masks only the known secrets, for text in which a false alarm would do damage.
     pub fn mask_known<'a>(&self, text: &'a str) -> Cow<'a, str> {
-        let mut spans: Vec<_> = self
-            .spellings
-            .iter()
-            .flat_map(|spelling| text.match_indices(spelling.as_str()))
-            .map(|(start, found)| (start, start + found.len()))
-            .collect();
+        self.mask_spans(text, Vec::new())
+    }
+
+    pub(crate) fn knows_secrets(&self) -> bool {
+        !self.spellings.is_empty()
+    }
+
+    /// [`Redactor::mask_known`] for a text that was cut, where part of a secret may be left at either end.
+    pub(crate) fn mask_part<'a>(&self, text: &'a str, is_start_cut: bool) -> Cow<'a, str> {
+        let mut spans = Vec::new();
+        for spelling in self.spellings.iter() {
+            for (start, end) in (1..spelling.len()).filter_map(|at| spelling.split_at_checked(at)) {
+                if start.len() >= SHORTEST_PART && text.ends_with(start) {
+                    spans.push((text.len() - start.len(), text.len()));
+                }
+                if is_start_cut && end.len() >= SHORTEST_PART && text.starts_with(end) {
+                    spans.push((0, end.len()));
+                }
+            }
+        }
+        self.mask_spans(text, spans)
+    }
+
+    /// About `limit` characters of `text`, with the known secrets masked, and a mark where the rest was cut.
+    pub(crate) fn mask_start<'a>(&self, text: &'a str, limit: usize) -> Cow<'a, str> {
+        let Some((cut, _)) = text.char_indices().nth(limit) else { return self.mask_known(text) };
+        // Half a word may be half a credential, which no pattern would recognise.
+        let word = text[..cut].rfind(char::is_whitespace).filter(|word| cut - word < LONGEST_WORD);
+        format!("{}{CUT}", self.mask_part(&text[..word.unwrap_or(cut)], false)).into()
+    }
+
+    /// [`Redactor::redact`] for the start of a text, so that the work is bounded too.
+    pub(crate) fn redact_start(&self, text: &str, limit: usize) -> String {
+        mask_credentials(self.mask_start(text, limit)).into_owned()
+    }
+
+    /// Masks the known secrets in every string and number, however they are escaped. `None` if there are none.
+    pub(crate) fn mask_json(&self, json: &Json) -> Option<Json> {
+        let mask = |found: &Captures<'_>| {
+            let text = Json::parse(&found[0]).map(|value| value.to_plain_text()).unwrap_or_default();
+            match self.mask_known(&text) {
+                Cow::Owned(masked) => Json::string(&masked).to_string(),
+                Cow::Borrowed(_) => found[0].to_owned(),
+            }
+        };
+        match replace(self.knows_secrets().then_some(json.as_str())?.into(), &JSON_SCALAR, mask) {
+            Cow::Owned(masked) => Json::parse(&masked).ok(),
+            Cow::Borrowed(_) => None,
+        }
+    }
+
+    /// `spans` are masked beside the secrets that are there whole.
+    fn mask_spans<'a>(&self, text: &'a str, mut spans: Vec<(usize, usize)>) -> Cow<'a, str> {
+        let whole = self.spellings.iter().flat_map(|spelling| text.match_indices(spelling.as_str()));
+        spans.extend(whole.map(|(start, found)| (start, start + found.len())));
         if spans.is_empty() {
             return Cow::Borrowed(text);
         }
@@ -106,6 +162,10 @@ fn escape_non_ascii(json: &str) -> String {
     escaped
 }
 
+fn mask_credentials(text: Cow<'_, str>) -> Cow<'_, str> {
+    replace(replace(text, &CREDENTIAL, "${underscore}${header}${user}[REDACTED]${at}"), &BASIC, mask_basic)
+}
+
 fn replace<'a>(text: Cow<'a, str>, pattern: &Regex, replacement: impl Replacer) -> Cow<'a, str> {
     match pattern.replace_all(&text, replacement) {
         Cow::Owned(replaced) if replaced != text => Cow::Owned(replaced),
@@ -138,6 +198,10 @@ static CREDENTIAL: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&anywhere.join("|")).expect("the pattern is a constant")
 });
 
+static JSON_SCALAR: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r#""(?:[^"\\]|\\.)*"|-?[0-9][0-9.eE+-]*"#).expect("the pattern is a constant")
+});
+
 static BASIC: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?i-u:\bbasic)[[:blank:]]+([[:alnum:]+/]+)=*").expect("the pattern is a constant")
 });
@@ -148,4 +212,27 @@ fn mask_basic(found: &Captures<'_>) -> String {
     let decoded = STANDARD_NO_PAD.decode(base64).unwrap_or_default();
     let is_user_and_password = str::from_utf8(&decoded).is_ok_and(|text| text.contains(':'));
     if is_user_and_password { MASK } else { whole }.to_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_cut_leaves_a_part_of_a_secret() {
+        const SECRET: &str = "7zq9 4Wé2-Vx83";
+        let (redactor, text) = (Redactor::new([SECRET]), format!("..{SECRET}{SECRET}..{SECRET}.."));
+        for (count, (at, _)) in text.char_indices().enumerate() {
+            for part in [redactor.mask_start(&text, count), redactor.mask_part(&text[at..], true)] {
+                let left = part.replace(MASK, "").replace(CUT, "").replace('.', "");
+                assert!(left.len() < SHORTEST_PART, "{part}");
+            }
+        }
+    }
+
+    #[test]
+    fn a_cut_leaves_no_half_of_a_credential() {
+        let start = Redactor::default().redact_start("cannot reach postgres://ann:hunter2@db now", 32);
+        assert_eq!(start, "cannot reach… [cut]");
+    }
 }

@@ -4,10 +4,12 @@ use std::borrow::Cow;
 
 use super::invisible::reorders;
 
+pub(super) const CUT: &str = "… [cut]";
+
 /// At most `limit` characters, with a mark where the rest was cut.
 pub fn shorten(text: &str, limit: usize) -> Cow<'_, str> {
     match text.char_indices().nth(limit) {
-        Some((cut, _)) => Cow::Owned(format!("{}… [cut]", &text[..cut])),
+        Some((cut, _)) => Cow::Owned(format!("{}{CUT}", &text[..cut])),
         None => Cow::Borrowed(text),
     }
 }

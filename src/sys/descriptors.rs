@@ -1,12 +1,19 @@
-//! The limit on open files, which is 256 or 1,024 unless a process asks for more.
+//! This process's open files: their limit, which is 256 or 1,024 unless it asks for more, and those it inherited.
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 /// Enough for any number of servers that a machine can run, and the most that macOS is sure to allow.
-pub const PLENTY: usize = 10_240;
+const PLENTY: usize = 10_240;
 
 /// Servers inherit the limit, and some close every possible descriptor when they start.
 const MOST: usize = 1 << 20;
+
+/// Makes room for the servers' pipes, and keeps what our parent left open from reaching them. It changes the whole
+/// process, so the library leaves it to its host.
+pub fn prepare() {
+    close_fds::set_fds_cloexec_threadsafe(3, &[]);
+    allow(PLENTY);
+}
 
 /// Raises the limit towards `wanted`, and returns how many files may be open.
 pub fn allow(wanted: usize) -> usize {

@@ -1,6 +1,6 @@
 //! Files that are their owner's alone, and that no reader ever sees in part. All of it blocks.
 
-use std::fs::{self, DirBuilder, File, Metadata, OpenOptions, Permissions};
+use std::fs::{self, DirBuilder, DirEntry, File, Metadata, OpenOptions, Permissions, TryLockError};
 use std::io::{self, Write as _};
 #[cfg(feature = "cli")]
 pub use std::os::unix::fs::symlink;
@@ -8,8 +8,15 @@ use std::os::unix::fs::{
     DirBuilderExt as _, MetadataExt as _, OpenOptionsExt as _, PermissionsExt as _, fchown,
 };
 use std::path::Path;
+use std::time::Duration;
 
 use tempfile::NamedTempFile;
+
+const STAGED_PREFIX: &str = ".hermes-mcp-";
+const STAGED_SUFFIX: &str = ".staged";
+
+/// A staged file of this age was left by a process that was killed.
+const LONGEST_STAGING: Duration = Duration::from_secs(600);
 
 /// Makes whichever folders on the way are missing.
 pub fn create_folder(folder: &Path) -> io::Result<()> {
@@ -74,18 +81,52 @@ pub fn refresh(path: &Path, text: &str) -> io::Result<()> {
 pub fn stage(path: &Path, bytes: &[u8]) -> io::Result<NamedTempFile> {
     let folder = folder_of(path)?;
     create_folder(folder)?;
-    let mut staged = tempfile::Builder::new().prefix(".hermes-mcp-").tempfile_in(folder)?;
+    let mut staged =
+        tempfile::Builder::new().prefix(STAGED_PREFIX).suffix(STAGED_SUFFIX).tempfile_in(folder)?;
     staged.write_all(bytes)?;
     Ok(staged)
 }
 
-/// Puts a staged file in its place, and waits for the disk.
+/// Puts a staged file in its place, and waits for the disk. It clears away what killed processes left there.
 pub fn commit(staged: NamedTempFile, path: &Path) -> io::Result<()> {
     staged.as_file().sync_all()?;
     staged.persist(path)?;
     // Not every file system can sync a folder, and the change is made either way.
     let _ = folder_of(path).and_then(File::open).and_then(|folder| folder.sync_all());
+    fs::read_dir(folder_of(path)?)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .for_each(|file| remove_if_left_staged(&file));
     Ok(())
+}
+
+/// Such a file may hold a copy of the user's secrets.
+pub(crate) fn remove_if_left_staged(file: &DirEntry) {
+    let is_staged = |name: &str| name.starts_with(STAGED_PREFIX) && name.ends_with(STAGED_SUFFIX);
+    let age = || file.metadata().ok()?.modified().ok()?.elapsed().ok();
+    if file.file_name().to_str().is_some_and(is_staged) && age().is_some_and(|age| age > LONGEST_STAGING) {
+        let _ = fs::remove_file(file.path());
+    }
+}
+
+/// Keeps other processes out of a folder until the result is dropped. It fails as `WouldBlock` after `wait`.
+pub fn lock_folder(folder: &Path, wait: Duration) -> io::Result<File> {
+    const PAUSE: Duration = Duration::from_millis(20);
+    create_folder(folder)?;
+    let (handle, mut waited) = (File::open(folder)?, Duration::ZERO);
+    // Any other error is a network file system that has no such locks.
+    while let Err(TryLockError::WouldBlock) = handle.try_lock() {
+        if waited >= wait {
+            return Err(io::Error::new(
+                io::ErrorKind::WouldBlock,
+                "another process keeps its directory locked",
+            ));
+        }
+        std::thread::sleep(PAUSE);
+        waited += PAUSE;
+    }
+    Ok(handle)
 }
 
 fn folder_of(path: &Path) -> io::Result<&Path> {

@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 use std::io;
+use std::os::fd::AsFd;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, ExitStatus};
 use std::sync::Arc;
@@ -13,7 +14,7 @@ use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 
 use super::pipe;
-use super::watchdog::Watchdog;
+use super::watchdog::{Watchdog, Watched};
 use crate::util::offload::off_thread;
 
 /// How long each step of the polite stop may take.
@@ -37,7 +38,7 @@ pub(crate) struct Process {
     end: watch::Receiver<Option<String>>,
     /// Once the group has been seen empty its id may be reused, and it is never signalled again.
     is_gone: Cell<bool>,
-    watchdog: Arc<Watchdog>,
+    _watched: Watched,
 }
 
 impl Process {
@@ -51,21 +52,22 @@ impl Process {
             stdout: pipe::Receiver::from_owned_fd(stdout.into())?,
             stderr: pipe::Receiver::from_owned_fd(stderr.into())?,
         };
+        let _starting =
+            watchdog.watch_pipes([their_stdin.as_fd(), their_stdout.as_fd(), their_stderr.as_fd()])?;
         command.process_group(0);
         let mut command = async_process::Command::from(command);
         command.stdin(their_stdin).stdout(their_stdout).stderr(their_stderr);
-        watchdog.wake();
         let mut child = command.spawn()?;
         let group =
             i32::try_from(child.id()).ok().and_then(Pid::from_raw).ok_or(io::ErrorKind::InvalidData)?;
-        watchdog.watch(group);
+        let _watched = watchdog.watch_group(group);
         // Each poll of `status` is a system call, so it gets a task that no frame wakes.
         let (ended, end) = watch::channel(None);
         tokio::spawn(async move {
             let status = child.status().await;
             ended.send_replace(Some(status.map_or_else(|error| format!("it was lost: {error}"), describe)));
         });
-        Ok((Self { group, end, is_gone: Cell::new(false), watchdog }, pipes))
+        Ok((Self { group, end, is_gone: Cell::new(false), _watched }, pipes))
     }
 
     pub(crate) fn id(&self) -> u32 {
@@ -116,16 +118,21 @@ impl Process {
 }
 
 impl Drop for Process {
-    /// After a complete stop this does nothing but tell the watchdog. Otherwise the runtime is going away.
+    /// After a complete stop this does nothing. Otherwise the runtime is going away.
     fn drop(&mut self) {
         self.signal(Signal::KILL);
-        self.watchdog.forget(self.group);
     }
 }
 
 /// Whether a spawn failed because the file is neither a program nor a script with a `#!` line.
 pub(crate) fn is_no_program(error: &io::Error) -> bool {
     Errno::from_io_error(error) == Some(Errno::NOEXEC)
+}
+
+#[cfg(feature = "cli")]
+pub(crate) fn kill(pid: u32) -> io::Result<()> {
+    let pid = i32::try_from(pid).ok().and_then(Pid::from_raw).ok_or(io::ErrorKind::InvalidInput)?;
+    Ok(rustix::process::kill_process(pid, Signal::KILL)?)
 }
 
 /// Leaves the terminal and the process group that this process was started in.

@@ -13,7 +13,7 @@ use tokio::time::sleep;
 use super::disk;
 use crate::util::offload::off_thread;
 
-pub type Stream = UnixStream;
+pub(crate) type Stream = UnixStream;
 pub(crate) type ReadHalf = tokio::net::unix::OwnedReadHalf;
 
 const ACCEPT_RETRY: Duration = Duration::from_secs(1);
@@ -78,6 +78,11 @@ pub(crate) async fn connect(socket: &Path) -> io::Result<Option<Stream>> {
         }
         Err(error) => Err(error),
     }
+}
+
+/// The process at the other end, if it can be seen from here.
+pub(crate) fn peer_process(stream: &Stream) -> Option<u32> {
+    stream.peer_cred().ok()?.pid()?.try_into().ok().filter(|pid| *pid > 0)
 }
 
 /// A way to a socket that fits a socket address, through a passing symbolic link if need be.

@@ -5,24 +5,41 @@
 
 use std::collections::HashSet;
 use std::io::{self, PipeWriter, Write};
+use std::os::fd::BorrowedFd;
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use rustix::process::Pid;
+use tokio::time::{Instant, sleep_until};
 
+use crate::util::offload::off_thread;
 use crate::util::sync::lock;
 
-/// A group is dropped from the list as soon as it is seen empty, since its id may then be reused.
+/// An entry is a group, or `a|b|c`: the inodes of the pipes of a server that is being started, whose id is not known
+/// yet. A child holds our pipe until it has loaded its program, so at the end of the input it has those pipes.
+/// Process 1 never matches, since to `kill` its group means every process.
+///
+/// A group is dropped from the list as soon as it is seen empty, since its id may then be reused. Nothing here may
+/// bear the program's name, or `pkill -f` with that name would take the watchdog too.
 const SCRIPT: &str = r#"
 trap '' HUP INT QUIT TERM PIPE
-groups=' '
-while read -r verb group; do
-  case "$verb$groups" in
-    +*) groups="$groups$group " ;;
-    -*" $group "*) groups="${groups%%" $group "*} ${groups#*" $group "}" ;;
+all=' '
+while read -r verb entry; do
+  case "$verb$all" in
+    +*) all="$all$entry " ;;
+    -*" $entry "*) all="${all%%" $entry "*} ${all#*" $entry "}" ;;
   esac
 done
+groups= pipes=
+for entry in $all; do
+  case "$entry" in *'|'*) pipes="$pipes|$entry" ;; *) groups="$groups $entry" ;; esac
+done
+if [ -n "$pipes" ]; then
+  groups="$groups $(command -p ls -l /proc/[0-9]*/fd/[012] |
+    command -p sed -En "s,^[^/]*/proc/([2-9]|[1-9][0-9]+)/fd/. -> pipe:\[(${pipes#|})\]\$,\1,p")"
+fi
 signal() {
   left=
   for group in $groups; do kill -s "$1" -- "-$group" && left="$left $group"; done
@@ -35,59 +52,89 @@ while [ "$tenths" -lt 30 ]; do command -p sleep 0.1; signal 0; tenths=$((tenths 
 signal KILL
 "#;
 
+/// A shell that was killed is replaced, but not more often than this.
+const SHORTEST_LIFE: Duration = Duration::from_secs(1);
+
 /// One for each hub. Its shell starts with the first server and ends when this is dropped.
 #[derive(Default)]
 pub(crate) struct Watchdog(Mutex<WatchdogState>);
 
 #[derive(Default)]
 struct WatchdogState {
-    groups: HashSet<Pid>,
-    shell: Option<(async_process::Child, PipeWriter)>,
+    entries: HashSet<String>,
+    shell: Option<PipeWriter>,
+}
+
+/// What the watchdog ends with the host, until this is dropped.
+pub(super) struct Watched {
+    watchdog: Arc<Watchdog>,
+    entry: String,
 }
 
 impl Watchdog {
-    /// Makes sure that the shell runs, so that a new group is without cover only for the time of one write.
-    pub(crate) fn wake(&self) {
+    /// Covers a child from before its spawn, by its ends of these pipes. It blocks if it has to start the shell.
+    pub(super) fn watch_pipes(self: &Arc<Self>, pipes: [BorrowedFd<'_>; 3]) -> io::Result<Watched> {
+        self.start_shell();
+        let inodes = pipes.iter().map(|pipe| Ok(rustix::fs::fstat(pipe)?.st_ino.to_string()));
+        Ok(self.watch(inodes.collect::<io::Result<Vec<_>>>()?.join("|")))
+    }
+
+    pub(super) fn watch_group(self: &Arc<Self>, group: Pid) -> Watched {
+        self.watch(group.as_raw_nonzero().to_string())
+    }
+
+    fn watch(self: &Arc<Self>, entry: String) -> Watched {
         let mut state = lock(&self.0);
-        if state.shell.as_mut().is_some_and(|(shell, _)| matches!(shell.try_status(), Ok(None))) {
+        state.emit('+', &entry);
+        state.entries.insert(entry.clone());
+        Watched { watchdog: self.clone(), entry }
+    }
+
+    /// Does nothing if it runs.
+    fn start_shell(self: &Arc<Self>) {
+        let mut state = lock(&self.0);
+        if state.shell.is_some() {
             return;
         }
-        state.shell = start_shell()
-            .inspect_err(|error| tracing::warn!("servers may outlive this process: no watchdog: {error}"))
-            .ok();
-        for group in state.groups.clone() {
-            state.emit('+', group);
-        }
+        let (mut shell, pipe) = match spawn_shell() {
+            Ok(started) => started,
+            Err(error) => return tracing::warn!("servers may outlive this process: no watchdog: {error}"),
+        };
+        state.shell = Some(pipe);
+        state.entries.iter().for_each(|entry| state.emit('+', entry));
+        let (watchdog, began) = (Arc::downgrade(self), Instant::now());
+        tokio::spawn(async move {
+            shell.status().await.ok()?;
+            lock(&watchdog.upgrade()?.0).shell = None;
+            sleep_until(began + SHORTEST_LIFE).await;
+            off_thread(move || watchdog.upgrade().map(|watchdog| watchdog.start_shell())).await
+        });
     }
+}
 
-    pub(crate) fn watch(&self, group: Pid) {
-        let mut state = lock(&self.0);
-        state.groups.insert(group);
-        state.emit('+', group);
-    }
-
-    pub(crate) fn forget(&self, group: Pid) {
-        let mut state = lock(&self.0);
-        state.groups.remove(&group);
-        state.emit('-', group);
+impl Drop for Watched {
+    fn drop(&mut self) {
+        let mut state = lock(&self.watchdog.0);
+        state.entries.remove(&self.entry);
+        state.emit('-', &self.entry);
     }
 }
 
 impl WatchdogState {
-    fn emit(&mut self, verb: char, group: Pid) {
-        if let Some((_, pipe)) = &mut self.shell {
-            // If the shell has been killed, the next spawn replaces it and repeats the list.
-            let _ = pipe.write_all(format!("{verb} {}\n", group.as_raw_nonzero()).as_bytes());
+    fn emit(&self, verb: char, entry: &str) {
+        if let Some(mut pipe) = self.shell.as_ref() {
+            // If the shell has been killed, its successor is given the whole list.
+            let _ = pipe.write_all(format!("{verb} {entry}\n").as_bytes());
         }
     }
 }
 
-fn start_shell() -> io::Result<(async_process::Child, PipeWriter)> {
+fn spawn_shell() -> io::Result<(async_process::Child, PipeWriter)> {
     let (reader, writer) = io::pipe()?;
     // A stopped shell must not be able to block the hub.
     rustix::io::ioctl_fionbio(&writer, true)?;
     let mut command = Command::new("/bin/sh");
-    command.args(["-c", SCRIPT, "hermes-mcp-watchdog"]).env_clear().current_dir("/").process_group(0);
+    command.args(["-c", SCRIPT, "orphan-watchdog"]).env_clear().current_dir("/").process_group(0);
     let shell = async_process::Command::from(command)
         .stdin(reader)
         .stdout(Stdio::null())

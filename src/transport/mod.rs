@@ -16,8 +16,10 @@ use crate::api::failure::Failure;
 use crate::catalog::listing::Listing;
 use crate::config::{Endpoint, Launch};
 use crate::protocol::decode::Incoming;
-use crate::protocol::frame::Frame;
+use crate::protocol::frame::{Frame, RpcError};
+use crate::protocol::json::Json;
 use crate::protocol::outbox::Receipt;
+use crate::util::budget::{MemoryBudget, Reservation};
 
 /// Makes transports. Tests put a mock here.
 pub trait Connector {
@@ -32,22 +34,27 @@ pub trait Connector {
 
 #[derive(Debug)]
 pub enum TransportEvent {
-    Received(Incoming),
-    /// Received on the stream of the request with this id.
-    ReceivedDuring {
-        id: u64,
+    Received {
         incoming: Incoming,
+        /// The id of the request on whose stream it came, where the transport has such streams.
+        during: Option<u64>,
+        reservation: Reservation,
     },
+    /// The request with this id has an answer, which its session or login is to blame for. It may have run all the
+    /// same, so only one that is safe to repeat is sent again.
+    Refused { id: u64, answer: Result<Json, RpcError>, failure: Failure },
     /// The request with this id will get no reply. Others may still.
-    Failed {
-        id: u64,
-        failure: Failure,
-        may_have_run: bool,
-    },
+    Failed { id: u64, failure: Failure, may_have_run: bool },
     /// [`Transport::has_room`] has become true again.
     Room,
     /// Nothing more will be received.
     Closed(Failure),
+}
+
+impl From<Incoming> for TransportEvent {
+    fn from(incoming: Incoming) -> Self {
+        Self::Received { incoming, during: None, reservation: Reservation::default() }
+    }
 }
 
 /// One live link to a server. Dropping it starts an orderly teardown.
@@ -60,6 +67,11 @@ pub trait Transport {
     /// Whether the server's own requests may be answered now. Calls in flight can depend on that.
     fn takes_responses(&self) -> bool {
         self.has_room()
+    }
+
+    /// Whether what the server sends may be lying unread, for want of room in the memory budget.
+    fn lacks_memory(&self) -> bool {
+        false
     }
 
     /// What is known about a frame that was sent.
@@ -113,21 +125,30 @@ impl Teardown {
 }
 
 /// The real transports.
-#[derive(Default)]
 pub(crate) struct Transports {
+    budget: MemoryBudget,
     watchdog: Arc<stdio::Watchdog>,
     verdicts: stdio::Verdicts,
     /// By URL, whether the server turned out to speak legacy SSE.
     speaks_sse: RefCell<HashMap<String, Rc<Cell<bool>>>>,
 }
 
+impl Transports {
+    pub(crate) fn new(budget: MemoryBudget) -> Self {
+        let (watchdog, verdicts, speaks_sse) = Default::default();
+        Self { budget, watchdog, verdicts, speaks_sse }
+    }
+}
+
 impl Connector for Transports {
     fn connect(&self, endpoint: &Endpoint, events: mpsc::Sender<TransportEvent>) -> Box<dyn Transport> {
         match &endpoint.server.launch {
-            Launch::Stdio(launch) => stdio::connect(endpoint, launch, &self.watchdog, &self.verdicts, events),
+            Launch::Stdio(launch) => {
+                stdio::connect(endpoint, launch, &self.watchdog, &self.verdicts, &self.budget, events)
+            }
             Launch::Remote(launch) => {
                 let speaks_sse = self.speaks_sse.borrow_mut().entry(launch.url.clone()).or_default().clone();
-                http::connect(endpoint, launch, speaks_sse, events)
+                http::connect(endpoint, launch, speaks_sse, &self.budget, events)
             }
         }
     }

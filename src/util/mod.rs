@@ -1,5 +1,7 @@
 //! Small helpers that know nothing of MCP.
 
+pub(crate) mod awake;
+pub(crate) mod budget;
 pub(crate) mod offload;
 #[cfg(feature = "oauth")]
 pub(crate) mod random;

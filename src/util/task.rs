@@ -7,9 +7,15 @@ use tokio::task::JoinHandle;
 use tracing::Instrument;
 
 /// `None` if `work` panics. `what` names it in the log.
-pub(crate) async fn catch_panic<T>(what: &str, work: impl Future<Output = T>) -> Option<T> {
-    let outcome = AssertUnwindSafe(work).catch_unwind().await;
-    outcome.inspect_err(|_| tracing::error!("{what} panicked")).ok()
+///
+/// No `async` block here may capture `work`: it would take up room for two copies of it.
+pub(crate) fn catch_panic<T>(
+    what: &'static str,
+    work: impl Future<Output = T>,
+) -> impl Future<Output = Option<T>> {
+    AssertUnwindSafe(work)
+        .catch_unwind()
+        .map(move |outcome| outcome.inspect_err(|_| tracing::error!("{what} panicked")).ok())
 }
 
 /// Runs `task` on this thread, in the current span. If it panics, `after_panic` tells whoever waits for it.
@@ -18,10 +24,10 @@ pub(crate) fn spawn_guarded(
     task: impl Future<Output = ()> + 'static,
     after_panic: impl AsyncFnOnce() + 'static,
 ) -> JoinHandle<()> {
-    let guarded = async move {
-        if catch_panic(what, task).await.is_none() {
+    let guarded = catch_panic(what, task).then(async move |outcome| {
+        if outcome.is_none() {
             after_panic().await;
         }
-    };
+    });
     actix_rt::spawn(guarded.in_current_span())
 }

@@ -16,6 +16,9 @@ const USER_AGENT: &str = concat!("hermes-mcp/", env!("CARGO_PKG_VERSION"));
 /// a close has an unknown outcome, and could not be sent again.
 const IDLE_CONNECTION: Duration = Duration::from_secs(4);
 
+/// Replies that wait for room in the memory budget must not use up the window of those that have it.
+const LARGEST_WINDOW: u32 = u32::MAX >> 1;
+
 /// The client follows no redirect and adds no configured header. It repeats only what HTTP/2 guarantees
 /// was not processed, as when a load balancer retires a connection. Building it reads files.
 pub(crate) fn build(launch: &RemoteLaunch, child_environment: &ChildEnvironment) -> Result<Client, Failure> {
@@ -24,6 +27,7 @@ pub(crate) fn build(launch: &RemoteLaunch, child_environment: &ChildEnvironment)
         .user_agent(USER_AGENT)
         .redirect(redirect::Policy::none())
         .pool_idle_timeout(IDLE_CONNECTION)
+        .http2_initial_connection_window_size(LARGEST_WINDOW)
         .tls_backend_preconfigured(tls::config(launch)?)
         .no_proxy();
     proxies

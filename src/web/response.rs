@@ -7,6 +7,8 @@ use reqwest::header::{CONTENT_TYPE, LOCATION, RETRY_AFTER};
 use reqwest::{Response, StatusCode};
 use url::Url;
 
+use crate::util::budget::Reservation;
+
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(3600);
 
 /// How much of an error's body is read, and for how long.
@@ -14,29 +16,45 @@ const ERROR_BODY_BYTES: usize = 64 << 10;
 const ERROR_BODY_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// `None` if it is larger than `limit`.
-pub(crate) async fn body_within(mut response: Response, limit: usize) -> reqwest::Result<Option<Bytes>> {
+pub(crate) async fn body_within(
+    mut response: Response,
+    limit: usize,
+    reservation: &mut Reservation,
+) -> reqwest::Result<Option<Bytes>> {
     let mut body = BytesMut::new();
     while let Some(chunk) = response.chunk().await? {
         if body.len() + chunk.len() > limit {
             return Ok(None);
         }
         body.extend_from_slice(&chunk);
+        reservation.room_after(body.len()).await;
     }
     Ok(Some(body.freeze()))
 }
 
 /// As much of an error's body as it takes to explain it.
-pub(crate) async fn start_of_body(mut response: Response) -> Bytes {
-    let mut body = BytesMut::new();
-    let read = async {
-        while body.len() < ERROR_BODY_BYTES
-            && let Ok(Some(chunk)) = response.chunk().await
-        {
-            body.extend_from_slice(&chunk);
+pub(crate) struct ErrorBody {
+    pub bytes: Bytes,
+    pub is_whole: bool,
+}
+
+impl ErrorBody {
+    pub(crate) async fn of(mut response: Response) -> Self {
+        let mut body = BytesMut::new();
+        let read = async {
+            while body.len() < ERROR_BODY_BYTES {
+                let Some(chunk) = response.chunk().await.ok()? else { return Some(()) };
+                body.extend_from_slice(&chunk);
+            }
+            None
+        };
+        let is_whole = tokio::time::timeout(ERROR_BODY_TIMEOUT, read).await == Ok(Some(()));
+        if !is_whole {
+            // Half a word may be half a token.
+            body.truncate(body.iter().rposition(|byte| b" \n\"<>".contains(byte)).unwrap_or(0));
         }
-    };
-    let _ = tokio::time::timeout(ERROR_BODY_TIMEOUT, read).await;
-    body.freeze()
+        Self { bytes: body.freeze(), is_whole }
+    }
 }
 
 /// Where a redirect leads.

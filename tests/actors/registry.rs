@@ -48,7 +48,8 @@ impl View {
     /// The entries' connections are numbered from `first`.
     fn define(&self, entries: &str, first: u64) {
         let config = config(&format!("mcp_servers: {{{entries}}}"));
-        let calls = CallHandle { call: stub(drop), cancel: stub(drop), resume: stub(drop) };
+        let calls =
+            CallHandle { call: stub(drop), cancel: stub(drop), resume: stub(drop), revive: stub(drop) };
         let scoped = |(server, id)| {
             Arc::new(ScopedServer { server, connection: ConnectionId(id), calls: calls.clone() })
         };

@@ -54,7 +54,7 @@ fn connection(
         }),
         report: answering(|_| std::future::pending()),
     };
-    (CallHandle { call: stub(drop), cancel: stub(drop), resume: stub(drop) }, control)
+    (CallHandle { call: stub(drop), cancel: stub(drop), resume: stub(drop), revive: stub(drop) }, control)
 }
 
 fn entries(entries: &str) -> Config {

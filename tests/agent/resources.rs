@@ -99,7 +99,7 @@ async fn an_open_breaker_does_not_stop_them() {
         let (first, ()) = tokio::join!(hang(), async {
             eventually("the call", async || home.ledger("demo").runs("hang") == 1).await;
             time::pause();
-            time::advance(Duration::from_secs(TIMEOUT)).await;
+            time::sleep(Duration::from_secs(TIMEOUT)).await;
             time::resume();
         });
         assert_eq!((first, hang().await), (ErrorKind::Timeout, ErrorKind::CircuitOpen));

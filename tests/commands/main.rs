@@ -16,5 +16,6 @@ mod entries;
 mod extremes;
 mod interactive;
 mod locked;
+mod overlap;
 mod pins;
 mod polish;

@@ -3,9 +3,9 @@
 use serde_json::json;
 
 use crate::cli;
-use crate::gateway::Gateway;
+use crate::gateway::{Era, Gateway, LEGACY};
 use crate::support::process::{self, Signal};
-use crate::support::{Entry, Home, wait_until};
+use crate::support::{Entry, Home, wait_for, wait_until};
 
 /// A server behind a launcher, which outstays both the end of its stdin and SIGTERM.
 fn stubborn(home: &Home) -> Entry {
@@ -169,4 +169,103 @@ fn one_off_commands_leave_no_server_behind() {
         cli::run(&home, args).exits(0);
         assert_eq!(home.ledger("demo").survivors(), [0; 0], "{args:?}");
     }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn no_server_outlives_a_kill_in_the_middle_of_its_spawn() {
+    let home = Home::new();
+    let sleeper = |n| Entry::new(&format!("s{n}"), json!({"command": "sleep", "args": ["100"]}));
+    home.configure((0..40).map(sleeper));
+    let folder = home.scratch().canonicalize().unwrap();
+    for turn in 0..10 {
+        let mut gateway = Gateway::spawn(&mut cli::command(&home, &["run"]), Era::Legacy);
+        gateway.begin("initialize", json!({"protocolVersion": LEGACY, "capabilities": {}}));
+        // With no pause, since the spawns take only milliseconds in all.
+        while process::children(gateway.pid()).len() < 3 + turn {
+            assert!(process::is_alive(gateway.pid()));
+        }
+        process::kill(gateway.pid());
+    }
+    wait_until("the servers to end", || process::working_in(&folder).is_empty());
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn the_watchdog_does_not_bear_our_name_and_is_replaced_if_it_is_killed() {
+    let home = Home::new();
+    let gateway = Gateway::serving(&home, [stubborn(&home)]);
+    let servers = home.ledger("demo").survivors();
+    let watchdog = |old| {
+        let is_new = |pid: &u32| *pid != old && !servers.contains(pid);
+        let is_shell =
+            |pid: &u32| process::command_line(*pid).is_some_and(|line| line.starts_with("/bin/sh"));
+        wait_for("a watchdog", || process::children(gateway.pid()).into_iter().filter(is_new).find(is_shell))
+    };
+    let first = watchdog(0);
+    let line = process::command_line(first).unwrap();
+    assert!(!line.contains("hermes") && !line.contains("mcp"), "{line}");
+    process::kill(first);
+    watchdog(first);
+    // A spawn waits until the new watchdog has been given the list.
+    home.configure([stubborn(&home), home.server("other")]);
+    wait_until("another server", || !home.ledger("other").starts().is_empty());
+    process::kill(gateway.pid());
+    wait_for_no_survivors(&home);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_low_soft_limit_is_raised_and_an_inherited_descriptor_reaches_no_server() {
+    let (home, names) = (Home::new(), Vec::from_iter((0..20).map(|n| format!("s{n}"))));
+    home.configure(names.iter().map(|name| home.server(name)));
+    let (plain, mut limited) = (cli::command(&home, &["run"]), std::process::Command::new("/bin/sh"));
+    limited.args(["-c", r#"ulimit -Sn 40 && exec "$@" 7>private"#, "sh", cli::BINARY, "run"]);
+    limited
+        .current_dir(home.scratch())
+        .env_clear()
+        .envs(plain.get_envs().filter_map(|(name, it)| Some((name, it?))));
+    let mut gateway = Gateway::connect(&mut limited, Era::Legacy);
+    let holds_it =
+        |pid: u32| std::fs::read_link(format!("/proc/{pid}/fd/7")).is_ok_and(|it| it.ends_with("private"));
+    assert!(holds_it(gateway.pid()));
+    assert!(!names.iter().any(|name| holds_it(gateway.server_pid(name))));
+}
+
+#[test]
+fn a_last_reply_needs_no_newline_even_while_a_child_holds_the_pipe() {
+    const SERVER: &str = r#"
+        reply() { printf '{"jsonrpc":"2.0","id":%s,"result":%s}' "$1" "$2"; }
+        read -r _; reply 1 '{"capabilities":{"tools":{}}}'; echo
+        read -r _; read -r _; reply 2 '{"tools":[{"name":"quit"}]}'; echo
+        read -r _; sleep 100 & reply 3 '{"content":[{"type":"text","text":"done"}]}'
+    "#;
+    let home = Home::new();
+    let script = home.scratch().join("server.sh");
+    std::fs::write(&script, SERVER).unwrap();
+    let mut gateway =
+        Gateway::serving(&home, [Entry::new("demo", json!({"command": "sh", "args": [script]}))]);
+    assert_eq!(gateway.call("demo__quit", json!({})).text(), "done");
+    gateway.close();
+}
+
+#[test]
+fn a_lock_on_the_pins_stops_no_restart() {
+    let (home, names) = (Home::new(), Vec::from_iter((0..12).map(|n| format!("p{n}"))));
+    let pinned = || names.iter().map(|name| home.server(name).set("pin_tools", true));
+    let mut gateway = Gateway::serving(&home, pinned().chain([home.server("demo")]));
+    let pins = home.path().join("mcp-pins");
+    let lock = std::fs::File::open(&pins).unwrap();
+    lock.lock().unwrap();
+    // Without their pins they cannot go on before they have the lock. The first keeps its own.
+    names.iter().skip(1).for_each(|name| std::fs::remove_file(pins.join(format!("{name}.json"))).unwrap());
+    names.iter().for_each(|name| process::kill(gateway.server_pid(name)));
+    wait_until("their listings", || {
+        names.iter().all(|name| home.ledger(name).received("tools/list").len() == 2)
+    });
+    process::kill(gateway.server_pid("demo"));
+    gateway.assert_echoes("demo");
+    gateway.assert_echoes("p0");
+    drop(lock);
+    names.iter().for_each(|name| gateway.assert_echoes(name));
 }

@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 
 use crate::cli::{self, BINARY, assert_mentions};
 use crate::gateway::{Era, Gateway, LEGACY, TOOLS_CHANGED};
+use crate::pipeline::Pipeline;
 use crate::restart_note::{crash, is_told};
 use crate::support::process::{self, Signal};
 use crate::support::{Entry, Home, wait_for, wait_until};
@@ -509,4 +510,42 @@ fn a_daemon_that_cannot_start_says_why() {
     fs::write(fleet.scratch().join("hermes-mcp"), "in the way").unwrap();
     let shown = cli::finish(&mut fleet.command()).exits(3).stderr;
     assert_mentions(&shown, &["/hermes-mcp: File exists", "--shared"]);
+}
+
+#[test]
+fn a_frozen_daemon_is_replaced_and_the_call_is_answered_and_not_repeated() {
+    let fleet = Fleet::demo();
+    let mut client = fleet.client();
+    let (daemon, server) = (fleet.daemon(), client.server_pid("demo"));
+    process::freeze(daemon);
+    client.call("demo__write", json!({})).assert_failed("outcome_unknown", &["daemon"]);
+    client.assert_echoes("demo");
+    [daemon, server].into_iter().for_each(process::wait_until_dead);
+    assert_eq!(fleet.ledger("demo").runs("write"), 0);
+}
+
+#[test]
+fn a_new_client_does_not_hang_on_a_frozen_daemon() {
+    let fleet = Fleet::demo();
+    fleet.client().close();
+    process::freeze(fleet.daemon());
+    fleet.client().assert_echoes("demo");
+}
+
+#[test]
+fn a_large_reply_outlasts_the_end_of_the_input() {
+    let fleet = Fleet::demo();
+    Pipeline::greet(&mut fleet.command()).assert_slow_reader_gets_all();
+}
+
+#[test]
+fn a_client_that_does_not_read_gives_up_the_memory_that_another_needs() {
+    let fleet = Fleet(Home::new());
+    fleet.configure_with([fleet.server("demo")], json!({"memory_budget": "4MiB"}));
+    let (mut deaf, mut other) = (Pipeline::greet(&mut fleet.command()), fleet.client());
+    (0..3).for_each(|_| deaf.call("demo__big", json!({"bytes": 9 << 20})));
+    fleet.ledger("demo").wait_for_runs("big", 3);
+    other.assert_echoes("demo");
+    let outcomes = [(); 3].map(|()| deaf.reply().result()["_meta"]["hermes-mcp/code"].take());
+    assert_eq!(json!(outcomes), json!([null, "outcome_unknown", "outcome_unknown"]));
 }

@@ -2,14 +2,21 @@
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::process::Command;
+use std::time::Duration;
 
 use serde_json::json;
 
 use crate::cli::BINARY;
-use crate::client::{Client, ERAS, Era};
+use crate::client::{Client, ERAS, Era, text};
 use crate::http::Response;
 use crate::listening::{self, Gateway};
 use crate::support::{Home, process, wait_for, wait_until};
+
+fn busy_connection(gateway: &Gateway) -> Response {
+    let wanted = json!({"notifications": {"toolsListChanged": true}});
+    let request = gateway.client(Era::Modern).prepare("subscriptions/listen", wanted);
+    wait_for("a connection", || Some(request.send()).filter(|it| it.status == 200))
+}
 
 #[test]
 fn an_oversized_body_is_refused_whether_or_not_it_says_so() {
@@ -54,8 +61,7 @@ fn connections_beyond_the_limit_are_refused_until_one_closes() {
     let home = Home::new();
     let gateway = Gateway::serving(&home, [], &["--max-connections", "2"]);
     let health = gateway.request("GET", "/healthz");
-    let open =
-        [(); 2].map(|()| wait_for("a connection", || Some(health.send()).filter(|it| it.status == 200)));
+    let open = [(); 2].map(|()| busy_connection(&gateway));
     // More than are kept open to be told.
     for refused in &[(); 100].map(|()| health.begin()) {
         assert!(BufReader::new(refused).lines().next().unwrap().unwrap().contains("503"));
@@ -63,6 +69,23 @@ fn connections_beyond_the_limit_are_refused_until_one_closes() {
     health.send().refused(503, "--max-connections");
     drop(open);
     wait_until("room", || health.send().status == 200);
+}
+
+#[test]
+fn idle_connections_make_room_and_a_busy_one_gets_its_reply() {
+    let home = Home::new();
+    let (gateway, gate) =
+        (Gateway::serving(&home, [home.server("demo")], &["--max-connections", "3"]), home.gate("call"));
+    let health = gateway.request("GET", "/healthz");
+    let admitted = || wait_for("room", || Some(health.send()).filter(|it| it.status == 200));
+    let busy = gateway
+        .client(Era::Modern)
+        .prepare_call("demo__wait", json!({"gate": gate.path(), "text": "done"}))
+        .begin();
+    home.ledger("demo").wait_for_runs("wait", 1);
+    let _kept_open = [(); 4].map(|()| admitted());
+    gate.open();
+    assert_eq!(text(&Response::read(busy).messages()[0]["result"]), "done");
 }
 
 #[test]
@@ -84,7 +107,7 @@ fn clients_cannot_take_the_descriptors_that_servers_need() {
     let capped = start("-n 160");
     capped.wait_to_say("only 32 connections");
     capped.client(Era::Modern).call("demo__echo", json!({}));
-    let _open = [(); 32].map(|()| wait_for("room", || Some(connect(&capped)).filter(|it| it.status == 200)));
+    let _open = [(); 32].map(|()| busy_connection(&capped));
     connect(&capped).refused(503, "--max-connections");
     let starts = home.ledger("demo").starts();
     process::kill(*starts.last().unwrap());
@@ -92,13 +115,31 @@ fn clients_cannot_take_the_descriptors_that_servers_need() {
 }
 
 #[test]
-fn sessions_beyond_the_limit_are_refused_until_one_ends() {
+fn a_busy_session_keeps_its_place_until_it_ends() {
     let home = Home::new();
-    let gateway = Gateway::serving(&home, [], &["--max-sessions", "1"]);
+    let gateway = Gateway::serving(&home, [home.server("demo")], &["--max-sessions", "1"]);
     let client = gateway.client(Era::Legacy);
+    // The call goes on without its connection.
+    let connection = client.prepare_call("demo__hang", json!({})).begin();
+    home.ledger("demo").wait_for_runs("hang", 1);
+    drop(connection);
+    std::thread::sleep(Duration::from_millis(1100));
     client.initialize().send().refused(503, "--max-sessions");
     assert_eq!(client.http("DELETE").send().status, 200);
     wait_until("room", || client.initialize().send().status == 200);
+}
+
+#[test]
+fn the_longest_idle_session_makes_room_and_one_with_a_stream_goes_last() {
+    let home = Home::new();
+    let gateway = Gateway::serving(&home, [], &["--max-sessions", "3"]);
+    let [listening, older, newer] = [(); 3].map(|()| gateway.client(Era::Legacy));
+    let _stream = listening.http("GET").send();
+    // A session counts as idle after a second.
+    std::thread::sleep(Duration::from_millis(1100));
+    let is_known = |client: &Client| client.prepare("ping", json!({})).send().status == 200;
+    let newcomer = gateway.client(Era::Legacy);
+    assert_eq!([&listening, &older, &newer, &newcomer].map(is_known), [true, false, true, true]);
 }
 
 #[test]

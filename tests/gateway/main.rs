@@ -12,6 +12,7 @@ mod listening;
 
 mod guards;
 mod limits;
+mod memory;
 mod operations;
 mod questions;
 mod replicas;

@@ -48,10 +48,11 @@ impl Clock {
         })
     }
 
+    /// The timers on the way fire when they are due, or the hub would take it for a sleep of the machine.
     pub fn skip(&self, length: Duration) {
         let skipped = self.runtime.spawn(async move {
             time::pause();
-            time::advance(length).await;
+            time::sleep(length).await;
             time::resume();
         });
         self.runtime.block_on(skipped).unwrap();

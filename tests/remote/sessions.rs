@@ -6,7 +6,7 @@ use hermes_mcp::{Caller, Cancellation, ErrorKind};
 use serde_json::{Value, json};
 
 use crate::client::Client;
-use crate::server::{CALL, INITIALIZE, Kind, SESSION, Server};
+use crate::server::{CALL, INITIALIZE, KINDS, Kind, SESSION, Server};
 use crate::support::wait_until;
 use crate::wire::error;
 
@@ -117,4 +117,52 @@ fn cancellation_is_a_notification() {
         assert_eq!(cancelled.body["params"]["requestId"], server.seen(CALL)[0].body["id"]);
         client.assert_undisturbed();
     }
+}
+
+#[test]
+fn an_error_under_the_calls_own_id_is_its_answer_whatever_the_status() {
+    for kind in KINDS {
+        for (status, message) in [
+            (404, "No such order"),
+            (400, "The checkout session is closed"),
+            (400, "The device is not initialized"),
+            (401, "The upstream refused its key"),
+            (403, "That is not your order"),
+        ] {
+            let server = Server::on_call(kind, move |request, wire, _| {
+                wire.json(status, &error(request.body["id"].clone(), -32000, message));
+            });
+            let client = Client::of(&server);
+            client.echo("fault").fails(ErrorKind::ServerError, &[message]);
+            assert_eq!(server.count(CALL), 1, "{kind:?} {message}");
+            client.assert_echoes();
+            assert_eq!(server.state().session, u32::from(kind != Kind::Stateless), "{kind:?} {message}");
+        }
+    }
+}
+
+#[test]
+fn an_error_too_long_to_show_its_id_does_not_repeat_the_call() {
+    let server = Server::on_call(Kind::Handshake, |request, wire, _| {
+        let error = json!({"code": 1, "message": "no session ".repeat(100_000)});
+        wire.json(404, &json!({"error": error, "jsonrpc": "2.0", "id": request.body["id"]}));
+    });
+    Client::of(&server).echo("fault").fails(ErrorKind::OutcomeUnknown, &["no session"]);
+    assert_eq!(server.count(CALL), 1);
+}
+
+#[test]
+fn a_real_expiry_under_the_calls_own_id_renews_the_session_and_repeats_only_a_read() {
+    let server = Server::on(Kind::Handshake, CALL, |request, wire, shared| {
+        if request.header(SESSION) != Some(&format!("session-{}", shared.state().session)) {
+            wire.json(404, &error(request.body["id"].clone(), -32001, "Gone"));
+        }
+    });
+    let client = Client::of(&server);
+    server.state().session += 1;
+    client.echo("write").fails(ErrorKind::ServerError, &["Gone"]);
+    client.assert_echoes();
+    server.state().session += 1;
+    assert_eq!(client.begin(Caller::new(), "peek", json!({"text": "read"})).text(), "read");
+    assert_eq!((server.count(INITIALIZE), server.count(CALL)), (3, 4));
 }

@@ -61,7 +61,7 @@ mod linux {
         status(pid, "State")?.chars().next()
     }
 
-    pub(super) fn command_line(pid: u32) -> Option<String> {
+    pub fn command_line(pid: u32) -> Option<String> {
         fs::read_to_string(format!("/proc/{pid}/cmdline")).ok()
     }
 
@@ -70,6 +70,14 @@ mod linux {
         let entries = fs::read_dir("/proc").expect("/proc is mounted");
         let pids = entries.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
         pids.filter(|&pid| status(pid, "PPid") == Some(parent.to_string())).collect()
+    }
+
+    /// The living processes whose working directory this is.
+    pub fn working_in(folder: &std::path::Path) -> Vec<u32> {
+        let entries = fs::read_dir("/proc").expect("/proc is mounted").flatten();
+        let inside =
+            entries.filter(|entry| fs::read_link(entry.path().join("cwd")).is_ok_and(|it| it == folder));
+        inside.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()
     }
 
     pub fn open_descriptors(pid: u32) -> usize {

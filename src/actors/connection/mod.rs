@@ -9,12 +9,12 @@ mod cleanup;
 mod current_listing;
 mod handlers;
 mod live_session;
+mod masking;
 
 use std::rc::Rc;
 use std::sync::Arc;
 
 use tokio::sync::oneshot;
-use tokio::time::Instant;
 
 use self::call_table::CallTable;
 use self::cleanup::Cleanup;
@@ -25,6 +25,7 @@ use crate::api::event::{Event, ScopeSink};
 use crate::api::failure::Failure;
 use crate::catalog::cache::ListingCache;
 use crate::config::{ConnectionSettings, Endpoint};
+use crate::lifecycle::blame::{Crashes, Suspects};
 use crate::lifecycle::breaker::Breaker;
 use crate::lifecycle::state::{Lifecycle, State};
 use crate::messages::connection::{CallHandle, Generation};
@@ -33,8 +34,9 @@ use crate::messages::registry::{ConnectionId, Registrar};
 use crate::observe::Observers;
 use crate::protocol::era::Revision;
 use crate::protocol::json::Json;
-use crate::render::text::{printable, shorten};
+use crate::render::text::printable;
 use crate::transport::{Connector, Teardown};
+use crate::util::awake::Tick;
 
 /// What a connection talks to.
 #[derive(Clone)]
@@ -67,6 +69,9 @@ pub struct Connection {
 
     lifecycle: Lifecycle,
     breaker: Breaker,
+    /// Whom the breaker refuses.
+    suspects: Suspects,
+    crashes: Crashes,
     calls: CallTable,
     listing: CurrentListing,
     live: Option<LiveSession>,
@@ -78,9 +83,9 @@ pub struct Connection {
     last_failure: Option<Failure>,
     /// Set by a restart that was asked for: why the transport is being dropped.
     restart_cause: Option<Failure>,
-    /// When the timer for the calls' deadlines fires. Dropping the sender stops it: `cancel_future` would
+    /// The timer that runs while there are calls. Dropping the sender stops it: `cancel_future` would
     /// outlast a restart, and hit whichever future is given the same handle afterwards.
-    deadline_timer: Option<(Instant, oneshot::Sender<()>)>,
+    deadline_timer: Option<(Tick, oneshot::Sender<()>)>,
     /// Discovery passes that wait until the server is ready or parked.
     passes: Vec<oneshot::Sender<()>>,
     successor: Option<CallHandle>,
@@ -100,6 +105,8 @@ impl Connection {
             sinks: Vec::new(),
             lifecycle: Lifecycle::default(),
             breaker: Breaker::default(),
+            suspects: Suspects::default(),
+            crashes: Crashes::default(),
             listing: CurrentListing::default(),
             live: None,
             cleanup: Cleanup::new(predecessor, &gone),
@@ -138,7 +145,6 @@ impl Connection {
 
     /// A server's words, fit for an error or a log.
     fn quotable(&self, text: &str) -> String {
-        let masked = self.endpoint.server.redactor.redact(&printable(&shorten(text, 16_000))).into_owned();
-        shorten(&masked, 2000).into_owned()
+        self.endpoint.server.redactor.redact_start(&printable(text), 2000)
     }
 }

@@ -31,7 +31,7 @@ pub enum ErrorKind {
     Timeout,
     /// The server was lost after it had the request, which may or may not have taken effect.
     OutcomeUnknown,
-    /// The server failed several calls in a row, so this one was not sent.
+    /// The server failed several calls like it in a row, so this one was not sent.
     CircuitOpen,
     /// Too many calls are already waiting for the server.
     Overloaded,
@@ -211,13 +211,18 @@ impl Error {
     }
 
     pub(crate) fn circuit_open(server: &str, failures: u32, retry_in: Duration) -> Self {
-        let seconds = retry_in.as_secs_f64().ceil().max(1.0);
         Self::about(
             ErrorKind::CircuitOpen,
             server,
             format_args!("failed {failures} calls in a row, so calls are paused"),
         )
-        .with_hint(format!("do not retry now; the next attempt is allowed in {seconds} s"))
+        .with_hint(retry_hint(retry_in))
+    }
+
+    pub(crate) fn crashes(server: &str, tool: &str, count: u32, retry_in: Duration) -> Self {
+        let predicate =
+            format_args!("was lost {count} times in a row during `{tool:.200}`, so those calls are paused");
+        Self::about(ErrorKind::CircuitOpen, server, predicate).with_hint(retry_hint(retry_in))
     }
 
     pub(crate) fn overloaded(server: &str, waiting: usize) -> Self {
@@ -278,6 +283,10 @@ impl Error {
         error.0.rpc = Some(rpc);
         error
     }
+}
+
+fn retry_hint(retry_in: Duration) -> String {
+    format!("do not retry now; the next attempt is allowed in {} s", retry_in.as_secs_f64().ceil().max(1.0))
 }
 
 impl fmt::Display for Error {

@@ -123,7 +123,9 @@ impl Account {
             let fault = Fault::Transient { retry_after: retry_after(&response) };
             return Err(Failure::new(fault, format!("its login service at {host} answered HTTP {status}")));
         }
-        let body = body_within(response, MAX_BODY).await.map_err(|error| self.unreachable(error))?;
+        let body = body_within(response, MAX_BODY, &mut Default::default())
+            .await
+            .map_err(|error| self.unreachable(error))?;
         Ok((status, body.unwrap_or_default()))
     }
 

@@ -10,6 +10,7 @@ mod terminal;
 use std::panic::resume_unwind;
 use std::process::ExitCode;
 
+use hermes_mcp::internal::sys::descriptors;
 use tokio::task::LocalSet;
 
 use crate::cli::{Cli, Command, Options};
@@ -19,6 +20,7 @@ use crate::terminal::logging;
 fn main() -> ExitCode {
     let Cli { options, command } = Cli::read();
     let is_json = options.json;
+    descriptors::prepare();
     let outcome = {
         let _flush_at_end = match &command {
             Command::Daemon(arguments) => commands::shared::start_log(arguments, options.verbose),

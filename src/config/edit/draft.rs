@@ -6,6 +6,7 @@ use serde_json::{Map, Value};
 
 use super::encoding::Encoding;
 use super::{Access, EditError, json, read, rewrite, toml, yaml};
+use crate::config::dialect::each_string;
 use crate::config::document::Format;
 
 /// A file with changes that are not yet saved. It holds no lock, so a person may think it over.
@@ -84,19 +85,75 @@ impl Draft {
             return Ok(());
         }
         rewrite(&self.file, Access::Keep, |bytes| {
-            let mut fresh = Self::of(&self.file, bytes)?;
-            for Change { path, depth, old, new } in &self.changes {
-                let path: Vec<&str> = path.iter().map(String::as_str).collect();
-                let found = fresh.get(&path);
-                // A key must not bring back, half empty, an entry that has just been removed.
-                let is_orphan = fresh.depth(&path) < *depth;
-                if found != new.as_ref() && (found != old.as_ref() || is_orphan) {
-                    return Err(EditError::Conflict { file: self.file.clone(), key: path.join(".") });
-                }
-                fresh.change(&path, new.clone())?;
-            }
+            let fresh = self.on(bytes)?;
             Ok(fresh.encoding.encode(&fresh.after))
         })
+    }
+
+    /// The same changes to the file as it is now. It fails where [`Draft::save`] would.
+    pub fn refreshed(&self) -> Result<Self, EditError> {
+        self.on(read(&self.file)?.as_deref())
+    }
+
+    /// Changes each string in the values that were set.
+    pub(super) fn with_strings(&self, change: impl Fn(&str) -> String) -> Result<Self, EditError> {
+        let mut draft = Self::of(&self.file, Some(&self.encoding.encode(&self.before)))?;
+        for Change { path, new, .. } in &self.changes {
+            let mut new = new.clone();
+            new.iter_mut().for_each(|new| each_string(new, &change));
+            draft.change(&borrowed(path), new)?;
+        }
+        Ok(draft)
+    }
+
+    fn on(&self, bytes: Option<&[u8]>) -> Result<Self, EditError> {
+        let mut fresh = Self::of(&self.file, bytes)?;
+        if fresh.before == self.before {
+            return Ok(Self { encoding: fresh.encoding, ..self.clone() });
+        }
+        for Change { path, depth, old, new } in &self.changes {
+            let path = borrowed(path);
+            let found = fresh.get(&path);
+            // A key must not bring back, half empty, an entry that has just been removed.
+            let is_orphan = fresh.depth(&path) < *depth;
+            if found != new.as_ref() && (found != old.as_ref() || is_orphan) {
+                return Err(EditError::Conflict { file: self.file.clone(), key: path.join(".") });
+            }
+            fresh.change(&path, new.clone())?;
+        }
+        Ok(fresh)
+    }
+
+    /// [`Draft::set`] for many keys of one mapping. The text is read a few times in all, and not for each key.
+    pub(super) fn set_all(&mut self, mapping: &str, entries: Map<String, Value>) -> Result<(), EditError> {
+        let mut new = Map::new();
+        for (position, (key, value)) in entries.into_iter().enumerate() {
+            // The first also makes the mapping.
+            if position == 0 || self.get(&[mapping, &key]).is_some() {
+                self.set(&[mapping, &key], value)?;
+            } else {
+                new.insert(key, value);
+            }
+        }
+        let mut meant = self.content.clone();
+        meant
+            .get_mut(mapping)
+            .and_then(Value::as_object_mut)
+            .into_iter()
+            .for_each(|all| all.extend(new.clone()));
+        let text = match self.format {
+            Format::Yaml => yaml::extend(&self.after, mapping, &new),
+            Format::Json => json::extend(&self.after, mapping, &new),
+            Format::Toml => None,
+        };
+        let Some(text) = text.filter(|text| self.format.meaning(text).as_ref() == Ok(&meant)) else {
+            return new.into_iter().try_for_each(|(key, value)| self.set(&[mapping, &key], value));
+        };
+        let change =
+            |(key, value)| Change { path: vec![mapping.into(), key], depth: 1, old: None, new: Some(value) };
+        self.changes.extend(new.into_iter().map(change));
+        (self.after, self.content) = (text, meant);
+        Ok(())
     }
 
     pub(super) fn change(&mut self, path: &[&str], new: Option<Value>) -> Result<(), EditError> {
@@ -126,6 +183,10 @@ impl Draft {
     fn depth(&self, path: &[&str]) -> usize {
         path.iter().scan(&self.content, |value, key| value.get(key).map(|inner| *value = inner)).count()
     }
+}
+
+pub(super) fn borrowed(path: &[String]) -> Vec<&str> {
+    path.iter().map(String::as_str).collect()
 }
 
 fn changed(mut content: Value, path: &[&str], new: Option<Value>) -> Option<Value> {

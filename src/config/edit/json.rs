@@ -2,7 +2,7 @@
 
 use jsonc_parser::ParseOptions;
 use jsonc_parser::cst::{CstInputValue, CstNode, CstRootNode};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::splice;
 use crate::config::document::jsonc::{HIDDEN_ESCAPE, hide_half_characters};
@@ -42,6 +42,14 @@ pub(crate) fn change(text: &str, path: &[&str], value: Option<&Value>) -> Option
     }
     let changed = root.to_string();
     Some(if readable == text { changed } else { changed.replace(HIDDEN_ESCAPE, r"\u") })
+}
+
+/// Adds new keys to a mapping at the top.
+pub(crate) fn extend(text: &str, mapping: &str, new: &Map<String, Value>) -> Option<String> {
+    let root = CstRootNode::parse(text, &options()).ok()?;
+    let parent = root.object_value()?.object_value(mapping)?;
+    new.iter().for_each(|(key, value)| _ = parent.append(key, input(value)));
+    Some(root.to_string())
 }
 
 fn input(value: &Value) -> CstInputValue {

@@ -1,7 +1,7 @@
 //! Changing a file that the user wrote, and nothing in it but what was asked for.
 //!
 //! A [`Draft`] of a YAML, JSON or TOML file takes changes by key path. Each is made in the text, which is then
-//! parsed again and compared with what was meant. [`set_variables`] does the same for `.env`, and [`rewrite`]
+//! parsed again and compared with what was meant. `dotenv` does the same for `.env`, and [`rewrite`]
 //! is the locked, atomic write under both. All of it blocks.
 
 mod dotenv;
@@ -22,11 +22,10 @@ use std::ops::Range;
 
 use serde_json::{Map, Value};
 
-pub use dotenv::set_variables;
 pub use draft::Draft;
 pub use error::EditError;
 pub use servers::Servers;
-pub use store::{Access, read, rewrite};
+pub use store::{Access, LOCK_WAIT, read, rewrite};
 
 /// The lines that differ, as the hunks of a unified diff. They may hold secrets: redact them before showing.
 pub fn diff(before: &str, after: &str) -> String {

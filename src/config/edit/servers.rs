@@ -1,9 +1,12 @@
 //! The entries of a loaded config's own file, wherever in it they stand.
 
+use std::path::Path;
 use std::sync::Arc;
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
+use super::dotenv::add_variables;
+use super::draft::borrowed;
 use super::{Draft, EditError, read};
 use crate::config::dialect::Dialect;
 use crate::config::document::Document;
@@ -44,6 +47,12 @@ impl Servers {
         self.draft.set(&borrowed(&self.path(name, keys)), value)
     }
 
+    /// Adds entries under names that no server has.
+    pub fn add_all(&mut self, entries: Map<String, Value>) -> Result<(), EditError> {
+        let Some(first) = entries.keys().next() else { return Ok(()) };
+        self.draft.set_all(&self.path(first, &[])[0], entries)
+    }
+
     /// The section goes with its last entry, unless that would leave an empty file, which a running gateway
     /// takes for a half-saved one.
     pub fn remove(&mut self, name: &str, keys: &[&str]) -> Result<(), EditError> {
@@ -73,6 +82,22 @@ impl Servers {
         self.draft.save()
     }
 
+    /// Saves the entries with the `variables` that they refer to. One whose name another command has taken meanwhile
+    /// is renamed, in the entries too.
+    pub fn save_with(&self, dotenv: &Path, variables: &mut [(String, String)]) -> Result<(), EditError> {
+        // A conflict is best found before any secret is written.
+        self.draft.refreshed()?;
+        // The variables come first, since a running gateway starts a server as soon as it sees the entry.
+        let renamed = add_variables(dotenv, variables)?;
+        if renamed.is_empty() {
+            return self.save();
+        }
+        let rename = |text: String, (old, new): &(String, String)| {
+            text.replace(&format!("${{{old}}}"), &format!("${{{new}}}"))
+        };
+        self.draft.with_strings(|text| renamed.iter().fold(text.into(), rename))?.save()
+    }
+
     /// Each key is spelled as the file has it, so that `enabled` does not end up beside `Enabled`.
     fn path(&self, name: &str, keys: &[&str]) -> Vec<String> {
         let sections = || SERVER_SECTIONS.iter().map(|section| self.spelling(&[], section));
@@ -93,8 +118,4 @@ impl Servers {
         let other = written.and_then(|it| it.keys().find(|other| other.eq_ignore_ascii_case(key)));
         other.map_or(key, String::as_str).into()
     }
-}
-
-fn borrowed(path: &[String]) -> Vec<&str> {
-    path.iter().map(String::as_str).collect()
 }

@@ -1,9 +1,8 @@
 //! Locked, atomic writes.
 
-use std::fs::{self, File, TryLockError};
+use std::fs;
 use std::io;
 use std::path::{self, Path, PathBuf};
-use std::thread;
 use std::time::Duration;
 
 use super::EditError;
@@ -11,8 +10,9 @@ use crate::config::files::file;
 use crate::sys::disk;
 
 const MAX_LINKS: usize = 40;
-const LOCK_ATTEMPTS: usize = 1500;
-const LOCK_PAUSE: Duration = Duration::from_millis(20);
+
+/// How long a command waits for another to finish with the same files.
+pub const LOCK_WAIT: Duration = Duration::from_secs(30);
 
 /// Who may use a file after it is written. A new file is always its owner's alone.
 #[derive(Clone, Copy, PartialEq)]
@@ -39,7 +39,8 @@ pub fn rewrite(
 ) -> Result<(), EditError> {
     let failed = |cause| EditError::Io { file: file.into(), cause };
     let target = follow_links(file).map_err(failed)?;
-    let _lock = lock(target.parent().unwrap_or(&target)).map_err(failed)?;
+    // On the folder, since the file is about to be replaced and a lock file would be litter.
+    let _lock = disk::lock_folder(target.parent().unwrap_or(&target), LOCK_WAIT).map_err(failed)?;
     let bytes = change(read(file)?.as_deref())?;
     replace(&target, &bytes, access).map_err(failed)
 }
@@ -53,20 +54,6 @@ fn follow_links(file: &Path) -> io::Result<PathBuf> {
         path.push(target);
     }
     Err(io::Error::other("its symbolic links form a loop"))
-}
-
-/// The lock is on the directory, since the file is about to be replaced and a lock file would be litter.
-fn lock(directory: &Path) -> io::Result<File> {
-    disk::create_folder(directory)?;
-    let handle = File::open(directory)?;
-    for _ in 0..LOCK_ATTEMPTS {
-        match handle.try_lock() {
-            Err(TryLockError::WouldBlock) => thread::sleep(LOCK_PAUSE),
-            // Some network file systems have no such locks.
-            Ok(()) | Err(TryLockError::Error(_)) => return Ok(handle),
-        }
-    }
-    Err(io::Error::other("another process keeps its directory locked"))
 }
 
 fn replace(target: &Path, bytes: &[u8], access: Access) -> io::Result<()> {

@@ -201,20 +201,64 @@ fn a_key_that_changed_or_went_meanwhile_is_a_conflict() {
 }
 
 #[test]
-fn variables_keep_their_lines_and_become_private() {
+fn variables_keep_their_lines_and_become_private_and_none_is_overwritten() {
     let home = tempfile::tempdir().unwrap();
     let file = home.path().join(".env");
-    fs::write(&file, "# keys\r\nexport A='x # y' # first\r\n# B=0\r\nC=3").unwrap();
-    set_variables(&file, &[("A", "1"), ("B", "it's $2 # two")]).unwrap();
+    let add = |variables: &[(&str, &str)]| {
+        let mut variables: Vec<_> =
+            variables.iter().map(|&(name, value)| (name.into(), value.into())).collect();
+        dotenv::add_variables(&file, &mut variables)
+    };
+    fs::write(&file, "# keys\r\nexport A='' # first\r\n# B=0\r\nC=3").unwrap();
+    let renamed = add(&[("A", "1"), ("B", "it's $2 # two"), ("C", "4"), ("C_2", "5")]).unwrap();
+    assert_eq!(renamed, [("C".into(), "C_3".into())]);
     assert_eq!(
         fs::read_to_string(&file).unwrap(),
-        "# keys\r\nexport A=1 # first\r\n# B=0\r\nC=3\r\nB=\"it's $2 # two\"\r\n"
+        "# keys\r\nexport A=1 # first\r\n# B=0\r\nC=3\r\nB=\"it's $2 # two\"\r\nC_3=4\r\nC_2=5\r\n"
     );
     assert_eq!(Dotenv::read(&file).unwrap().0.get("B").unwrap(), "it's $2 # two");
     assert_eq!(mode(&file), 0o600);
-    assert!(matches!(set_variables(&file, &[("A", "1\nB=2")]), Err(EditError::Refused { .. })));
+    assert!(matches!(add(&[("A", "1\nB=2")]), Err(EditError::Refused { .. })));
 
     fs::write(&file, "A=\rB=2\r").unwrap();
-    set_variables(&file, &[("A", "1")]).unwrap();
+    assert_eq!(add(&[("A", "1"), ("B", "2")]).unwrap(), []);
     assert_eq!(fs::read_to_string(&file).unwrap(), "A=1\rB=2\r");
+}
+
+#[test]
+fn many_keys_at_once_give_the_same_text_as_one_by_one() {
+    let entries: Map<_, _> =
+        ["a", "old", "b c", "d"].map(|key| (key.into(), json!({"args": [key]}))).into_iter().collect();
+    for (name, text) in [
+        ("a.yaml", ""),
+        ("a.yaml", "s:\r\n    old: 1 # kept\r\n\r\nt: 2"),
+        ("a.yaml", "s: {x: 1}\n"),
+        ("a.yaml", "base: &base {x: 1}\ns: *base\n"),
+        ("a.json", "{\n  // kept\n  \"s\": {\"x\": 1}\n}\n"),
+        ("a.toml", "[s.x]\n"),
+    ] {
+        let mut at_once = Draft::of(name.as_ref(), Some(text.as_bytes())).unwrap();
+        let mut one_by_one = at_once.clone();
+        at_once.set_all("s", entries.clone()).unwrap();
+        let (old, new) = entries
+            .iter()
+            .partition::<Vec<_>, _>(|(key, _)| *key == "a" || one_by_one.get(&["s", key]).is_some());
+        old.into_iter()
+            .chain(new)
+            .for_each(|(key, value)| one_by_one.set(&["s", key], value.clone()).unwrap());
+        assert_eq!(at_once.after(), one_by_one.after());
+    }
+}
+
+#[test]
+fn an_edit_clears_away_what_a_killed_one_left_and_nothing_else() {
+    let home = tempfile::tempdir().unwrap();
+    let file = home.path().join("config.yaml");
+    let stage = || crate::sys::disk::stage(&file, b"half").unwrap().keep().unwrap().1;
+    let (left, under_way, own) = (stage(), stage(), home.path().join(".hermes-mcp-backup"));
+    for old in [&left, &own] {
+        fs::File::create(old).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
+    }
+    rewrite(&file, Access::Keep, |_| Ok(Vec::new())).unwrap();
+    assert_eq!([left, under_way, own].map(|file| file.exists()), [false, true, true]);
 }

@@ -54,13 +54,14 @@ pub(crate) fn change(text: &str, path: &[&str], value: Option<&Value>) -> Option
         let gap = if text.is_empty() || text.ends_with('\n') { "" } else { "\n" };
         return page.splice(text.len()..text.len(), &format!("{gap}{entry}\n"));
     };
-    let mut page = Page { text, step: USUAL_STEP };
-    let first_nested = |entry: &KeySpan| {
-        let inner = entry.mapping().filter(|inner| inner.brace.is_none())?;
-        page.column(inner.entries.first()?.start).checked_sub(page.column(entry.start))
-    };
-    page.step = root.entries.iter().find_map(first_nested).unwrap_or(USUAL_STEP);
-    page.change(&root, path, value)
+    Page::of(text, &root).change(&root, path, value)
+}
+
+/// Adds new keys to a mapping at the top, which has some already. The caller checks the result.
+pub(crate) fn extend(text: &str, mapping: &str, new: &Map<String, Value>) -> Option<String> {
+    let root = Mapping::root(text)?;
+    let inner = root.entries.iter().find(|entry| entry.key == mapping)?.mapping()?;
+    Page::of(text, &root).append(&inner, new.iter().map(|(key, value)| (key.as_str(), value)))
 }
 
 struct Page<'a> {
@@ -69,11 +70,20 @@ struct Page<'a> {
     step: usize,
 }
 
-impl Page<'_> {
+impl<'a> Page<'a> {
+    fn of(text: &'a str, root: &Mapping) -> Self {
+        let page = Self { text, step: USUAL_STEP };
+        let first_nested = |entry: &KeySpan| {
+            let inner = entry.mapping().filter(|inner| inner.brace.is_none())?;
+            page.column(inner.entries.first()?.start).checked_sub(page.column(entry.start))
+        };
+        Self { text, step: root.entries.iter().find_map(first_nested).unwrap_or(USUAL_STEP) }
+    }
+
     fn change(&self, mapping: &Mapping, path: &[&str], value: Option<&Value>) -> Option<String> {
         let (key, rest) = path.split_first()?;
         let Some(entry) = mapping.entries.iter().find(|entry| entry.key == *key) else {
-            return self.append(mapping, key, &nested(rest, value?));
+            return self.append(mapping, [(*key, &nested(rest, value?))].into_iter());
         };
         match (rest, entry.mapping().filter(|inner| !inner.entries.is_empty()), value) {
             ([], _, None) => self.remove(mapping, entry),
@@ -92,14 +102,24 @@ impl Page<'_> {
         }
     }
 
-    fn append(&self, mapping: &Mapping, key: &str, value: &Value) -> Option<String> {
-        let (at, addition) = match (mapping.brace, mapping.entries.last()) {
-            (Some(brace), None) => (brace, emit::flow_entry(key, value)),
-            (Some(_), Some(last)) => (last.end, format!(", {}", emit::flow_entry(key, value))),
+    fn append<'v>(
+        &self,
+        mapping: &Mapping,
+        new: impl Iterator<Item = (&'v str, &'v Value)>,
+    ) -> Option<String> {
+        let (at, addition): (_, String) = match (mapping.brace, mapping.entries.last()) {
+            (Some(brace), None) => {
+                (brace, new.map(|(key, value)| emit::flow_entry(key, value)).collect::<Vec<_>>().join(", "))
+            }
+            (Some(_), Some(last)) => {
+                (last.end, new.map(|(key, value)| format!(", {}", emit::flow_entry(key, value))).collect())
+            }
             (None, last) => {
                 let indent = self.column(last?.start);
-                let entry = emit::entry(key, value, indent, self.step);
-                (self.end_of_block(last?), format!("\n{}{entry}", " ".repeat(indent)))
+                let entry = |(key, value)| {
+                    format!("\n{}{}", " ".repeat(indent), emit::entry(key, value, indent, self.step))
+                };
+                (self.end_of_block(last?), new.map(entry).collect())
             }
         };
         self.splice(at..at, &addition)

@@ -20,8 +20,15 @@ impl Dotenv {
             (text, _, false) => text,
             (_, _, true) => encoding_rs::mem::decode_latin1(&bytes),
         };
+        let (variables, skipped) = Self::parse(&text);
+        let problem = |number| Problem::new(Some(path), "is not NAME=value; skipped").on_line(Some(number));
+        Ok((variables, skipped.into_iter().map(problem).collect()))
+    }
+
+    /// Also returns the number of each line that it skipped.
+    pub(crate) fn parse(text: &str) -> (Self, Vec<usize>) {
         let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
-        let (mut values, mut problems) = (HashMap::new(), Vec::new());
+        let (mut values, mut skipped) = (HashMap::new(), Vec::new());
         let mut lines = text.lines().zip(1..);
         while let Some((line, number)) = lines.next() {
             let line = line.trim();
@@ -29,7 +36,7 @@ impl Dotenv {
                 continue;
             }
             let Some((name, value)) = line.strip_prefix("export ").unwrap_or(line).split_once('=') else {
-                problems.push(Problem::new(Some(path), "is not NAME=value; skipped").on_line(Some(number)));
+                skipped.push(number);
                 continue;
             };
             let more = further_lines(value, lines.clone().map(|(line, _)| line)).unwrap_or(0);
@@ -37,7 +44,7 @@ impl Dotenv {
                 lines.by_ref().take(more).fold(value.to_owned(), |value, (line, _)| value + "\n" + line);
             values.insert(name.trim().to_owned(), unquote(value.trim_end()).to_owned());
         }
-        Ok((Self(values), problems))
+        (Self(values), skipped)
     }
 
     pub(crate) fn get(&self, name: &str) -> Option<&str> {

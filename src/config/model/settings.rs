@@ -13,6 +13,8 @@ pub struct Settings {
     pub discovery_lock_wait: Duration,
     /// The largest message in either direction, in bytes. `usize::MAX` when off.
     pub max_message_size: usize,
+    /// How many bytes of messages may be held at once. `usize::MAX` when off.
+    pub memory_budget: usize,
     /// The longest public tool name. `usize::MAX` when off.
     pub max_name_length: usize,
     /// The most characters of a result's text that a model is shown. `usize::MAX` when off.
@@ -37,6 +39,7 @@ impl Default for Settings {
             startup_wait: Duration::from_secs(8),
             discovery_lock_wait: Duration::from_secs(2),
             max_message_size: 80 << 20,
+            memory_budget: 512 << 20,
             max_name_length: 64,
             max_result_chars: 2_000_000,
             tool_search: false,

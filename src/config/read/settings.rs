@@ -28,6 +28,9 @@ pub(crate) fn read(root: &Item<'_>) -> Settings {
         max_message_size: ours
             .read("max_message_size", Item::size)
             .map_or(default.max_message_size, values::unlimited_if_zero),
+        memory_budget: ours
+            .read("memory_budget", Item::size)
+            .map_or(default.memory_budget, values::unlimited_if_zero),
         max_name_length: name_limit.unwrap_or(default.max_name_length).max(SHORTEST_NAME_LIMIT),
         max_result_chars: ours
             .read("max_result_chars", Item::count)

@@ -10,6 +10,7 @@ use crate::protocol::era::{Revision, meta};
 use crate::protocol::frame::RpcError;
 use crate::protocol::json::Object;
 use crate::protocol::method;
+use crate::util::budget::Reservation;
 
 pub(crate) struct Request {
     pub method: ByteString,
@@ -17,11 +18,12 @@ pub(crate) struct Request {
     pub meta: Object,
     /// The one that its headers were checked against, in which it must be routed too.
     pub snapshot: Option<Arc<Snapshot>>,
+    pub reservation: Reservation,
 }
 
 impl Request {
-    pub(crate) fn new(method: ByteString, params: Object) -> Self {
-        Self { meta: params.object("_meta").unwrap_or_default(), method, params, snapshot: None }
+    pub(crate) fn new(method: ByteString, params: Object, reservation: Reservation) -> Self {
+        Self { meta: params.object("_meta").unwrap_or_default(), method, params, snapshot: None, reservation }
     }
 
     /// The revision that the envelope names, or `None` for a request of the handshake era.

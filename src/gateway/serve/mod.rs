@@ -3,3 +3,4 @@
 pub mod daemon;
 pub mod http;
 pub mod stdio;
+mod timeouts;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{Session, Work, instructions, restart_note};
-use crate::api::caller::Caller;
+use crate::api::caller::{Caller, Reservations};
 use crate::api::error::{Error, ErrorKind};
 use crate::api::event::LogLevel;
 use crate::api::question::Question;
@@ -37,6 +37,8 @@ struct Forward {
     may_ask_for_roots: bool,
     /// Where the request has gone.
     server: Option<Arc<str>>,
+    /// Held until the reply is in an outbox, which counts it from then on.
+    _reservations: Arc<Reservations>,
 }
 
 /// How far a request has come.
@@ -55,10 +57,11 @@ pub(crate) fn begin(
     outbox: &Arc<Outbox>,
 ) -> Result<Work, RpcError> {
     let name = request.text(if request.method == method::READ_RESOURCE { "uri" } else { "name" })?;
-    let Request { method, mut params, meta, snapshot } = request;
+    let Request { method, mut params, meta, snapshot, reservation } = request;
     let (arguments, client) = (params.get("arguments").cloned(), meta.get(meta::CLIENT_INFO).cloned());
     let subject = Subject { method, name, arguments, client };
     let (mut caller, target) = caller(session, &meta, revision, outbox)?;
+    let reservations = caller.reservations.insert(Reservations::new(reservation)).clone();
     let may_ask_for_roots = session.take_roots(&mut params, &meta, revision);
     let (session, outbox) = (session.clone(), outbox.clone());
     let mut forward = Forward {
@@ -71,6 +74,7 @@ pub(crate) fn begin(
         call: None,
         may_ask_for_roots,
         server: None,
+        _reservations: reservations,
     };
 
     let (mut pinned, resumption) =

@@ -34,6 +34,9 @@ use crate::util::task::catch_panic;
 /// How long a greeting waits for the first listing, so that it can say what is offered and what is down.
 const INITIALIZE_WAIT: Duration = Duration::from_millis(500);
 
+/// Parts of the requests that we answer ourselves stay with the session, outside the memory budget.
+const LARGEST_OWN_REQUEST: usize = 1 << 20;
+
 /// A request that has been accepted. Dropping it cancels the request.
 pub(crate) enum Work {
     Done(Json),
@@ -71,13 +74,18 @@ impl Session {
 
     fn work_for(self: &Arc<Self>, id: &Id, request: Request, outbox: &Arc<Outbox>) -> Result<Work, RpcError> {
         let stateless = request.stateless_revision()?;
+        let is_forwarded =
+            matches!(&*request.method, method::CALL_TOOL | method::GET_PROMPT | method::READ_RESOURCE);
+        if !is_forwarded && request.params.size_hint() > LARGEST_OWN_REQUEST {
+            let why =
+                format!("`{:.100}` takes at most {LARGEST_OWN_REQUEST} bytes of parameters", request.method);
+            return Err(replies::invalid_params(why));
+        }
         let agreed = self.introduce(&request);
         let revision = stateless.or(agreed).unwrap_or(Revision::HANDSHAKE);
         let (this, done) = (|| self.clone(), Work::Done(Json::EMPTY_OBJECT));
         Ok(match (&*request.method, stateless) {
-            (method::CALL_TOOL | method::GET_PROMPT | method::READ_RESOURCE, _) => {
-                forward::begin(self, request, revision, outbox)?
-            }
+            _ if is_forwarded => forward::begin(self, request, revision, outbox)?,
             (method::LIST_TOOLS, _) => {
                 request.require_first_page()?;
                 Work::later(this().list_tools(self.client(&request), revision))

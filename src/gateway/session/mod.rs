@@ -37,6 +37,7 @@ use crate::protocol::frame::{Frame, Id, RpcError};
 use crate::protocol::json::{Json, Object};
 use crate::protocol::method;
 use crate::protocol::outbox::Outbox;
+use crate::util::budget::Reservation;
 use crate::util::sync::lock;
 
 const MAX_OPEN_REQUESTS: usize = 16_384;
@@ -101,13 +102,17 @@ impl Session {
     pub(crate) fn handle(
         self: &Arc<Self>,
         incoming: Incoming,
+        reservation: Reservation,
         outbox: &Arc<Outbox>,
         deliver: impl FnOnce(Frame) + 'static,
     ) {
         match incoming {
             Incoming::Frame(Frame::Request { id, method, params }) => {
                 let subscriber = (method == method::LISTEN).then(|| outbox.clone());
-                match self.admit(&id).and_then(|()| self.begin(&id, Request::new(method, params), outbox)) {
+                match self
+                    .admit(&id)
+                    .and_then(|()| self.begin(&id, Request::new(method, params, reservation), outbox))
+                {
                     Err(error) => deliver(Frame::response(id, Err(error))),
                     Ok(Work::Done(result)) => deliver(Frame::response(id, Ok(result))),
                     Ok(work) => {
@@ -182,9 +187,13 @@ impl Session {
         }
     }
 
+    pub(crate) fn is_idle(&self) -> bool {
+        lock(&self.state).open.is_empty()
+    }
+
     /// Waits until every request has been answered.
     pub(crate) async fn idle(&self) {
-        while !lock(&self.state).open.is_empty() {
+        while !self.is_idle() {
             self.became_idle.notified().await;
         }
     }

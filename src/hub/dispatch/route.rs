@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use crate::api::error::{Error, ErrorKind};
 use crate::hub::Hub;
+use crate::messages::connection::Revive;
 use crate::messages::registry::{ScopedServer, Snapshot};
 use crate::util::suggest::suggest;
 
@@ -25,6 +26,8 @@ impl Hub {
     }
 
     pub(super) fn unknown_tool(&self, snapshot: &Snapshot, tool: &str) -> Error {
+        let server = unavailable_owner(snapshot, tool).and_then(|(server, _)| snapshot.server(server));
+        server.inspect(|view| view.scoped.calls.revive.do_send(Revive));
         self.unless_shut_down(no_route(snapshot, tool))
     }
 
@@ -39,12 +42,14 @@ impl Hub {
 
 /// A name that would belong to a server which never listed its tools gets that server's reason.
 pub(super) fn no_route(snapshot: &Snapshot, tool: &str) -> Error {
-    let down =
-        snapshot.unavailable.iter().find(|(server, _)| tool.starts_with(&snapshot.naming.prefix(server)));
-    down.map(|(_, error)| error.clone()).unwrap_or_else(|| {
+    unavailable_owner(snapshot, tool).map(|(_, error)| error.clone()).unwrap_or_else(|| {
         let names = snapshot.catalog.iter().map(|tool| tool.name()).filter(|_| tool.len() <= 200);
         Error::unknown(ErrorKind::UnknownTool, tool, suggest(tool, names))
     })
+}
+
+fn unavailable_owner<'a>(snapshot: &'a Snapshot, tool: &str) -> Option<&'a (Arc<str>, Error)> {
+    snapshot.unavailable.iter().find(|(server, _)| tool.starts_with(&snapshot.naming.prefix(server)))
 }
 
 pub(crate) fn no_server(snapshot: &Snapshot, server: &str) -> Error {

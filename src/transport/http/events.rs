@@ -6,7 +6,8 @@ use bytes::{Buf, Bytes, BytesMut};
 use reqwest::Response;
 
 use crate::protocol::codec::Line;
-use crate::protocol::decode::{PEEK_BYTES, oversized};
+use crate::protocol::decode::{DecodeError, PEEK_BYTES, skipped};
+use crate::util::budget::{Pool, Reservation};
 
 /// Room for a field's name, so that data of exactly the limit still fits.
 const FIELD_NAME: usize = 16;
@@ -28,20 +29,33 @@ pub(crate) struct ResumePoint {
 pub(crate) struct EventStream {
     response: Response,
     pub parser: Parser,
+    /// For the event that is being read.
+    partial: Reservation,
 }
 
 impl EventStream {
-    pub(crate) fn new(response: Response, limit: usize, resume_point: ResumePoint) -> Self {
-        Self { response, parser: Parser { limit, resume_point, ..Parser::default() } }
+    pub(crate) fn new(response: Response, limit: usize, pool: &Pool, resume_point: ResumePoint) -> Self {
+        Self {
+            response,
+            partial: pool.reserve(0),
+            parser: Parser { limit, resume_point, ..Parser::default() },
+        }
     }
 
     /// `None` when the stream has ended or broken.
-    pub(crate) async fn next(&mut self) -> Option<Event> {
+    pub(crate) async fn next(&mut self) -> Option<(Event, Reservation)> {
+        let event = self.next_event().await?;
+        let size = if let Line::Whole(data) = &event.data { data.len() } else { 0 };
+        Some((event, self.partial.split_off(size)))
+    }
+
+    async fn next_event(&mut self) -> Option<Event> {
         loop {
             tokio::task::coop::consume_budget().await;
             if let Some(event) = self.parser.next() {
                 return Some(event);
             }
+            self.partial.room_after(self.parser.line.len() + self.parser.data.len()).await;
             match self.response.chunk().await {
                 Ok(Some(chunk)) => self.parser.input = chunk,
                 Ok(None) => return self.parser.finish(),
@@ -113,7 +127,8 @@ impl Parser {
     }
 
     fn end_line(&mut self) -> Option<Event> {
-        let mut line = self.line.split();
+        // Taken whole, so that a stream does not keep the buffer of its longest line.
+        let mut line = std::mem::take(&mut self.line);
         if line.starts_with("\u{feff}".as_bytes()) {
             line.advance(3);
         }
@@ -145,7 +160,7 @@ impl Parser {
         }
         let (kind, data) = (std::mem::take(&mut self.kind), std::mem::take(&mut self.data).freeze());
         let data = match self.overflow.take() {
-            Some(head) => Line::Skipped(oversized(&head, &data, self.limit)),
+            Some(head) => Line::Skipped(skipped(&head, &data, DecodeError::TooLarge { limit: self.limit })),
             None if data.is_empty() => return None,
             None => Line::Whole(data),
         };

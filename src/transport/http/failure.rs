@@ -12,8 +12,9 @@ use crate::api::failure::Failure;
 use crate::lifecycle::state::Fault;
 use crate::protocol::decode::{Incoming, decode};
 use crate::protocol::frame::{Frame, RpcError};
+use crate::protocol::json::Json;
 use crate::web::client;
-use crate::web::response::is_busy;
+use crate::web::response::{ErrorBody, is_busy};
 
 const HEADER_MISMATCH: i64 = -32020;
 pub(crate) const UNSUPPORTED_VERSION: i64 = -32022;
@@ -30,6 +31,8 @@ pub(crate) struct HttpFailure {
     pub status: Option<StatusCode>,
     /// The JSON-RPC error in the body, if that is the answer to the request.
     pub rpc: Option<RpcError>,
+    /// The reply in the body, if it bears the id of a call. The server has read that call, and may have run it.
+    pub answer: Option<Result<Json, RpcError>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,11 +43,13 @@ pub(crate) enum Consequence {
     Refused,
     /// The request may have run.
     Unknown,
+    /// The request has an answer, and the login that it was sent with has been renewed since.
+    LoginRenewed,
 }
 
 impl HttpFailure {
     pub(crate) fn new(consequence: Consequence, failure: Failure) -> Self {
-        Self { consequence, failure, status: None, rpc: None }
+        Self { consequence, failure, status: None, rpc: None, answer: None }
     }
 
     pub(crate) fn unknown(message: impl Into<String>) -> Self {
@@ -97,8 +102,12 @@ impl HttpFailure {
     }
 
     /// For a status that is not a success. `summary` quotes the body.
-    pub(crate) fn of_status(head: &Head, body: &Bytes, summary: &str) -> Self {
-        let Head { status, retry_after, had_session, is_elsewhere, ref url } = *head;
+    pub(crate) fn of_status(
+        head: &Head,
+        ErrorBody { bytes: body, is_whole }: &ErrorBody,
+        summary: &str,
+    ) -> Self {
+        let Head { status, retry_after, had_session, is_elsewhere, call, ref url } = *head;
         let rpc = error_in(body);
         // A tool may have a parameter that is called a session, too.
         let mentions_session = rpc.as_ref().is_none_or(|rpc| rpc.code != RpcError::INVALID_PARAMS)
@@ -109,6 +118,10 @@ impl HttpFailure {
             StatusCode::BAD_REQUEST => had_session && mentions_session,
             _ => false,
         };
+        // What was not read of the body may hold the call's id.
+        if has_expired && call.is_some() && !is_whole {
+            return Self::unknown(format!("{url} answered {summary}"));
+        }
         let (consequence, failure) = if has_expired {
             let hint = "if it runs as several replicas, each session must keep to one of them";
             (
@@ -127,6 +140,7 @@ impl HttpFailure {
             failure,
             status: Some(status),
             rpc: rpc.filter(|_| !has_expired && !is_busy(status)),
+            answer: call.filter(|_| !is_busy(status)).and_then(|call| answer_in(body, call)),
         }
     }
 }
@@ -138,6 +152,8 @@ pub(crate) struct Head {
     pub url: String,
     pub retry_after: Option<Duration>,
     pub had_session: bool,
+    /// The id of the request, if it must not run twice.
+    pub call: Option<u64>,
     /// A redirect has led to another origin.
     pub is_elsewhere: bool,
 }
@@ -145,6 +161,21 @@ pub(crate) struct Head {
 /// For a failure at another origin, to which a redirect has led.
 pub(crate) fn adopt_hint(target: &str) -> String {
     format!("no credentials follow a redirect; if you trust that address, make it the `url`: {target}")
+}
+
+/// The reply to `call` in the body of an HTTP error. The protocol's own errors say that it was not run.
+pub(crate) fn answer_in(body: &Bytes, call: u64) -> Option<Result<Json, RpcError>> {
+    decode(body.clone()).into_iter().find_map(|incoming| match incoming {
+        Incoming::Frame(Frame::Response { outcome: Err(error), .. })
+            if STATELESS_ERRORS.contains(&error.code) =>
+        {
+            None
+        }
+        Incoming::Frame(Frame::Response { id: Some(id), outcome }) if id.as_ours() == Some(call) => {
+            Some(outcome)
+        }
+        _ => None,
+    })
 }
 
 /// The JSON-RPC error in the body of an HTTP error. A REST-style `{"error": "…"}` is not one.
@@ -171,10 +202,17 @@ mod tests {
             (502, true, "", Consequence::Unknown),
         ] {
             let status = StatusCode::from_u16(status).unwrap();
-            let head =
-                Head { status, url: String::new(), retry_after: None, had_session, is_elsewhere: false };
+            let head = Head {
+                status,
+                url: String::new(),
+                retry_after: None,
+                had_session,
+                call: None,
+                is_elsewhere: false,
+            };
             assert_eq!(
-                HttpFailure::of_status(&head, &body.into(), "").consequence,
+                HttpFailure::of_status(&head, &ErrorBody { bytes: body.into(), is_whole: true }, "")
+                    .consequence,
                 consequence,
                 "{status} {body}"
             );

@@ -9,7 +9,10 @@ use crate::protocol::codec::Line;
 use crate::protocol::decode::{Incoming, Unreadable};
 use crate::protocol::frame::{Frame, Id, RpcError};
 use crate::protocol::json::Json;
+use crate::render::repair_result::is_error;
+use crate::render::text::shorten;
 use crate::transport::TransportEvent;
+use crate::util::budget::Reservation;
 
 const EXPIRY_PHRASES: [&str; 5] =
     ["expired session", "session expired", "session not found", "unknown session", "session terminated"];
@@ -32,15 +35,26 @@ impl Inbound {
     }
 
     /// Passes on the messages in a body or an event, and says whether the reply to `pending` was among them.
-    pub(crate) async fn receive_all(&self, line: Line, pending: Option<Pending>) -> bool {
+    pub(crate) async fn receive_all(
+        &self,
+        line: Line,
+        mut reservation: Reservation,
+        pending: Option<Pending>,
+    ) -> bool {
         let mut was_answered = false;
         for incoming in line.decode().await {
-            was_answered |= self.receive(incoming, pending).await;
+            let reservation = reservation.split_off(incoming.size_hint());
+            was_answered |= self.receive(incoming, reservation, pending).await;
         }
         was_answered
     }
 
-    pub(crate) async fn receive(&self, mut incoming: Incoming, pending: Option<Pending>) -> bool {
+    pub(crate) async fn receive(
+        &self,
+        mut incoming: Incoming,
+        reservation: Reservation,
+        pending: Option<Pending>,
+    ) -> bool {
         let Parts { session, in_flight, tasks, .. } = &*self.parts;
         let id = match &mut incoming {
             Incoming::Junk(_) => return false,
@@ -58,19 +72,10 @@ impl Inbound {
         if let Incoming::Frame(Frame::Response { outcome, .. }) = &mut incoming {
             match outcome {
                 Ok(result) if may_be_initialize && !session.has_handshake() => session.agree(result),
-                Ok(result) => {
-                    let has_failed = |result: &Json| {
-                        result.to_object().is_some_and(|it| {
-                            it.get("isError").is_some_and(|flag| flag.to_bool() != Some(false))
-                        })
-                    };
-                    if let Some(masked) = self.without_token(result).filter(has_failed) {
-                        *result = masked;
-                    }
-                }
+                Ok(_) => self.mask_tokens(outcome),
                 Err(error) => {
                     self.notice_expiry(error);
-                    *error = self.without_tokens(error.clone());
+                    self.mask_tokens(outcome);
                 }
             }
         }
@@ -80,10 +85,7 @@ impl Inbound {
             *params = masked;
         }
         tasks
-            .report(match pending {
-                Some(Pending { id, .. }) => TransportEvent::ReceivedDuring { id, incoming },
-                None => TransportEvent::Received(incoming),
-            })
+            .report(TransportEvent::Received { incoming, during: pending.map(|it| it.id), reservation })
             .await;
         // A reply that came on another stream ends the wait for it.
         if let Some(task) =
@@ -97,7 +99,7 @@ impl Inbound {
     /// Said inside a reply, expiry proves nothing about the call, which keeps its error. The next one gets a
     /// new session.
     fn notice_expiry(&self, error: &RpcError) {
-        let message = error.message.to_lowercase();
+        let message = shorten(&error.message, 1000).to_lowercase();
         if self.parts.session.has_id() && EXPIRY_PHRASES.iter().any(|phrase| message.contains(phrase)) {
             self.parts.tasks.lose(Failure::transient("it says that the session has expired"));
         }
@@ -111,10 +113,21 @@ impl Inbound {
         }
     }
 
-    pub(crate) fn without_tokens(&self, error: RpcError) -> RpcError {
-        let sender = &self.parts.sender;
-        let is_clean = |data: &Json| sender.mask_tokens(data.as_str()) == data.as_str();
-        let message = sender.mask_tokens(&error.message).into_owned();
-        RpcError { code: error.code, message, data: error.data.filter(is_clean) }
+    /// Masks them in an error, or in a result that is marked as one.
+    pub(crate) fn mask_tokens(&self, outcome: &mut Result<Json, RpcError>) {
+        match outcome {
+            Ok(result) => {
+                if let Some(masked) = self.without_token(result).filter(is_error) {
+                    *result = masked;
+                }
+            }
+            Err(RpcError { message, data, .. }) => {
+                let sender = &self.parts.sender;
+                if let Cow::Owned(masked) = sender.mask_tokens(message) {
+                    *message = masked;
+                }
+                data.take_if(|data| sender.mask_tokens(data.as_str()) != data.as_str());
+            }
+        }
     }
 }

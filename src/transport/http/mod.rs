@@ -40,6 +40,7 @@ use crate::catalog::listing::Listing;
 use crate::config::{Endpoint, RemoteLaunch};
 use crate::protocol::frame::Frame;
 use crate::protocol::outbox::Receipt;
+use crate::util::budget::MemoryBudget;
 use crate::util::task::spawn_guarded;
 
 /// How long other requests may go on once the transport is known to be lost.
@@ -53,10 +54,11 @@ pub(crate) fn connect(
     endpoint: &Endpoint,
     launch: &RemoteLaunch,
     speaks_sse: Rc<Cell<bool>>,
+    budget: &MemoryBudget,
     events: mpsc::Sender<TransportEvent>,
 ) -> Box<dyn Transport> {
     let parts = Rc::new(Parts {
-        sender: Sender::new(endpoint, launch),
+        sender: Sender::new(endpoint, launch, budget),
         session: HttpSession::new(speaks_sse),
         in_flight: InFlight::default(),
         tasks: Tasks::new(events),
@@ -137,6 +139,10 @@ impl Transport for HttpTransport {
 
     fn takes_responses(&self) -> bool {
         self.parts.in_flight.takes_messages()
+    }
+
+    fn lacks_memory(&self) -> bool {
+        self.parts.sender.budget.replies.is_full()
     }
 
     fn delivery(&self, Receipt(id): Receipt) -> Delivery {

@@ -4,22 +4,24 @@ use std::borrow::Cow;
 use std::cell::OnceCell;
 
 use bytes::Bytes;
-use reqwest::header::{AUTHORIZATION, HeaderMap};
+use reqwest::header::{AUTHORIZATION, HeaderMap, WWW_AUTHENTICATE};
 use reqwest::{Client, Method, Response, StatusCode};
 use url::Url;
 
-use super::failure::{Consequence, Head, HttpFailure, adopt_hint};
+use super::failure::{Consequence, Head, HttpFailure, adopt_hint, answer_in};
 use super::headers::SESSION;
 use super::quoting::{shown, summarise};
 use super::session::HttpSession;
 use crate::api::failure::Failure;
 use crate::auth::{Authorizer, Challenge};
 use crate::config::{Endpoint, RemoteLaunch};
+use crate::protocol::codec::Line;
 use crate::render::text::{printable, shorten};
+use crate::util::budget::{MemoryBudget, Reservation};
 use crate::util::offload::off_thread;
 use crate::web::client;
 use crate::web::headers::{configured_headers, sensitive};
-use crate::web::response::{body_within, location, retry_after, start_of_body};
+use crate::web::response::{ErrorBody, body_within, location, retry_after};
 
 const MAX_REDIRECTS: usize = 5;
 
@@ -29,12 +31,15 @@ pub(crate) struct Request {
     pub url: Option<Url>,
     pub headers: HeaderMap,
     pub body: Option<Bytes>,
+    /// The id of the request in the body, if it must not run twice.
+    pub call: Option<u64>,
 }
 
 /// A response that is neither a redirect nor a refusal of our credentials.
 pub(crate) struct Reply {
     pub response: Response,
     pub had_session: bool,
+    call: Option<u64>,
     /// A redirect has led through another origin, so the credentials stayed behind.
     left_origin: bool,
 }
@@ -43,12 +48,18 @@ pub(crate) struct Reply {
 pub(crate) struct Sender {
     pub endpoint: Endpoint,
     pub launch: RemoteLaunch,
+    pub budget: MemoryBudget,
     dialer: OnceCell<Dialer>,
 }
 
 impl Sender {
-    pub(crate) fn new(endpoint: &Endpoint, launch: &RemoteLaunch) -> Self {
-        Self { endpoint: endpoint.clone(), launch: launch.clone(), dialer: OnceCell::new() }
+    pub(crate) fn new(endpoint: &Endpoint, launch: &RemoteLaunch, budget: &MemoryBudget) -> Self {
+        Self {
+            endpoint: endpoint.clone(),
+            launch: launch.clone(),
+            budget: budget.clone(),
+            dialer: OnceCell::new(),
+        }
     }
 
     /// Reads certificates and makes the client, which every request needs.
@@ -78,6 +89,9 @@ impl Sender {
                 return Ok(reply);
             }
             let challenge = Challenge::of(&reply.response, token);
+            let asks_for_login = reply.response.headers().contains_key(WWW_AUTHENTICATE);
+            let body = ErrorBody::of(reply.response).await;
+            let answer = request.call.and_then(|call| answer_in(&body.bytes, call));
             let failure = if reply.left_origin {
                 Failure::permanent(format!(
                     "it redirects to {}, where its credentials are not sent",
@@ -88,27 +102,40 @@ impl Sender {
                 dialer.authorizer.give_up(challenge)
             } else {
                 match dialer.authorizer.recover(challenge).await {
-                    Ok(()) => continue,
+                    Ok(()) if answer.is_none() => continue,
+                    Ok(()) => {
+                        let failure = Failure::transient("its login had to be renewed");
+                        return Err(HttpFailure {
+                            answer,
+                            ..HttpFailure::new(Consequence::LoginRenewed, failure)
+                        });
+                    }
                     Err(failure) => failure,
                 }
             };
-            let body = start_of_body(reply.response).await;
             let message = format!("{} ({})", failure.message, self.summarise(status, &body));
-            let consequence = if status == StatusCode::FORBIDDEN {
+            let consequence = if status == StatusCode::FORBIDDEN || answer.is_some() {
                 Consequence::Refused
             } else {
                 Consequence::TransportLost
             };
             return Err(HttpFailure {
                 status: Some(status),
+                // Without a challenge, it is the tool that was turned away somewhere.
+                answer: answer.filter(|_| !asks_for_login),
                 ..HttpFailure::new(consequence, Failure { message, ..failure })
             });
         }
     }
 
     pub(crate) async fn end_session(&self, session: &HttpSession) {
-        let request =
-            Request { method: Method::DELETE, url: None, headers: session.version_header(), body: None };
+        let request = Request {
+            method: Method::DELETE,
+            url: None,
+            headers: session.version_header(),
+            body: None,
+            call: None,
+        };
         let _ = self.send(&request, session).await;
     }
 
@@ -120,25 +147,32 @@ impl Sender {
     }
 
     /// `None` if it is larger than the limit.
-    pub(crate) async fn read_body(&self, response: Response) -> Result<Option<Bytes>, HttpFailure> {
+    pub(crate) async fn read_body(
+        &self,
+        response: Response,
+    ) -> Result<Option<(Line, Reservation)>, HttpFailure> {
         let url = response.url().clone();
         let broken = |error| HttpFailure {
             consequence: Consequence::Unknown,
             ..HttpFailure::of_network(&error, &url)
         };
-        body_within(response, self.endpoint.max_message_size).await.map_err(broken)
+        let mut reservation = self.budget.replies.reserve(0);
+        let body =
+            body_within(response, self.endpoint.max_message_size, &mut reservation).await.map_err(broken)?;
+        Ok(body.map(|body| (Line::Whole(body), reservation)))
     }
 
     /// For a status that is not a success.
-    pub(crate) async fn refusal(&self, response: Response, had_session: bool) -> HttpFailure {
+    pub(crate) async fn refusal(&self, Reply { response, had_session, call, .. }: Reply) -> HttpFailure {
         let head = Head {
             status: response.status(),
             url: shown(response.url()),
             retry_after: retry_after(&response),
             had_session,
+            call,
             is_elsewhere: self.url().is_some_and(|url| url.origin() != response.url().origin()),
         };
-        let body = start_of_body(response).await;
+        let body = ErrorBody::of(response).await;
         HttpFailure::of_status(&head, &body, &self.summarise(head.status, &body))
     }
 
@@ -146,8 +180,14 @@ impl Sender {
         Some(&self.dialer.get()?.url)
     }
 
-    fn summarise(&self, status: StatusCode, body: &[u8]) -> String {
-        summarise(status, self.mask(&String::from_utf8_lossy(body)))
+    fn summarise(&self, status: StatusCode, body: &ErrorBody) -> String {
+        let text = printable(&String::from_utf8_lossy(&body.bytes)).into_owned();
+        let text = if body.is_whole {
+            text.as_str().into()
+        } else {
+            self.endpoint.server.redactor.mask_part(&text, false)
+        };
+        summarise(status, self.mask(&text))
     }
 
     pub(crate) fn mask_tokens<'a>(&self, text: &'a str) -> Cow<'a, str> {
@@ -209,7 +249,7 @@ impl Dialer {
             let response = builder.send().await.map_err(|error| HttpFailure::of_network(&error, &url))?;
             tracing::debug!("{} {} answered {}", request.method, shown(&url), response.status());
             match redirection(&response, &request.method) {
-                None => return Ok(Reply { response, had_session, left_origin }),
+                None => return Ok(Reply { response, had_session, call: request.call, left_origin }),
                 Some(next) if next.scheme() == "https" || next.scheme() == url.scheme() => url = next,
                 Some(next) => {
                     let failure = Failure::permanent(format!("it redirects to {}, which is not secure", shown(&next)))

@@ -4,18 +4,18 @@ use std::pin::pin;
 use std::rc::Rc;
 use std::time::Duration;
 
-use futures_util::StreamExt;
+use futures_util::FutureExt;
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::{sleep, timeout};
-use tokio_util::codec::FramedRead;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::Shared;
 use super::malware::Check;
 use crate::api::failure::Failure;
-use crate::protocol::codec::{Line, Lines};
+use crate::protocol::codec::Line;
 use crate::protocol::decode::{DecodeError, Incoming};
+use crate::protocol::reader::LineReader;
 use crate::sys::pipe;
 use crate::sys::process::{Pipes, Process};
 use crate::transport::TransportEvent;
@@ -131,27 +131,42 @@ impl Driver {
     }
 
     async fn read(&self, stdout: &mut pipe::Receiver, is_over: &CancellationToken) -> EndOfOutput {
-        let mut lines = FramedRead::new(stdout, Lines::new(self.limit));
-        let mut last_call = pin!(async {
-            is_over.cancelled().await;
-            sleep(LAST_OUTPUT).await;
-        });
+        let mut lines = LineReader::new(stdout, self.limit, &self.shared.replies, None);
+        let mut last_call = pin!(
+            async {
+                is_over.cancelled().await;
+                sleep(LAST_OUTPUT).await;
+            }
+            .fuse()
+        );
         loop {
-            let mut line =
-                tokio::select! { biased; line = lines.next() => line, () = &mut last_call => None };
-            if matches!(line, Some(Ok(Line::Overflowing))) {
+            let mut line = tokio::select! {
+                biased;
+                line = lines.next() => line,
+                () = &mut last_call => {
+                    lines.end_after_pending_input();
+                    continue;
+                }
+            };
+            if matches!(line, Some((Line::Overflowing, _))) {
                 let decode_error = DecodeError::TooLarge { limit: self.limit };
                 let endless = |_| Failure::transient(format!("it wrote an endless message, {decode_error}"));
                 line = timeout(OVERFLOW_TIMEOUT, lines.next()).await.map_err(endless)?;
             }
-            let Some(Ok(line)) = line else { return Ok(()) };
+            let Some((line, mut reservation)) = line else { return Ok(()) };
             for incoming in line.decode().await {
                 match incoming {
                     Incoming::Junk(text) => {
                         tracing::debug!("wrote a line that is no message, which goes to its log");
                         self.shared.log.stray_output(&text);
                     }
-                    message => drop(self.events.send(TransportEvent::Received(message)).await),
+                    incoming => {
+                        let reservation = reservation.split_off(incoming.size_hint());
+                        let _ = self
+                            .events
+                            .send(TransportEvent::Received { incoming, during: None, reservation })
+                            .await;
+                    }
                 }
             }
             tokio::task::coop::consume_budget().await;

@@ -14,7 +14,7 @@ use tokio_util::sync::CancellationToken;
 use crate::api::failure::Failure;
 use crate::config::Endpoint;
 use crate::render::redact::Redactor;
-use crate::render::text::{printable, shorten};
+use crate::render::text::printable;
 use crate::sys::{disk, pipe};
 use crate::util::offload::off_thread;
 use crate::util::slug::file_stem;
@@ -26,7 +26,7 @@ const MAX_FILE_BYTES: usize = 1 << 20;
 const MAX_PENDING_BYTES: usize = 256 << 10;
 const WRITE_INTERVAL: Duration = Duration::from_millis(50);
 
-/// Several times what is quoted, so that the quote never starts in the middle of a secret.
+/// Several times what is quoted, since stack frames and colours are left out of that.
 const TAIL_BYTES: usize = 16 << 10;
 const QUOTED_LINES: usize = 12;
 const QUOTED_CHARACTERS: usize = 1500;
@@ -81,7 +81,7 @@ impl ServerLog {
 
     pub fn stray_output(&self, line: &str) {
         self.saw_length_header.set(self.saw_length_header.get() || mentions_length_header(line));
-        let line = start_of_line(line, &self.redactor);
+        let line = self.redactor.mask_start(line, TAIL_BYTES).into_owned();
         self.add_line(&format!("[stdout] {line}"));
         let mut stray = self.stray.borrow_mut();
         if stray.len() == STRAY_LINES {
@@ -100,7 +100,10 @@ impl ServerLog {
 
     /// Adds the server's last words.
     pub fn explain(&self, mut failure: Failure) -> Failure {
-        let stderr = String::from_utf8_lossy(&self.tail.borrow()).into_owned();
+        let tail = self.tail.borrow();
+        let stderr = String::from_utf8_lossy(&tail);
+        let stderr = printable(stderr.trim_matches(char::REPLACEMENT_CHARACTER));
+        let stderr = self.redactor.mask_part(&stderr, tail.len() == TAIL_BYTES).into_owned();
         let stdout = Vec::from(self.stray.borrow().clone()).join("\n");
         for (stream, text) in [("stderr", &stderr), ("stdout (not MCP)", &stdout)] {
             let quote = last_lines(&self.redactor.redact(&printable(text)));
@@ -150,7 +153,11 @@ impl ServerLog {
             let (bytes, redactor) = (self.pending.borrow_mut().take(is_last), self.redactor.clone());
             if !bytes.is_empty() {
                 self.write(move || {
-                    redactor.redact(&printable(&String::from_utf8_lossy(&bytes))).into_owned()
+                    // The last line may have been cut short by the server's end.
+                    let text = printable(&String::from_utf8_lossy(&bytes)).into_owned();
+                    let lines = text.strip_suffix('\n').unwrap_or(&text);
+                    let lines = if is_last { redactor.mask_part(lines, false) } else { lines.into() };
+                    format!("{}\n", redactor.redact(&lines))
                 })
                 .await;
             }
@@ -245,11 +252,6 @@ pub fn append(path: &Path, text: &str) -> io::Result<()> {
     Ok(())
 }
 
-/// Masks before it cuts, since half a secret is no longer recognised. Of a huge line it reads only the start.
-fn start_of_line(line: &str, redactor: &Redactor) -> String {
-    shorten(&redactor.mask_known(&shorten(line, 2 * TAIL_BYTES)), TAIL_BYTES).into_owned()
-}
-
 fn mentions_length_header(text: &str) -> bool {
     ["Content-Length", "content-length"].iter().any(|header| text.contains(header))
 }
@@ -286,13 +288,6 @@ mod tests {
         pending.add(&[b'x'; MAX_PENDING_BYTES]);
         pending.add(b"still the long line\nlast\n");
         assert_eq!(pending.take(false), b"[hermes-mcp] 262164 bytes of output were dropped\nlast\n");
-    }
-
-    #[test]
-    fn a_long_line_is_not_cut_in_the_middle_of_a_secret() {
-        let line = "x".repeat(TAIL_BYTES - 12) + "hunter2hunter3hunter4 and more";
-        let start = start_of_line(&line, &Redactor::new(["hunter2hunter3hunter4"]));
-        assert_eq!(start.trim_start_matches('x'), "[REDACTED] a… [cut]");
     }
 
     #[test]

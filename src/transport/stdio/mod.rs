@@ -23,6 +23,7 @@ use crate::protocol::frame::Frame;
 use crate::protocol::outbox::{Outbox, Receipt};
 use crate::sys::pipe::Gauge;
 pub(crate) use crate::sys::watchdog::Watchdog;
+use crate::util::budget::{MemoryBudget, Pool};
 use crate::util::offload::off_thread;
 use crate::util::task::spawn_guarded;
 
@@ -31,10 +32,12 @@ pub(crate) fn connect(
     launch: &StdioLaunch,
     watchdog: &Arc<Watchdog>,
     verdicts: &Verdicts,
+    budget: &MemoryBudget,
     events: mpsc::Sender<TransportEvent>,
 ) -> Box<dyn Transport> {
     let shared = Rc::new(Shared {
         outbox: Outbox::default(),
+        replies: budget.replies.clone(),
         filled_up: Notify::new(),
         log: ServerLog::new(endpoint),
         pid: Cell::new(None),
@@ -67,6 +70,7 @@ pub(crate) fn connect(
 /// What the handle and the driver both see.
 struct Shared {
     outbox: Outbox,
+    replies: Pool,
     filled_up: Notify,
     log: ServerLog,
     pid: Cell<Option<u32>>,
@@ -107,6 +111,10 @@ impl Transport for Stdio {
 
     fn has_room(&self) -> bool {
         self.shared.abort_cause.borrow().is_none() && self.shared.outbox.has_room()
+    }
+
+    fn lacks_memory(&self) -> bool {
+        self.shared.replies.is_full()
     }
 
     fn delivery(&self, Receipt(end): Receipt) -> Delivery {

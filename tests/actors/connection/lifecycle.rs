@@ -76,12 +76,14 @@ fn a_lazy_server_with_nothing_cached_starts() {
 #[test]
 fn the_first_connect_has_three_retries_and_then_tells_the_waiting_caller() {
     run(async {
-        let rig = Rig::new("").planned(fails(Fault::TRANSIENT)).started().await;
+        // Longer waits would be cut short for the caller.
+        let entry = "lifecycle: {backoff_initial: 500ms}";
+        let rig = Rig::new(entry).planned(fails(Fault::TRANSIENT)).started().await;
         let mut held = rig.call("read").await;
         assert_eq!(rig.state().await, Backoff);
         held.assert_waits();
         pass(20).await;
-        rig.assert_waits(&[1.0, 2.0, 4.0]);
+        rig.assert_waits(&[0.5, 1.0, 2.0]);
         assert!(held.fails(ErrorKind::Unavailable).contains("it is broken"));
         assert_eq!(rig.registry.take(), ["withdraws: it is broken"]);
     });

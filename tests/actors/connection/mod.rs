@@ -1,14 +1,19 @@
 //! A real `Connection` between a mock server, registry and keepalive.
 
 mod approval;
+mod blame;
 mod breaker;
 mod calls;
 mod delivery;
 mod lifecycle;
 mod listing;
 mod liveness;
+mod masking;
 mod questions;
+mod revival;
 mod roots;
+mod sleep;
+mod turns;
 
 use std::rc::Rc;
 
@@ -173,7 +178,11 @@ impl Rig {
 
     /// Asserts that a call makes the round trip.
     async fn serves(&self) {
-        let mut call = self.call("read").await;
+        self.serves_to(Caller::new(), "read").await;
+    }
+
+    async fn serves_to(&self, caller: Caller, tool: &str) {
+        let mut call = self.call_as(caller, tool).await;
         self.answer_last().await;
         call.result();
     }
@@ -205,6 +214,10 @@ impl Rig {
     async fn respond(&self, call: &Pending, question: &Question, action: &str) {
         self.send(Resume { id: call.id, answers: vec![question.answer(json!({"action": action}))] }).await;
     }
+}
+
+fn client(number: u64) -> Caller {
+    person().conversation(number)
 }
 
 /// A caller who can be asked.

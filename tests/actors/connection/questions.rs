@@ -40,7 +40,7 @@ fn a_question_keeps_the_turn_and_stops_the_clocks() {
                 ("elicitation/create", r#"{"message":"why"}"#)
             );
             pass(90).await;
-            let _next = rig.call("read").await;
+            let _next = rig.call("put").await;
             rig.respond(&call, &question, "accept").await;
             if is_stateless {
                 let params = &rig.last_call()["params"];
@@ -53,7 +53,7 @@ fn a_question_keeps_the_turn_and_stops_the_clocks() {
             assert!(rig.ran().iter().all(|tool| tool == "write"));
             rig.answer_last().await;
             call.result();
-            assert_eq!(rig.ran().last().unwrap(), "read");
+            assert_eq!(rig.ran().last().unwrap(), "put");
         }
     });
 }

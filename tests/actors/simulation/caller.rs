@@ -14,6 +14,7 @@ use crate::support::secs;
 
 pub struct Record {
     pub number: usize,
+    pub client: u64,
     pub server: &'static str,
     pub tool: &'static str,
     pub cancellation: Cancellation,
@@ -21,6 +22,9 @@ pub struct Record {
     /// It has a question, and does not look for its answer meanwhile.
     pub is_thinking: bool,
     pub was_approved: bool,
+    began: Instant,
+    /// When it answered each question, and how long it took.
+    thoughts: Vec<(Instant, Duration)>,
     last_sign: Arc<Mutex<Instant>>,
     ceiling: Instant,
 }
@@ -32,6 +36,22 @@ impl Record {
 
     pub fn due(&self) -> Instant {
         self.ceiling.min(*self.last_sign.lock().unwrap() + secs(TIMEOUT))
+    }
+
+    /// The machine has slept. The tick in which that began is given back too.
+    pub fn postpone(&mut self, slept: Duration) {
+        self.ceiling += slept + secs(1);
+        *self.last_sign.lock().unwrap() += slept + secs(1);
+    }
+
+    /// A question that does not name its call stops the clocks of all its client's calls at that server, and its
+    /// answer starts their timeouts anew. `None` while it is open.
+    pub fn delay_by(&self, other: &Self) -> Option<Duration> {
+        if (self.client, self.server) != (other.client, other.server) || self.number == other.number {
+            return Some(Duration::ZERO);
+        }
+        let since = other.thoughts.iter().filter(|(ended, _)| *ended >= self.began);
+        (!other.is_thinking).then(|| since.map(|(_, took)| *took + secs(TIMEOUT)).sum())
     }
 
     pub fn ending(&self) -> &'static str {
@@ -49,24 +69,28 @@ pub fn start(
     server: &'static str,
     tool: &'static str,
     number: usize,
+    client: u64,
     thinks: Duration,
     agrees: bool,
 ) -> Rc<RefCell<Record>> {
     let (cancellation, last_sign) = (Cancellation::new(), Arc::new(Mutex::new(Instant::now())));
     let progressed = last_sign.clone();
     let caller = Caller::new()
-        .conversation(number as u64)
+        .conversation(client)
         .capabilities(json!({"elicitation": {}}))
         .cancellation(cancellation.clone())
         .on_progress(move |_| *progressed.lock().unwrap() = Instant::now());
     let record = Rc::new(RefCell::new(Record {
         number,
+        client,
         server,
         tool,
         cancellation,
         outcome: None,
         is_thinking: false,
         was_approved: false,
+        began: Instant::now(),
+        thoughts: Vec::new(),
         last_sign,
         ceiling: Instant::now() + secs(CEILING),
     }));
@@ -88,6 +112,7 @@ pub fn start(
                 let mut record = record.borrow_mut();
                 (record.is_thinking, record.was_approved) = (false, agrees);
                 record.ceiling += asked.elapsed();
+                record.thoughts.push((Instant::now(), asked.elapsed()));
                 *record.last_sign.lock().unwrap() = Instant::now();
             }
             let action = json!({"action": if agrees { "accept" } else { "decline" }});

@@ -1,10 +1,13 @@
 //! What must be true after every step, judged only by what callers and servers can see.
 
+use std::cell::Ref;
 use std::rc::Rc;
+use std::time::Duration;
 
 use hermes_mcp::Hub;
 use tokio::time::Instant;
 
+use super::caller::Record;
 use super::{BYSTANDER, MAX_IN_FLIGHT, MAX_QUEUED, VICTIMS, World};
 use crate::support::secs;
 
@@ -26,6 +29,7 @@ impl World<'_> {
         self.each_call_is_answered_by_its_deadline();
         self.no_call_runs_twice();
         self.damage_stays_local(hub);
+        self.no_client_is_refused_for_another();
         self.everything_is_bounded(before);
     }
 
@@ -48,10 +52,13 @@ impl World<'_> {
         for call in self.calls.iter().map(|call| call.borrow()) {
             let number = call.number;
             match &call.outcome {
-                None => assert!(
-                    call.is_thinking || Instant::now() < call.due() + secs(1),
-                    "call {number} is overdue"
-                ),
+                None => {
+                    let delay =
+                        self.calls.iter().map(|other| call.delay_by(&other.borrow())).sum::<Option<_>>();
+                    let is_late =
+                        delay.is_some_and(|delay: Duration| call.due() + delay + secs(1) <= Instant::now());
+                    assert!(call.is_thinking || !is_late, "call {number} is overdue");
+                }
                 Some(Ok(result)) => {
                     let own = format!(r#""structuredContent":{{"call":{number}}}"#);
                     assert!(result.as_str().contains(&own), "call {number} got another's answer: {result}");
@@ -91,6 +98,22 @@ impl World<'_> {
                 self.tap.wires_of(BYSTANDER).all(|wire| wire.is_running()),
                 "the bystander was restarted"
             );
+        }
+    }
+
+    /// The breaker refuses a call only for failures of its own client, or of several clients with its tool.
+    fn no_client_is_refused_for_another(&self) {
+        let calls: Vec<_> = self.calls.iter().map(|call| call.borrow()).collect();
+        let was_sent = |number| self.tap.requests.iter().any(|request| request.call == number);
+        for refused in calls.iter().filter(|call| call.ending() == "circuit_open") {
+            let may_have_failed = |it: &&Ref<Record>| {
+                it.server == refused.server
+                    && (it.ending() == "timeout" || it.is_thinking || was_sent(it.number))
+            };
+            let failed = || calls.iter().filter(may_have_failed);
+            let is_to_blame = failed().any(|it| it.client == refused.client)
+                || failed().filter(|it| it.tool == refused.tool).count() > 1;
+            assert!(is_to_blame, "call {} was refused for another client's failures", refused.number);
         }
     }
 

@@ -18,7 +18,7 @@ use hermes_mcp::internal::api::Failure;
 use hermes_mcp::internal::lifecycle::Fault;
 use hermes_mcp::{Config, Hub};
 use serde_json::json;
-use tokio::time::{advance, sleep};
+use tokio::time::{Instant, advance, sleep};
 
 use self::caller::Record;
 use self::tap::{Request, Tap};
@@ -150,7 +150,9 @@ impl<'a> World<'a> {
     fn call(&mut self, hub: &Hub, server: &'static str) -> usize {
         let (tool, thinks) = (self.pick(["read", "read", "put", "write"]), self.pick([0, 0, 3, 25, 40]));
         let agrees = self.rng.u8(0..8) > 0;
-        self.calls.push(caller::start(hub, server, tool, self.calls.len(), secs(thinks), agrees));
+        // Two clients that stay, and stateless ones, which are new with each call.
+        let client = self.pick([1, 1, 2, 100 + self.calls.len() as u64]);
+        self.calls.push(caller::start(hub, server, tool, self.calls.len(), client, secs(thinks), agrees));
         self.calls.len() - 1
     }
 
@@ -182,10 +184,7 @@ impl<'a> World<'a> {
             }
             95..99 => {
                 let seconds = self.pick([10, 45, 4000]);
-                advance(secs(seconds)).await;
-                // An actor that has just panicked several times rests before it looks at its timers.
-                sleep(Duration::from_millis(250)).await;
-                return format!("the clock jumps {seconds} s");
+                return self.sleep(seconds).await;
             }
             _ => {
                 self.is_shut_down = true;
@@ -196,16 +195,47 @@ impl<'a> World<'a> {
         format!("{server}: {what}")
     }
 
+    async fn sleep(&mut self, seconds: u64) -> String {
+        let is_safe = |call: &&Rc<RefCell<Record>>| {
+            call.borrow().is_waiting() && call.borrow().due() > Instant::now() + secs(1)
+        };
+        let safe: Vec<_> = self.calls.iter().filter(is_safe).cloned().collect();
+        self.calls.iter().for_each(|call| call.borrow_mut().postpone(secs(seconds)));
+        advance(secs(seconds)).await;
+        // An actor that has just panicked several times rests before it looks at its timers.
+        sleep(Duration::from_millis(250)).await;
+        for call in safe {
+            assert_ne!(
+                call.borrow().ending(),
+                "timeout",
+                "call {} timed out in the sleep",
+                call.borrow().number
+            );
+        }
+        format!("the machine sleeps {seconds} s")
+    }
+
     /// The server does something about a call that it has read.
     async fn serve(&mut self, server: &'static str) -> String {
         let open = self.tap.requests.iter().enumerate().filter(|(_, it)| it.is_open_at(server));
         let open: Vec<_> = open.map(|(index, _)| index).collect();
         let Some(index) = self.rng.choice(open) else { return "nothing to do".into() };
-        let act = self.pick(["answers", "answers", "answers", "rejects", "reports on", "asks about"]);
+        let act = self.pick([
+            "answers",
+            "answers",
+            "answers",
+            "rejects",
+            "reports on",
+            "asks about",
+            "crashes on",
+            "refuses",
+        ]);
         let &Request { ref wire, ref frame, call, .. } = &self.tap.requests[index];
         match act {
             "answers" => wire.echo(frame),
             "rejects" => wire.reject(frame, -32602),
+            "crashes on" => wire.crash(),
+            "refuses" => wire.refuse(frame),
             "reports on" => wire.progress(frame),
             _ => wire.ask(frame, &format!("question {}", self.rng.u32(..))),
         }
@@ -214,6 +244,7 @@ impl<'a> World<'a> {
             settle().await;
             self.check_the_reply_arrived(call);
         }
+        is_final |= act == "refuses";
         self.mock_servers.plan(server, |plan| is_final |= plan.is_stateless && act == "asks about");
         self.tap.requests[index].is_answered = is_final;
         format!("{act} call {call}")

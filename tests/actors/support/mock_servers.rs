@@ -8,13 +8,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::LocalBoxFuture;
-use hermes_mcp::Json;
 use hermes_mcp::internal::actors::SystemDeps;
 use hermes_mcp::internal::api::Failure;
 use hermes_mcp::internal::catalog::{Listing, ListingCache};
 use hermes_mcp::internal::config::Endpoint;
 use hermes_mcp::internal::protocol::{Frame, Receipt, decode};
 use hermes_mcp::internal::transport::{Connector, Delivery, Teardown, Transport, TransportEvent};
+use hermes_mcp::{Json, RpcError};
 use serde_json::{Value, json};
 use tokio::sync::{SetOnce, mpsc};
 use tokio::time::{Instant, sleep};
@@ -75,6 +75,7 @@ impl MockServers {
             locker: Rc::new(|_| Box::pin(async { None })),
             advertised: Arc::new(SetOnce::from(Json::from(json!({"elicitation": {}})))),
             seed,
+            budget: Default::default(),
         }
     }
 }
@@ -187,7 +188,7 @@ impl Wire {
 
     fn write(&self, line: String) {
         for incoming in decode(line.into()) {
-            let _ = self.output.send(TransportEvent::Received(incoming));
+            let _ = self.output.send(incoming.into());
         }
     }
 
@@ -197,6 +198,16 @@ impl Wire {
 
     pub fn reject(&self, request: &Value, code: i64) {
         self.say(json!({"id": request["id"], "error": {"code": code, "message": "no"}}));
+    }
+
+    /// As a remote server whose session has ended answers, under the request's own id.
+    pub fn refuse(&self, request: &Value) {
+        let (id, answer) = (request["id"].as_u64().unwrap(), Err(RpcError::new(-32001, "no session")));
+        let _ = self.output.send(TransportEvent::Refused {
+            id,
+            answer,
+            failure: Failure::transient("it forgot"),
+        });
     }
 
     /// Answers a call with its own arguments.

@@ -1,6 +1,7 @@
 //! The calls that a connection has accepted and not yet answered. It survives restarts, and reads no clock.
 
 mod pending_call;
+mod queue;
 mod retry;
 #[cfg(test)]
 mod tests;
@@ -12,13 +13,15 @@ use tokio::sync::oneshot;
 use tokio::time::Instant;
 
 pub(crate) use self::pending_call::{PendingCall, Phase};
+use self::queue::FairQueue;
 use crate::api::error::Error;
 use crate::api::question::Question;
 use crate::api::usage::Instance;
-use crate::lifecycle::admission::{Turn, Turns};
+use crate::lifecycle::admission::{READ_WAIT, Turn, Turns};
 use crate::messages::connection::{Call, CallId, Step};
 use crate::protocol::json::Json;
 use crate::protocol::outbox::Receipt;
+use crate::util::awake::Sleep;
 
 /// Beside `max_queued`, which counts calls, this bounds their size.
 const MAX_QUEUED_BYTES: usize = 256 << 20;
@@ -28,8 +31,9 @@ pub(crate) struct CallTable {
     server: Arc<str>,
     /// Boxed, since the map moves its values about.
     calls: BTreeMap<CallId, Box<PendingCall>>,
-    /// Queued tool calls, which go in order of arrival.
-    tool_calls: BTreeSet<CallId>,
+    tool_calls: FairQueue,
+    /// Those of the queued tool calls that only read, and have waited long enough.
+    late_reads: BTreeSet<CallId>,
     /// Other queued requests.
     requests: BTreeSet<CallId>,
     /// Queued continuations, which already have their turn.
@@ -50,16 +54,30 @@ impl CallTable {
         Self { server, ..Self::default() }
     }
 
-    /// The refusal of one more call, if there is no room for it.
-    pub(crate) fn overload(&self, max_queued: usize) -> Option<Error> {
+    /// Refuses one more call if there is no room for it, or else the last call of a client that has more waiting.
+    pub(crate) fn make_room(
+        &mut self,
+        conversation: u64,
+        max_queued: usize,
+        now: Instant,
+    ) -> Result<(), Error> {
         let waiting = self.calls.len().saturating_sub(self.turns.taken());
-        let is_full = waiting >= max_queued || self.queued_bytes >= MAX_QUEUED_BYTES;
-        is_full.then(|| Error::overloaded(&self.server, waiting))
+        let has_bytes_left = self.queued_bytes < MAX_QUEUED_BYTES;
+        if waiting < max_queued && has_bytes_left {
+            return Ok(());
+        }
+        let error = Error::overloaded(&self.server, waiting);
+        let Some(last) = self.tool_calls.last_behind(conversation).filter(|_| has_bytes_left) else {
+            return Err(error);
+        };
+        self.refuse(last, error, now);
+        Ok(())
     }
 
     pub(crate) fn accept(&mut self, call: Call) {
         let id = call.id;
-        self.calls.insert(id, Box::new(PendingCall::new(call)));
+        let queue_round = self.tool_calls.round_for(call.caller.conversation);
+        self.calls.insert(id, Box::new(PendingCall::new(call, queue_round)));
         self.enqueue(id);
     }
 
@@ -70,11 +88,36 @@ impl CallTable {
         admits_new: bool,
         max_in_flight: usize,
     ) -> Option<(&PendingCall, Turn)> {
-        self.heads().find_map(|pending| {
-            let turn = turn_for(&pending.call);
-            let may_go = pending.has_turn() || admits_new && self.turns.admits(turn, max_in_flight);
-            may_go.then_some((pending, turn))
+        let late = self.late_reads.first().and_then(|id| self.get(*id));
+        let late = late
+            .filter(|pending| turn_for(&pending.call) == Turn::Shared)
+            .map(|pending| (pending, Turn::Late));
+        let mut next = self.heads().map(|pending| (pending, turn_for(&pending.call))).chain(late);
+        next.find(|(pending, turn)| {
+            pending.has_turn() || admits_new && self.turns.admits(*turn, max_in_flight)
         })
+    }
+
+    /// Lets the reads that have waited long enough pass, and says when the next one will have. The wait for the
+    /// server to be `ready` does not count, or they would pass the writes that waited with them.
+    pub(crate) fn mark_late_reads(
+        &mut self,
+        turn_for: impl Fn(&Call) -> Turn,
+        ready: Instant,
+        now: Instant,
+    ) -> Option<Instant> {
+        let queued = self.tool_calls.ids().filter_map(|id| self.calls.get(&id));
+        let reads = queued.filter(|pending| turn_for(&pending.call) == Turn::Shared);
+        let due = reads.map(|pending| (pending.deadline.began().max(ready) + READ_WAIT, pending.call.id));
+        let (late, early): (Vec<_>, Vec<_>) = due.partition(|(due, _)| *due <= now);
+        self.late_reads.extend(late.into_iter().map(|(_, id)| id));
+        early.into_iter().map(|(due, _)| due).min()
+    }
+
+    /// Gives the calls back the time that the machine has slept.
+    pub(crate) fn handle_sleep(&mut self, sleep: Sleep, now: Instant) {
+        let calls = self.calls.values_mut().filter(|pending| pending.deadline.began() <= sleep.began_by);
+        calls.for_each(|pending| pending.handle_sleep(sleep, now));
     }
 
     /// Comes before the write: after a panic in between, the call must count as sent.
@@ -164,7 +207,10 @@ impl CallTable {
         match std::mem::replace(&mut pending.phase, phase) {
             Phase::Queued { bytes } => {
                 self.queued_bytes -= bytes;
-                let _ = self.tool_calls.remove(&id) || self.requests.remove(&id) || self.resumed.remove(&id);
+                self.late_reads.remove(&id);
+                let _ = self.tool_calls.remove(pending.queue_round, id)
+                    || self.requests.remove(&id)
+                    || self.resumed.remove(&id);
             }
             Phase::Written { id, .. } => drop(self.written.remove(&id)),
             Phase::Approving | Phase::Asking { .. } => {}
@@ -173,10 +219,12 @@ impl CallTable {
             Phase::Queued { bytes } => {
                 self.queued_bytes += bytes;
                 match (pending.turn, &pending.call.tool) {
-                    (Some(_), _) => self.resumed.insert(id),
-                    (None, Some(_)) => self.tool_calls.insert(id),
-                    (None, None) => self.requests.insert(id),
-                };
+                    (Some(_), _) => _ = self.resumed.insert(id),
+                    (None, Some(_)) => {
+                        self.tool_calls.insert(pending.queue_round, id, pending.call.caller.conversation)
+                    }
+                    (None, None) => _ = self.requests.insert(id),
+                }
             }
             Phase::Written { id: wire_id, .. } => drop(self.written.insert(wire_id, id)),
             Phase::Approving | Phase::Asking { .. } => {}
@@ -224,7 +272,7 @@ impl CallTable {
         self.last_end
     }
 
-    /// Queues the call in its place by arrival.
+    /// Queues the call in the place that it was given on arrival.
     fn enqueue(&mut self, id: CallId) {
         if let Some(pending) = self.calls.get(&id) {
             self.set_phase(id, Phase::Queued { bytes: pending.call.params.size_hint() });
@@ -233,9 +281,8 @@ impl CallTable {
 
     /// The first call of each queue, most urgent first.
     fn heads(&self) -> impl Iterator<Item = &PendingCall> {
-        [&self.resumed, &self.requests, &self.tool_calls]
-            .into_iter()
-            .filter_map(|queue| self.get(*queue.first()?))
+        let heads = [self.resumed.first().copied(), self.requests.first().copied(), self.tool_calls.first()];
+        heads.into_iter().filter_map(|id| self.get(id?))
     }
 
     fn release_turn(&mut self, id: CallId) {

@@ -14,9 +14,13 @@ use crate::protocol::era::{Revision, meta};
 use crate::protocol::frame::{Frame, Id};
 use crate::protocol::json::{Json, Object};
 use crate::protocol::outbox::Receipt;
+use crate::util::awake::Sleep;
 
 /// The host's hooks time a question themselves, so that the server gets `cancel` and the call goes on.
 const HOOKS_HEAD_START: Duration = Duration::from_secs(5);
+
+/// A shorter sleep breaks no connection.
+const LONG_SLEEP: Duration = Duration::from_secs(5);
 
 pub(crate) struct PendingCall {
     pub call: Call,
@@ -24,6 +28,9 @@ pub(crate) struct PendingCall {
     pub is_approved: bool,
     /// How many times a stateless server has asked for input.
     pub rounds: u32,
+    /// The machine has slept meanwhile, so its failure says nothing about the server.
+    pub has_slept: bool,
+    pub(super) queue_round: u64,
     pub(super) phase: Phase,
     pub(super) turn: Option<Turn>,
     /// The instance of the server that it was written to, if its caller keeps track.
@@ -54,12 +61,14 @@ pub(crate) enum Phase {
 }
 
 impl PendingCall {
-    pub(super) fn new(call: Call) -> Self {
+    pub(super) fn new(call: Call, queue_round: u64) -> Self {
         Self {
             deadline: Deadline::starting(call.since),
             call,
             is_approved: false,
             rounds: 0,
+            has_slept: false,
+            queue_round,
             phase: Phase::Approving,
             turn: None,
             instance: None,
@@ -124,6 +133,11 @@ impl PendingCall {
         if let Some(state) = state {
             params.set("requestState", state);
         }
+    }
+
+    pub(super) fn handle_sleep(&mut self, sleep: Sleep, now: Instant) {
+        self.deadline.postpone(sleep.counted, now);
+        self.has_slept |= sleep.lasted >= LONG_SLEEP;
     }
 
     pub(crate) fn due(&self) -> Option<(Instant, Limit)> {

@@ -37,7 +37,7 @@ impl CallTable {
         }
     }
 
-    /// For a call that may have run. It is repeated once at most.
+    /// For a call that may have run.
     pub(crate) fn repeat_or_give_up(
         &mut self,
         id: CallId,
@@ -45,12 +45,26 @@ impl CallTable {
         cause: &Failure,
         now: Instant,
     ) {
+        if !self.repeat(id, is_repeatable, cause, now) {
+            self.finish(id, Err(Error::outcome_unknown(&self.server, cause)), now);
+        }
+    }
+
+    /// Queues a call that may have run, and says whether it did. It is repeated once at most.
+    pub(crate) fn repeat(
+        &mut self,
+        id: CallId,
+        is_repeatable: impl Fn(&Call) -> bool,
+        cause: &Failure,
+        now: Instant,
+    ) -> bool {
         match self.get_mut(id) {
             Some(PendingCall { call, lost_to: lost_to @ None, .. }) if is_repeatable(call) => {
                 *lost_to = Some(cause.clone());
                 self.requeue(id, now);
+                true
             }
-            _ => self.finish(id, Err(Error::outcome_unknown(&self.server, cause)), now),
+            _ => false,
         }
     }
 

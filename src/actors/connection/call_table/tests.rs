@@ -46,9 +46,9 @@ fn failure_of(answer: &mut oneshot::Receiver<Step>) -> Option<ErrorKind> {
 fn calls_take_turns_in_order_and_only_waiting_ones_fill_the_queue() {
     let (mut table, now) = (CallTable::default(), Instant::now());
     let [(first, _), (second, _)] = [(); 2].map(|()| accept(&mut table, now));
-    assert!(table.overload(2).is_some());
+    assert!(table.make_room(0, 2, now).is_err());
     assert_eq!([write_next(&mut table, now), write_next(&mut table, now)], [Some(first), None]);
-    assert!(table.overload(2).is_none());
+    assert!(table.make_room(0, 2, now).is_ok());
     table.finish(first, Ok(Json::EMPTY_OBJECT), now);
     assert_eq!(write_next(&mut table, now), Some(second));
 }

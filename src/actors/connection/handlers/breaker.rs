@@ -27,6 +27,7 @@ impl Connection {
         let (failures, retry_in) = match self.breaker {
             _ if call.tool.is_none() || self.state() != State::Ready => return None,
             Breaker::Closed { .. } => return None,
+            _ if !self.suspects.include(&call.suspect()) => return None,
             Breaker::HalfOpen { .. } if self.calls.trial.is_none() => return None,
             Breaker::HalfOpen { failures } => (failures, Duration::ZERO),
             Breaker::Open { failures, until } => (failures, until.saturating_duration_since(Instant::now())),
@@ -34,17 +35,29 @@ impl Connection {
         Some(Error::circuit_open(self.name(), failures, retry_in))
     }
 
+    /// The refusal of a call like those that keep bringing the server down. A new transport does not end it.
+    pub(super) fn crash_refusal(&self, call: &Call) -> Option<Error> {
+        let suspect = (!self.crashes.is_empty()).then(|| call.suspect())?;
+        let (count, retry_in) = self.crashes.pause(&suspect, Instant::now(), self.settings())?;
+        Some(Error::crashes(self.name(), &suspect.tool, count, retry_in))
+    }
+
     /// Counts a tool call's failure against the server. It takes no message, so that no queued call slips past.
     pub(super) fn record_failure(&mut self, id: CallId, now: Instant, context: &mut Context<Self>) {
-        if self.calls.get(id).is_some_and(|pending| pending.call.tool.is_some()) {
+        let Some(pending) = self.calls.get(id).filter(|pending| pending.call.tool.is_some()) else { return };
+        if !pending.has_slept {
+            self.suspects.add(pending.call.suspect());
             self.step_breaker(BreakerEvent::CallFailed, now);
             self.arm_cooldown(context);
-            let keepalive = self.live.as_ref().and_then(|live| live.keepalive.as_ref());
-            keepalive.inspect(|keepalive| keepalive.probe_now.do_send(ProbeNow));
         }
+        let keepalive = self.live.as_ref().and_then(|live| live.keepalive.as_ref());
+        keepalive.inspect(|keepalive| keepalive.probe_now.do_send(ProbeNow));
     }
 
     pub(super) fn step_breaker(&mut self, event: BreakerEvent, now: Instant) {
+        if event == BreakerEvent::ServerAnswered {
+            self.suspects.clear();
+        }
         let Some(state) = self.breaker.step(event, now, &self.endpoint.server.connection_settings) else {
             return;
         };

@@ -11,6 +11,7 @@ use crate::lifecycle::breaker::{Breaker, BreakerEvent};
 use crate::lifecycle::state::{Afterwards, Event, State};
 use crate::messages::connection::{Call, CallId, Cancel};
 use crate::protocol::json::Json;
+use crate::protocol::method;
 
 impl Handler<Call> for Connection {
     type Result = ();
@@ -24,7 +25,14 @@ impl Handler<Call> for Connection {
         if matches!(self.breaker, Breaker::Open { .. }) {
             self.step_breaker(BreakerEvent::CooldownEnded, Instant::now());
         }
-        if let Some(error) = self.refusal_on_arrival(&call) {
+        if !method::never_asks(&call.method) {
+            self.revive(context);
+        }
+        let (conversation, max_queued) = (call.caller.conversation, self.settings().max_queued);
+        let refusal = self.refusal_on_arrival(&call);
+        if let Some(error) =
+            refusal.or_else(|| self.calls.make_room(conversation, max_queued, call.since).err())
+        {
             return call.answer(Err(error));
         }
         tracing::debug!(parent: &call.span, "is queued; the server is {}", self.state().public());
@@ -61,14 +69,16 @@ impl Connection {
             _ if call.params.size_hint() > max_size => Some(Error::request_too_large(name, max_size)),
             (state, _) => (self.listing.held(call, name).filter(|_| state == State::Ready))
                 .or_else(|| self.listing.not_a_read(call, name))
-                .or_else(|| self.breaker_refusal(call))
-                .or_else(|| self.calls.overload(self.settings().max_queued)),
+                .or_else(|| self.revival_refusal())
+                .or_else(|| self.crash_refusal(call))
+                .or_else(|| self.breaker_refusal(call)),
         }
     }
 
     /// What has changed while the call was queued counts too, and the listing is live by now.
     fn refusal_on_sending(&self, pending: &PendingCall) -> Option<Error> {
-        (self.breaker_refusal(&pending.call).filter(|_| !pending.has_turn()))
+        (self.breaker_refusal(&pending.call).or_else(|| self.crash_refusal(&pending.call)))
+            .filter(|_| !pending.has_turn())
             .or_else(|| self.listing.held(&pending.call, self.name()))
             .or_else(|| self.listing.not_a_read(&pending.call, self.name()))
     }
@@ -80,7 +90,9 @@ impl Connection {
             return;
         }
         match self.state() {
-            State::Dormant if self.calls.has_queued() => self.apply(Event::Demand, context),
+            State::Dormant | State::Backoff { .. } if self.calls.has_queued() => {
+                self.apply(Event::Demand, context)
+            }
             State::Ready => self.send_queued(context),
             State::Draining { then, .. } => {
                 if then == Afterwards::Stop {
@@ -131,7 +143,11 @@ impl Connection {
             info.revision,
             &capabilities::permitted(&self.endpoint.server, declared),
         );
-        if matches!(self.breaker, Breaker::HalfOpen { .. }) && turn != Turn::Aside && !pending.has_turn() {
+        if matches!(self.breaker, Breaker::HalfOpen { .. })
+            && turn != Turn::Aside
+            && !pending.has_turn()
+            && self.suspects.include(&pending.call.suspect())
+        {
             self.calls.trial = Some(id);
         }
         self.calls.mark_written(id, turn, wire_id, &live.instance, Instant::now());
@@ -150,10 +166,10 @@ impl Connection {
         if let (Some(live), Some(pending)) = (&mut self.live, self.calls.get(id))
             && let Phase::Written { id, .. } = pending.phase()
         {
-            live.channel.cancel(*id, error.kind().code());
-            if self.endpoint.server.share_group.is_some() {
-                live.abandoned.add(*id, pending.call.caller.conversation);
+            if !method::never_asks(&pending.call.method) {
+                live.abandoned.add(*id, pending.call.suspect(), live.has_read(pending));
             }
+            live.channel.cancel(*id, error.kind().code());
         }
         self.finish(id, Err(error));
     }

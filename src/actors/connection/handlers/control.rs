@@ -8,6 +8,7 @@ use tokio::time::Instant;
 use crate::actors::connection::Connection;
 use crate::api::failure::Failure;
 use crate::api::status::ServerStatus;
+use crate::lifecycle::blame::Crashes;
 use crate::lifecycle::state::{Effect, Event, Moment, State};
 use crate::messages::connection::{
     Activity, Discover, Generation, Health, HealthReport, Inspect, NeedsStart, Probe, Reconnect, Recycle,
@@ -68,6 +69,7 @@ impl Handler<Reconnect> for Connection {
     type Result = ();
 
     fn handle(&mut self, _: Reconnect, context: &mut Context<Self>) {
+        self.crashes = Crashes::default();
         let aborts_calls = self.calls.written().next().is_some();
         self.apply(Event::Reconnect { aborts_calls }, context);
     }

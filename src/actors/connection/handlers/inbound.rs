@@ -17,6 +17,7 @@ use crate::protocol::json::{Json, Object};
 use crate::protocol::method;
 use crate::render::text::one_line;
 use crate::transport::TransportEvent;
+use crate::util::budget::Reservation;
 
 impl Handler<FromTransport> for Connection {
     type Result = ();
@@ -26,9 +27,19 @@ impl Handler<FromTransport> for Connection {
             return;
         }
         match event {
-            TransportEvent::Received(incoming) => self.receive(incoming, None, context),
-            TransportEvent::ReceivedDuring { id, incoming } => self.receive(incoming, Some(id), context),
+            TransportEvent::Received { incoming, during, reservation } => {
+                self.receive(incoming, during, reservation, context)
+            }
+            TransportEvent::Refused { id, answer, failure } => {
+                let is_repeatable = |call: &_| self.listing.is_repeatable(call);
+                let call = self.calls.by_wire_id(id);
+                if !call.is_some_and(|call| self.calls.repeat(call, is_repeatable, &failure, Instant::now()))
+                {
+                    self.handle_response(id, answer, Reservation::default(), context);
+                }
+            }
             TransportEvent::Failed { id, failure, may_have_run } => {
+                self.notice_sleep(context);
                 self.handle_failure(id, &failure, may_have_run, context)
             }
             TransportEvent::Room => {}
@@ -39,8 +50,13 @@ impl Handler<FromTransport> for Connection {
 }
 
 impl Connection {
-    /// `during` is the id of the request on whose stream it came, where the transport has such streams.
-    fn receive(&mut self, incoming: Incoming, during: Option<u64>, context: &mut Context<Self>) {
+    fn receive(
+        &mut self,
+        incoming: Incoming,
+        during: Option<u64>,
+        reservation: Reservation,
+        context: &mut Context<Self>,
+    ) {
         if let Some(live) = &mut self.live {
             live.last_received = Instant::now();
         }
@@ -53,7 +69,7 @@ impl Connection {
                 match (id.and_then(|id| id.as_ours()), outcome) {
                     (Some(id), outcome) => {
                         self.live.iter_mut().for_each(|live| live.abandoned.settle(id));
-                        self.handle_response(id, outcome, context)
+                        self.handle_response(id, outcome, reservation, context)
                     }
                     (None, Err(error)) => {
                         self.note_stray(&format!("it sent an error for no request: {error}"))
@@ -62,7 +78,11 @@ impl Connection {
                 }
             }
             Incoming::Frame(Frame::Request { id, method, params }) => {
-                self.handle_request(id, &method, params, owner(self), context)
+                let owner = owner(self);
+                if let Some(pending) = owner.and_then(|call| self.calls.get(call)) {
+                    pending.call.caller.hold(reservation);
+                }
+                self.handle_request(id, &method, params, owner, context)
             }
             Incoming::Frame(Frame::Notification { method, params }) => match &*method {
                 method::PROGRESS => self.handle_progress(params),
@@ -94,15 +114,24 @@ impl Connection {
         }
     }
 
-    fn handle_response(&mut self, id: u64, outcome: Result<Json, RpcError>, context: &mut Context<Self>) {
+    fn handle_response(
+        &mut self,
+        id: u64,
+        outcome: Result<Json, RpcError>,
+        reservation: Reservation,
+        context: &mut Context<Self>,
+    ) {
         let Some(call) = self.calls.by_wire_id(id) else {
             // If it is not one of our own either, its caller has left.
             return self.live.iter().for_each(|live| live.channel.deliver(id, outcome.clone()));
         };
-        self.note_answer(context);
+        if let Some(pending) = self.calls.get(call) {
+            pending.call.caller.hold(reservation);
+        }
+        self.note_answer(call, context);
         match outcome {
             Ok(result) => self.handle_result(call, result, context),
-            Err(error) => self.finish(call, Err(self.servers_error(error))),
+            Err(error) => self.finish(call, Err(Error::from_server(self.name(), error))),
         }
     }
 
@@ -132,22 +161,18 @@ impl Connection {
     }
 
     /// Any answer to a call shows a working server, whatever it says.
-    fn note_answer(&mut self, context: &mut Context<Self>) {
+    fn note_answer(&mut self, call: CallId, context: &mut Context<Self>) {
+        if !self.crashes.is_empty()
+            && let Some(pending) = self.calls.get(call)
+        {
+            self.crashes.acquit(&pending.call.suspect());
+        }
         if let Some(live) = &self.live {
             self.step_breaker(BreakerEvent::ServerAnswered, live.last_received);
         }
         if !self.lifecycle.is_proven() {
             self.apply(Event::Proven, context);
         }
-    }
-
-    fn servers_error(&self, RpcError { code, message, data }: RpcError) -> Error {
-        let redactor = &self.endpoint.server.redactor;
-        let data = data.and_then(|data| Json::parse(&redactor.mask_known(data.as_str())).ok());
-        Error::from_server(
-            self.name(),
-            RpcError { code, message: redactor.redact(&message).into_owned(), data },
-        )
     }
 
     fn handle_unreadable(
@@ -171,7 +196,7 @@ impl Connection {
         let Some(call) = call else {
             return self.note_stray(&format!("it sent a message that is {decode_error}"));
         };
-        self.note_answer(context);
+        self.note_answer(call, context);
         self.finish(call, Err(Error::unreadable(self.name(), decode_error)));
     }
 
@@ -191,6 +216,9 @@ impl Connection {
     fn handle_progress(&mut self, params: Object) {
         let token = params.get(meta::PROGRESS_TOKEN).and_then(Id::read).and_then(|token| token.as_ours());
         let progress = Progress::read(self.name(), params);
+        if let (Some(live), Some(token)) = (&mut self.live, token) {
+            live.abandoned.handle_progress(token);
+        }
         let call = token.and_then(|token| self.calls.by_wire_id(token));
         let Some(pending) = call.and_then(|call| self.calls.get_mut(call)) else { return };
         tracing::debug!(parent: &pending.call.span, "has made progress");

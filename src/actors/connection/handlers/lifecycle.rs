@@ -58,7 +58,12 @@ impl Connection {
 
     pub(super) fn fail(&mut self, failure: Failure, context: &mut Context<Self>) {
         let fault = failure.fault;
+        let running = self.live.as_ref().map(|live| live.running(&self.calls)).unwrap_or_default();
         (self.last_failure, self.restart_cause) = (Some(failure.clone()), Some(failure));
+        if fault == Fault::TRANSIENT && !running.is_empty() {
+            self.crashes.add(&running, Instant::now());
+            self.step(Event::Excused);
+        }
         self.step(Event::Failed(fault));
         context.stop();
     }
@@ -81,6 +86,7 @@ impl Connection {
             }
             State::Stopped => self.stop_for_good(),
         }
+        self.arm_revival(context);
         if let Some(when) = state.timer() {
             let timer = async move { sleep_until(when).await }.into_actor(self);
             context.spawn(timer.map(|(), this, context| this.apply(Event::Timer, context)));

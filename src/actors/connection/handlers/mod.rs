@@ -10,5 +10,6 @@ mod lifecycle;
 mod listing;
 mod opening;
 mod questions;
+mod revival;
 mod roots;
 mod subscriptions;

@@ -4,12 +4,12 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use actix::prelude::*;
-use futures_util::stream::poll_fn;
-use tokio::sync::mpsc;
+use futures_util::stream::unfold;
+use tokio::sync::{mpsc, oneshot};
 use tokio::time::{Instant, timeout};
 
-use crate::actors::connection::Connection;
 use crate::actors::connection::live_session::{LiveSession, RpcChannel};
+use crate::actors::connection::{Connection, masking};
 use crate::api::failure::Failure;
 use crate::config::{EraChoice, Launch, RemoteTransport};
 use crate::lifecycle::breaker::BreakerEvent;
@@ -17,6 +17,7 @@ use crate::lifecycle::state::{Event, State};
 use crate::messages::connection::FromTransport;
 use crate::protocol::era::Revision;
 use crate::protocol::handshake::{self, HandshakeError, ServerInfo};
+use crate::util::awake::timeout_awake;
 
 /// How many events a transport may be ahead of the actor before it stops reading.
 const EVENT_BACKLOG: usize = 64;
@@ -32,14 +33,16 @@ impl Connection {
 
     fn open(&mut self, context: &mut Context<Self>) {
         self.generation.0 += 1;
-        let (generation, now, (events, mut received)) =
+        let (generation, now, (events, received)) =
             (self.generation, Instant::now(), mpsc::channel(EVENT_BACKLOG));
         let span =
             tracing::debug_span!(parent: None, "connect", server = &**self.name(), attempt = generation.0);
         let transport = span.in_scope(|| self.deps.connector.connect(&self.endpoint, events));
         let channel = self.live.insert(LiveSession::new(transport, span, now)).channel.clone();
-        context.add_message_stream(poll_fn(move |task| {
-            received.poll_recv(task).map(|event| event.map(|event| FromTransport { generation, event }))
+        let reader = (received, self.endpoint.server.redactor.clone());
+        context.add_message_stream(unfold(reader, move |(mut received, redactor)| async move {
+            let event = masking::mask(received.recv().await?, &redactor).await;
+            Some((FromTransport { generation, event }, (received, redactor)))
         }));
         let advertised = self.deps.advertised.clone();
         let first_start =
@@ -61,15 +64,22 @@ impl Connection {
         if let Some(limit) =
             self.lifecycle.begin_attempt(Instant::now(), &self.endpoint.server.connection_settings)
         {
-            context.run_later(limit, move |this, context| {
-                if this.state() == State::Connecting {
-                    let message = format!("it did not finish connecting within {:.1} s", limit.as_secs_f64());
-                    this.fail_to_open(
-                        Failure::transient(message).with_hint("if it is slow, raise `connect_timeout`"),
-                        context,
-                    );
-                }
-            });
+            let (connecting, connected) = oneshot::channel::<()>();
+            if let Some(live) = &mut self.live {
+                live.connecting = Some(connecting);
+            }
+            context.spawn(timeout_awake(limit, connected).into_actor(self).map(
+                move |ended, this, context| {
+                    if ended.is_none() && this.state() == State::Connecting {
+                        let message =
+                            format!("it did not finish connecting within {:.1} s", limit.as_secs_f64());
+                        this.fail_to_open(
+                            Failure::transient(message).with_hint("if it is slow, raise `connect_timeout`"),
+                            context,
+                        );
+                    }
+                },
+            ));
         }
         let era = self.endpoint.server.era;
         let is_streamable = matches!(&self.endpoint.server.launch, Launch::Remote(remote) if remote.transport == RemoteTransport::StreamableHttp);
@@ -105,7 +115,7 @@ impl Connection {
         context.spawn(listing.into_actor(self).map(move |listing, this, context| match listing {
             Ok(listing) => {
                 if let Some(live) = &mut this.live {
-                    live.listing_took = began.elapsed();
+                    (live.listing_took, live.connecting) = (began.elapsed(), None);
                     let (revision, tools) = (listing.server_info.revision, listing.tools.len());
                     tracing::debug!(parent: &live.span, "speaks {revision}, and has listed {tools} tools");
                 }

@@ -11,6 +11,7 @@ use std::any::Any;
 use std::rc::Rc;
 use std::time::Duration;
 
+use tokio::sync::oneshot;
 use tokio::time::Instant;
 use tracing::Span;
 
@@ -25,6 +26,7 @@ pub(crate) use self::subscriptions::Handling;
 use self::subscriptions::Subscriptions;
 use super::call_table::{CallTable, PendingCall};
 use crate::api::usage::Instance;
+use crate::lifecycle::blame::Suspect;
 use crate::messages::connection::{Activity, CallId};
 use crate::messages::keepalive::KeepaliveHandle;
 use crate::protocol::method;
@@ -35,6 +37,8 @@ pub(crate) struct LiveSession {
     pub span: Span,
     pub instance: Instance,
     pub keepalive: Option<KeepaliveHandle>,
+    /// Dropping it stops the timer of `connect_timeout`.
+    pub connecting: Option<oneshot::Sender<()>>,
     pub connected_at: Option<Instant>,
     pub last_received: Instant,
     /// Shows other launches that the first start is still under way.
@@ -56,6 +60,7 @@ impl LiveSession {
             span,
             instance: Instance::default(),
             keepalive: None,
+            connecting: None,
             connected_at: None,
             last_received: now,
             unlisted_mark: None,
@@ -74,15 +79,25 @@ impl LiveSession {
     }
 
     pub(crate) fn activity(&self, calls: &CallTable) -> Activity {
-        // A call that still lies unread in the pipe is no excuse for silence.
-        let is_read = |receipt| self.transport().delivery(receipt) == Delivery::Read;
         let is_idle = calls.is_empty() && self.subscriptions.is_empty();
         Activity {
             last_received: self.last_received,
+            // A call that still lies unread in the pipe is no excuse for silence.
             is_busy: self.refresh.is_running()
-                || calls.written().filter_map(PendingCall::receipt).any(is_read),
+                || self.transport().lacks_memory()
+                || calls.written().any(|pending| self.has_read(pending)),
             idle_since: calls.last_end().max(self.connected_at).filter(|_| is_idle),
         }
+    }
+
+    pub(crate) fn has_read(&self, call: &PendingCall) -> bool {
+        call.receipt().is_some_and(|receipt| self.transport().delivery(receipt) == Delivery::Read)
+    }
+
+    /// The calls that the server may be running.
+    pub(crate) fn running(&self, calls: &CallTable) -> Vec<Suspect> {
+        let read = calls.written().filter(|pending| self.has_read(pending));
+        read.map(|pending| pending.call.suspect()).chain(self.abandoned.suspect().cloned()).collect()
     }
 
     /// The call that a message without an id most likely belongs to. Never a guess between conversations.

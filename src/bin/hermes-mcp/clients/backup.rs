@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use hermes_mcp::internal::config::edit::{self, Access, Draft, EditError};
+use hermes_mcp::internal::sys::disk;
 use hermes_mcp::internal::util::digest;
 use serde::{Deserialize, Serialize};
 
@@ -26,6 +27,7 @@ pub struct Backups(PathBuf);
 pub struct Backup {
     folder: PathBuf,
     pub record: Record,
+    _lock: fs::File,
 }
 
 #[derive(Deserialize, Serialize)]
@@ -61,8 +63,18 @@ impl Backups {
 
     /// Makes the backup, then the change. Returns the backup's folder.
     pub fn apply(&self, change: &Change) -> Result<PathBuf, Exit> {
+        let _lock = self.lock()?;
+        let mut edits = Vec::new();
+        for Edit { draft, steps } in change.edits.iter().filter(|edit| edit.draft.is_changed()) {
+            let fresh = draft.refreshed()?;
+            // Another command has made the same change, and has the backup from before it.
+            if !fresh.is_changed() {
+                let key = steps.first().map(|step| step.path.join(".")).unwrap_or_default();
+                return Err(EditError::Conflict { file: draft.file().into(), key }.into());
+            }
+            edits.push(Edit { draft: fresh, steps: steps.clone() });
+        }
         let folder = self.0.join(self.last_number().map_or(1, |number| number.saturating_add(1)).to_string());
-        let edits: Vec<_> = change.edits.iter().filter(|edit| edit.draft.is_changed()).collect();
         let moved =
             change.new_file.as_ref().map(|(file, text)| Moved { file: file.clone(), digest: digest(text) });
         let mut record = Record { version: VERSION, edited: Vec::new(), moved };
@@ -95,14 +107,23 @@ impl Backups {
     }
 
     pub fn latest(&self) -> io::Result<Option<Backup>> {
+        if !self.0.exists() {
+            return Ok(None);
+        }
+        let _lock = self.lock()?;
         let Some(folder) = self.last_number().map(|number| self.0.join(number.to_string())) else {
             return Ok(None);
         };
         let file = folder.join(RECORD);
         match serde_json::from_slice::<Record>(&fs::read(&file)?) {
-            Ok(record) if record.version == VERSION => Ok(Some(Backup { folder, record })),
+            Ok(record) if record.version == VERSION => Ok(Some(Backup { folder, record, _lock })),
             _ => Err(io::Error::other(format!("{} is damaged, or from a newer hermes-mcp", file.display()))),
         }
+    }
+
+    /// One for all commands and clients, since they may change the same files.
+    fn lock(&self) -> io::Result<fs::File> {
+        disk::lock_folder(self.0.parent().unwrap_or(&self.0), edit::LOCK_WAIT)
     }
 
     fn last_number(&self) -> Option<u32> {

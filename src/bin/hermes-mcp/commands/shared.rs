@@ -10,9 +10,8 @@ use clap::Args;
 use hermes_mcp::internal::catalog::Naming;
 use hermes_mcp::internal::config::own_executable;
 use hermes_mcp::internal::gateway::control::{self, Action, Request};
-use hermes_mcp::internal::gateway::daemon::{self, Address, DaemonSocket, Hello};
+use hermes_mcp::internal::gateway::daemon::{self, Address, Attachment, DaemonSocket, Hello};
 use hermes_mcp::internal::render::one_line;
-use hermes_mcp::internal::sys::{Stream, descriptors};
 use hermes_mcp::internal::transport::log;
 use hermes_mcp::internal::util::off_thread;
 use hermes_mcp::{Config, Loader};
@@ -78,11 +77,13 @@ pub async fn attach(
     })
 }
 
-async fn find_or_start(hello: &Hello, config: &Config, verbosity: u8) -> io::Result<Stream> {
+async fn find_or_start(hello: &Hello, config: &Config, verbosity: u8) -> io::Result<Attachment> {
     for starts in 0..=MAX_STARTS {
-        if let Some((stream, remarks)) = Address::new(config.home(), &executable()?)?.attach(hello).await? {
+        if let Some((attachment, remarks)) =
+            Address::new(config.home(), &executable()?)?.attach(hello).await?
+        {
             remarks.iter().for_each(|remark| tracing::warn!("{remark}"));
-            return Ok(stream);
+            return Ok(attachment);
         }
         if starts < MAX_STARTS {
             let mut command = command(config.home(), config.settings().linger, verbosity)?;
@@ -131,7 +132,6 @@ pub async fn run(Arguments { home, linger_ms, detach }: Arguments, options: &Opt
         daemon_socket.as_ref().map_or_else(ToString::to_string, |_| READY.into())
     );
     if let Some(daemon_socket) = daemon_socket? {
-        descriptors::allow(descriptors::PLENTY);
         tracing::info!("daemon {} has started", process::id());
         daemon::serve(daemon_socket, empty, linger, resolve, stop).await;
         tracing::info!("daemon {} has ended", process::id());

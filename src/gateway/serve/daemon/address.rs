@@ -11,6 +11,7 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use tokio::time::{sleep, timeout};
 
+use super::liveness::{Attachment, DaemonProcess};
 use super::wire::{self, Hello, Opening, TIMEOUT};
 use crate::gateway::admin::socket::{self, Listener};
 use crate::sys::disk;
@@ -38,10 +39,15 @@ impl Address {
         Ok(Self { link: folder.join(format!("{LINK_PREFIX}{build}")), folder })
     }
 
-    /// Becomes a client of the daemon, and returns its remarks too. `None` if there is none, or it is leaving.
-    pub async fn attach(&self, hello: &Hello) -> io::Result<Option<(Stream, Vec<String>)>> {
+    /// Becomes a client of the daemon, and returns its remarks too. `None` if there is none, or it is leaving or frozen.
+    pub async fn attach(&self, hello: &Hello) -> io::Result<Option<(Attachment, Vec<String>)>> {
         let Some(mut stream) = connect(&self.link).await? else { return Ok(None) };
-        Ok(wire::greet(&mut stream, hello).await?.map(|remarks| (stream, remarks)))
+        let daemon = DaemonProcess::behind(self.link.clone(), &stream);
+        let remarks = tokio::select! {
+            remarks = wire::greet(&mut stream, hello) => remarks?,
+            () = daemon.frozen() => None,
+        };
+        Ok(remarks.map(|remarks| (Attachment { stream, daemon }, remarks)))
     }
 
     /// Starts to listen, unless another daemon already does.

@@ -59,6 +59,11 @@ impl Journal {
         self.is_leaving && self.open.is_empty()
     }
 
+    /// A subscription is open for good, and is no reason to expect anything.
+    pub(crate) fn awaits_reply(&self) -> bool {
+        self.open.values().any(|open| !open.is_acknowledged)
+    }
+
     pub(crate) fn handshake(&self) -> Option<Frame> {
         let method = ByteString::from_static(method::INITIALIZE);
         Some(Frame::Request { id: Id::Number(0), method, params: self.handshake.clone()? })

@@ -2,29 +2,28 @@
 
 use std::cell::RefCell;
 use std::io;
+use std::pin::pin;
 use std::rc::Rc;
 use std::time::Duration;
 
-use futures_util::StreamExt;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncWriteExt, BufReader};
+use tokio::sync::Notify;
 use tokio::time::{Instant, sleep};
-use tokio_util::codec::FramedRead;
 use tokio_util::sync::CancellationToken;
 
 use super::journal::Journal;
+use super::liveness::{Attachment, DaemonProcess, SILENCE};
 use crate::gateway::replies;
-use crate::protocol::codec::{Line, Lines};
+use crate::gateway::serve::timeouts::{LAST_READ, LAST_WRITE};
+use crate::protocol::codec::Line;
 use crate::protocol::decode::{Incoming, Unreadable};
 use crate::protocol::frame::Frame;
 use crate::protocol::outbox::Outbox;
+use crate::protocol::reader::LineReader;
 use crate::sys::socket::{ReadHalf, Stream};
 use crate::sys::stdio;
-
-/// How long the daemon may take over the last replies, once the input has ended.
-const LAST_REPLIES: Duration = Duration::from_secs(10);
-
-/// How long the client may take to read them.
-const LAST_WRITE_TIMEOUT: Duration = Duration::from_secs(1);
+use crate::util::awake::sleep_awake;
+use crate::util::budget::Pool;
 
 /// After this many daemons in a row that did not last [`LASTING`], there is no point in another.
 const MAX_LOSSES: u32 = 5;
@@ -35,23 +34,30 @@ const READ_SIZE: usize = 64 << 10;
 
 /// Returns when the client has left, or soon after `stop`. `attach` finds or starts another daemon.
 pub async fn relay(
-    first: Stream,
-    attach: impl AsyncFn() -> io::Result<Stream>,
+    first: Attachment,
+    attach: impl AsyncFn() -> io::Result<Attachment>,
     max_message_size: usize,
     stop: impl Future<Output = ()>,
 ) -> io::Result<()> {
     stdio::with_streams(async |input, mut output| {
         let (relay, mut outcome) = (Relay::default(), Ok(()));
         let work = async {
+            let (mut stop, mut is_stopped) = (pin!(stop), false);
             outcome = tokio::select! {
                 biased;
                 () = relay.read_client(input, max_message_size) => Ok(()),
                 outcome = relay.follow_daemons(first, attach) => outcome,
-                () = stop => Ok(()),
+                () = &mut stop => {
+                    is_stopped = true;
+                    Ok(())
+                }
             };
             relay.journal.borrow_mut().give_up(relay.link().outbox.written(), &relay.client);
             relay.client.close();
-            sleep(LAST_WRITE_TIMEOUT).await;
+            if !is_stopped {
+                tokio::select! { () = stop => {}, () = relay.client.stalled(LAST_READ) => return }
+            }
+            sleep(LAST_WRITE).await;
         };
         tokio::select! {
             biased;
@@ -69,6 +75,7 @@ struct Relay {
     client: Outbox,
     /// Leads to the daemon, or to the one that is yet to be found.
     link: RefCell<Rc<Link>>,
+    client_has_sent: Notify,
 }
 
 #[derive(Default)]
@@ -83,9 +90,11 @@ impl Relay {
     }
 
     async fn read_client(&self, input: impl AsyncRead + Unpin, limit: usize) {
-        let mut lines = FramedRead::new(input, Lines::new(limit));
-        while let Some(Ok(line)) = lines.next().await {
+        // The daemon has the budget, and refuses what does not fit it.
+        let mut lines = LineReader::new(input, limit, &Pool::default(), None);
+        while let Some((line, _)) = lines.next().await {
             line.decode().await.into_iter().for_each(|incoming| self.handle_client(incoming));
+            self.client_has_sent.notify_one();
             let link = self.link();
             if !link.outbox.has_room() {
                 link.lost.run_until_cancelled(link.outbox.room()).await;
@@ -94,7 +103,8 @@ impl Relay {
         }
         self.journal.borrow_mut().is_leaving = true;
         self.link().outbox.close();
-        sleep(LAST_REPLIES).await;
+        // The daemon hangs up after its last reply.
+        self.client.stalled(LAST_READ).await;
     }
 
     fn handle_client(&self, incoming: Incoming) {
@@ -118,15 +128,19 @@ impl Relay {
 
     async fn follow_daemons(
         &self,
-        first: Stream,
-        attach: impl AsyncFn() -> io::Result<Stream>,
+        first: Attachment,
+        attach: impl AsyncFn() -> io::Result<Attachment>,
     ) -> io::Result<()> {
         let (mut daemon, mut losses) = (Ok(first), 0);
         loop {
             let began = Instant::now();
             let cause = match daemon {
-                Ok(stream) => {
-                    self.converse(stream).await;
+                Ok(Attachment { stream, daemon }) => {
+                    tokio::select! {
+                        biased;
+                        () = self.converse(stream) => {}
+                        () = self.watch(&daemon) => {}
+                    }
                     self.recover();
                     losses = if began.elapsed() < LASTING { losses } else { 0 };
                     io::Error::other("the shared daemon has gone")
@@ -143,6 +157,19 @@ impl Relay {
             sleep(PAUSE * losses).await;
             losses += 1;
             daemon = attach().await;
+        }
+    }
+
+    /// Returns if the daemon is frozen. It is asked only while a reply is due, and none has come for a while.
+    async fn watch(&self, daemon: &DaemonProcess) {
+        loop {
+            let heard = self.client.written();
+            sleep_awake(SILENCE).await;
+            if !self.journal.borrow().awaits_reply() {
+                self.client_has_sent.notified().await;
+            } else if self.client.written() == heard && daemon.end_if_frozen().await {
+                return;
+            }
         }
     }
 

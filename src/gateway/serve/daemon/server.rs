@@ -154,8 +154,11 @@ impl Daemon {
 
     /// `None` if the visitor is not to be a client.
     async fn greet(&self, stream: &mut Stream, number: u64) -> io::Result<Option<Lease<'_>>> {
-        let Opening::Attach(hello) = socket::receive(stream, MAX_LINE_BYTES).await? else {
+        let opening = socket::receive(stream, MAX_LINE_BYTES).await?;
+        if matches!(opening, Opening::Superseded) {
             self.stop_lingering();
+        }
+        let Opening::Attach(hello) = opening else {
             return socket::send(stream, &self.client_scopes.attached().len()).await.map(|()| None);
         };
         let directory = PathBuf::from(&hello.directory);

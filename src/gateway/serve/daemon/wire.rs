@@ -38,6 +38,8 @@ pub(crate) enum Opening {
     Attach(Hello),
     /// From a daemon of another build. Answered with the number of clients.
     Superseded,
+    /// From a client whose daemon is silent. Answered in the same way.
+    Ping,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -11,6 +11,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::Limits;
 use super::responses::{Refusal, ResponseOutbox};
+use crate::gateway::serve::timeouts::SHORTEST_IDLENESS;
 use crate::gateway::service::Service;
 use crate::gateway::session::Session;
 pub(crate) use crate::transport::http::headers::SESSION;
@@ -24,16 +25,26 @@ pub(crate) struct Clients {
 
 struct Client {
     session: Arc<Session>,
-    /// How many requests and streams are open, and when the last one ended.
-    open_guards: Mutex<(usize, Instant)>,
+    presence: Mutex<Presence>,
     ended: CancellationToken,
     /// Ends the standing stream, of which there is one at a time.
     stream: Mutex<CancellationToken>,
 }
 
+#[derive(Clone, Copy)]
+struct Presence {
+    /// How many requests and streams are open.
+    open: usize,
+    /// How many of those are streams.
+    streams: usize,
+    /// When the last one ended.
+    left: Instant,
+}
+
 /// One use of a session, which does not expire meanwhile.
 pub(crate) struct SessionGuard {
     client: Arc<Client>,
+    is_stream: bool,
 }
 
 impl Clients {
@@ -47,14 +58,17 @@ impl Clients {
 
     /// Keeps a session until its client ends it or stays away too long. Returns its key.
     pub(crate) fn admit(self: &Arc<Self>, session: Arc<Session>) -> Result<HeaderValue, Refusal> {
-        if self.count() >= self.limits.sessions {
-            let message =
-                format!("The gateway has its limit of {} sessions (--max-sessions)", self.limits.sessions);
+        if self.count() >= self.limits.sessions && !self.end_longest_idle() {
+            let message = format!(
+                "The gateway has its limit of {} sessions (--max-sessions), all in use",
+                self.limits.sessions
+            );
             return Err(Refusal::new(StatusCode::SERVICE_UNAVAILABLE, message));
         }
         let key = HeaderValue::try_from(secret()).expect("Base64 is fit for a header");
-        let (open_guards, ended) = (Mutex::new((0, Instant::now())), CancellationToken::new());
-        let client = Arc::new(Client { session, open_guards, ended, stream: Mutex::default() });
+        let (presence, ended) =
+            (Mutex::new(Presence { open: 0, streams: 0, left: Instant::now() }), CancellationToken::new());
+        let client = Arc::new(Client { session, presence, ended, stream: Mutex::default() });
         lock(&self.by_key).insert(key.clone(), client.clone());
         let (clients, own_key) = (self.clone(), key.clone());
         actix_rt::spawn(async move {
@@ -85,15 +99,27 @@ impl Clients {
                 "The session has ended, or belongs to another replica: `initialize` again",
             )
         })?;
-        lock(&client.open_guards).0 += 1;
-        Ok(SessionGuard { client })
+        lock(&client.presence).open += 1;
+        Ok(SessionGuard { client, is_stream: false })
+    }
+
+    /// Says whether there was one. A client that still holds its stream is there, so it goes after any that does not.
+    fn end_longest_idle(&self) -> bool {
+        let mut by_key = lock(&self.by_key);
+        let idle = by_key.iter().filter_map(|(key, client)| {
+            let Presence { open, streams, left } = *lock(&client.presence);
+            let is_idle = open == streams && client.session.is_idle() && left.elapsed() >= SHORTEST_IDLENESS;
+            is_idle.then_some((streams > 0, left, key))
+        });
+        let longest = idle.min().map(|(.., key)| key.clone());
+        longest.and_then(|key| by_key.remove(&key)).inspect(|client| client.ended.cancel()).is_some()
     }
 
     /// Completes once the client has stayed away for the whole limit.
     async fn abandonment(&self, client: &Client) {
         loop {
-            let absence = match *lock(&client.open_guards) {
-                (0, left) => left.elapsed(),
+            let absence = match *lock(&client.presence) {
+                Presence { open: 0, left, .. } => left.elapsed(),
                 _ => Duration::ZERO,
             };
             match self.limits.idle_session.checked_sub(absence).filter(|rest| !rest.is_zero()) {
@@ -106,8 +132,8 @@ impl Clients {
 
 impl Drop for SessionGuard {
     fn drop(&mut self) {
-        let (open, left) = &mut *lock(&self.client.open_guards);
-        (*open, *left) = (*open - 1, Instant::now());
+        let Presence { open, streams, left } = &mut *lock(&self.client.presence);
+        (*open, *streams, *left) = (*open - 1, *streams - usize::from(self.is_stream), Instant::now());
     }
 }
 
@@ -121,8 +147,13 @@ impl SessionGuard {
     }
 
     /// The stream on which changes are announced. It replaces any earlier one.
-    pub(crate) fn open_stream(self) -> Response {
-        let (response_outbox, wanted) = (ResponseOutbox::new(), self.client.ended.child_token());
+    pub(crate) fn open_stream(mut self) -> Response {
+        self.is_stream = true;
+        lock(&self.client.presence).streams += 1;
+        let (response_outbox, wanted) = (
+            ResponseOutbox::new(&self.session().service.hub.budget().replies),
+            self.client.ended.child_token(),
+        );
         std::mem::replace(&mut *lock(&self.client.stream), wanted.clone()).cancel();
         let announcing = self.session().announce(response_outbox.0.clone());
         let until_ended = async move {

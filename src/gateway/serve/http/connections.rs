@@ -1,10 +1,10 @@
 //! Accepts connections, keeps them within bounds, and closes them without losing a request.
 
+use std::cell::Cell;
 use std::convert::Infallible;
-use std::io::{self, IoSlice, Read, Write};
-use std::pin::{Pin, pin};
+use std::io::{self, Read, Write};
+use std::pin::pin;
 use std::sync::Arc;
-use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use axum::body::Body;
@@ -16,16 +16,18 @@ use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use serde_json::json;
-use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, ReadBuf};
+use tokio::io::AsyncWriteExt;
 use tokio::net::{TcpListener, TcpStream};
-use tokio::sync::{Semaphore, watch};
-use tokio::time::{Sleep, sleep, timeout};
+use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore, watch};
+use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use super::Limits;
 use super::routes::Routes;
+use super::write_timeout::WriteTimeout;
+use crate::gateway::serve::timeouts::SHORTEST_IDLENESS;
 use crate::protocol::frame::RpcError;
-use crate::util::offload::charge;
+use crate::util::budget::Pool;
 
 /// How long a connection may wait for its next request. It is longer than the minute for which proxies keep
 /// theirs, so that they are the ones to close.
@@ -41,20 +43,38 @@ const LINGER: Duration = Duration::from_secs(1);
 /// How many connections beyond the limit are kept open until they have been told so.
 const MAX_REFUSALS: usize = 64;
 
+/// How long one of those waits for the idle connections to close.
+const ROOM_WAIT: Duration = Duration::from_millis(250);
+
 pub(crate) struct Connections {
-    limits: Limits,
+    shared: Arc<Shared>,
     /// Each connection holds a receiver.
     open: watch::Sender<()>,
-    drain: CancellationToken,
     refusals: Arc<Semaphore>,
 }
 
+/// What each connection's task has.
+struct Shared {
+    limits: Limits,
+    replies: Pool,
+    slots: Arc<Semaphore>,
+    /// A new connection has found no slot.
+    crowded: Notify,
+    drain: CancellationToken,
+}
+
 impl Connections {
-    pub(crate) fn new(limits: Limits) -> Self {
+    pub(crate) fn new(limits: Limits, replies: Pool) -> Self {
+        let slots = Arc::new(Semaphore::new(limits.connections.min(Semaphore::MAX_PERMITS)));
         Self {
-            limits,
+            shared: Arc::new(Shared {
+                limits,
+                replies,
+                slots,
+                crowded: Notify::new(),
+                drain: CancellationToken::new(),
+            }),
             open: watch::Sender::new(()),
-            drain: CancellationToken::new(),
             refusals: Arc::new(Semaphore::new(MAX_REFUSALS)),
         }
     }
@@ -64,7 +84,7 @@ impl Connections {
     }
 
     pub(crate) fn is_draining(&self) -> bool {
-        self.drain.is_cancelled()
+        self.shared.drain.is_cancelled()
     }
 
     pub(crate) async fn closed(&self) {
@@ -97,9 +117,9 @@ impl Connections {
         // a balancer that nothing was sent.
         let listener = listener.into_std()?;
         let queued: Vec<_> =
-            listener.incoming().map_while(Result::ok).take(self.limits.connections).collect();
+            listener.incoming().map_while(Result::ok).take(self.shared.limits.connections).collect();
         drop(listener);
-        self.drain.cancel();
+        self.shared.drain.cancel();
         for stream in queued {
             if let Ok(stream) = stream.set_nonblocking(true).and_then(|()| TcpStream::from_std(stream)) {
                 self.admit(stream, &routes);
@@ -110,52 +130,71 @@ impl Connections {
 
     fn admit(&self, stream: TcpStream, routes: &Routes) {
         let _ = stream.set_nodelay(true);
-        if self.count() < self.limits.connections {
-            let (client_guard, serving) = (
-                self.open.subscribe(),
-                serve(stream, routes.clone(), self.drain.child_token(), self.limits.stall),
-            );
-            actix_rt::spawn(async move { drop((serving.await, client_guard)) });
-        } else if let Ok(permit) = self.refusals.clone().try_acquire_owned() {
-            let refusal = refuse(stream, self.limits.connections);
-            actix_rt::spawn(async move { drop((timeout(LINGER, refusal).await, permit)) });
+        let (shared, routes, open) = (self.shared.clone(), routes.clone(), self.open.subscribe());
+        if let Ok(slot) = shared.slots.clone().try_acquire_owned() {
+            actix_rt::spawn(async move { drop((shared.serve(stream, slot, routes).await, open)) });
+        } else if let Ok(waiting) = self.refusals.clone().try_acquire_owned() {
+            shared.crowded.notify_waiters();
+            actix_rt::spawn(async move {
+                match timeout(ROOM_WAIT, shared.slots.clone().acquire_owned()).await {
+                    Ok(Ok(slot)) => {
+                        drop(waiting);
+                        shared.serve(stream, slot, routes).await;
+                    }
+                    _ => _ = timeout(LINGER, refuse(stream, shared.limits.connections)).await,
+                }
+                drop(open);
+            });
         } else {
-            let _ = refuse_at_once(stream, self.limits.connections);
+            let _ = refuse_at_once(stream, shared.limits.connections);
         }
     }
 }
 
-async fn serve(mut stream: TcpStream, routes: Routes, drain: CancellationToken, stall: Duration) {
-    let service = service_fn(|request: Request<Incoming>| {
-        routes.respond(request.map(Body::new)).map(|mut response| {
-            if drain.is_cancelled() {
-                response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
+impl Shared {
+    async fn serve(&self, mut stream: TcpStream, slot: OwnedSemaphorePermit, routes: Routes) {
+        let (drain, last_request) = (self.drain.child_token(), Cell::new(Instant::now()));
+        let service = service_fn(|request: Request<Incoming>| {
+            last_request.set(Instant::now());
+            routes.respond(request.map(Body::new)).map(|mut response| {
+                if drain.is_cancelled() {
+                    response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
+                }
+                Ok::<_, Infallible>(response)
+            })
+        });
+        {
+            let io = TokioIo::new(WriteTimeout::new(&mut stream, self.limits.stall, &self.replies));
+            let mut builder = http1::Builder::new();
+            let mut connection = pin!(
+                builder
+                    .timer(TokioTimer::new())
+                    .header_read_timeout(KEEP_ALIVE)
+                    .serve_connection(io, service)
+            );
+            // A request that is under way is answered first.
+            let unwanted = async {
+                while drain.run_until_cancelled(self.crowded.notified()).await.is_some() {
+                    if last_request.get().elapsed() >= SHORTEST_IDLENESS {
+                        return;
+                    }
+                }
+                sleep(LAST_CALL).await;
+            };
+            let outcome = tokio::select! {
+                outcome = &mut connection => outcome,
+                () = unwanted => {
+                    connection.as_mut().graceful_shutdown();
+                    connection.await
+                }
+            };
+            if let Err(error) = outcome {
+                return tracing::debug!("a client's connection ended: {error}");
             }
-            Ok::<_, Infallible>(response)
-        })
-    });
-    {
-        let io = TokioIo::new(WriteTimeout { stream: &mut stream, limit: stall, stalled: None });
-        let mut builder = http1::Builder::new();
-        let mut connection = pin!(
-            builder.timer(TokioTimer::new()).header_read_timeout(KEEP_ALIVE).serve_connection(io, service)
-        );
-        let last_call = async {
-            drain.cancelled().await;
-            sleep(LAST_CALL).await;
-        };
-        let outcome = tokio::select! {
-            outcome = &mut connection => outcome,
-            () = last_call => {
-                connection.as_mut().graceful_shutdown();
-                connection.await
-            }
-        };
-        if let Err(error) = outcome {
-            return tracing::debug!("a client's connection ended: {error}");
         }
+        drop(slot);
+        let _ = timeout(LINGER, part(stream)).await;
     }
-    let _ = timeout(LINGER, part(stream)).await;
 }
 
 async fn refuse(mut stream: TcpStream, limit: usize) -> io::Result<()> {
@@ -183,65 +222,4 @@ fn refusal(limit: usize) -> String {
 async fn part(mut stream: TcpStream) -> io::Result<()> {
     let _ = stream.shutdown().await;
     tokio::io::copy(&mut stream, &mut tokio::io::sink()).await.map(drop)
-}
-
-/// A stream whose writes fail once the other end has read nothing for too long.
-struct WriteTimeout<'a> {
-    stream: &'a mut TcpStream,
-    limit: Duration,
-    stalled: Option<Pin<Box<Sleep>>>,
-}
-
-impl WriteTimeout<'_> {
-    fn judge(
-        &mut self,
-        written: Poll<io::Result<usize>>,
-        context: &mut Context<'_>,
-    ) -> Poll<io::Result<usize>> {
-        if let Poll::Ready(outcome) = &written {
-            charge(outcome.as_ref().map_or(0, |count| *count));
-            self.stalled = None;
-            return written;
-        }
-        ready!(self.stalled.get_or_insert_with(|| Box::pin(sleep(self.limit))).as_mut().poll(context));
-        tracing::warn!("a client was cut off: it read nothing for {:?}", self.limit);
-        Poll::Ready(Err(io::ErrorKind::TimedOut.into()))
-    }
-}
-
-impl AsyncRead for WriteTimeout<'_> {
-    fn poll_read(
-        mut self: Pin<&mut Self>,
-        context: &mut Context<'_>,
-        buffer: &mut ReadBuf<'_>,
-    ) -> Poll<io::Result<()>> {
-        Pin::new(&mut *self.stream).poll_read(context, buffer)
-    }
-}
-
-impl AsyncWrite for WriteTimeout<'_> {
-    fn poll_write(self: Pin<&mut Self>, context: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
-        self.poll_write_vectored(context, &[IoSlice::new(bytes)])
-    }
-
-    fn poll_write_vectored(
-        mut self: Pin<&mut Self>,
-        context: &mut Context<'_>,
-        slices: &[IoSlice<'_>],
-    ) -> Poll<io::Result<usize>> {
-        let written = Pin::new(&mut *self.stream).poll_write_vectored(context, slices);
-        self.judge(written, context)
-    }
-
-    fn is_write_vectored(&self) -> bool {
-        true
-    }
-
-    fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut *self.stream).poll_flush(context)
-    }
-
-    fn poll_shutdown(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut *self.stream).poll_shutdown(context)
-    }
 }

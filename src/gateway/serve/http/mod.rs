@@ -1,5 +1,6 @@
 //! Serves many clients over Streamable HTTP, in both eras.
 
+mod body;
 mod clients;
 mod connections;
 pub mod credentials;
@@ -9,6 +10,7 @@ mod header_check;
 mod post;
 mod responses;
 mod routes;
+mod write_timeout;
 
 use std::io;
 use std::sync::Arc;
@@ -22,13 +24,11 @@ use self::connections::Connections;
 use self::endpoints::Endpoints;
 pub use self::guard::Access;
 use self::routes::Routes;
+use super::timeouts::LAST_WRITE;
 use crate::gateway::calls::signer::Signer;
 use crate::hub::Hub;
 use crate::observe::metrics::Metrics;
 use crate::util::random::secret;
-
-/// How long clients may take to read the answers that a shutdown gave their calls.
-const LAST_WRITE_TIMEOUT: Duration = Duration::from_secs(1);
 
 pub struct Options {
     pub access: Access,
@@ -79,7 +79,7 @@ pub async fn serve(
         hub: hub.clone(),
         endpoints: Endpoints::new(hub.clone(), signer),
         clients: Arc::new(Clients::new(limits)),
-        connections: Connections::new(limits),
+        connections: Connections::new(limits, hub.budget().replies.clone()),
         access,
         limits,
         metrics,
@@ -97,6 +97,6 @@ pub async fn serve(
         () = gateway.connections.closed() => {}
     }
     gateway.endpoints.shut_down().await;
-    let _ = timeout(LAST_WRITE_TIMEOUT, gateway.connections.closed()).await;
+    let _ = timeout(LAST_WRITE, gateway.connections.closed()).await;
     Ok(())
 }

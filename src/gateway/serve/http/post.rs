@@ -2,28 +2,24 @@
 
 use std::sync::Arc;
 
-use axum::body::{Body, HttpBody};
 use axum::extract::Request as HttpRequest;
 use axum::http::header::{ACCEPT, CONTENT_TYPE};
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
-use bytes::{Bytes, BytesMut};
-use futures_util::StreamExt;
 use tokio::sync::oneshot;
-use tokio::time::timeout;
 
 use super::clients::{SESSION, SessionGuard};
-use super::responses::{Refusal, ResponseOutbox, json, stateless_status};
-use super::{Gateway, header_check};
+use super::responses::{Refusal, ResponseOutbox, stateless_status};
+use super::{Gateway, body, header_check};
 use crate::gateway::calls::request::Request;
 use crate::gateway::replies;
 use crate::gateway::service::Service;
 use crate::gateway::session::Session;
 use crate::protocol::codec::Line;
-use crate::protocol::decode::{DecodeError, Incoming, Unreadable};
+use crate::protocol::decode::{Incoming, Unreadable};
 use crate::protocol::frame::{Frame, Id, RpcError};
 use crate::protocol::method;
-use crate::util::offload::charge;
+use crate::util::budget::Reservation;
 
 impl Gateway {
     pub(super) async fn post(
@@ -40,13 +36,16 @@ impl Gateway {
                 "Content-Type must be application/json",
             ));
         }
-        let mut messages = Line::Whole(self.read(body).await?).decode().await;
-        let response_outbox = ResponseOutbox::new();
+        let (limit, budget) = (self.endpoints.max_message_size(), self.hub.budget());
+        let (body, mut reservation) = body::read(body, limit, self.limits.stall, &budget.requests).await?;
+        let mut messages = Line::Whole(body).decode().await;
+        let response_outbox = ResponseOutbox::new(&budget.replies);
         if !takes_streams(headers) {
             response_outbox.0.close();
         }
         if let [Incoming::Frame(Frame::Request { id, method, params })] = &mut messages[..] {
-            let (id, mut request) = (id.clone(), Request::new(method.clone(), std::mem::take(params)));
+            let (id, mut request) =
+                (id.clone(), Request::new(method.clone(), std::mem::take(params), reservation));
             let refuse = |error| Refusal::bad_request(Some(id.clone()), error);
             if header_check::is_stateless(headers, &request).map_err(refuse)? {
                 header_check::check(headers, &mut request, &service.hub).await.map_err(refuse)?;
@@ -55,14 +54,14 @@ impl Gateway {
             if request.method == method::INITIALIZE {
                 return self.initialize(service, id, request, response_outbox).await;
             }
-            *params = request.params;
+            (*params, reservation) = (request.params, request.reservation);
         }
         if let Some(refusal) = unreadable(&messages) {
             // A call may be waiting for this answer, and need not wait any longer.
             if let (Ok(session_guard), Some(answer @ Incoming::Unreadable(_))) =
                 (self.clients.session_guard(&service, headers), messages.pop())
             {
-                session_guard.session().handle(answer, &response_outbox.0, drop);
+                session_guard.session().handle(answer, reservation, &response_outbox.0, drop);
             }
             return Err(refusal);
         }
@@ -71,48 +70,13 @@ impl Gateway {
         if messages.iter().all(is_notification) && !headers.contains_key(SESSION) {
             return Ok(StatusCode::ACCEPTED.into_response());
         }
-        Ok(serve_in_session(self.clients.session_guard(&service, headers)?, messages, response_outbox).await)
-    }
-
-    async fn read(&self, body: Body) -> Result<Bytes, Refusal> {
-        let limit = self.endpoints.max_message_size();
-        let too_large = || {
-            Refusal::new(
-                StatusCode::PAYLOAD_TOO_LARGE,
-                format!("The message is {}", DecodeError::TooLarge { limit }),
-            )
-        };
-        if body.size_hint().lower() > limit as u64 {
-            return Err(too_large());
-        }
-        let (expected, mut chunks, mut whole) =
-            (body.size_hint().exact(), body.into_data_stream(), BytesMut::new());
-        loop {
-            let chunk = match timeout(self.limits.stall, chunks.next()).await {
-                Ok(Some(Ok(chunk))) => chunk,
-                Ok(None) => return Ok(whole.freeze()),
-                Ok(Some(Err(_))) => {
-                    return Err(Refusal::new(StatusCode::BAD_REQUEST, "The body was cut short"));
-                }
-                Err(_) => {
-                    return Err(Refusal::new(
-                        StatusCode::REQUEST_TIMEOUT,
-                        "The rest of the body did not come",
-                    ));
-                }
-            };
-            if expected == Some(chunk.len() as u64) {
-                return Ok(chunk);
-            }
-            if whole.len() + chunk.len() > limit {
-                return Err(too_large());
-            }
-            if let (true, Some(expected)) = (whole.is_empty(), expected) {
-                whole.reserve(usize::try_from(expected).unwrap_or_default());
-            }
-            charge(chunk.len());
-            whole.extend_from_slice(&chunk);
-        }
+        Ok(serve_in_session(
+            self.clients.session_guard(&service, headers)?,
+            messages,
+            reservation,
+            response_outbox,
+        )
+        .await)
     }
 
     async fn initialize(
@@ -125,7 +89,7 @@ impl Gateway {
         let session = Session::on_http(service);
         let reply = async { session.begin(&id, request, &response_outbox.0)?.reply().await }.await;
         let key = reply.is_ok().then(|| self.clients.admit(session)).transpose()?;
-        let mut response = json(StatusCode::OK, &Frame::response(id, reply));
+        let mut response = response_outbox.json(StatusCode::OK, &Frame::response(id, reply));
         response.headers_mut().extend(key.map(|key| (SESSION, key)));
         Ok(response)
     }
@@ -153,6 +117,7 @@ async fn serve_stateless(
 async fn serve_in_session(
     session_guard: SessionGuard,
     messages: Vec<Incoming>,
+    mut reservation: Reservation,
     response_outbox: ResponseOutbox,
 ) -> Response {
     let mut replies = Vec::new();
@@ -161,7 +126,10 @@ async fn serve_in_session(
         if matches!(message, Incoming::Frame(Frame::Request { .. })) {
             replies.push(reply);
         }
-        session_guard.session().handle(message, &response_outbox.0, move |frame| _ = deliver.send(frame));
+        let reservation = reservation.split_off(message.size_hint());
+        session_guard
+            .session()
+            .handle(message, reservation, &response_outbox.0, move |frame| _ = deliver.send(frame));
     }
     let Some(last) = replies.pop() else { return StatusCode::ACCEPTED.into_response() };
     let outbox = response_outbox.0.clone();

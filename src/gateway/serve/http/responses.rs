@@ -17,6 +17,7 @@ use tokio::time::timeout;
 use crate::gateway::replies::{HEADER_MISMATCH, MISSING_CAPABILITY, UNSUPPORTED_VERSION};
 use crate::protocol::frame::{Frame, Id, RpcError};
 use crate::protocol::outbox::{Outbox, Receipt};
+use crate::util::budget::Pool;
 
 /// Proxies cut a stream that stays silent, and only a write shows that its reader has gone.
 const HEARTBEAT: Duration = Duration::from_secs(15);
@@ -40,11 +41,16 @@ impl Refusal {
     pub(crate) fn bad_request(id: Option<Id>, error: RpcError) -> Self {
         Self { status: StatusCode::BAD_REQUEST, id, error }
     }
+
+    pub(crate) fn unavailable(id: Option<Id>, error: RpcError) -> Self {
+        Self { status: StatusCode::SERVICE_UNAVAILABLE, id, error }
+    }
 }
 
 impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
-        let mut response = json(self.status, &Frame::Response { id: self.id, outcome: Err(self.error) });
+        let mut response =
+            json(self.status, &Frame::Response { id: self.id, outcome: Err(self.error) }, Outbox::default);
         let advice = match self.status {
             StatusCode::UNAUTHORIZED => Some((WWW_AUTHENTICATE, r#"Bearer realm="hermes-mcp""#)),
             StatusCode::METHOD_NOT_ALLOWED => Some((ALLOW, "POST")),
@@ -56,14 +62,15 @@ impl IntoResponse for Refusal {
     }
 }
 
-pub(crate) fn json(status: StatusCode, frame: &Frame) -> Response {
+/// A large one is sent through `outbox`.
+fn json(status: StatusCode, frame: &Frame, outbox: impl FnOnce() -> Outbox) -> Response {
     let kind = [(CONTENT_TYPE, HeaderValue::from_static("application/json"))];
     if frame.size_hint() <= COPIED_BODY {
         let mut body = String::with_capacity(frame.size_hint());
         frame.write(&mut body);
         return (status, kind, Body::from(body)).into_response();
     }
-    let outbox = Outbox::default();
+    let outbox = outbox();
     let Receipt(before_newline) = outbox.push(frame);
     outbox.close();
     let pieces = unfold(outbox, async |outbox| Some((Ok::<_, Infallible>(outbox.take().await?), outbox)));
@@ -83,11 +90,15 @@ pub(crate) fn stateless_status(reply: &Frame) -> StatusCode {
 }
 
 /// The outbox of one response. Once nobody can read it, it takes no more notifications or questions.
-pub(crate) struct ResponseOutbox(pub Arc<Outbox>);
+pub(crate) struct ResponseOutbox(pub Arc<Outbox>, Pool);
 
 impl ResponseOutbox {
-    pub(crate) fn new() -> Self {
-        Self(Arc::new(Outbox::of_events()))
+    pub(crate) fn new(replies: &Pool) -> Self {
+        Self(Arc::new(Outbox::of_events().counted_in(replies)), replies.clone())
+    }
+
+    pub(crate) fn json(&self, status: StatusCode, frame: &Frame) -> Response {
+        json(status, frame, || Outbox::default().counted_in(&self.1))
     }
 
     /// What is queued next, or a comment if that takes long. `None` once closed and empty.
@@ -106,7 +117,7 @@ impl ResponseOutbox {
             biased;
             Some(first) = self.next() => first,
             frame = &mut reply => match frame {
-                Some(frame) if self.0.is_empty() => return json(status(&frame), &frame),
+                Some(frame) if self.0.is_empty() => return self.json(status(&frame), &frame),
                 frame => return self.stream(None, Box::pin(async { frame })),
             },
         };
@@ -163,11 +174,11 @@ mod tests {
     async fn a_slow_reply_is_preceded_by_heartbeats_if_the_client_takes_a_stream() {
         let reply = r#"{"jsonrpc":"2.0","id":1,"result":{}}"#;
         assert_eq!(
-            body_of_slow_reply(ResponseOutbox::new()).await,
+            body_of_slow_reply(ResponseOutbox::new(&Pool::default())).await,
             format!(":\n\n:\n\nevent: message\ndata: {reply}\n\n")
         );
 
-        let json_only = ResponseOutbox::new();
+        let json_only = ResponseOutbox::new(&Pool::default());
         json_only.0.close();
         assert_eq!(body_of_slow_reply(json_only).await, reply);
     }

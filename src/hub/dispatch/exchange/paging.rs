@@ -9,13 +9,10 @@ use super::{Exchange, Outcome};
 use crate::api::caller::Caller;
 use crate::api::error::{Error, ErrorKind};
 use crate::builtin_tools::utility::Utility;
-use crate::catalog::listing::MAX_PAGES;
+use crate::catalog::listing::{MAX_LISTING_BYTES, MAX_PAGES};
 use crate::hub::system::System;
 use crate::messages::registry::ScopedServer;
 use crate::protocol::json::{Json, Object};
-
-/// Beside [`MAX_PAGES`], which counts them, this bounds the size of a listing's pages.
-const MAX_LISTING_BYTES: usize = 64 << 20;
 
 /// Reading more than this would be felt by whatever shares the caller's thread.
 const INLINE_READING: usize = 64 << 10;

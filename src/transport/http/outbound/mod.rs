@@ -1,5 +1,6 @@
 //! One JSON-RPC message as a POST, and what becomes of it.
 
+mod answered;
 mod opening;
 
 use std::cell::{Cell, RefCell};
@@ -20,13 +21,13 @@ use super::sender::{Reply, Request};
 use super::streams::{EVENT_STREAM, Streams};
 use crate::api::failure::Failure;
 use crate::lifecycle::state::Fault;
-use crate::protocol::codec::Line;
 use crate::protocol::decode::{DecodeError, Incoming, Unreadable};
 use crate::protocol::frame::{Frame, Id};
 use crate::protocol::json::Object;
 use crate::protocol::method;
 use crate::protocol::outbox::Receipt;
 use crate::transport::TransportEvent;
+use crate::util::budget::Reservation;
 use crate::web::response::content_type;
 
 /// How long a call whose headers were out of date waits for the new listing.
@@ -139,7 +140,10 @@ impl Outbound {
             if !is_subscription && self.has_changed_era(&failed) {
                 (failed.consequence, failed.rpc) = (Consequence::TransportLost, None);
             }
-            self.settle(id, failed, !session.has_listed() && !is_subscription).await;
+            match failed.answer.take() {
+                Some(answer) => self.settle_answered(id, answer, failed).await,
+                None => self.settle(id, failed, !session.has_listed() && !is_subscription).await,
+            }
         }
         in_flight.remove_request(id);
     }
@@ -155,7 +159,7 @@ impl Outbound {
         if headers() == sent {
             let listed = self.parts.session.next_listing();
             let changed = Frame::notification(method::TOOLS_CHANGED, Object::new());
-            self.parts.tasks.report(TransportEvent::Received(Incoming::Frame(changed))).await;
+            self.parts.tasks.report(Incoming::Frame(changed).into()).await;
             let _ = timeout(RELISTING, listed).await;
         }
         if headers() == sent { Err(mismatch) } else { self.request(pending, frame).await }
@@ -170,8 +174,9 @@ impl Outbound {
             self.pause(wait);
         }
         if let Some(error) = rpc {
-            let answer = Frame::response(Id::Number(id), Err(self.streams.inbound.without_tokens(error)));
-            tasks.report(TransportEvent::Received(Incoming::Frame(answer))).await;
+            let mut answer = Err(error);
+            self.streams.inbound.mask_tokens(&mut answer);
+            tasks.report(Incoming::Frame(Frame::response(Id::Number(id), answer)).into()).await;
         } else if is_vital || consequence == Consequence::TransportLost {
             if !may_have_run {
                 in_flight.mark_undelivered(id);
@@ -184,14 +189,18 @@ impl Outbound {
 
     async fn request(&self, pending: Pending, frame: &Frame) -> Result<(), HttpFailure> {
         let (Parts { sender, session, .. }, inbound) = (&*self.parts, &self.streams.inbound);
-        let Reply { response, had_session, .. } = sender.send(&self.posting(frame), session).await?;
+        let reply = {
+            let _copy_in_body = sender.budget.requests.reserve(frame.size_hint());
+            sender.send(&self.posting(frame), session).await?
+        };
         if session.is_sse() {
-            return self.streams.read_sse_receipt(pending, response).await;
+            return self.streams.read_sse_receipt(pending, reply).await;
         }
+        if !reply.response.status().is_success() {
+            return Err(sender.refusal(reply).await);
+        }
+        let response = reply.response;
         let (status, kind, url) = (response.status(), content_type(&response), response.url().clone());
-        if !status.is_success() {
-            return Err(sender.refusal(response, had_session).await);
-        }
         if let Some(id) = response.headers().get(SESSION).filter(|_| pending.is_initialize) {
             session.set_id(url.origin(), id.clone());
         }
@@ -199,17 +208,18 @@ impl Outbound {
             return self.streams.follow_stream(pending, response).await;
         }
         // Whatever the type says, since servers get it wrong.
-        let Some(body) = sender.read_body(response).await? else {
+        let Some((body, reservation)) = sender.read_body(response).await? else {
             let decode_error = DecodeError::TooLarge { limit: sender.endpoint.max_message_size };
             inbound
                 .receive(
                     Incoming::Unreadable(Unreadable { id: None, is_request: false, decode_error }),
+                    Reservation::default(),
                     Some(pending),
                 )
                 .await;
             return Ok(());
         };
-        if inbound.receive_all(Line::Whole(body), Some(pending)).await {
+        if inbound.receive_all(body, reservation, Some(pending)).await {
             return Ok(());
         }
         let is_page = !matches!(kind.as_str(), "" | "application/json") && status == StatusCode::OK;
@@ -253,6 +263,10 @@ impl Outbound {
             url: session.sse_endpoint().cloned(),
             headers,
             body: Some(body.into()),
+            call: match frame {
+                Frame::Request { id, method, .. } if method::may_write(method) => id.as_ours(),
+                _ => None,
+            },
         }
     }
 }

@@ -13,7 +13,7 @@ use super::Parts;
 use super::events::{EventStream, ResumePoint};
 use super::failure::{Consequence, HttpFailure};
 use super::inbound::{Inbound, Pending};
-use super::sender::{Reply, Request};
+use super::sender::Request;
 use crate::protocol::codec::Line;
 use crate::web::response::content_type;
 
@@ -50,7 +50,8 @@ impl Streams {
     }
 
     fn events_of(&self, response: Response, resume_point: ResumePoint) -> EventStream {
-        EventStream::new(response, self.parts().sender.endpoint.max_message_size, resume_point)
+        let sender = &self.parts().sender;
+        EventStream::new(response, sender.endpoint.max_message_size, &sender.budget.replies, resume_point)
     }
 
     /// Reads a request's stream until its reply. If it ends early it is resumed, but never posted again.
@@ -101,10 +102,10 @@ impl Streams {
 
     /// Says whether the reply to `pending` came. Otherwise the stream has ended.
     async fn read_stream(&self, stream: &mut EventStream, pending: Option<Pending>) -> bool {
-        while let Some(event) = stream.next().await {
+        while let Some((event, reservation)) = stream.next().await {
             let is_message = matches!(event.kind.as_str(), "" | "message" | "error")
                 || matches!(event.data, Line::Skipped(_));
-            if is_message && self.inbound.receive_all(event.data, pending).await {
+            if is_message && self.inbound.receive_all(event.data, reservation, pending).await {
                 return true;
             }
         }
@@ -118,11 +119,16 @@ impl Streams {
         if let Some(Ok(id)) = resume_point.last_id.as_deref().map(HeaderValue::from_bytes) {
             headers.insert("last-event-id", id);
         }
-        let Reply { response, .. } =
-            sender.send(&Request { method: Method::GET, url: None, headers, body: None }, session).await?;
-        let status = response.status();
+        let request = Request { method: Method::GET, url: None, headers, body: None, call: None };
+        let mut reply = sender.send(&request, session).await?;
+        let status = reply.response.status();
+        if !status.is_success() {
+            // A server need not have a stream, so its refusal says nothing about the session.
+            reply.had_session = false;
+            return Err(sender.refusal(reply).await);
+        }
+        let response = reply.response;
         match content_type(&response) {
-            _ if !status.is_success() => Err(sender.refusal(response, false).await),
             kind if kind == EVENT_STREAM => Ok(response),
             kind if kind == "text/html" => {
                 Err(HttpFailure { status: Some(status), ..HttpFailure::not_mcp(response.url(), &kind) })

@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use reqwest::Response;
 use tokio::time::timeout;
 
 use super::Streams;
@@ -13,6 +12,7 @@ use crate::transport::http::events::{EventStream, ResumePoint};
 use crate::transport::http::failure::{Consequence, HttpFailure};
 use crate::transport::http::inbound::Pending;
 use crate::transport::http::quoting::shown;
+use crate::transport::http::sender::Reply;
 use crate::web::response::content_type;
 
 /// How long a server that is only suspected of speaking SSE gets to name its endpoint.
@@ -38,7 +38,7 @@ impl Streams {
         let base = response.url().clone();
         let mut stream = self.events_of(response, ResumePoint::default());
         let announced = loop {
-            let event = stream
+            let (event, _) = stream
                 .next()
                 .await
                 .ok_or_else(|| HttpFailure::unknown("its event stream ended before it named an endpoint"))?;
@@ -63,10 +63,10 @@ impl Streams {
     pub(crate) async fn read_sse_receipt(
         &self,
         pending: Pending,
-        response: Response,
+        mut reply: Reply,
     ) -> Result<(), HttpFailure> {
         let (sender, session) = (&self.parts().sender, &self.parts().session);
-        let (status, endpoint) = (response.status(), shown(response.url()));
+        let (status, endpoint) = (reply.response.status(), shown(reply.response.url()));
         if status == reqwest::StatusCode::NOT_FOUND && !session.has_listed() {
             let stream = sender.url().map(shown).unwrap_or_default();
             let failure = Failure::permanent(format!(
@@ -76,13 +76,15 @@ impl Streams {
             return Err(HttpFailure::new(Consequence::TransportLost, failure));
         }
         if !status.is_success() {
-            return Err(sender.refusal(response, true).await);
+            // The endpoint stands for the session.
+            reply.had_session = true;
+            return Err(sender.refusal(reply).await);
         }
-        if content_type(&response) == "application/json"
-            && let Ok(Some(body)) = sender.read_body(response).await
+        if content_type(&reply.response) == "application/json"
+            && let Ok(Some((Line::Whole(body), reservation))) = sender.read_body(reply.response).await
             && memchr::memmem::find(&body, br#""jsonrpc""#).is_some()
         {
-            self.inbound.receive_all(Line::Whole(body), Some(pending)).await;
+            self.inbound.receive_all(Line::Whole(body), reservation, Some(pending)).await;
         }
         Ok(())
     }

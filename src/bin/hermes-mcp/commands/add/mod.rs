@@ -2,7 +2,7 @@
 
 mod syntax;
 
-use hermes_mcp::internal::config::edit::{self, Servers};
+use hermes_mcp::internal::config::edit::Servers;
 use hermes_mcp::internal::config::{Converted, EntryState, PROJECT_FILE};
 use hermes_mcp::{Config, Error, ErrorKind, Tool};
 use serde_json::{Value, json};
@@ -29,9 +29,7 @@ pub async fn run(arguments: Arguments, options: &Options) -> Result<(), Exit> {
         added.push((server.name.clone(), change.add(server, &arguments).await?));
     }
 
-    // The variables come first, since a running gateway starts the server as soon as it sees the entry.
-    edit::set_variables(&config.dotenv_file(), &change.variables)?;
-    change.servers.save()?;
+    change.servers.save_with(&config.dotenv_file(), &mut change.variables)?;
     for (name, _) in &change.variables {
         output::note(&format!("Keeping a secret as {name} in {}", config.dotenv_file().display()));
     }

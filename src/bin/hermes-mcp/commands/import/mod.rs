@@ -4,12 +4,13 @@ mod check;
 mod listeners;
 mod plan;
 
+use std::collections::HashSet;
 use std::io;
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum as _};
 use hermes_mcp::Config;
-use hermes_mcp::internal::config::edit::{self, EditError, Servers};
+use hermes_mcp::internal::config::edit::{EditError, Servers};
 use hermes_mcp::internal::render::Redactor;
 use serde_json::{Value, json};
 
@@ -56,7 +57,7 @@ pub async fn run(arguments: Arguments, options: &Options) -> Result<(), Exit> {
         }
         other => other.into(),
     })?;
-    let plan = make_plan(&arguments, config, &scope).await?;
+    let mut plan = make_plan(&arguments, config, &scope).await?;
     preview(&plan, &scope, options)?;
     if plan.new.is_empty() && plan.present.is_empty() {
         let hint = "name a file with `--from FILE`, or add a server with `hermes-mcp add`";
@@ -68,19 +69,17 @@ pub async fn run(arguments: Arguments, options: &Options) -> Result<(), Exit> {
     let is_saving = !plan.new.is_empty() && !arguments.dry_run;
     let mut tests = Vec::new();
     if is_saving {
-        for Planned { server, .. } in &plan.new {
-            servers.set(&server.name, &[], server.entry.clone())?;
-        }
+        servers.add_all(
+            plan.new.iter().map(|it| (it.server.name.clone(), it.server.entry.clone().into())).collect(),
+        )?;
         if !prompt::confirm(options, &format!("Import {}?", counted(plan.new.len(), "server")), true).await? {
             return Err(Exit::declined());
         }
-        // First, so that a running gateway never sees a reference without its value.
-        edit::set_variables(&scope.dotenv_file, &plan.variables)?;
-        servers.save()?;
+        servers.save_with(&scope.dotenv_file, &mut plan.variables)?;
         say(options, &format!("Imported {}.", counted(plan.new.len(), "server")))?;
         if arguments.no_test {
-            let imported =
-                scope.load(options)?.among(|name| plan.new.iter().any(|it| it.server.name == name));
+            let names: HashSet<_> = plan.new.iter().map(|it| it.server.name.as_str()).collect();
+            let imported = scope.load(options)?.among(|name| names.contains(name));
             imported.warnings().iter().for_each(|warning| output::warn(&warning.to_string()));
         } else {
             tests = check::servers(&plan.new, &scope, options).await?;

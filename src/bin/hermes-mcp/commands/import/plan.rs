@@ -1,5 +1,6 @@
 //! What an import would add, once duplicates are merged and names and secrets are settled.
 
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use hermes_mcp::Config;
@@ -20,29 +21,38 @@ pub struct Plan {
     /// Those that had a server to give.
     pub clients: Vec<Client>,
     config: Config,
-    ours: Vec<Planned>,
+    /// By their identity.
+    ours: HashMap<Value, Vec<Planned>>,
+    /// The positions in `new`, by identity.
+    positions: HashMap<Value, Vec<usize>>,
+    names: HashSet<String>,
     listeners: Listeners,
 }
 
 pub struct Planned {
     pub server: Converted,
     pub sources: Vec<String>,
-    identity: Value,
 }
 
 impl Plan {
     pub fn new(config: Config, ours: Vec<Converted>, listeners: Listeners) -> Self {
-        let known =
-            |server: Converted| Planned { identity: server.identity(&config), server, sources: vec![] };
-        let ours = ours.into_iter().map(wrapper::unwrapped).map(known).collect();
+        let mut by_identity = HashMap::<_, Vec<_>>::new();
+        for server in ours.into_iter().map(wrapper::unwrapped) {
+            by_identity
+                .entry(server.identity(&config))
+                .or_default()
+                .push(Planned { server, sources: vec![] });
+        }
         Self {
             new: vec![],
             variables: vec![],
             present: vec![],
             skipped: vec![],
             clients: vec![],
+            ours: by_identity,
+            positions: HashMap::new(),
+            names: config.entries().iter().map(|entry| entry.name.to_string()).collect(),
             config,
-            ours,
             listeners,
         }
     }
@@ -68,7 +78,7 @@ impl Plan {
                 }
             }
         }
-        let names: Vec<_> = servers.iter().map(|server| server.name.clone()).collect();
+        let names: HashSet<_> = servers.iter().map(|server| server.name.clone()).collect();
         for mut server in servers.into_iter().map(wrapper::unwrapped) {
             if server.is_gateway() || self.listeners.are_reached_by(&server, &self.config) {
                 self.skipped.push(format!("{place}: {}: is the gateway itself", server.name));
@@ -84,30 +94,34 @@ impl Plan {
 
     /// Moves the secrets, now that the names are final.
     pub fn finish(&mut self) {
+        let mut planned = HashMap::new();
         for Planned { server, .. } in &mut self.new {
-            let taken = |name: &str| {
-                let planned = self.variables.iter().find(|(planned, _)| planned == name);
-                planned.map(|(_, value)| value.clone()).or_else(|| self.config.variable(name))
-            };
-            server.extract_secrets(taken);
-            for variable in server.variables.drain(..) {
-                if !self.variables.contains(&variable) {
-                    self.variables.push(variable);
+            server.extract_secrets(|name| planned.get(name).cloned().or_else(|| self.config.variable(name)));
+            for (name, value) in server.variables.drain(..) {
+                if planned.insert(name.clone(), value.clone()).is_none() {
+                    self.variables.push((name, value));
                 }
             }
         }
     }
 
-    fn add(&mut self, mut server: Converted, source: &str, siblings: &[String], client: Option<Client>) {
+    fn add(
+        &mut self,
+        mut server: Converted,
+        source: &str,
+        siblings: &HashSet<String>,
+        client: Option<Client>,
+    ) {
         let identity = server.identity(&self.config);
         // One file that lists a server twice means it: they may be logged in to two accounts.
         let is_same = |known: &Planned| {
             let name = &known.server.name;
             let is_spoken_for = siblings.contains(name) || known.sources.iter().any(|it| it == source);
-            known.identity == identity && (*name == server.name || !is_spoken_for)
+            *name == server.name || !is_spoken_for
         };
-        let is_renamed = |known: &&mut Planned| known.server.name != server.name;
-        if let Some(known) = self.ours.iter_mut().filter(|known| is_same(known)).min_by_key(is_renamed) {
+        let is_renamed = |known: &Planned| known.server.name != server.name;
+        let ours = self.ours.get_mut(&identity).into_iter().flatten();
+        if let Some(known) = ours.filter(|known| is_same(known)).min_by_key(|known| is_renamed(known)) {
             let ours = &known.server;
             let alias = if ours.name == server.name { String::new() } else { format!(", as {}", ours.name) };
             let differs =
@@ -117,7 +131,10 @@ impl Plan {
             self.present.push(format!("{} of {source}{alias}{caveat}", server.name));
             return known.sources.push(source.into());
         }
-        if let Some(known) = self.new.iter_mut().filter(|known| is_same(known)).min_by_key(is_renamed) {
+        let positions = self.positions.entry(identity).or_default();
+        let same = positions.iter().filter(|&&at| is_same(&self.new[at]));
+        if let Some(&position) = same.min_by_key(|&&at| is_renamed(&self.new[at])) {
+            let known = &mut self.new[position];
             let limits = |it: &Converted| (it.is_disabled(), it.entry.get("tools").cloned());
             if limits(&known.server) != limits(&server) {
                 known.server.notes.push(
@@ -128,18 +145,15 @@ impl Plan {
             known.server.notes.append(&mut server.notes);
             return known.sources.push(source.into());
         }
-        if self.is_taken(&server.name) {
+        if self.names.contains(&server.name) {
             let base = format!("{}-{}", server.name, client.map_or("imported".into(), Client::id));
             let mut names = [base.clone()].into_iter().chain((2..).map(|count| format!("{base}-{count}")));
             server.notes.push(format!("renamed, because `{}` is another server", server.name));
-            server.name = names.find(|name| !self.is_taken(name)).unwrap_or_default();
+            server.name = names.find(|name| !self.names.contains(name)).unwrap_or_default();
         }
-        self.new.push(Planned { server, sources: vec![source.into()], identity });
-    }
-
-    fn is_taken(&self, name: &str) -> bool {
-        self.config.entries().iter().any(|entry| &*entry.name == name)
-            || self.new.iter().any(|planned| planned.server.name == name)
+        positions.push(self.new.len());
+        self.names.insert(server.name.clone());
+        self.new.push(Planned { server, sources: vec![source.into()] });
     }
 }
 

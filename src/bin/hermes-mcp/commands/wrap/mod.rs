@@ -119,7 +119,7 @@ fn has_hermes_agent(scope: &Scope) -> bool {
 fn apply(plans: &mut [Plan], arguments: &Arguments, scope: &Scope, options: &Options) -> Result<(), Exit> {
     let mut outcome = Ok(());
     for plan in plans.iter_mut().filter(|plan| !plan.new.is_empty()) {
-        match plan.change().and_then(|change| backups(plan.client, scope).apply(&change)) {
+        match plan.change(scope).and_then(|change| backups(plan.client, scope).apply(&change)) {
             Ok(folder) => {
                 let (count, title) = (counted(plan.new.len(), "server"), plan.client.title());
                 say(options, &format!("Wrapped {count} of {title}. Backup: {}", scope.show(&folder)))?;

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use futures_util::future::join_all;
-use hermes_mcp::internal::config::edit::Draft;
+use hermes_mcp::internal::config::edit::{Draft, EditError};
 use hermes_mcp::internal::render::Redactor;
 use hermes_mcp::{Config, ErrorKind};
 use serde_json::{Value, json};
@@ -86,10 +86,20 @@ impl Plan {
         self.new.is_empty() && self.present.is_empty() && self.left.is_empty() && self.projects.is_empty()
     }
 
-    pub fn change(&self) -> Result<Change, Exit> {
+    /// Fails if an entry is no longer the one that was planned for, as after another `wrap`.
+    pub fn change(&self, scope: &Scope) -> Result<Change, Exit> {
         let mut change = Change::default();
         for Planned { entry, fields, .. } in &self.new {
             change.set(&entry.file, &entry.server.path, fields)?;
+        }
+        let present = ClientEntry::find(self.client, scope)?.entries;
+        for Planned { entry: ClientEntry { file, server, .. }, .. } in &self.new {
+            let is_same = |now: &ClientEntry| {
+                now.file == *file && now.server.path == server.path && now.server.entry == server.entry
+            };
+            if !present.iter().any(is_same) {
+                return Err(EditError::Conflict { file: file.clone(), key: server.path.join(".") }.into());
+            }
         }
         Ok(change)
     }

@@ -2,7 +2,7 @@
 
 use std::io::{BufRead, BufReader, Write};
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
 use hermes_mcp::Hub;
@@ -18,20 +18,31 @@ pub async fn measure(startup_ms: u64, rounds: usize) -> Result<()> {
     let home = tempfile::tempdir()?;
     let writes = home.path().join("writes");
     let hub = start_hub(home.path(), json!({"s": server::entry(startup_ms, &writes)?})).await?;
-    let (mut alone, mut recovered) = (Vec::new(), Vec::new());
+    let (mut alone, mut by_hand, mut recovered) = (Vec::new(), Vec::new(), Vec::new());
     for _ in 0..rounds {
-        alone.push(start_directly(startup_ms, &writes)?);
+        let began = Instant::now();
+        let mut first = start_directly(startup_ms, &writes)?;
+        alone.push(began.elapsed());
+
+        let began = Instant::now();
+        first.kill()?;
+        first.wait()?;
+        let mut second = start_directly(startup_ms, &writes)?;
+        by_hand.push(began.elapsed());
+        second.wait()?;
+
         recovered.push(recover(&hub).await?);
     }
     hub.shutdown().await;
 
     let millis = |times| median::<Duration>(times).unwrap_or_default().as_secs_f64() * 1000.0;
-    let (alone, recovered) = (millis(alone), millis(recovered));
+    let (alone, by_hand, recovered) = (millis(alone), millis(by_hand), millis(recovered));
     let ratio = recovered / alone;
     println!(
-        "{} recovery with a {startup_ms} ms start-up: {recovered:.1} ms from a kill to a good call, \
-         {alone:.1} ms alone, {ratio:.2}x (target {TARGET}x, medians of {rounds})",
+        "{} recovery with a {startup_ms} ms start-up: {recovered:.2} ms from a kill to a good call, \
+         {alone:.2} ms alone, {ratio:.2}x (target {TARGET}x; {:.2}x with no hub; medians of {rounds})",
         if ratio <= TARGET { "ok    " } else { "over  " },
+        by_hand / alone,
     );
     Ok(())
 }
@@ -54,12 +65,11 @@ async fn recover(hub: &Hub) -> Result<Duration> {
 }
 
 /// The least that any client must do: spawn, shake hands, call.
-fn start_directly(startup_ms: u64, writes: &Path) -> Result<Duration> {
+fn start_directly(startup_ms: u64, writes: &Path) -> Result<Child> {
     let mut command = Command::new(std::env::current_exe()?);
     command.args(server::arguments(startup_ms, writes)).stdin(Stdio::piped()).stdout(Stdio::piped());
-    let began = Instant::now();
     let mut child = command.spawn()?;
-    let (mut input, output) = child.stdin.take().zip(child.stdout.take()).ok_or("it has no pipes")?;
+    let (input, output) = child.stdin.as_mut().zip(child.stdout.as_mut()).ok_or("it has no pipes")?;
     let mut replies = BufReader::new(output).lines();
     let mut send = |message: Value| input.write_all(format!("{message}\n").as_bytes());
 
@@ -68,8 +78,5 @@ fn start_directly(startup_ms: u64, writes: &Path) -> Result<Duration> {
     send(json!({"method": "notifications/initialized"}))?;
     send(json!({"id": 2, "method": "tools/call", "params": {"name": "read", "arguments": {"key": 0}}}))?;
     replies.next().ok_or("it did not answer")??;
-    let took = began.elapsed();
-    drop(input);
-    child.wait()?;
-    Ok(took)
+    Ok(child)
 }

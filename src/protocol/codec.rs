@@ -6,13 +6,11 @@ use bytes::{Buf, Bytes, BytesMut};
 use tokio_util::codec::Decoder;
 
 use super::decode::{self, DecodeError, Incoming, PEEK_BYTES, Unreadable};
+use crate::util::buffer::{self, LARGEST_KEPT};
 use crate::util::offload::{charge, freed_off_thread, off_thread_if_large};
 
 /// A pipe holds this much, so a larger read gains nothing.
 pub(super) const READ_SIZE: usize = 64 << 10;
-
-/// A buffer that grew past this is released instead of reused.
-pub(super) const KEPT_BUFFER: usize = 4 << 20;
 
 #[derive(Debug, PartialEq)]
 pub enum Line {
@@ -90,7 +88,7 @@ impl Decoder for Lines {
             buffer.advance(1);
             (self.searched, self.continued) = (0, 0);
             if end > READ_SIZE {
-                self.expected = end.min(KEPT_BUFFER);
+                self.expected = end.min(LARGEST_KEPT);
             }
             return Ok(Some(match self.skipping.take() {
                 Some((head, why)) => Line::Skipped(decode::skipped(&head, &line, why)),
@@ -107,11 +105,12 @@ impl Decoder for Lines {
             (self.searched, self.continued) = (buffer.len(), 0);
         }
         // An idle peer keeps a small buffer; one in the middle of a long line gets room for full reads.
-        buffer.reserve(match buffer.len() {
+        let additional = match buffer.len() {
             length if length < PEEK_BYTES => 4 << 10,
             length if length < READ_SIZE => READ_SIZE,
             length => self.expected.saturating_sub(length) + READ_SIZE,
-        });
+        };
+        buffer::reserve(buffer, additional);
         Ok(overflows.then_some(Line::Overflowing))
     }
 

@@ -10,6 +10,7 @@ use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
 use super::{check, repair, split};
+use crate::util::buffer::capacity_for;
 
 /// The deepest nesting that is passed on. Common parsers run out of stack not far beyond it.
 pub(crate) const MAX_NESTING: usize = 512;
@@ -136,7 +137,7 @@ impl From<Map<String, Value>> for Json {
 #[doc(hidden)]
 impl From<Object> for Json {
     fn from(object: Object) -> Self {
-        let mut text = String::with_capacity(object.size_hint());
+        let mut text = String::with_capacity(capacity_for(object.size_hint()));
         object.write(&mut text);
         Self(text.into())
     }

@@ -8,10 +8,11 @@ use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::task::coop::{consume_budget, unconstrained};
 use tokio_util::codec::Decoder;
 
-use super::codec::{KEPT_BUFFER, Line, Lines, READ_SIZE};
+use super::codec::{Line, Lines, READ_SIZE};
 use super::decode::DecodeError;
 use crate::util::awake::timeout_awake;
 use crate::util::budget::{Pool, Reservation};
+use crate::util::buffer::LARGEST_KEPT;
 
 pub(crate) struct LineReader<R> {
     input: R,
@@ -47,6 +48,11 @@ impl<R: AsyncRead + Unpin> LineReader<R> {
         if self.stage == Stage::Reading {
             self.stage = Stage::Ending;
         }
+    }
+
+    /// Whether the input has ended, so that the last line may have been cut short.
+    pub(crate) fn has_ended(&self) -> bool {
+        self.stage == Stage::Ended
     }
 
     /// `None` at the end of the input. A last line needs no newline. Nothing is lost if the future is dropped.
@@ -90,7 +96,7 @@ impl<R: AsyncRead + Unpin> LineReader<R> {
     fn reserve_for(&mut self, line: &Line) -> Reservation {
         let length = if let Line::Whole(bytes) = line { bytes.len() } else { 0 };
         if length > READ_SIZE {
-            if length <= KEPT_BUFFER && self.pool.has_much_room() {
+            if length <= LARGEST_KEPT && self.pool.has_much_room() {
                 self.kept.set(self.kept.bytes().max(length));
             } else {
                 self.buffer = BytesMut::from(&self.buffer[..]);

@@ -27,9 +27,10 @@ pub struct MemoryBudget {
 }
 
 impl MemoryBudget {
+    /// Each pool gets a third, which its margin makes a half.
     pub(crate) fn set_limit(&self, bytes: usize) {
         for Pool(pool) in [&self.requests, &self.replies] {
-            pool.capacity.store(bytes / 2, SeqCst);
+            pool.capacity.store(bytes / 3, SeqCst);
             pool.changed.notify_waiters();
         }
     }
@@ -211,7 +212,7 @@ mod tests {
 
     fn pool(mib: usize) -> Pool {
         let budget = MemoryBudget::default();
-        budget.set_limit(2 * mib * MIB);
+        budget.set_limit(3 * mib * MIB);
         budget.replies
     }
 

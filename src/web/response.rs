@@ -8,6 +8,7 @@ use reqwest::{Response, StatusCode};
 use url::Url;
 
 use crate::util::budget::Reservation;
+use crate::util::buffer;
 
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(3600);
 
@@ -26,7 +27,7 @@ pub(crate) async fn body_within(
         if body.len() + chunk.len() > limit {
             return Ok(None);
         }
-        body.extend_from_slice(&chunk);
+        buffer::append(&mut body, &chunk);
         reservation.room_after(body.len()).await;
     }
     Ok(Some(body.freeze()))

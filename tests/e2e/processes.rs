@@ -269,3 +269,19 @@ fn a_lock_on_the_pins_stops_no_restart() {
     drop(lock);
     names.iter().for_each(|name| gateway.assert_echoes(name));
 }
+
+#[test]
+fn a_reply_that_a_crash_cuts_short_is_no_answer() {
+    const SERVER: &str = r#"
+        reply() { printf '{"jsonrpc":"2.0","id":%s,"result":%s' "$1" "$2"; }
+        read -r _; reply 1 '{"capabilities":{"tools":{}}}}'; echo
+        read -r _; read -r _; reply 2 '{"tools":[{"name":"quit"}]}}'; echo
+        read -r _; reply 3 '{"content":[{"type":"te'; exit 7
+    "#;
+    let home = Home::new();
+    let script = home.scratch().join("server.sh");
+    std::fs::write(&script, SERVER).unwrap();
+    let mut gateway =
+        Gateway::serving(&home, [Entry::new("demo", json!({"command": "sh", "args": [script]}))]);
+    gateway.call("demo__quit", json!({})).assert_failed("outcome_unknown", &["status 7"]);
+}

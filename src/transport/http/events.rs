@@ -8,6 +8,7 @@ use reqwest::Response;
 use crate::protocol::codec::Line;
 use crate::protocol::decode::{DecodeError, PEEK_BYTES, skipped};
 use crate::util::budget::{Pool, Reservation};
+use crate::util::buffer;
 
 /// Room for a field's name, so that data of exactly the limit still fits.
 const FIELD_NAME: usize = 16;
@@ -89,7 +90,7 @@ impl Parser {
             }
             let end = memchr::memchr2(b'\r', b'\n', &self.input);
             let piece = self.input.split_to(end.unwrap_or(self.input.len()));
-            self.line.extend_from_slice(&piece);
+            buffer::append(&mut self.line, &piece);
             self.enforce_limit();
             if end.is_some() {
                 self.after_return = self.input.get_u8() == b'\r';
@@ -141,7 +142,7 @@ impl Parser {
             b"data" if self.data.is_empty() || self.overflow.is_some() => self.data = line,
             b"data" => {
                 self.data.extend_from_slice(b"\n");
-                self.data.extend_from_slice(&line);
+                buffer::append(&mut self.data, &line);
             }
             b"event" => self.kind = String::from_utf8_lossy(&line).trim().to_owned(),
             b"id" => self.id = Some(Bytes::copy_from_slice(&line)),

@@ -160,6 +160,8 @@ impl Driver {
                         tracing::debug!("wrote a line that is no message, which goes to its log");
                         self.shared.log.stray_output(&text);
                     }
+                    // Its call shares the fate of any other that the server was running.
+                    Incoming::Unreadable(_) if lines.has_ended() => {}
                     incoming => {
                         let reservation = reservation.split_off(incoming.size_hint());
                         let _ = self

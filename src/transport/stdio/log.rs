@@ -141,13 +141,12 @@ impl ServerLog {
     }
 
     async fn write_until(&self, is_over: &CancellationToken) {
-        let server = self.server.clone();
-        self.write(move || {
-            // The local zone would cost a walk through the whole zone database at each start.
-            let now = jiff::Timestamp::now().strftime("%Y-%m-%d %H:%M:%S UTC");
-            format!("\n===== [{now}] starting MCP server '{}' =====\n", printable(&server))
-        })
-        .await;
+        // The local zone would cost a walk through the whole zone database at each start.
+        let now = jiff::Timestamp::now().strftime("%Y-%m-%d %H:%M:%S UTC");
+        let heading = format!("\n===== [{now}] starting MCP server '{}' =====\n", printable(&self.server));
+        // Not at once, where it would compete with the server's start.
+        is_over.run_until_cancelled(sleep(WRITE_INTERVAL)).await;
+        self.write(|| heading).await;
         loop {
             let is_last = is_over.run_until_cancelled(self.has_pending.notified()).await.is_none();
             let (bytes, redactor) = (self.pending.borrow_mut().take(is_last), self.redactor.clone());

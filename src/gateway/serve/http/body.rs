@@ -12,6 +12,7 @@ use crate::gateway::replies;
 use crate::protocol::decode::{self, DecodeError, PEEK_BYTES};
 use crate::util::awake::timeout_awake;
 use crate::util::budget::{Pool, Reservation};
+use crate::util::buffer;
 use crate::util::offload::charge;
 
 /// How long an upload waits for room in the memory budget, at any one point.
@@ -46,9 +47,9 @@ pub(super) async fn read(
             return Ok((chunk, reservation));
         }
         if whole.is_empty() {
-            whole.reserve(expected.unwrap_or_default());
+            whole.reserve(buffer::capacity_for(expected.unwrap_or_default()));
         }
-        whole.extend_from_slice(&chunk);
+        buffer::append(&mut whole, &chunk);
     }
     Ok((whole.freeze(), reservation))
 }

@@ -28,6 +28,7 @@ use crate::protocol::method;
 use crate::protocol::outbox::Receipt;
 use crate::transport::TransportEvent;
 use crate::util::budget::Reservation;
+use crate::util::buffer::capacity_for;
 use crate::web::response::content_type;
 
 /// How long a call whose headers were out of date waits for the new listing.
@@ -256,7 +257,7 @@ impl Outbound {
             let offered = offered.filter(|_| !sender.launch.headers.contains_key(VERSION.as_str()));
             headers.extend(offered.and_then(|version| Some((VERSION, version.parse().ok()?))));
         }
-        let mut body = String::with_capacity(frame.size_hint());
+        let mut body = String::with_capacity(capacity_for(frame.size_hint()));
         frame.write(&mut body);
         Request {
             method: Method::POST,

@@ -92,7 +92,7 @@ const HELP: &[(&str, Type, &str)] = &[
     ("lifecycle.reconnect_retries", Count, "Retries of a lost connection before the server is parked."),
     ("lifecycle.backoff_initial", Duration, "The first wait between retries."),
     ("lifecycle.backoff_max", Duration, "The longest wait between retries."),
-    ("lifecycle.parked_retry", Duration, "How often a parked server is tried again."),
+    ("lifecycle.parked_retry", Duration, "The longest wait before a parked server is tried again."),
     ("lifecycle.keepalive_timeout", Duration, "For one liveness probe."),
     ("lifecycle.breaker_threshold", Count, "After this many failures in a row, calls are refused."),
     ("lifecycle.breaker_cooldown", Duration, "For how long they are refused."),

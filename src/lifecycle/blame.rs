@@ -40,7 +40,7 @@ impl Suspects {
     }
 }
 
-/// The tools that the server was running each time that it was lost.
+/// The tools that are blamed for the losses of the server.
 #[derive(Default)]
 pub(crate) struct Crashes(HashMap<Arc<str>, ToolCrashes>);
 
@@ -52,17 +52,28 @@ struct ToolCrashes {
 }
 
 impl Crashes {
+    /// Blames one of the calls, which are oldest first: that of the tool with the most crashes, or else the latest.
     pub(crate) fn add(&mut self, running: &[Suspect], now: Instant) {
-        for (position, Suspect { conversation, tool }) in running.iter().enumerate() {
-            if self.0.len() == MAX_REMEMBERED && !self.0.contains_key(tool) {
-                self.0.clear();
-            }
-            let first = ToolCrashes { count: 0, conversation: Some(*conversation), latest: now };
-            let crashes = self.0.entry(tool.clone()).or_insert(first);
-            crashes.count += u32::from(running[..position].iter().all(|earlier| earlier.tool != *tool));
-            crashes.conversation.take_if(|earlier| earlier != conversation);
-            crashes.latest = now;
+        let Some(Suspect { conversation, tool }) = running.iter().max_by_key(|call| self.count(call)) else {
+            return;
+        };
+        if self.0.len() == MAX_REMEMBERED && !self.0.contains_key(tool) {
+            self.0.clear();
         }
+        let first = ToolCrashes { count: 0, conversation: Some(*conversation), latest: now };
+        let crashes = self.0.entry(tool.clone()).or_insert(first);
+        (crashes.count, crashes.latest) = (crashes.count + 1, now);
+        crashes.conversation.take_if(|earlier| earlier != conversation);
+    }
+
+    /// Whether sending the call again would most likely cost the other calls their own second try.
+    pub(crate) fn is_likely_to_recur(&self, call: &Suspect) -> bool {
+        self.count(call) > 2
+    }
+
+    fn count(&self, call: &Suspect) -> u32 {
+        let is_theirs = |it: &&ToolCrashes| it.conversation.is_none_or(|it| it == call.conversation);
+        self.0.get(&call.tool).filter(is_theirs).map_or(0, |crashes| crashes.count)
     }
 
     pub(crate) fn is_empty(&self) -> bool {

@@ -17,6 +17,10 @@ const SHORTEST_ATTEMPT: Duration = Duration::from_secs(1);
 const REVIVAL_PAUSE: Duration = Duration::from_secs(3);
 const LOGIN_REVIVAL_PAUSE: Duration = Duration::from_secs(60);
 
+/// A client cannot call tools that were withdrawn. So a server that has worked is tried again after half the time
+/// that it has been parked, and after this at least.
+const FIRST_PARKED_RETRY: Duration = Duration::from_secs(10);
+
 /// How long calls wait for a parked server that one of them has woken.
 const REVIVAL_WAIT: Duration = Duration::from_secs(5);
 
@@ -142,7 +146,10 @@ pub(crate) struct Lifecycle {
     ladder_ends: Option<Instant>,
     failed_starts: u32,
     cooldown_ends: Option<Instant>,
+    ever_proven: bool,
     excused: bool,
+    /// Since when it has been parked or on probation.
+    parked_since: Option<Instant>,
     /// From when a call may cause an attempt, while the server is down.
     revives_from: Option<Instant>,
     /// The state that a call has caused the current attempt from, and when.
@@ -244,6 +251,7 @@ impl Lifecycle {
                 (Ready, Enter)
             }
             (Ready | Draining { .. }, Proven) => {
+                self.ever_proven = true;
                 (self.proven, self.failures) = (true, 0);
                 (self.on_probation, self.raced, self.auth_grace_used) = (false, false, false);
                 return Nothing;
@@ -276,7 +284,7 @@ impl Lifecycle {
                 (self.auth_grace_used, self.failures) = (true, 0);
                 return State::Backoff { until: backoff(1) };
             }
-            Fault::Auth | Fault::Permanent => return self.park(at, connection_settings),
+            Fault::Auth | Fault::Permanent => return self.park(fault, at, connection_settings),
             Fault::Transient { retry_after: None } if was_ready && (self.proven || is_excused) => {
                 return State::Connecting;
             }
@@ -299,19 +307,26 @@ impl Lifecycle {
             self.failures > retries.initial || self.ladder_ends.is_some_and(|end| until >= end)
         };
         if is_spent || self.on_probation {
-            self.park(at, connection_settings)
+            self.park(fault, at, connection_settings)
         } else {
             State::Backoff { until }
         }
     }
 
-    fn park(&mut self, at: Moment, connection_settings: &ConnectionSettings) -> State {
+    fn park(&mut self, fault: Fault, at: Moment, connection_settings: &ConnectionSettings) -> State {
         if !self.ever_connected || self.on_probation {
             self.failed_starts = self.failed_starts.saturating_add(1);
             self.cooldown_ends = Some(at.now + doubled(COOLDOWN_INITIAL, self.failed_starts, COOLDOWN_MAX));
         }
         (self.ladder_ends, self.proven) = (None, false);
-        State::Parked { until: connection_settings.retries.parked_retry.map(|wait| at.now + at.jitter(wait)) }
+        let since =
+            *self.parked_since.insert(self.parked_since.filter(|_| self.on_probation).unwrap_or(at.now));
+        let longest = match fault {
+            Fault::TRANSIENT if self.ever_proven => FIRST_PARKED_RETRY.max((at.now - since) / 2),
+            _ => Duration::MAX,
+        };
+        let wait = connection_settings.retries.parked_retry.map(|wait| wait.min(longest));
+        State::Parked { until: wait.map(|wait| at.now + at.jitter(wait)) }
     }
 }
 

@@ -6,6 +6,7 @@ use bytes::BytesMut;
 use futures_util::FutureExt;
 use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::task::coop::{consume_budget, unconstrained};
+use tokio::time::Instant;
 use tokio_util::codec::Decoder;
 
 use super::codec::{Line, Lines, READ_SIZE};
@@ -25,6 +26,8 @@ pub(crate) struct LineReader<R> {
     kept: Reservation,
     /// How long a line waits for room before it is skipped.
     wait_limit: Option<Duration>,
+    /// Until when a line does not wait at all, so that the waits of a burst do not add up.
+    refuses_until: Option<Instant>,
     stage: Stage,
 }
 
@@ -40,7 +43,17 @@ impl<R: AsyncRead + Unpin> LineReader<R> {
     pub(crate) fn new(input: R, max_line: usize, pool: &Pool, wait_limit: Option<Duration>) -> Self {
         let (lines, buffer, partial, kept) =
             (Lines::new(max_line), BytesMut::new(), pool.reserve(0), pool.reserve(0));
-        Self { input, lines, buffer, pool: pool.clone(), partial, kept, wait_limit, stage: Stage::Reading }
+        Self {
+            input,
+            lines,
+            buffer,
+            pool: pool.clone(),
+            partial,
+            kept,
+            wait_limit,
+            refuses_until: None,
+            stage: Stage::Reading,
+        }
     }
 
     /// The writer has gone, though others may hold its end of the stream.
@@ -82,13 +95,15 @@ impl<R: AsyncRead + Unpin> LineReader<R> {
             );
         }
         let room = self.partial.room_after(self.buffer.len());
-        match self.wait_limit {
-            None => room.await,
-            Some(limit) if timeout_awake(limit, room).await.is_some() => {}
-            Some(_) => {
+        if let Some(limit) = self.wait_limit {
+            let is_refusing = self.refuses_until.is_some_and(|end| Instant::now() < end);
+            if timeout_awake(if is_refusing { Duration::ZERO } else { limit }, room).await.is_none() {
                 self.lines.skip(&self.buffer, DecodeError::NoRoom);
+                self.refuses_until = Some(Instant::now() + limit);
                 return true;
             }
+        } else {
+            room.await;
         }
         matches!(self.input.read_buf(&mut self.buffer).await, Ok(1..))
     }
@@ -125,13 +140,17 @@ mod tests {
         let held = budget.requests.reserve(1 << 20);
         let large =
             format!(r#"{{"method":"m","params":["{}"],"jsonrpc":"2.0","id":7}}"#, "x".repeat(1 << 20));
-        let text = format!("{large}\nsmall\n{large}\n");
+        let text = format!("{large}\n{large}\nsmall\n{large}\n");
         tokio::spawn(async move { writer.write_all(text.as_bytes()).await });
 
         let mut reader = LineReader::new(input, usize::MAX, &budget.requests, Some(Duration::from_secs(1)));
         let skipped =
             Unreadable { id: Some(Id::Number(7)), is_request: true, decode_error: DecodeError::NoRoom };
-        assert_eq!(reader.next().await.unwrap().0, Line::Skipped(skipped));
+        let began = Instant::now();
+        for _ in 0..2 {
+            assert_eq!(reader.next().await.unwrap().0, Line::Skipped(skipped.clone()));
+            assert_eq!(began.elapsed(), Duration::from_secs(1));
+        }
         assert_eq!(reader.next().await.unwrap().0, Line::Whole("small".into()));
         drop(held);
         assert!(reader.next().await.unwrap().0 == Line::Whole(large.into()));

@@ -10,7 +10,8 @@ use base64::engine::general_purpose::STANDARD_NO_PAD;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use regex::{Captures, Regex, Replacer};
 
-use super::text::CUT;
+use super::invisible;
+use super::text::{CUT, printable};
 use crate::protocol::json::Json;
 
 pub(crate) const MASK: &str = "[REDACTED]";
@@ -89,12 +90,18 @@ impl Redactor {
     }
 
     /// Masks the known secrets in every string and number, however they are escaped. `None` if there are none.
+    /// Keys and each `type` stay, or a password such as `text` would break the message.
     pub(crate) fn mask_json(&self, json: &Json) -> Option<Json> {
         let mask = |found: &Captures<'_>| {
+            if found.name("kept").or(found.name("colon")).is_some() {
+                return found[0].to_owned();
+            }
             let text = Json::parse(&found[0]).map(|value| value.to_plain_text()).unwrap_or_default();
-            match self.mask_known(&text) {
-                Cow::Owned(masked) => Json::string(&masked).to_string(),
-                Cow::Borrowed(_) => found[0].to_owned(),
+            // What a terminal or a model is not shown may stand in the middle of a secret.
+            let shown = invisible::strip(&printable(&text)).into_owned();
+            match (self.mask_known(&text), self.mask_known(&shown)) {
+                (_, Cow::Owned(masked)) | (Cow::Owned(masked), _) => Json::string(&masked).to_string(),
+                _ => found[0].to_owned(),
             }
         };
         match replace(self.knows_secrets().then_some(json.as_str())?.into(), &JSON_SCALAR, mask) {
@@ -199,7 +206,7 @@ static CREDENTIAL: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 static JSON_SCALAR: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r#""(?:[^"\\]|\\.)*"|-?[0-9][0-9.eE+-]*"#).expect("the pattern is a constant")
+    Regex::new(r#"(?<kept>"type"[[:space:]]*:[[:space:]]*"[a-z_]*")|"(?:[^"\\]|\\.)*"(?<colon>[[:space:]]*:)?|-?[0-9][0-9.eE+-]*"#).expect("the pattern is a constant")
 });
 
 static BASIC: LazyLock<Regex> = LazyLock::new(|| {

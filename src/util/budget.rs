@@ -29,16 +29,30 @@ pub struct MemoryBudget {
 impl MemoryBudget {
     /// Each pool gets a third, which its margin makes a half.
     pub(crate) fn set_limit(&self, bytes: usize) {
-        for Pool(pool) in [&self.requests, &self.replies] {
-            pool.capacity.store(bytes / 3, SeqCst);
-            pool.changed.notify_waiters();
+        for Pool { counts, .. } in [&self.requests, &self.replies] {
+            counts.capacity.store(bytes / 3, SeqCst);
+            counts.changed.notify_waiters();
         }
+    }
+
+    pub(crate) fn for_new_peer(&self) -> Self {
+        Self { requests: self.requests.for_new_peer(), replies: self.replies.for_new_peer() }
     }
 }
 
-/// It has no limit until it is given one.
-#[derive(Clone, Debug)]
-pub(crate) struct Pool(Arc<Counts>);
+/// A pool, as one client or server uses it. It has no limit until it is given one.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Pool {
+    counts: Arc<Counts>,
+    peer: Arc<PeerCounts>,
+}
+
+#[derive(Debug, Default)]
+struct PeerCounts {
+    /// In messages that may use the margin.
+    small_bytes: AtomicUsize,
+    waiters: AtomicUsize,
+}
 
 #[derive(Debug)]
 struct Counts {
@@ -65,14 +79,18 @@ struct Waiters {
     arrivals: u64,
 }
 
-impl Default for Pool {
+impl Default for Counts {
     fn default() -> Self {
         let (capacity, waiters) = (usize::MAX.into(), watch::Sender::default());
-        Self(Arc::new(Counts { capacity, used: 0.into(), changed: Notify::new(), waiters }))
+        Self { capacity, used: 0.into(), changed: Notify::new(), waiters }
     }
 }
 
 impl Pool {
+    pub(crate) fn for_new_peer(&self) -> Self {
+        Self { counts: self.counts.clone(), peer: Arc::default() }
+    }
+
     /// For bytes that are held already, so it does not wait.
     pub(crate) fn reserve(&self, bytes: usize) -> Reservation {
         let mut reservation = Reservation { pool: Some(self.clone()), bytes: 0 };
@@ -80,24 +98,32 @@ impl Pool {
         reservation
     }
 
-    /// Whether a buffer may be kept for the next message.
+    /// Whether a buffer may be kept for the next message. Nothing else frees those, so they must fit the slack.
     pub(crate) fn has_much_room(&self) -> bool {
-        self.0.used.load(SeqCst) < self.0.capacity.load(SeqCst) / 4
+        self.counts.used.load(SeqCst) < self.counts.slack() / 2
     }
 
-    /// Whether a reader is waiting for room.
+    /// Whether one of this peer's messages is waiting for room.
+    pub(crate) fn holds_up_peer(&self) -> bool {
+        self.peer.waiters.load(SeqCst) > 0
+    }
+
+    /// Whether any reader is waiting for room.
+    #[cfg(any(test, feature = "cli"))]
     pub(crate) fn is_full(&self) -> bool {
-        self.0.waiters.borrow().bytes > 0
+        self.counts.waiters.borrow().bytes > 0
     }
 
     #[cfg(feature = "cli")]
     pub(crate) async fn full(&self) {
-        let _ = self.0.waiters.subscribe().wait_for(|waiters| waiters.bytes > 0).await;
+        let _ = self.counts.waiters.subscribe().wait_for(|waiters| waiters.bytes > 0).await;
     }
 
     fn has_room_beside(&self, own: usize) -> bool {
-        let (others, capacity) = (self.0.used.load(SeqCst) - own, self.0.capacity.load(SeqCst));
-        others <= capacity || own <= SMALL && others - capacity <= capacity / 2
+        let (others, capacity) = (self.counts.used.load(SeqCst) - own, self.counts.capacity.load(SeqCst));
+        // A peer that has filled the pool with small messages leaves the margin to the others.
+        let is_modest = own <= SMALL && self.peer.small_bytes.load(SeqCst) - own <= self.counts.slack();
+        others <= capacity || is_modest && others - capacity <= capacity / 2
     }
 }
 
@@ -115,8 +141,13 @@ impl Reservation {
 
     pub(crate) fn set(&mut self, bytes: usize) {
         let bytes = if bytes <= UNCOUNTED { 0 } else { bytes };
-        let Some(Pool(pool)) = self.pool.as_ref().filter(|_| bytes != self.bytes) else { return };
+        let Some(Pool { counts: pool, peer }) = self.pool.as_ref().filter(|_| bytes != self.bytes) else {
+            return;
+        };
         let before = std::mem::replace(&mut self.bytes, bytes);
+        let if_small = |bytes| if bytes <= SMALL { bytes } else { 0 };
+        peer.small_bytes.fetch_add(if_small(bytes), SeqCst);
+        peer.small_bytes.fetch_sub(if_small(before), SeqCst);
         if bytes > before {
             pool.used.fetch_add(bytes - before, SeqCst);
         } else {
@@ -134,10 +165,10 @@ impl Reservation {
         };
         let waiter = Waiter::join(pool, bytes);
         if !waiter.is_next() {
-            pool.0.changed.notify_waiters();
+            pool.counts.changed.notify_waiters();
         }
         loop {
-            let changed = pool.0.changed.notified();
+            let changed = pool.counts.changed.notified();
             if pool.has_room_beside(bytes) || waiter.is_next() {
                 return;
             }
@@ -162,11 +193,13 @@ impl Drop for Reservation {
 
 struct Waiter<'a> {
     pool: &'a Counts,
+    peer: &'a PeerCounts,
     place: (usize, u64),
 }
 
 impl<'a> Waiter<'a> {
-    fn join(Pool(pool): &'a Pool, bytes: usize) -> Self {
+    fn join(Pool { counts: pool, peer }: &'a Pool, bytes: usize) -> Self {
+        peer.waiters.fetch_add(1, SeqCst);
         let mut place = (bytes, 0);
         pool.waiters.send_modify(|waiters| {
             waiters.arrivals += 1;
@@ -174,7 +207,7 @@ impl<'a> Waiter<'a> {
             waiters.places.insert(place);
             waiters.bytes += bytes;
         });
-        Self { pool, place }
+        Self { pool, peer, place }
     }
 
     /// Whether it has read the most, and little is left that anyone but a waiter could release.
@@ -187,6 +220,7 @@ impl<'a> Waiter<'a> {
 
 impl Drop for Waiter<'_> {
     fn drop(&mut self) {
+        self.peer.waiters.fetch_sub(1, SeqCst);
         self.pool.waiters.send_modify(|waiters| {
             waiters.places.remove(&self.place);
             waiters.bytes -= self.place.0;
@@ -224,7 +258,7 @@ mod tests {
             let mut reservation = pool.reserve(0);
             for read in (0..rng.usize(MIB..=40 * MIB)).step_by(CHUNK) {
                 reservation.room_after(read).await;
-                assert!(pool.0.used.load(SeqCst) <= (16 + 8 + 40 + 4) * MIB);
+                assert!(pool.counts.used.load(SeqCst) <= (16 + 8 + 40 + 4) * MIB);
                 if rng.u8(..4) == 0 {
                     sleep(Duration::from_millis(rng.u64(..3))).await;
                 }
@@ -235,7 +269,7 @@ mod tests {
             let (pool, mut rng) = (pool(16), fastrand::Rng::with_seed(seed));
             let readers = join_all((0..rng.usize(1..=30)).map(|_| read(pool.clone(), rng.fork())));
             timeout(Duration::from_secs(3600), readers).await.expect("the readers wait for each other");
-            assert_eq!((pool.0.used.load(SeqCst), pool.is_full()), (0, false));
+            assert_eq!((pool.counts.used.load(SeqCst), pool.is_full()), (0, false));
         }
     }
 
@@ -253,5 +287,30 @@ mod tests {
         drop((held, more));
         wait.await;
         assert!(!pool.is_full());
+    }
+
+    #[test]
+    fn a_peer_that_fills_the_pool_with_small_messages_leaves_the_margin_to_others() {
+        let (greedy, mut held) = (pool(16), Vec::new());
+        let fits = |pool: &Pool| pool.reserve(0).room_after(SMALL).now_or_never().is_some();
+        while fits(&greedy) {
+            held.push(greedy.reserve(SMALL));
+        }
+        assert_eq!(held.len(), 17);
+        assert!(fits(&greedy.for_new_peer()));
+    }
+
+    #[test]
+    fn kept_buffers_do_not_stop_the_largest_waiter_and_only_a_waiter_is_held_up() {
+        let (pool, mut kept) = (pool(64), Vec::new());
+        while pool.has_much_room() {
+            kept.push(pool.reserve(MIB));
+        }
+        let other = pool.for_new_peer();
+        let (mut smaller, mut larger) = (other.reserve(0), pool.reserve(70 * MIB));
+        let mut wait = Box::pin(smaller.room_after(65 * MIB));
+        assert!((&mut wait).now_or_never().is_none());
+        assert_eq!((other.holds_up_peer(), pool.holds_up_peer()), (true, false));
+        assert!(larger.room_after(70 * MIB).now_or_never().is_some());
     }
 }

@@ -549,3 +549,12 @@ fn a_client_that_does_not_read_gives_up_the_memory_that_another_needs() {
     let outcomes = [(); 3].map(|()| deaf.reply().result()["_meta"]["hermes-mcp/code"].take());
     assert_eq!(json!(outcomes), json!([null, "outcome_unknown", "outcome_unknown"]));
 }
+
+#[test]
+fn stop_does_not_claim_success_with_a_frozen_daemon_and_an_idle_client_can_leave_it() {
+    let fleet = Fleet::demo();
+    let mut client = fleet.client();
+    process::freeze(fleet.daemon());
+    assert_mentions(&cli::run(&fleet, &["stop"]).exits(3).stderr, &["did not answer", "frozen"]);
+    client.close();
+}

@@ -144,6 +144,13 @@ fn an_error_under_the_calls_own_id_is_its_answer_whatever_the_status() {
 #[test]
 fn an_error_too_long_to_show_its_id_does_not_repeat_the_call() {
     let server = Server::on_call(Kind::Handshake, |request, wire, _| {
+        let error = json!({"code": 1, "message": "no entry ".repeat(100_000)});
+        wire.json(401, &json!({"error": error, "jsonrpc": "2.0", "id": request.body["id"]}));
+    });
+    Client::of(&server).echo("fault").fails(ErrorKind::LoginNeeded, &["no entry"]);
+    assert_eq!(server.count(CALL), 1);
+
+    let server = Server::on_call(Kind::Handshake, |request, wire, _| {
         let error = json!({"code": 1, "message": "no session ".repeat(100_000)});
         wire.json(404, &json!({"error": error, "jsonrpc": "2.0", "id": request.body["id"]}));
     });

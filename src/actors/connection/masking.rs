@@ -41,7 +41,9 @@ async fn mask_frame(frame: Frame, redactor: &Redactor) -> Frame {
             Frame::Response { id, outcome: mask_outcome(outcome, redactor).await }
         }
         Frame::Notification { method, params }
-            if size > LARGEST_NOTIFICATION || method == method::PROGRESS && params.has_key("message") =>
+            if size > LARGEST_NOTIFICATION
+                || method == method::PROGRESS
+                    && ["message", "_meta"].iter().any(|key| params.has_key(key)) =>
         {
             let redactor = redactor.clone();
             let params = off_thread_if_large(size, move || mask_notification(&params, &redactor)).await;
@@ -88,6 +90,7 @@ fn mask_notification(params: &Object, redactor: &Redactor) -> Object {
             "data" | "message" if value.is_string() || value.len() > room => {
                 Json::string(&redactor.mask_start(&value.to_plain_text(), LONGEST_NOTIFICATION_TEXT))
             }
+            "_meta" if value.len() <= room => redactor.mask_json(value).unwrap_or_else(|| value.clone()),
             _ => value.clone(),
         };
         room = room.checked_sub(key.len() + value.len())?;

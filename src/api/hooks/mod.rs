@@ -16,6 +16,7 @@ use futures_util::future::BoxFuture;
 use serde_json::json;
 use tokio::runtime;
 use tokio::time::Instant;
+use tokio_util::task::AbortOnDropHandle;
 
 use self::prompter::{Decision, ElicitationCounters, Prompt};
 use self::sample::Sample;
@@ -26,6 +27,7 @@ use crate::config::Server;
 use crate::protocol::frame::RpcError;
 use crate::protocol::json::{Json, Object};
 use crate::protocol::method;
+use crate::util::awake::sleep_awake;
 use crate::util::sync::lock;
 
 /// Why a hook could not do its work.
@@ -114,10 +116,12 @@ impl Hooks {
 
     /// `None` if `work` takes longer than `limit`.
     async fn within<T>(&self, limit: Option<Duration>, work: impl Future<Output = T>) -> Option<T> {
-        let limited = {
-            let _timers = self.runtime.enter();
-            tokio::time::timeout(limit.unwrap_or(Duration::MAX), work)
-        };
-        limited.await.ok()
+        // On the hub's runtime, since the host's may have no timers.
+        let timer = AbortOnDropHandle::new(self.runtime.spawn(sleep_awake(limit.unwrap_or(Duration::MAX))));
+        tokio::select! {
+            biased;
+            outcome = work => Some(outcome),
+            _ = timer => None,
+        }
     }
 }

@@ -50,7 +50,7 @@ pub async fn serve_streams(
     });
     let mut reader = actix_rt::spawn({
         let (session, outbox) = (session.clone(), outbox.clone());
-        let mut lines = LineReader::new(input, limit, &hub.budget().requests, Some(ROOM_WAIT));
+        let mut lines = LineReader::new(input, limit, &hub.budget().requests.for_new_peer(), Some(ROOM_WAIT));
         async move {
             while let Some((line, mut reservation)) = lines.next().await {
                 for incoming in line.decode().await {

@@ -61,6 +61,8 @@ impl Run {
 const FIRST_LADDER: [&str; 4] = ["Backoff 1", "Backoff 2", "Backoff 4", "Parked 300"];
 const RECONNECT_LADDER: [&str; 6] =
     ["Backoff 1", "Backoff 2", "Backoff 4", "Backoff 8", "Backoff 16", "Parked 300"];
+const PROVEN_LADDER: [&str; 6] =
+    ["Backoff 1", "Backoff 2", "Backoff 4", "Backoff 8", "Backoff 16", "Parked 10"];
 
 #[test]
 fn only_entering_ready_or_draining_keeps_the_transport() {
@@ -108,7 +110,7 @@ fn a_permanent_failure_parks_at_once() {
 fn a_proven_connection_is_rebuilt_without_a_wait_and_then_has_the_whole_budget() {
     let mut run = proven();
     assert_eq!(run.feed(&[CRASH]), "Connecting");
-    assert_eq!(run.ladder(&[CRASH]), RECONNECT_LADDER);
+    assert_eq!(run.ladder(&[CRASH]), PROVEN_LADDER);
 }
 
 #[test]
@@ -120,7 +122,7 @@ fn a_server_that_connects_and_drops_ends_up_parked() {
 fn proof_resets_the_count_and_the_backoff_together() {
     let mut run =
         after(&[Demand, Connected, CRASH, Timer, CRASH, Timer, CRASH, Timer, Connected, Proven, CRASH]);
-    assert_eq!(run.ladder(&[CRASH]), RECONNECT_LADDER);
+    assert_eq!(run.ladder(&[CRASH]), PROVEN_LADDER);
 }
 
 #[test]
@@ -148,7 +150,7 @@ fn one_drop_after_a_teardown_that_aborted_calls_is_not_counted() {
     let mut run = proven();
     assert_eq!(run.feed(&[Reconnect { aborts_calls: true }, Connected, CRASH]), "Backoff 1");
     run.step(Timer);
-    assert_eq!(run.ladder(&[Connected, CRASH]), RECONNECT_LADDER);
+    assert_eq!(run.ladder(&[Connected, CRASH]), PROVEN_LADDER);
 }
 
 #[test]
@@ -209,7 +211,7 @@ fn a_recycled_server_drains_sleeps_and_is_not_woken_by_discovery() {
     assert_eq!(run.feed(&[Recycle, Demand]), "Draining");
     assert_eq!(run.feed(&[Drained, Discover]), "Dormant");
     assert_eq!(run.feed(&[Demand]), "Connecting");
-    assert_eq!(run.ladder(&[CRASH]), RECONNECT_LADDER);
+    assert_eq!(run.ladder(&[CRASH]), PROVEN_LADDER);
     assert_eq!(proven().feed(&[Recycle, CRASH]), "Dormant");
     assert_eq!(proven().feed(&[Recycle, Drained, RESTART]), "Connecting");
 }

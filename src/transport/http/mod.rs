@@ -142,7 +142,7 @@ impl Transport for HttpTransport {
     }
 
     fn lacks_memory(&self) -> bool {
-        self.parts.sender.budget.replies.is_full()
+        self.parts.sender.budget.replies.holds_up_peer()
     }
 
     fn delivery(&self, Receipt(id): Receipt) -> Delivery {

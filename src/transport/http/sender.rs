@@ -57,7 +57,7 @@ impl Sender {
         Self {
             endpoint: endpoint.clone(),
             launch: launch.clone(),
-            budget: budget.clone(),
+            budget: budget.for_new_peer(),
             dialer: OnceCell::new(),
         }
     }
@@ -92,6 +92,8 @@ impl Sender {
             let asks_for_login = reply.response.headers().contains_key(WWW_AUTHENTICATE);
             let body = ErrorBody::of(reply.response).await;
             let answer = request.call.and_then(|call| answer_in(&body.bytes, call));
+            // What was not read of the body may hold the call's id.
+            let is_in_doubt = request.call.is_some() && !body.is_whole;
             let failure = if reply.left_origin {
                 Failure::permanent(format!(
                     "it redirects to {}, where its credentials are not sent",
@@ -102,6 +104,10 @@ impl Sender {
                 dialer.authorizer.give_up(challenge)
             } else {
                 match dialer.authorizer.recover(challenge).await {
+                    Ok(()) if is_in_doubt => {
+                        let summary = self.summarise(status, &body);
+                        return Err(HttpFailure::unknown(format!("{} answered {summary}", shown(&url))));
+                    }
                     Ok(()) if answer.is_none() => continue,
                     Ok(()) => {
                         let failure = Failure::transient("its login had to be renewed");
@@ -114,7 +120,7 @@ impl Sender {
                 }
             };
             let message = format!("{} ({})", failure.message, self.summarise(status, &body));
-            let consequence = if status == StatusCode::FORBIDDEN || answer.is_some() {
+            let consequence = if status == StatusCode::FORBIDDEN || answer.is_some() || is_in_doubt {
                 Consequence::Refused
             } else {
                 Consequence::TransportLost

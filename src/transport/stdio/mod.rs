@@ -37,7 +37,7 @@ pub(crate) fn connect(
 ) -> Box<dyn Transport> {
     let shared = Rc::new(Shared {
         outbox: Outbox::default(),
-        replies: budget.replies.clone(),
+        replies: budget.replies.for_new_peer(),
         filled_up: Notify::new(),
         log: ServerLog::new(endpoint),
         pid: Cell::new(None),
@@ -114,7 +114,7 @@ impl Transport for Stdio {
     }
 
     fn lacks_memory(&self) -> bool {
-        self.shared.replies.is_full()
+        self.shared.replies.holds_up_peer()
     }
 
     fn delivery(&self, Receipt(end): Receipt) -> Delivery {

@@ -123,3 +123,23 @@ fn what_a_cancelled_call_asks_is_refused_for_as_long_as_it_makes_progress() {
         other.question();
     });
 }
+
+#[test]
+fn a_call_that_runs_beside_the_crashing_one_is_not_blamed_and_gets_its_second_try_alone() {
+    run(async {
+        let rig = Rig::proven("supports_parallel_tool_calls: true").await;
+        for round in 0..5 {
+            let mut bystander = rig.call_as(client(2), "read").await;
+            let mut culprit = rig.call_as(client(1), "put").await;
+            rig.crash().await;
+            if round == 0 {
+                rig.crash().await;
+                bystander.fails(ErrorKind::OutcomeUnknown);
+            } else {
+                rig.answer_last().await;
+                bystander.result();
+            }
+            culprit.fails(ErrorKind::OutcomeUnknown);
+        }
+    });
+}

@@ -19,7 +19,12 @@ fn a_secret_is_masked_in_a_failed_result_however_it_is_written_and_in_no_other()
                 r#"{{"content":[{{"type":"text","text":"no {secret}!"}}],"structuredContent":{{"pin":{pin},"n":1e400}},"isError":{flag}}}"#
             )
         };
-        for secret in ["q7Zr/2mVx9LpT4cW", r"\u00717Zr\/2mVx9LpT4cW", "q7Zr%2F2mVx9LpT4cW"] {
+        for secret in [
+            "q7Zr/2mVx9LpT4cW",
+            r"\u00717Zr\/2mVx9LpT4cW",
+            "q7Zr%2F2mVx9LpT4cW",
+            r"q7Zr/2mV\u001b[0mx9LpT4cW",
+        ] {
             for (flag, expected) in [
                 (true, said(true, "[REDACTED]", r#""[REDACTED]""#)),
                 (false, said(false, secret, "90817263")),
@@ -30,6 +35,18 @@ fn a_secret_is_masked_in_a_failed_result_however_it_is_written_and_in_no_other()
                 assert_eq!(call.outcome().unwrap().as_str(), expected);
             }
         }
+    });
+}
+
+#[test]
+fn a_secret_that_is_a_word_of_the_protocol_leaves_the_result_sound() {
+    run(async {
+        let rig = Rig::ready("env: {DB_PASSWORD: text}").await;
+        let said = |text| json!({"content": [{"type": "text", "text": text}], "isError": true});
+        let mut call = rig.call("write").await;
+        rig.wire().reply(&rig.last_call(), said("not text"));
+        settle().await;
+        assert_eq!(call.result(), said("not [REDACTED]"));
     });
 }
 

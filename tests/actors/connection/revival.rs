@@ -101,3 +101,24 @@ fn a_server_that_never_listed_is_revived_too() {
         assert_eq!(rig.state().await, ServerState::Ready);
     });
 }
+
+#[test]
+fn without_calls_a_server_that_had_worked_is_found_soon_after_a_short_outage_and_spared_in_a_long_one() {
+    run(async {
+        let rig = Rig::down(NO_RETRIES, Fault::TRANSIENT).await;
+        let before = rig.starts();
+        pass(3600).await;
+        assert!((15..=25).contains(&(rig.starts() - before)), "{}", rig.starts() - before);
+        for outage in [1, 20, 60] {
+            rig.plan(|plan| plan.fails_to_start = None);
+            pass(360).await;
+            rig.serves().await;
+            rig.plan(|plan| plan.fails_to_start = Some(Failure::transient("it is away again")));
+            rig.crash().await;
+            pass(outage).await;
+            rig.plan(|plan| plan.fails_to_start = None);
+            pass(12.max(outage * 6 / 10)).await;
+            assert_eq!(rig.state().await, ServerState::Ready, "{outage}");
+        }
+    });
+}

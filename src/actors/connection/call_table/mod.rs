@@ -54,24 +54,22 @@ impl CallTable {
         Self { server, ..Self::default() }
     }
 
-    /// Refuses one more call if there is no room for it, or else the last call of a client that has more waiting.
+    /// Refuses one more call if there is no room for it, or else the last calls of clients that have more waiting.
     pub(crate) fn make_room(
         &mut self,
         conversation: u64,
         max_queued: usize,
         now: Instant,
     ) -> Result<(), Error> {
-        let waiting = self.calls.len().saturating_sub(self.turns.taken());
-        let has_bytes_left = self.queued_bytes < MAX_QUEUED_BYTES;
-        if waiting < max_queued && has_bytes_left {
-            return Ok(());
+        loop {
+            let waiting = self.calls.len().saturating_sub(self.turns.taken());
+            if waiting < max_queued && self.queued_bytes < MAX_QUEUED_BYTES {
+                return Ok(());
+            }
+            let error = Error::overloaded(&self.server, waiting);
+            let Some(last) = self.tool_calls.last_behind(conversation) else { return Err(error) };
+            self.refuse(last, error, now);
         }
-        let error = Error::overloaded(&self.server, waiting);
-        let Some(last) = self.tool_calls.last_behind(conversation).filter(|_| has_bytes_left) else {
-            return Err(error);
-        };
-        self.refuse(last, error, now);
-        Ok(())
     }
 
     pub(crate) fn accept(&mut self, call: Call) {

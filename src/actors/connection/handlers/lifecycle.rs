@@ -10,7 +10,7 @@ use crate::api::event;
 use crate::api::failure::Failure;
 use crate::config::Launch;
 use crate::lifecycle::state::{Effect, Event, Fault, Moment, State};
-use crate::messages::connection::HealthHandle;
+use crate::messages::connection::{Call, HealthHandle};
 use crate::messages::keepalive::{KeepaliveInit, StopKeepalive};
 use crate::messages::registry::{Deregister, StartFailed};
 use crate::render::text::one_line;
@@ -120,7 +120,10 @@ impl Connection {
         // The calls come first: after a panic in between, none may keep an id that the next transport uses too.
         let delivery =
             |receipt| Some(self.live.as_ref().filter(|_| !after_panic)?.transport().delivery(receipt));
-        self.calls.handle_loss(delivery, |call| self.listing.is_repeatable(call), cause, Instant::now());
+        let is_repeatable = |call: &Call| {
+            self.listing.is_repeatable(call) && !self.crashes.is_likely_to_recur(&call.suspect())
+        };
+        self.calls.handle_loss(delivery, is_repeatable, cause, Instant::now());
         let Some(live) = self.live.take() else { return };
         if let Some(keepalive) = &live.keepalive {
             keepalive.stop.do_send(StopKeepalive);

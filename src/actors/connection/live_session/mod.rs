@@ -94,10 +94,15 @@ impl LiveSession {
         call.receipt().is_some_and(|receipt| self.transport().delivery(receipt) == Delivery::Read)
     }
 
-    /// The calls that the server may be running.
+    /// The calls that the server may be running, oldest first.
     pub(crate) fn running(&self, calls: &CallTable) -> Vec<Suspect> {
         let read = calls.written().filter(|pending| self.has_read(pending));
-        read.map(|pending| pending.call.suspect()).chain(self.abandoned.suspect().cloned()).collect()
+        self.abandoned
+            .suspect()
+            .cloned()
+            .into_iter()
+            .chain(read.map(|pending| pending.call.suspect()))
+            .collect()
     }
 
     /// The call that a message without an id most likely belongs to. Never a guess between conversations.

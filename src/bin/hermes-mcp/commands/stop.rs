@@ -17,9 +17,15 @@ const POLL_INTERVAL: Duration = Duration::from_millis(20);
 pub async fn run(options: &Options) -> Result<(), Exit> {
     let config = options.without_file()?;
     let ask = async |action| control::ask_all(config.home(), &Request { config: None, action }).await;
-    let mut rows = Vec::new();
+    let (mut rows, mut silence) = (Vec::new(), None);
     for reply in ask(Action::Stop).await {
-        let Ok(daemon) = reply.inspect_err(|error| output::warn(&error.to_string())) else { continue };
+        let daemon = match reply {
+            Ok(daemon) => daemon,
+            Err(error) => {
+                silence = Some(error);
+                continue;
+            }
+        };
         let (pid, clients) = (daemon.pid, daemon.sharing.map_or(0, |sharing| sharing.clients));
         let ended = async {
             while ask(Action::Status).await.iter().flatten().any(|reply| reply.pid == pid) {
@@ -35,8 +41,14 @@ pub async fn run(options: &Options) -> Result<(), Exit> {
         say(options, &format!("Stopped daemon {pid} and its servers.{remark}"))?;
         rows.push(json!({"gateway": pid, "clients": clients}));
     }
-    if rows.is_empty() {
-        say(options, "No daemon is running.")?;
+    match silence {
+        Some(error) if rows.is_empty() => {
+            let hint = "if it is a frozen daemon, its next client replaces it";
+            return Err(Exit::new(Status::Unavailable, "daemon", error.to_string()).with_hint(Some(hint)));
+        }
+        Some(error) => output::warn(&error.to_string()),
+        None if rows.is_empty() => say(options, "No daemon is running.")?,
+        None => {}
     }
     if options.json {
         output::json(&rows)?;

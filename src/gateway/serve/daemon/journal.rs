@@ -60,8 +60,8 @@ impl Journal {
     }
 
     /// A subscription is open for good, and is no reason to expect anything.
-    pub(crate) fn awaits_reply(&self) -> bool {
-        self.open.values().any(|open| !open.is_acknowledged)
+    pub(crate) fn awaits_daemon(&self) -> bool {
+        self.is_leaving || self.open.values().any(|open| !open.is_acknowledged)
     }
 
     pub(crate) fn handshake(&self) -> Option<Frame> {

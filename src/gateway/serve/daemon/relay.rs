@@ -103,6 +103,7 @@ impl Relay {
         }
         self.journal.borrow_mut().is_leaving = true;
         self.link().outbox.close();
+        self.client_has_sent.notify_one();
         // The daemon hangs up after its last reply.
         self.client.stalled(LAST_READ).await;
     }
@@ -160,12 +161,12 @@ impl Relay {
         }
     }
 
-    /// Returns if the daemon is frozen. It is asked only while a reply is due, and none has come for a while.
+    /// Returns if the daemon is frozen. It is asked only while a reply or its hang-up is due, and it is silent.
     async fn watch(&self, daemon: &DaemonProcess) {
         loop {
             let heard = self.client.written();
             sleep_awake(SILENCE).await;
-            if !self.journal.borrow().awaits_reply() {
+            if !self.journal.borrow().awaits_daemon() {
                 self.client_has_sent.notified().await;
             } else if self.client.written() == heard && daemon.end_if_frozen().await {
                 return;

@@ -15,6 +15,7 @@ use crate::gateway::serve::timeouts::SHORTEST_IDLENESS;
 use crate::gateway::service::Service;
 use crate::gateway::session::Session;
 pub(crate) use crate::transport::http::headers::SESSION;
+use crate::util::budget::Pool;
 use crate::util::random::secret;
 use crate::util::sync::lock;
 
@@ -25,6 +26,7 @@ pub(crate) struct Clients {
 
 struct Client {
     session: Arc<Session>,
+    requests: Pool,
     presence: Mutex<Presence>,
     ended: CancellationToken,
     /// Ends the standing stream, of which there is one at a time.
@@ -68,7 +70,8 @@ impl Clients {
         let key = HeaderValue::try_from(secret()).expect("Base64 is fit for a header");
         let (presence, ended) =
             (Mutex::new(Presence { open: 0, streams: 0, left: Instant::now() }), CancellationToken::new());
-        let client = Arc::new(Client { session, presence, ended, stream: Mutex::default() });
+        let requests = session.service.hub.budget().requests.for_new_peer();
+        let client = Arc::new(Client { session, requests, presence, ended, stream: Mutex::default() });
         lock(&self.by_key).insert(key.clone(), client.clone());
         let (clients, own_key) = (self.clone(), key.clone());
         actix_rt::spawn(async move {
@@ -77,6 +80,12 @@ impl Clients {
             client.session.close();
         });
         Ok(key)
+    }
+
+    /// Where the requests of this session are counted, if there is one.
+    pub(crate) fn request_pool(&self, headers: &HeaderMap) -> Option<Pool> {
+        let key = headers.get(SESSION)?;
+        lock(&self.by_key).get(key).map(|client| client.requests.clone())
     }
 
     pub(crate) fn session_guard(

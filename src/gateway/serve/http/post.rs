@@ -37,7 +37,8 @@ impl Gateway {
             ));
         }
         let (limit, budget) = (self.endpoints.max_message_size(), self.hub.budget());
-        let (body, mut reservation) = body::read(body, limit, self.limits.stall, &budget.requests).await?;
+        let pool = self.clients.request_pool(headers).unwrap_or_else(|| budget.requests.for_new_peer());
+        let (body, mut reservation) = body::read(body, limit, self.limits.stall, &pool).await?;
         let mut messages = Line::Whole(body).decode().await;
         let response_outbox = ResponseOutbox::new(&budget.replies);
         if !takes_streams(headers) {

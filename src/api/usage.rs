@@ -1,8 +1,9 @@
 //! Which instance of each server a client has used, and whether that one has been lost.
 
-use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
+
+use foldhash::HashMap;
 
 use crate::util::sync::lock;
 

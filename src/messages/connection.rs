@@ -50,7 +50,7 @@ handle! {
 pub struct Generation(pub u64);
 
 /// Rises in order of arrival.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct CallId(pub u64);
 
 impl CallId {

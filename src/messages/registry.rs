@@ -1,9 +1,9 @@
 //! What the `Registry` receives, and the snapshots that it publishes.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use actix::Message;
+use foldhash::HashMap;
 use tokio::sync::watch;
 
 use super::connection::CallHandle;

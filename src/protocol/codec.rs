@@ -12,6 +12,9 @@ use crate::util::offload::{charge, freed_off_thread, off_thread_if_large};
 /// A pipe holds this much, so a larger read gains nothing.
 pub(super) const READ_SIZE: usize = 64 << 10;
 
+/// It serves many short lines, since it is renewed only when half of it is used.
+const SMALL_BUFFER: usize = 8 << 10;
+
 #[derive(Debug, PartialEq)]
 pub enum Line {
     Whole(Bytes),
@@ -106,7 +109,8 @@ impl Decoder for Lines {
         }
         // An idle peer keeps a small buffer; one in the middle of a long line gets room for full reads.
         let additional = match buffer.len() {
-            length if length < PEEK_BYTES => 4 << 10,
+            length if length < PEEK_BYTES && buffer.capacity() >= SMALL_BUFFER / 2 => 0,
+            length if length < PEEK_BYTES => SMALL_BUFFER,
             length if length < READ_SIZE => READ_SIZE,
             length => self.expected.saturating_sub(length) + READ_SIZE,
         };

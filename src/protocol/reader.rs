@@ -26,8 +26,8 @@ pub(crate) struct LineReader<R> {
     kept: Reservation,
     /// How long a line waits for room before it is skipped.
     wait_limit: Option<Duration>,
-    /// Until when a line does not wait at all, so that the waits of a burst do not add up.
-    refuses_until: Option<Instant>,
+    /// A line that comes soon after does not wait at all, so that the waits of a burst do not add up.
+    last_refusal: Option<Instant>,
     stage: Stage,
 }
 
@@ -51,7 +51,7 @@ impl<R: AsyncRead + Unpin> LineReader<R> {
             partial,
             kept,
             wait_limit,
-            refuses_until: None,
+            last_refusal: None,
             stage: Stage::Reading,
         }
     }
@@ -94,18 +94,24 @@ impl<R: AsyncRead + Unpin> LineReader<R> {
                 Some(Ok(1..))
             );
         }
-        let room = self.partial.room_after(self.buffer.len());
-        if let Some(limit) = self.wait_limit {
-            let is_refusing = self.refuses_until.is_some_and(|end| Instant::now() < end);
-            if timeout_awake(if is_refusing { Duration::ZERO } else { limit }, room).await.is_none() {
-                self.lines.skip(&self.buffer, DecodeError::NoRoom);
-                self.refuses_until = Some(Instant::now() + limit);
-                return true;
-            }
-        } else {
-            room.await;
+        // Boxed, since it is rare and would make each read's future large.
+        if !self.partial.has_room_after(self.buffer.len()) && !Box::pin(self.wait_for_room()).await {
+            self.lines.skip(&self.buffer, DecodeError::NoRoom);
+            return true;
         }
         matches!(self.input.read_buf(&mut self.buffer).await, Ok(1..))
+    }
+
+    /// Says whether it has come in time.
+    async fn wait_for_room(&mut self) -> bool {
+        let (limit, room) =
+            (self.wait_limit.unwrap_or(Duration::MAX), self.partial.room_after(self.buffer.len()));
+        let is_refusing = self.last_refusal.is_some_and(|refusal| refusal.elapsed() < limit);
+        let has_room = timeout_awake(if is_refusing { Duration::ZERO } else { limit }, room).await.is_some();
+        if !has_room {
+            self.last_refusal = Some(Instant::now());
+        }
+        has_room
     }
 
     fn reserve_for(&mut self, line: &Line) -> Reservation {

@@ -42,7 +42,7 @@ pub enum TransportEvent {
     },
     /// The request with this id has an answer, which its session or login is to blame for. It may have run all the
     /// same, so only one that is safe to repeat is sent again.
-    Refused { id: u64, answer: Result<Json, RpcError>, failure: Failure },
+    Refused { id: u64, answer: Result<Json, RpcError>, failure: Box<Failure> },
     /// The request with this id will get no reply. Others may still.
     Failed { id: u64, failure: Failure, may_have_run: bool },
     /// [`Transport::has_room`] has become true again.

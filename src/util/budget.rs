@@ -29,7 +29,7 @@ pub struct MemoryBudget {
 impl MemoryBudget {
     /// Each pool gets a third, which its margin makes a half.
     pub(crate) fn set_limit(&self, bytes: usize) {
-        for Pool { counts, .. } in [&self.requests, &self.replies] {
+        for counts in [&self.requests.0.counts, &self.replies.0.counts] {
             counts.capacity.store(bytes / 3, SeqCst);
             counts.changed.notify_waiters();
         }
@@ -42,13 +42,11 @@ impl MemoryBudget {
 
 /// A pool, as one client or server uses it. It has no limit until it is given one.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Pool {
-    counts: Arc<Counts>,
-    peer: Arc<PeerCounts>,
-}
+pub(crate) struct Pool(Arc<Peer>);
 
 #[derive(Debug, Default)]
-struct PeerCounts {
+struct Peer {
+    counts: Arc<Counts>,
     /// In messages that may use the margin.
     small_bytes: AtomicUsize,
     waiters: AtomicUsize,
@@ -88,7 +86,7 @@ impl Default for Counts {
 
 impl Pool {
     pub(crate) fn for_new_peer(&self) -> Self {
-        Self { counts: self.counts.clone(), peer: Arc::default() }
+        Self(Arc::new(Peer { counts: self.0.counts.clone(), ..Peer::default() }))
     }
 
     /// For bytes that are held already, so it does not wait.
@@ -100,29 +98,29 @@ impl Pool {
 
     /// Whether a buffer may be kept for the next message. Nothing else frees those, so they must fit the slack.
     pub(crate) fn has_much_room(&self) -> bool {
-        self.counts.used.load(SeqCst) < self.counts.slack() / 2
+        self.0.counts.used.load(SeqCst) < self.0.counts.slack() / 2
     }
 
     /// Whether one of this peer's messages is waiting for room.
     pub(crate) fn holds_up_peer(&self) -> bool {
-        self.peer.waiters.load(SeqCst) > 0
+        self.0.waiters.load(SeqCst) > 0
     }
 
     /// Whether any reader is waiting for room.
     #[cfg(any(test, feature = "cli"))]
     pub(crate) fn is_full(&self) -> bool {
-        self.counts.waiters.borrow().bytes > 0
+        self.0.counts.waiters.borrow().bytes > 0
     }
 
     #[cfg(feature = "cli")]
     pub(crate) async fn full(&self) {
-        let _ = self.counts.waiters.subscribe().wait_for(|waiters| waiters.bytes > 0).await;
+        let _ = self.0.counts.waiters.subscribe().wait_for(|waiters| waiters.bytes > 0).await;
     }
 
     fn has_room_beside(&self, own: usize) -> bool {
-        let (others, capacity) = (self.counts.used.load(SeqCst) - own, self.counts.capacity.load(SeqCst));
+        let (others, capacity) = (self.0.counts.used.load(SeqCst) - own, self.0.counts.capacity.load(SeqCst));
         // A peer that has filled the pool with small messages leaves the margin to the others.
-        let is_modest = own <= SMALL && self.peer.small_bytes.load(SeqCst) - own <= self.counts.slack();
+        let is_modest = own <= SMALL && self.0.small_bytes.load(SeqCst) - own <= self.0.counts.slack();
         others <= capacity || is_modest && others - capacity <= capacity / 2
     }
 }
@@ -141,34 +139,34 @@ impl Reservation {
 
     pub(crate) fn set(&mut self, bytes: usize) {
         let bytes = if bytes <= UNCOUNTED { 0 } else { bytes };
-        let Some(Pool { counts: pool, peer }) = self.pool.as_ref().filter(|_| bytes != self.bytes) else {
-            return;
-        };
+        let Some(Pool(peer)) = self.pool.as_ref().filter(|_| bytes != self.bytes) else { return };
         let before = std::mem::replace(&mut self.bytes, bytes);
         let if_small = |bytes| if bytes <= SMALL { bytes } else { 0 };
         peer.small_bytes.fetch_add(if_small(bytes), SeqCst);
         peer.small_bytes.fetch_sub(if_small(before), SeqCst);
         if bytes > before {
-            pool.used.fetch_add(bytes - before, SeqCst);
+            peer.counts.used.fetch_add(bytes - before, SeqCst);
         } else {
-            pool.used.fetch_sub(before - bytes, SeqCst);
-            pool.changed.notify_waiters();
+            peer.counts.used.fetch_sub(before - bytes, SeqCst);
+            peer.counts.changed.notify_waiters();
         }
     }
 
-    /// For a reader that has `bytes` of a message: waits until it may read more.
-    pub(crate) async fn room_after(&mut self, bytes: usize) {
+    /// For a reader that has `bytes` of a message: whether it may read more at once.
+    pub(crate) fn has_room_after(&mut self, bytes: usize) -> bool {
         self.set(bytes);
-        let Some(pool) = self.pool.as_ref().filter(|pool| self.bytes > 0 && !pool.has_room_beside(bytes))
-        else {
-            return;
-        };
+        self.bytes == 0 || self.pool.as_ref().is_none_or(|pool| pool.has_room_beside(bytes))
+    }
+
+    /// Waits until it may.
+    pub(crate) async fn room_after(&mut self, bytes: usize) {
+        let (false, Some(pool)) = (self.has_room_after(bytes), &self.pool) else { return };
         let waiter = Waiter::join(pool, bytes);
         if !waiter.is_next() {
-            pool.counts.changed.notify_waiters();
+            pool.0.counts.changed.notify_waiters();
         }
         loop {
-            let changed = pool.counts.changed.notified();
+            let changed = pool.0.counts.changed.notified();
             if pool.has_room_beside(bytes) || waiter.is_next() {
                 return;
             }
@@ -193,12 +191,13 @@ impl Drop for Reservation {
 
 struct Waiter<'a> {
     pool: &'a Counts,
-    peer: &'a PeerCounts,
+    peer: &'a Peer,
     place: (usize, u64),
 }
 
 impl<'a> Waiter<'a> {
-    fn join(Pool { counts: pool, peer }: &'a Pool, bytes: usize) -> Self {
+    fn join(Pool(peer): &'a Pool, bytes: usize) -> Self {
+        let pool = &peer.counts;
         peer.waiters.fetch_add(1, SeqCst);
         let mut place = (bytes, 0);
         pool.waiters.send_modify(|waiters| {
@@ -258,7 +257,7 @@ mod tests {
             let mut reservation = pool.reserve(0);
             for read in (0..rng.usize(MIB..=40 * MIB)).step_by(CHUNK) {
                 reservation.room_after(read).await;
-                assert!(pool.counts.used.load(SeqCst) <= (16 + 8 + 40 + 4) * MIB);
+                assert!(pool.0.counts.used.load(SeqCst) <= (16 + 8 + 40 + 4) * MIB);
                 if rng.u8(..4) == 0 {
                     sleep(Duration::from_millis(rng.u64(..3))).await;
                 }
@@ -269,7 +268,7 @@ mod tests {
             let (pool, mut rng) = (pool(16), fastrand::Rng::with_seed(seed));
             let readers = join_all((0..rng.usize(1..=30)).map(|_| read(pool.clone(), rng.fork())));
             timeout(Duration::from_secs(3600), readers).await.expect("the readers wait for each other");
-            assert_eq!((pool.counts.used.load(SeqCst), pool.is_full()), (0, false));
+            assert_eq!((pool.0.counts.used.load(SeqCst), pool.is_full()), (0, false));
         }
     }
 

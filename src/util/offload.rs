@@ -6,7 +6,7 @@ use tokio::runtime::Handle;
 use tokio::task::coop::consume_budget;
 
 /// Work on more bytes than this would be felt by other servers' calls.
-const INLINE_WORK: usize = 2 << 20;
+pub(crate) const INLINE_WORK: usize = 2 << 20;
 
 /// Tokio gives a task 128 units for each turn, so a turn moves 128 KiB. Into memory that is touched for the
 /// first time, that alone can take a third of a millisecond.

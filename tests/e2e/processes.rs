@@ -232,21 +232,31 @@ fn a_low_soft_limit_is_raised_and_an_inherited_descriptor_reaches_no_server() {
     assert!(!names.iter().any(|name| holds_it(gateway.server_pid(name))));
 }
 
-#[test]
-fn a_last_reply_needs_no_newline_even_while_a_child_holds_the_pipe() {
-    const SERVER: &str = r#"
+/// A server whose tool `quit` runs these shell commands, and exits.
+fn quitting(home: &Home, commands: &str) -> Gateway {
+    const GREETING: &str = r#"
         reply() { printf '{"jsonrpc":"2.0","id":%s,"result":%s}' "$1" "$2"; }
         read -r _; reply 1 '{"capabilities":{"tools":{}}}'; echo
         read -r _; read -r _; reply 2 '{"tools":[{"name":"quit"}]}'; echo
-        read -r _; sleep 100 & reply 3 '{"content":[{"type":"text","text":"done"}]}'
-    "#;
-    let home = Home::new();
+        read -r _;"#;
     let script = home.scratch().join("server.sh");
-    std::fs::write(&script, SERVER).unwrap();
-    let mut gateway =
-        Gateway::serving(&home, [Entry::new("demo", json!({"command": "sh", "args": [script]}))]);
+    std::fs::write(&script, format!("{GREETING} {commands}")).unwrap();
+    Gateway::serving(home, [Entry::new("demo", json!({"command": "sh", "args": [script]}))])
+}
+
+#[test]
+fn a_last_reply_needs_no_newline_even_while_a_child_holds_the_pipe() {
+    let home = Home::new();
+    let mut gateway = quitting(&home, r#"sleep 100 & reply 3 '{"content":[{"type":"text","text":"done"}]}'"#);
     assert_eq!(gateway.call("demo__quit", json!({})).text(), "done");
     gateway.close();
+}
+
+#[test]
+fn a_reply_that_a_crash_cuts_short_is_no_answer() {
+    let home = Home::new();
+    let mut gateway = quitting(&home, r#"reply 3 '{"content":[{"type":"te'; exit 7"#);
+    gateway.call("demo__quit", json!({})).assert_failed("outcome_unknown", &["status 7"]);
 }
 
 #[test]
@@ -268,20 +278,4 @@ fn a_lock_on_the_pins_stops_no_restart() {
     gateway.assert_echoes("p0");
     drop(lock);
     names.iter().for_each(|name| gateway.assert_echoes(name));
-}
-
-#[test]
-fn a_reply_that_a_crash_cuts_short_is_no_answer() {
-    const SERVER: &str = r#"
-        reply() { printf '{"jsonrpc":"2.0","id":%s,"result":%s' "$1" "$2"; }
-        read -r _; reply 1 '{"capabilities":{"tools":{}}}}'; echo
-        read -r _; read -r _; reply 2 '{"tools":[{"name":"quit"}]}}'; echo
-        read -r _; reply 3 '{"content":[{"type":"te'; exit 7
-    "#;
-    let home = Home::new();
-    let script = home.scratch().join("server.sh");
-    std::fs::write(&script, SERVER).unwrap();
-    let mut gateway =
-        Gateway::serving(&home, [Entry::new("demo", json!({"command": "sh", "args": [script]}))]);
-    gateway.call("demo__quit", json!({})).assert_failed("outcome_unknown", &["status 7"]);
 }

@@ -1,7 +1,8 @@
 //! A server's latest listing, live or cached, and what it says about a call.
 
-use std::collections::HashMap;
 use std::sync::Arc;
+
+use foldhash::HashMap;
 
 use crate::api::error::Error;
 use crate::catalog::definition::Hints;

@@ -2,6 +2,13 @@
 //!
 //! That can take seconds. Here it holds up this server's later messages, and no other server's.
 
+use std::task::{Poll, ready};
+
+use futures_util::FutureExt;
+use futures_util::future::LocalBoxFuture;
+use futures_util::stream::{Stream, poll_fn};
+use tokio::sync::mpsc;
+
 use crate::protocol::decode::Incoming;
 use crate::protocol::frame::{Frame, RpcError};
 use crate::protocol::json::{Json, Object};
@@ -9,7 +16,7 @@ use crate::protocol::method;
 use crate::render::redact::Redactor;
 use crate::render::repair_result::is_error;
 use crate::transport::TransportEvent;
-use crate::util::offload::off_thread_if_large;
+use crate::util::offload::{INLINE_WORK, off_thread_if_large};
 
 /// The most of an error's message, in characters, and of its data, in bytes.
 const LONGEST_ERROR: usize = 1 << 20;
@@ -21,14 +28,48 @@ const LONGEST_NOTIFICATION_TEXT: usize = 4000;
 /// How many times as much a byte costs to mask as to pass on.
 const MASKING_COST: usize = 128;
 
-pub(crate) async fn mask(event: TransportEvent, redactor: &Redactor) -> TransportEvent {
+/// The events of a transport, masked and in their order.
+pub(crate) fn masked(
+    mut events: mpsc::Receiver<TransportEvent>,
+    redactor: Redactor,
+) -> impl Stream<Item = TransportEvent> {
+    let mut masking: Option<LocalBoxFuture<'static, TransportEvent>> = None;
+    poll_fn(move |task| {
+        loop {
+            if let Some(work) = &mut masking {
+                let event = ready!(work.poll_unpin(task));
+                masking = None;
+                return Poll::Ready(Some(event));
+            }
+            match ready!(events.poll_recv(task)) {
+                Some(event) if !is_plain_result(&event, &redactor) => {
+                    masking = Some(Box::pin(mask(event, redactor.clone())))
+                }
+                other => return Poll::Ready(other),
+            }
+        }
+    })
+}
+
+/// Nearly every event is, and is spared the cost of a future.
+fn is_plain_result(event: &TransportEvent, redactor: &Redactor) -> bool {
+    match event {
+        TransportEvent::Received {
+            incoming: Incoming::Frame(Frame::Response { outcome: Ok(result), .. }),
+            ..
+        } => !redactor.knows_secrets() || result.len() <= INLINE_WORK && !is_error(result),
+        _ => false,
+    }
+}
+
+async fn mask(event: TransportEvent, redactor: Redactor) -> TransportEvent {
     match event {
         TransportEvent::Received { incoming: Incoming::Frame(frame), during, reservation } => {
-            let incoming = Incoming::Frame(mask_frame(frame, redactor).await);
+            let incoming = Incoming::Frame(mask_frame(frame, &redactor).await);
             TransportEvent::Received { incoming, during, reservation }
         }
         TransportEvent::Refused { id, answer, failure } => {
-            TransportEvent::Refused { id, answer: mask_outcome(answer, redactor).await, failure }
+            TransportEvent::Refused { id, answer: mask_outcome(answer, &redactor).await, failure }
         }
         other => other,
     }

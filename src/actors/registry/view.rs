@@ -135,7 +135,7 @@ impl View {
             naming,
             max_result_chars: self.settings.max_result_chars,
             schemas: self.settings.schemas,
-            routes: HashMap::with_capacity(count),
+            routes: HashMap::with_capacity_and_hasher(count, Default::default()),
             ..Snapshot::default()
         };
         let mut catalog = Vec::with_capacity(count);

@@ -13,9 +13,9 @@ pub(crate) mod restart_note;
 mod roots;
 pub(crate) mod server_info;
 
-use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
+use foldhash::HashMap;
 use tokio::sync::Notify;
 use tokio::task::AbortHandle;
 

@@ -127,7 +127,8 @@ impl ServerLog {
     }
 
     async fn drain(&self, mut stderr: pipe::Receiver) {
-        let mut chunk = Vec::with_capacity(4 << 10);
+        // Most servers say nothing, and need no buffer.
+        let mut chunk = Vec::new();
         while stderr.read_buf(&mut chunk).await.is_ok_and(|count| count > 0) {
             let mut tail = self.tail.borrow_mut();
             tail.extend_from_slice(&chunk);
@@ -136,6 +137,7 @@ impl ServerLog {
             self.pending.borrow_mut().add(&chunk);
             self.has_pending.notify_one();
             chunk.clear();
+            chunk.reserve(4 << 10);
         }
         self.stderr_ended.cancel();
     }

@@ -206,7 +206,7 @@ impl Wire {
         let _ = self.output.send(TransportEvent::Refused {
             id,
             answer,
-            failure: Failure::transient("it forgot"),
+            failure: Failure::transient("it forgot").into(),
         });
     }
 

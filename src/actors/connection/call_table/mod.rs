@@ -9,6 +9,7 @@ mod tests;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use foldhash::HashMap;
 use tokio::sync::oneshot;
 use tokio::time::Instant;
 
@@ -30,7 +31,7 @@ const MAX_QUEUED_BYTES: usize = 256 << 20;
 pub(crate) struct CallTable {
     server: Arc<str>,
     /// Boxed, since the map moves its values about.
-    calls: BTreeMap<CallId, Box<PendingCall>>,
+    calls: HashMap<CallId, Box<PendingCall>>,
     tool_calls: FairQueue,
     /// Those of the queued tool calls that only read, and have waited long enough.
     late_reads: BTreeSet<CallId>,
@@ -246,8 +247,12 @@ impl CallTable {
         self.written.values().filter_map(|id| self.get(*id))
     }
 
+    /// In order of arrival.
     pub(crate) fn ids(&self, wanted: impl Fn(&PendingCall) -> bool) -> Vec<CallId> {
-        self.calls.values().filter(|pending| wanted(pending)).map(|pending| pending.call.id).collect()
+        let mut ids: Vec<_> =
+            self.calls.values().filter(|pending| wanted(pending)).map(|pending| pending.call.id).collect();
+        ids.sort_unstable();
+        ids
     }
 
     pub(crate) fn next_deadline(&self) -> Option<Instant> {

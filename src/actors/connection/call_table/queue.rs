@@ -25,14 +25,18 @@ impl FairQueue {
     }
 
     pub(super) fn remove(&mut self, round: u64, id: CallId) -> bool {
-        if self.first() == Some(id) {
-            self.round = self.round.max(round);
+        match self.waiting.first_entry().filter(|first| *first.key() == (round, id)) {
+            Some(first) => {
+                first.remove();
+                self.round = self.round.max(round);
+                true
+            }
+            None => self.waiting.remove(&(round, id)).is_some(),
         }
-        self.waiting.remove(&(round, id)).is_some()
     }
 
     pub(super) fn first(&self) -> Option<CallId> {
-        self.ids().next()
+        self.waiting.first_key_value().map(|((_, id), _)| *id)
     }
 
     /// The last call, if a new one of this conversation would go before it.

@@ -4,7 +4,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use actix::prelude::*;
-use futures_util::stream::unfold;
+use futures_util::StreamExt;
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::{Instant, timeout};
 
@@ -39,11 +39,8 @@ impl Connection {
             tracing::debug_span!(parent: None, "connect", server = &**self.name(), attempt = generation.0);
         let transport = span.in_scope(|| self.deps.connector.connect(&self.endpoint, events));
         let channel = self.live.insert(LiveSession::new(transport, span, now)).channel.clone();
-        let reader = (received, self.endpoint.server.redactor.clone());
-        context.add_message_stream(unfold(reader, move |(mut received, redactor)| async move {
-            let event = masking::mask(received.recv().await?, &redactor).await;
-            Some((FromTransport { generation, event }, (received, redactor)))
-        }));
+        let events = masking::masked(received, self.endpoint.server.redactor.clone());
+        context.add_message_stream(events.map(move |event| FromTransport { generation, event }));
         let advertised = self.deps.advertised.clone();
         let first_start =
             (!self.lifecycle.has_ever_connected()).then(|| (self.deps.cache.clone(), self.endpoint.clone()));

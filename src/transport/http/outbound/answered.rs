@@ -29,7 +29,7 @@ impl Outbound {
             tasks.lose(failure.clone());
         }
         let event = if is_lost || failed.consequence == Consequence::LoginRenewed {
-            TransportEvent::Refused { id, answer, failure }
+            TransportEvent::Refused { id, answer, failure: failure.into() }
         } else {
             Incoming::Frame(Frame::response(Id::Number(id), answer)).into()
         };

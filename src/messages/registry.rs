@@ -112,7 +112,7 @@ pub struct Snapshot {
     pub max_result_chars: usize,
     /// The first listing is complete, or has waited long enough.
     pub is_settled: bool,
-    /// No server that [is awaited](ServerView::is_awaited) is missing, so lists can go out. A call to an unknown
+    /// No server that is awaited is missing, so lists can go out. A call to an unknown
     /// name waits for `is_settled`, which may come later.
     pub is_listable: bool,
     pub naming: Naming,

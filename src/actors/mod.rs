@@ -18,7 +18,7 @@ use self::keepalive::Keepalive;
 use self::registry::Registry;
 use self::restart::supervise;
 use self::supervisor::{Supervisor, SupervisorDeps};
-use crate::catalog::cache::ListingCache;
+use crate::catalog::cache::{IsProbed, ListingCache};
 use crate::messages::connection::{CallHandle, ControlHandle};
 use crate::messages::discovery_lock::LockHandle;
 use crate::messages::keepalive::KeepaliveHandle;
@@ -37,6 +37,8 @@ pub struct SystemDeps {
     pub cache: Rc<dyn ListingCache>,
     pub locker: discovery_lock::Locker,
     pub advertised: Advertised,
+    /// The one that the cache heeds.
+    pub is_probed: IsProbed,
     /// Seeds the jitter.
     pub seed: u64,
     /// The one that the connector's transports count their messages in.

@@ -8,7 +8,9 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use futures_util::future::{LocalBoxFuture, join_all};
+use tokio::sync::watch;
 use tokio::time::sleep;
+use tokio_util::task::AbortOnDropHandle;
 
 use super::definition::ToolDefinition;
 use super::listing::Listing;
@@ -80,7 +82,13 @@ impl ListingCache for NoCache {
 }
 
 /// One file for each connection identity and set of capabilities. An unreadable one is a miss.
-pub(crate) struct DiskCache;
+#[derive(Default)]
+pub(crate) struct DiskCache {
+    pub is_probed: IsProbed,
+}
+
+/// Whether the client has sent nothing but `server/discover`. Some launch a gateway only to ask that, and then another.
+pub(crate) type IsProbed = watch::Sender<bool>;
 
 impl ListingCache for DiskCache {
     fn load(
@@ -146,8 +154,18 @@ impl ListingCache for DiskCache {
     }
 
     fn mark_unlisted(&self, endpoint: &Endpoint) -> LocalBoxFuture<'static, Option<Box<dyn Any + Send>>> {
-        let path = unlisted_path(endpoint);
-        Box::pin(off_thread(move || Some(Box::new(unlisted::mark(&path)?) as _)))
+        let (path, mut is_probed) = (unlisted_path(endpoint), self.is_probed.subscribe());
+        if !*is_probed.borrow() {
+            return Box::pin(off_thread(move || Some(Box::new(unlisted::mark(&path)?) as _)));
+        }
+        Box::pin(async move {
+            let blank = off_thread(move || unlisted::blank(&path)).await?;
+            let marking = tokio::spawn(async move {
+                is_probed.wait_for(|is_probed| !is_probed).await.map(drop).ok()?;
+                off_thread(move || unlisted::fill_in(blank)).await
+            });
+            Some(Box::new(AbortOnDropHandle::new(marking)) as _)
+        })
     }
 
     fn mark_listed(&self, endpoint: &Endpoint) -> LocalBoxFuture<'static, ()> {
@@ -166,7 +184,7 @@ impl ListingCache for TrialCache {
         endpoints: &[Endpoint],
         capabilities: &Json,
     ) -> LocalBoxFuture<'static, Vec<Option<Listing>>> {
-        DiskCache.load(endpoints, capabilities)
+        DiskCache::default().load(endpoints, capabilities)
     }
 
     fn store(
@@ -175,7 +193,7 @@ impl ListingCache for TrialCache {
         capabilities: &Json,
         listing: Arc<Listing>,
     ) -> LocalBoxFuture<'static, ()> {
-        DiskCache.store(endpoint, capabilities, listing)
+        DiskCache::default().store(endpoint, capabilities, listing)
     }
 
     fn screen(
@@ -184,11 +202,11 @@ impl ListingCache for TrialCache {
         listing: Listing,
         is_live: bool,
     ) -> LocalBoxFuture<'static, Listing> {
-        DiskCache.screen(endpoint, listing, is_live)
+        DiskCache::default().screen(endpoint, listing, is_live)
     }
 
     fn mark_listed(&self, endpoint: &Endpoint) -> LocalBoxFuture<'static, ()> {
-        DiskCache.mark_listed(endpoint)
+        DiskCache::default().mark_listed(endpoint)
     }
 }
 

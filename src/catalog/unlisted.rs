@@ -4,6 +4,7 @@
 //! All of this blocks.
 
 use std::fs::{self, File, TryLockError};
+use std::io::Write;
 use std::path::Path;
 use std::time::Duration;
 
@@ -17,10 +18,23 @@ const SIMULTANEOUS: Duration = Duration::from_secs(2);
 
 /// Writes the file, unless an earlier start has. The start is under way for as long as the result lives.
 pub(crate) fn mark(path: &Path) -> Option<File> {
+    create(path, CONTENT)
+}
+
+/// A file that does not count until it is filled in. If it has been removed by then, it stays so.
+pub(crate) fn blank(path: &Path) -> Option<File> {
+    create(path, "")
+}
+
+pub(crate) fn fill_in(mut blank: File) -> Option<File> {
+    blank.write_all(CONTENT.as_bytes()).ok().map(|()| blank)
+}
+
+fn create(path: &Path, content: &str) -> Option<File> {
     if is_valid(path) {
         return None;
     }
-    let staged = disk::stage(path, CONTENT.as_bytes()).ok()?;
+    let staged = disk::stage(path, content.as_bytes()).ok()?;
     let _ = staged.as_file().try_lock();
     staged.persist(path).ok()
 }

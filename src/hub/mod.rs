@@ -288,6 +288,11 @@ impl Hub {
     }
 
     #[doc(hidden)]
+    pub fn set_probed(&self, is_probed: bool) {
+        self.0.system.is_probed.send_replace(is_probed);
+    }
+
+    #[doc(hidden)]
     pub fn roots(&self) -> &Roots {
         &self.0.roots
     }

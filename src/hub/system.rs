@@ -10,7 +10,7 @@ use tokio::runtime;
 use tokio::sync::oneshot;
 
 use crate::actors::{self, Advertised, SystemDeps, discovery_lock, restart};
-use crate::catalog::cache::DiskCache;
+use crate::catalog::cache::{DiskCache, IsProbed};
 use crate::messages::registry::ScopeId;
 use crate::messages::supervisor::{Shutdown, SupervisorHandle};
 use crate::observe::Observers;
@@ -37,6 +37,7 @@ pub(crate) struct System {
     pub observers: Observers,
     pub supervisor: SupervisorHandle,
     pub advertised: Advertised,
+    pub is_probed: IsProbed,
     pub budget: MemoryBudget,
     pub runtime: runtime::Handle,
     scopes: AtomicU64,
@@ -52,13 +53,15 @@ impl System {
         if let Some(make) = connector {
             deps.connector = make(deps.connector);
         }
-        let (advertised, budget) = (deps.advertised.clone(), deps.budget.clone());
+        let (advertised, is_probed, budget) =
+            (deps.advertised.clone(), deps.is_probed.clone(), deps.budget.clone());
         let supervisor = SupervisorHandle::of(&restart::supervise(actors::assemble(deps, observers.clone())));
         Self {
             policies,
             observers,
             supervisor,
             advertised,
+            is_probed,
             budget,
             runtime: runtime::Handle::current(),
             scopes: AtomicU64::new(0),
@@ -125,11 +128,12 @@ impl System {
 }
 
 pub(crate) fn real_deps(advertised: Advertised) -> SystemDeps {
-    let budget = MemoryBudget::default();
+    let (budget, is_probed) = (MemoryBudget::default(), IsProbed::default());
     SystemDeps {
         connector: Rc::new(Transports::new(budget.clone())),
         budget,
-        cache: Rc::new(DiskCache),
+        cache: Rc::new(DiskCache { is_probed: is_probed.clone() }),
+        is_probed,
         locker: Rc::new(discovery_lock::lock_file),
         advertised,
         seed: fastrand::u64(..),

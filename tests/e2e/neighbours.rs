@@ -158,3 +158,33 @@ fn a_call_that_waits_behind_an_early_one_is_routed_by_the_config_of_its_turn() {
     assert_eq!(gateway.reply(&behind).error()["code"], -32602);
     assert_eq!(home.ledger("demo").runs("write"), 0);
 }
+
+#[test]
+fn a_launch_counts_against_a_server_only_once_the_client_has_done_more_than_probe() {
+    let home = Home::new();
+    let gate = home.gate("handshake");
+    configure(&home, home.server("other").quirk("tools=pid").quirk(format!("hold:initialize={gate}")));
+    let probed = |launches| {
+        let mut gateway = Gateway::spawn(&mut cli::command(&home, &["run"]), Era::Modern);
+        gateway.request("server/discover", json!({})).result();
+        wait_for_greetings(&home, launches);
+        gateway
+    };
+    let is_marked = || {
+        let files = std::fs::read_dir(home.path().join("cache/hermes-mcp")).unwrap().flatten();
+        let mut marks = files.filter(|file| {
+            file.file_name()
+                .to_str()
+                .is_some_and(|name| name.starts_with("other-") && name.ends_with(".unlisted.json"))
+        });
+        marks.any(|mark| mark.metadata().is_ok_and(|mark| mark.len() > 0))
+    };
+    probed(1).close();
+    assert!(!is_marked());
+
+    let mut second = probed(2);
+    let list = second.begin("tools/list", json!({}));
+    wait_until("the start to count", is_marked);
+    gate.open();
+    assert_eq!(second.reply(&list).result()["tools"].as_array().unwrap().len(), 2);
+}

@@ -67,6 +67,8 @@ struct State {
     /// What a known client's greeting said.
     instructions: Option<Instructions>,
     is_introduced: bool,
+    /// It has a gateway to itself, and has sent nothing but `server/discover`.
+    is_probing: bool,
     /// A stateless client has answered our question.
     has_given_roots: bool,
     log_level: Option<LogLevel>,

@@ -75,6 +75,7 @@ impl MockServers {
             locker: Rc::new(|_| Box::pin(async { None })),
             advertised: Arc::new(SetOnce::from(Json::from(json!({"elicitation": {}})))),
             seed,
+            is_probed: Default::default(),
             budget: Default::default(),
         }
     }

@@ -126,10 +126,9 @@ impl Session {
     fn introduce(&self, Request { method, params, meta, .. }: &Request) -> Option<Revision> {
         let mut state = lock(&self.state);
         let is_first = method != method::PING && !std::mem::replace(&mut state.is_introduced, true);
-        let may_probe = state.is_probing || is_first && self.is_on_stdio && !self.is_relayed();
-        let is_probing = may_probe && method == method::DISCOVER;
-        if std::mem::replace(&mut state.is_probing, is_probing) != is_probing {
-            self.service.hub.set_probed(is_probing);
+        if state.is_probing || is_first && self.is_on_stdio {
+            state.is_probing = method == method::DISCOVER;
+            self.service.hub.set_probed(state.is_probing);
         }
         let is_handshake = method == method::INITIALIZE;
         if is_first || is_handshake {

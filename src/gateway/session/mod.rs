@@ -67,7 +67,7 @@ struct State {
     /// What a known client's greeting said.
     instructions: Option<Instructions>,
     is_introduced: bool,
-    /// It has a gateway to itself, and has sent nothing but `server/discover`.
+    /// It is on stdio, and has sent nothing but `server/discover`.
     is_probing: bool,
     /// A stateless client has answered our question.
     has_given_roots: bool,

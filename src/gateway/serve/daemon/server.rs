@@ -164,6 +164,8 @@ impl Daemon {
         let directory = PathBuf::from(&hello.directory);
         match self.load(hello, DaemonClient { number, directory: directory.clone() }).await {
             Ok((config, naming)) => {
+                // Its servers start before its first request says otherwise.
+                self.root.set_probed(true);
                 let open = |config| self.root.scope_with_naming(config, naming);
                 let lease = self.client_scopes.admit(config, directory, open).await;
                 socket::send(stream, &Verdict::Welcome { remarks: self.remarks.clone() }).await?;

@@ -39,10 +39,10 @@ pub mod config {
     };
     pub use crate::config::files::file::decode;
     pub use crate::config::{
-        CallSettings, Concurrency, ConnectionSettings, Endpoint, EntryState, EraChoice, LINEAGE, Launch,
-        OWN_FILE, PROJECT_FILE, RemoteLaunch, RemoteTransport, Retries, Selection, Server, ServerEntry,
-        Settings, StdioLaunch, ToolFilter, Trust, Verification, Wrapped, are_wrapping, default_file,
-        own_executable, wrapped_command,
+        CallSettings, Concurrency, ConnectionSettings, Endpoint, EntryState, EraChoice, HistorySettings,
+        LINEAGE, Launch, OWN_FILE, PROJECT_FILE, RemoteLaunch, RemoteTransport, Retries, Selection, Server,
+        ServerEntry, Settings, StdioLaunch, ToolFilter, Trust, Verification, Wrapped, are_wrapping,
+        default_file, own_executable, wrapped_command,
     };
     #[cfg(feature = "cli")]
     pub use crate::config::{ManagedEntry, edit};
@@ -84,7 +84,11 @@ pub mod observe {
     pub use crate::observe::call_log::{CALL_LOG, CallLog};
     #[cfg(feature = "cli")]
     pub use crate::observe::metrics::Metrics;
-    pub use crate::observe::{CallRecord, Observer, Observers};
+    #[cfg(feature = "history")]
+    pub mod history {
+        pub use crate::observe::history::*;
+    }
+    pub use crate::observe::{CallRecord, Observer, Observers, StateChange};
 }
 
 pub mod policy {

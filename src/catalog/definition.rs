@@ -102,6 +102,14 @@ impl ToolDefinition {
         self.get("inputSchema").unwrap_or(&ANYTHING)
     }
 
+    /// About how much of a model's context it takes.
+    pub fn tokens(&self) -> usize {
+        const BYTES_PER_TOKEN: usize = 4;
+        let bytes =
+            self.name.len() + self.get("description").map_or(0, Json::len) + self.input_schema().len();
+        bytes.div_ceil(BYTES_PER_TOKEN)
+    }
+
     /// The arguments under the server's names, if they use a name that some provider's form gave them.
     pub fn restore_names(&self, arguments: &Json) -> Option<Json> {
         self.derived.renames(|| self.input_schema())?.restore(arguments)

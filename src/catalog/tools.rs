@@ -86,6 +86,11 @@ impl Tool {
     }
 
     #[doc(hidden)]
+    pub fn tokens(&self) -> usize {
+        self.definition.tokens()
+    }
+
+    #[doc(hidden)]
     pub fn losses(&self, provider: Provider) -> &Losses {
         &self.form(provider).losses
     }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use crate::config::load::source::{MemoryFiles, Source};
 use crate::config::safety::secrets::header_secrets;
 use crate::config::{
-    ChildEnvironment, Config, Environment, Launch, RemoteLaunch, SecretValues, Server, User,
+    ChildEnvironment, Config, Environment, HistorySettings, Launch, RemoteLaunch, SecretValues, Server, User,
 };
 use crate::util::slug::digest;
 
@@ -21,6 +21,9 @@ pub struct Endpoint {
     pub child_environment: Arc<ChildEnvironment>,
     pub max_message_size: usize,
     pub malware_check: bool,
+    pub history: Option<Arc<HistorySettings>>,
+    /// The client whose entry it is, if it is wrapped.
+    pub wrapped_for: Option<Arc<str>>,
     source: Arc<Source>,
 }
 
@@ -33,6 +36,8 @@ impl Endpoint {
             child_environment,
             max_message_size,
             malware_check: config.settings().malware_check,
+            history: config.settings().history.clone(),
+            wrapped_for: config.wrapped_for.clone(),
             source: config.source.clone(),
         }
     }

@@ -33,7 +33,8 @@ pub use self::endpoint::Endpoint;
 pub(crate) use self::endpoint::folder_of;
 use self::error::Problem;
 pub use self::error::{ConfigError, Warning};
-pub use self::load::loader::{Loader, OWN_FILE, PROJECT_FILE, default_file};
+pub use self::files::home::{OWN_FILE, default_file};
+pub use self::load::loader::{Loader, PROJECT_FILE};
 pub(crate) use self::load::source::MemoryFiles;
 use self::load::source::{ConfigLocation, Content, Source};
 pub use self::load::variables::own_executable;
@@ -44,6 +45,7 @@ pub(crate) use self::model::child_environment::ChildEnvironment;
 pub use self::model::child_environment::LINEAGE;
 pub use self::model::custom::CustomTransport;
 pub use self::model::filter::ToolFilter;
+pub use self::model::history::HistorySettings;
 pub(crate) use self::model::launch::{ClientCert, Flow, HeadersHelper, OAuth, Resource, basic_credentials};
 pub use self::model::launch::{Launch, RemoteLaunch, RemoteTransport, StdioLaunch, Verification};
 pub use self::model::provider::Provider;
@@ -116,14 +118,14 @@ impl Config {
     /// If the file is missing, empty or broken. Editors pass through those states, so keep the config you have.
     pub fn reload(&self) -> Result<Self, ConfigError> {
         if self.file().is_none() {
-            return Ok(self.clone());
+            return self.with_home_file_read_again();
         }
         // A user may have the administrator's servers, and no file at all.
         let has_no_file = self.source.document.is_none() && self.file().is_some_and(|file| !file.exists());
         let content =
             if has_no_file && self.is_managed() { Content::DefaultFile } else { Content::ChangedFile };
         let mut config = Self::read(self.source.location.clone(), content)?.limit_names(self.name_limit);
-        self.source.managed.check_successor(&config.source.managed)?;
+        self.source.check_successor(&config.source)?;
         for (name, entry) in &self.hosted {
             config.host(Arc::clone(name), Arc::clone(entry));
         }
@@ -346,6 +348,22 @@ impl Config {
     #[doc(hidden)]
     pub fn is_served_by_ancestor(&self) -> bool {
         self.source.is_served_by_ancestor
+    }
+
+    /// The files whose change calls for a reload, beside `.env` and the administrator's.
+    #[cfg(feature = "cli")]
+    pub(crate) fn files(&self) -> impl Iterator<Item = &Path> {
+        self.file().into_iter().chain(self.source.home_file.as_ref().map(|home_file| home_file.path()))
+    }
+
+    fn with_home_file_read_again(&self) -> Result<Self, ConfigError> {
+        let mut config = self.clone();
+        if self.source.home_file.is_some() {
+            let fresh = Self::read(self.source.location.clone(), Content::Empty)?;
+            self.source.check_successor(&fresh.source)?;
+            config.settings.history = fresh.settings.history;
+        }
+        Ok(config)
     }
 
     fn read(location: ConfigLocation, content: Content<'_>) -> Result<Self, ConfigError> {

@@ -91,6 +91,13 @@ impl HubBuilder {
         self
     }
 
+    /// Records calls and changes of state in the home's history, as the config's `history` keys say. `hermes-mcp history`,
+    /// `stats` and the dashboard then show them. [`Hub::shutdown`] waits for the last records to be written.
+    #[cfg(feature = "history")]
+    pub fn history(self) -> Self {
+        self.observer(Arc::new(crate::observe::history::Recorder::default()))
+    }
+
     /// The folders that servers are told to work in. Without it, roots are not offered at all.
     pub fn roots(mut self, folders: impl IntoIterator<Item = impl AsRef<Path>>) -> Self {
         (self.options.roots, self.options.host.has_roots) = (Some(Roots::result_for(folders)), true);

@@ -27,8 +27,8 @@ use tokio::sync::watch;
 
 pub use self::blocking::BlockingHub;
 pub use self::builder::HubBuilder;
+use self::dispatch::CallContext;
 pub use self::dispatch::exchange::{InputRequired, Outcome};
-use self::dispatch::{CallContext, outcome_of};
 pub use self::probe::{ProbeReport, one_attempt, probe, warm};
 pub use self::subscriptions::Subscription;
 use self::system::System;
@@ -45,6 +45,7 @@ use crate::catalog::tools::Tools;
 use crate::config::{Concurrency, Config};
 use crate::messages::registry::{ScopeId, Snapshot};
 use crate::messages::supervisor::{DiscoverServers, GetStatus, Restart, Shutdown};
+use crate::observe::Ending;
 use crate::protocol::json::{Json, Object};
 use crate::protocol::method::CALL_TOOL;
 use crate::render::invisible::strip_description;
@@ -127,8 +128,9 @@ impl Hub {
             // Boxed, so that a hub without hooks has a small future.
             false => Box::pin(self.finish_call_with_hooks(&mut call)).await,
         };
-        call.set_outcome(|| {
-            outcome.as_ref().map_or_else(|error| error.kind().code(), |it| outcome_of(it.is_error()))
+        call.end(|| match &outcome {
+            Ok(output) => Ending::Result { result: output.raw(), is_error: output.is_error() },
+            Err(error) => Ending::Failed(error),
         });
         outcome
     }
@@ -180,10 +182,12 @@ impl Hub {
             true => Box::pin(self.request_with_hooks(&mut call)).await,
             false => self.dispatch(&mut call).outcome().await,
         };
-        call.set_outcome(|| match &outcome {
-            Ok(Outcome::Complete(result)) => outcome_of(repair_result::is_error(result)),
-            Ok(Outcome::InputRequired(_)) => "input_required",
-            Err(error) => error.kind().code(),
+        call.end(|| match &outcome {
+            Ok(Outcome::Complete(result)) => {
+                Ending::Result { result, is_error: repair_result::is_error(result) }
+            }
+            Ok(Outcome::InputRequired(_)) => Ending::InputRequired,
+            Err(error) => Ending::Failed(error),
         });
         outcome
     }
@@ -282,6 +286,10 @@ impl Hub {
         self.0.is_shut_down.store(true, SeqCst);
         let scopes = self.users().into_iter().map(|user| user.0.id).chain([self.0.id]);
         join_all(scopes.map(|id| system.order(&system.supervisor.shutdown, Shutdown(Some(id))))).await;
+        if self.0.options.user.is_none() && !system.observers.is_empty() {
+            let observers = system.observers.clone();
+            system.off_thread(move || observers.notify(|observer| observer.flush())).await;
+        }
     }
 
     /// The same hub, for threads that run no async code.

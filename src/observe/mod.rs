@@ -2,6 +2,8 @@
 
 #[cfg(feature = "cli")]
 pub(crate) mod call_log;
+#[cfg(feature = "history")]
+pub(crate) mod history;
 #[cfg(feature = "cli")]
 pub(crate) mod metrics;
 
@@ -11,8 +13,14 @@ use std::time::{Duration, Instant};
 
 use bytestring::ByteString;
 
+use crate::api::error::Error;
+use crate::api::failure::Failure;
 use crate::api::status::ServerState;
+use crate::catalog::listing::Listing;
+use crate::config::{Endpoint, HistorySettings};
 use crate::lifecycle::breaker::BreakerState;
+use crate::protocol::json::Json;
+use crate::render::redact::Redactor;
 
 /// It runs on the caller's or the actors' thread, and must not block.
 pub trait Observer: Send + Sync {
@@ -21,19 +29,57 @@ pub trait Observer: Send + Sync {
     /// Once for each start. The outcome is `ok`, `tool_error`, `input_required` or a failure's code.
     fn call_ended(&self, _: &CallRecord, _outcome: &'static str, _took: Duration) {}
 
-    fn server_changed(&self, _server: &str, _: ServerState) {}
+    fn server_changed(&self, _: &StateChange<'_>) {}
+
+    /// The server's tools are known, from itself or from the cache. No filter has been applied.
+    fn tools_listed(&self, _: &Endpoint, _: &Arc<Listing>) {}
 
     fn breaker_changed(&self, _server: &str, _: BreakerState) {}
+
+    /// A hub has shut down, and the process may be about to end. This alone may block, for a second or two.
+    fn flush(&self) {}
 }
 
-/// What observers learn of a tool call. It never has the arguments.
+/// What observers learn of a tool call.
+#[derive(Default)]
 pub struct CallRecord {
     /// Empty while the name leads to none.
     pub server: Arc<str>,
     /// As the caller named it, so it may be any text.
     pub tool: ByteString,
+    /// The server's own name for it, if the name leads to one.
+    pub raw_name: Option<Arc<str>>,
+    /// The agent or the user that the hub is for.
+    pub agent: Option<Arc<str>>,
+    /// What the caller says that it is.
+    pub client: Option<Arc<str>>,
     /// The caller's W3C `traceparent`.
     pub trace_parent: Option<ByteString>,
+    /// Those of the caller's config.
+    pub history: Option<Arc<HistorySettings>>,
+    pub arguments_size: usize,
+    /// From the call's end.
+    pub result_size: usize,
+    /// From the call's end.
+    pub error: Option<Error>,
+    /// Only with `history: full`.
+    pub contents: Option<Box<Contents>>,
+}
+
+/// A call's arguments and result, as they are, and what knows the secrets that may be in them.
+pub struct Contents {
+    pub arguments: Json,
+    pub result: Option<Json>,
+    pub redactors: Vec<Redactor>,
+}
+
+pub struct StateChange<'a> {
+    pub endpoint: &'a Endpoint,
+    pub state: ServerState,
+    /// What caused it, if a failure did.
+    pub failure: Option<&'a Failure>,
+    /// The server is being started, and not for the first time.
+    pub is_restart: bool,
 }
 
 #[derive(Clone, Default)]
@@ -42,6 +88,10 @@ pub struct Observers(Arc<Vec<Arc<dyn Observer>>>);
 impl Observers {
     pub fn add(&mut self, observer: Arc<dyn Observer>) {
         Arc::make_mut(&mut self.0).push(observer);
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
     }
 
     /// An observer's panic costs neither the call nor the other observers anything.
@@ -71,7 +121,28 @@ pub struct ObservedCall {
     observers: Observers,
     pub record: CallRecord,
     began: Instant,
-    pub outcome: &'static str,
+    outcome: &'static str,
+}
+
+/// How a call has ended, for now or for good.
+pub enum Ending<'a> {
+    Result { result: &'a Json, is_error: bool },
+    InputRequired,
+    Failed(&'a Error),
+}
+
+impl ObservedCall {
+    pub fn end(&mut self, ending: Ending<'_>) {
+        self.outcome = match ending {
+            Ending::Result { result, is_error } => {
+                self.record.result_size = result.len();
+                self.record.contents.iter_mut().for_each(|it| it.result = Some(result.clone()));
+                if is_error { "tool_error" } else { "ok" }
+            }
+            Ending::InputRequired => "input_required",
+            Ending::Failed(error) => self.record.error.insert(error.clone()).kind().code(),
+        };
+    }
 }
 
 impl Drop for ObservedCall {

@@ -114,7 +114,7 @@ impl Summary<'_> {
     }
 }
 
-fn names_a_secret(name: &str) -> bool {
+pub(crate) fn names_a_secret(name: &str) -> bool {
     let name = name.to_ascii_lowercase().replace(['_', '-'], "");
     SECRET_ENDINGS.iter().any(|ending| name.ends_with(ending))
 }

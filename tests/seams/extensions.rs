@@ -3,10 +3,10 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use hermes_mcp::internal::config::{Endpoint, Launch};
-use hermes_mcp::internal::observe::{CallRecord, Observer};
+use hermes_mcp::internal::observe::{CallRecord, Observer, StateChange};
 use hermes_mcp::internal::policy::{CallInfo, Permit, Policy};
 use hermes_mcp::internal::transport::{Connector, Transport, TransportEvent};
-use hermes_mcp::{Caller, Error, ErrorKind, ServerState};
+use hermes_mcp::{Caller, Error, ErrorKind};
 use serde_json::json;
 use tokio::sync::mpsc;
 
@@ -39,8 +39,8 @@ impl Observer for Notes {
         self.0.lock().unwrap().push(format!("{outcome} at {}", call.server));
     }
 
-    fn server_changed(&self, server: &str, state: ServerState) {
-        self.0.lock().unwrap().push(format!("{server} {state}"));
+    fn server_changed(&self, change: &StateChange<'_>) {
+        self.0.lock().unwrap().push(format!("{} {}", change.endpoint.server.name, change.state));
     }
 }
 

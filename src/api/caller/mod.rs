@@ -29,6 +29,7 @@ pub struct Caller {
     pub(crate) conversation: u64,
     /// What hooks are told, where a user's hub has made `conversation` unique.
     pub(crate) given_conversation: u64,
+    pub(crate) client: Option<Arc<str>>,
     pub(crate) capabilities: Option<Json>,
     pub(crate) log_level: Option<LogLevel>,
     pub(crate) cancellation: Option<Cancellation>,
@@ -56,6 +57,11 @@ impl Caller {
     /// Tells callers apart. A server's question is refused if it could belong to either of two conversations.
     pub fn conversation(self, conversation: u64) -> Self {
         Self { conversation, given_conversation: conversation, ..self }
+    }
+
+    /// The name under which the history shows this caller's calls.
+    pub fn client(self, name: &str) -> Self {
+        Self { client: Some(client_name(name)), ..self }
     }
 
     /// The questions that this caller answers, as an MCP `ClientCapabilities` object.
@@ -147,6 +153,11 @@ impl Reservations {
     pub(crate) fn new(request: Reservation) -> Arc<Self> {
         Arc::new(Self { _request: request, reply: Mutex::default() })
     }
+}
+
+/// A client names itself, with any text.
+pub(crate) fn client_name(given: &str) -> Arc<str> {
+    given[..given.floor_char_boundary(100)].into()
 }
 
 /// Tells one party's requests from all others', on connections that they share.

@@ -8,8 +8,8 @@ use hermes_mcp::internal::util::name_of_url;
 use hermes_mcp::{Config, ConfigError, Loader};
 
 use crate::commands::{
-    add, approve, call, completions, configure, connect, doctor, enable, import, list, login, logs, remove,
-    run, shared, status, test, tools, wrap,
+    add, approve, call, completions, configure, connect, doctor, enable, history, import, list, login, logs,
+    remove, run, shared, stats, status, test, tools, wrap,
 };
 use crate::exit::Exit;
 
@@ -88,6 +88,10 @@ pub enum Command {
     },
     /// Show the servers of the running gateways
     Status(status::Arguments),
+    /// Show the calls that your agents have made
+    History(history::Arguments),
+    /// Show how much each tool is used, how it fares and what it costs
+    Stats(stats::Arguments),
     /// Show what a server wrote to stderr
     Logs(logs::Arguments),
     /// Make the running gateways reconnect one server, or all
@@ -174,7 +178,7 @@ impl Options {
     }
 
     pub fn loader(&self) -> Loader {
-        self.profile.iter().fold(self.loader.clone(), Loader::profile)
+        self.profile.iter().fold(self.loader.clone().heeding_home_file(), Loader::profile)
     }
 }
 

@@ -31,3 +31,10 @@ pub fn decode(bytes: &[u8]) -> Result<String, usize> {
         None => Ok(text.trim_start_matches('\u{feff}').to_owned()),
     }
 }
+
+/// For a file that cannot be parsed: whether `hermes_mcp` may have this key in it.
+pub(crate) fn may_have_setting(path: &Path, key: &str) -> bool {
+    let Ok(bytes) = read(path) else { return true };
+    let text = encoding_rs::UTF_8.decode(&bytes).0.to_lowercase();
+    text.contains("hermes_mcp") && text.contains(key)
+}

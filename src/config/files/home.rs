@@ -7,6 +7,14 @@ use super::file;
 use crate::config::{ConfigError, Environment};
 use crate::sys::places::usual_home;
 
+/// Where the servers stand once Hermes Agent's own `config.yaml` lists the gateway in their place.
+pub const OWN_FILE: &str = "mcp-servers.yaml";
+
+/// The file to read in `home` when none is named.
+pub fn default_file(home: &Path) -> PathBuf {
+    Some(home.join(OWN_FILE)).filter(|own| own.exists()).unwrap_or_else(|| home.join("config.yaml"))
+}
+
 const DEFAULT_PROFILE: &str = "default";
 const CUSTOM_PROFILE: &str = "custom";
 

@@ -6,21 +6,13 @@ use std::sync::Arc;
 use std::{env, fmt};
 
 use super::managed;
-use super::source::{ConfigLocation, Content};
-use crate::config::files::home::{Home, absolute, expand_tilde};
+use super::source::{ConfigLocation, Content, HomeFileLocation};
+use crate::config::files::home::{Home, absolute, default_file, expand_tilde};
 use crate::config::{Config, ConfigError, DaemonClient, Environment, SecretValues};
 use crate::sys::conventions::{USER_HOME, variable_name};
 
-/// Where the servers stand once Hermes Agent's own `config.yaml` lists the gateway in their place.
-pub const OWN_FILE: &str = "mcp-servers.yaml";
-
 /// Where a project's own servers stand, in its folder.
 pub const PROJECT_FILE: &str = ".hermes-mcp.yaml";
-
-/// The file to read in `home` when none is named.
-pub fn default_file(home: &Path) -> PathBuf {
-    Some(home.join(OWN_FILE)).filter(|own| own.exists()).unwrap_or_else(|| home.join("config.yaml"))
-}
 
 /// Loads a [`Config`] from somewhere other than the usual place. Start with [`Config::loader`].
 ///
@@ -45,6 +37,7 @@ pub struct Loader {
     environment: Option<Environment>,
     daemon_client: Option<DaemonClient>,
     is_unmanaged: bool,
+    heeds_home_file: bool,
 }
 
 impl Loader {
@@ -101,6 +94,12 @@ impl Loader {
     #[doc(hidden)]
     pub fn unmanaged(self) -> Self {
         Self { is_unmanaged: true, ..self }
+    }
+
+    /// Gives the home's own file its say, whichever file is read: its rules hold, and its `history` keys.
+    #[doc(hidden)]
+    pub fn heeding_home_file(self) -> Self {
+        Self { heeds_home_file: true, ..self }
     }
 
     /// Reads the config file.
@@ -171,10 +170,12 @@ impl Loader {
             (false, _) => Home::find(given, profile, &environment, user_home.as_deref(), &directory)?,
         };
         let workspace = self.workspace.as_deref().map(absolute);
+        let managed_folder = managed::folder(&environment, &directory);
         Ok(ConfigLocation {
             home,
             file: None,
-            managed_folder: managed::folder(&environment, &directory).filter(|_| !self.is_unmanaged),
+            managed_folder: managed_folder.clone().filter(|_| !self.is_unmanaged),
+            home_file: self.heeds_home_file.then_some(HomeFileLocation { managed_folder }),
             workspace,
             own_command: self.own_command,
             user_home,

@@ -13,7 +13,7 @@ use crate::config::document::{Document, Format};
 use crate::config::error::Problem;
 use crate::config::files::dotenv::Dotenv;
 use crate::config::files::file;
-use crate::config::files::home::{Home, absolute};
+use crate::config::files::home::{Home, absolute, default_file};
 use crate::config::keys::{SECTIONS, truth};
 use crate::config::model::child_environment::{Lineage, inheritable};
 use crate::config::{ChildEnvironment, ConfigError, DaemonClient, Environment, SecretValues, Warning};
@@ -35,6 +35,14 @@ pub(crate) struct ConfigLocation {
     pub daemon_client: Option<DaemonClient>,
     pub secret_values: SecretValues,
     pub memory_files: MemoryFiles,
+    /// If the home's own file has a say in a config that is not read from it.
+    pub home_file: Option<HomeFileLocation>,
+}
+
+#[derive(Clone)]
+pub(crate) struct HomeFileLocation {
+    /// The administrator's rules hold with it, even for a server that is otherwise not theirs to set.
+    pub managed_folder: Option<PathBuf>,
 }
 
 /// Without a home, the text of the files that matter while the process lasts, by name.
@@ -66,6 +74,8 @@ pub(crate) enum Content<'a> {
     NamedFile,
     /// The site's file, which an editor may be halfway through writing.
     ChangedFile,
+    /// The home's own file, for its say in another config. Safe mode does not lift that.
+    HomeFile,
 }
 
 pub(crate) struct Source {
@@ -75,6 +85,7 @@ pub(crate) struct Source {
     /// Where the servers stand, in a document that is another client's.
     pub servers_key: Option<String>,
     pub managed: Managed,
+    pub home_file: Option<Box<HomeFile>>,
     /// Whether the servers that the administrator defines are among the entries.
     pub has_managed_servers: bool,
     pub variables: Variables,
@@ -97,6 +108,7 @@ impl Source {
         let safe_mode = pinned.get(SAFE_MODE).and_then(truth).unwrap_or_else(|| {
             from_environment.into_iter().chain(dotenv.get(SAFE_MODE)).any(|value| truth(value) == Some(true))
         });
+        let safe_mode = safe_mode && content != Content::HomeFile;
         let managed = managed_folder.filter(|_| !safe_mode).map(|it| Managed::read(it, warnings));
 
         let mut document = if safe_mode {
@@ -141,6 +153,7 @@ impl Source {
         };
         let is_served_by_ancestor = lineage.is_served_by_ancestor;
         Ok(Self {
+            home_file: Self::gather_home_file(&location, warnings)?.map(Box::new),
             location,
             document,
             servers_key,
@@ -151,6 +164,58 @@ impl Source {
             is_served_by_ancestor,
             safe_mode,
         })
+    }
+
+    /// A half-saved file must not lift what is in force.
+    pub(crate) fn check_successor(&self, next: &Self) -> Result<(), Problem> {
+        self.managed.check_successor(&next.managed)?;
+        let Some((old, new)) = self.home_file.as_ref().zip(next.home_file.as_ref()) else { return Ok(()) };
+        old.source.managed.check_successor(&new.source.managed)?;
+        old.check_successor(new)
+    }
+
+    fn gather_home_file(
+        of: &ConfigLocation,
+        warnings: &mut Vec<Warning>,
+    ) -> Result<Option<HomeFile>, ConfigError> {
+        let file = of.home.folder().map(default_file).filter(|file| Some(file) != of.file.as_ref());
+        let Some((file, HomeFileLocation { managed_folder })) = file.zip(of.home_file.clone()) else {
+            return Ok(None);
+        };
+        let location = ConfigLocation { file: Some(file), managed_folder, home_file: None, ..of.clone() };
+        let (source, fault) = match Self::gather(location.clone(), Content::HomeFile, &mut Vec::new()) {
+            Ok(source) => (source, None),
+            Err(fault) => (Self::gather(location, Content::Empty, warnings)?, Some(fault)),
+        };
+        Ok(Some(HomeFile { source, fault }))
+    }
+}
+
+/// The home's own file, as it concerns a config that is not read from it: a wrapped server's, a project's or a command
+/// line's. Its rules hold there too, and its `history` keys are the defaults.
+pub(crate) struct HomeFile {
+    pub source: Source,
+    /// A broken file is no reason by itself for a server that is not in it to fail.
+    fault: Option<ConfigError>,
+}
+
+impl HomeFile {
+    pub(crate) fn path(&self) -> &Path {
+        self.source.location.file.as_deref().unwrap_or(&self.source.location.home.path)
+    }
+
+    /// Why the file is not in force, if it is broken and may have this key of ours.
+    pub(crate) fn fault_about(&self, key: &str) -> Option<&ConfigError> {
+        self.fault.as_ref().filter(|_| file::may_have_setting(self.path(), key))
+    }
+
+    fn check_successor(&self, next: &Self) -> Result<(), Problem> {
+        let is_there = |file: &Self| file.source.document.as_ref().is_some_and(|it| !it.root.is_null());
+        match &next.fault {
+            _ if is_there(next) || !is_there(self) => Ok(()),
+            Some(fault) => Err(Problem::new(None, fault.to_string())),
+            None => Err(Problem::new(Some(next.path()), "the file is missing or empty")),
+        }
     }
 }
 
@@ -166,6 +231,7 @@ fn read_document(
     };
     match file::read(file) {
         Ok(bytes) => Ok(Some(Document::parse(Some(file), &bytes, SECTIONS)?)),
+        Err(error) if managed::is_absent(&error) && content == Content::HomeFile => Ok(None),
         Err(error) if error.kind() == io::ErrorKind::NotFound && content == Content::DefaultFile => {
             warnings
                 .push(Problem::new(Some(file), "there is no such file, so no servers are configured").into());

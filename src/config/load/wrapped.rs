@@ -48,11 +48,12 @@ impl Loader {
     pub fn wrapped(self, wrapped: Wrapped<'_>) -> Result<Config, ConfigError> {
         // A broken file is no reason for a server that is not in it to fail.
         let settings = self.clone().load().map(|own| own.settings).unwrap_or_default();
-        let mut config = self.unmanaged().empty()?;
+        let mut config = self.unmanaged().heeding_home_file().empty()?;
         config.settings = Settings {
             tool_search: false,
             schemas: Provider::Mcp,
             discovery_lock_wait: Default::default(),
+            history: config.settings.history,
             ..settings
         };
         (config.wrapped_for, config.warnings) = (Some(wrapped.client.into()), Vec::new());

@@ -36,6 +36,24 @@ impl ToolFilter {
         self.narrowing = filters;
     }
 
+    /// The same list, but with the tools that match these globs allowed, or not.
+    #[must_use]
+    pub fn switched(&self, globs: &[String], is_on: bool) -> Self {
+        let mut filter = Self { narrowing: Vec::new(), bound: None, ..self.clone() };
+        for glob in globs {
+            filter.patterns.retain(|pattern| pattern.text.strip_prefix('!').unwrap_or(&pattern.text) != glob);
+            let is_listed = is_on == self.matches_are_allowed;
+            let is_settled = match glob.contains(['*', '?', '[']) {
+                true => !is_listed && filter.patterns.is_empty(),
+                false => filter.allows(glob) == is_on,
+            };
+            if !is_settled {
+                filter.patterns.push(Pattern::new(if is_listed { glob.clone() } else { format!("!{glob}") }));
+            }
+        }
+        filter
+    }
+
     pub fn allows(&self, name: &str) -> bool {
         let last = self.patterns.iter().rfind(|pattern| pattern.matches(name));
         last.is_some_and(|pattern| !pattern.is_exception(name)) == self.matches_are_allowed

@@ -4,6 +4,7 @@ pub(crate) mod child_environment;
 pub(crate) mod custom;
 pub(crate) mod digest;
 pub(crate) mod filter;
+pub(crate) mod history;
 pub(crate) mod launch;
 pub(crate) mod provider;
 pub(crate) mod secret_commands;

@@ -1,7 +1,9 @@
 //! Settings that concern all servers.
 
+use std::sync::Arc;
 use std::time::Duration;
 
+use super::history::HistorySettings;
 use super::provider::Provider;
 
 /// The `hermes_mcp` section.
@@ -31,6 +33,8 @@ pub struct Settings {
     pub linger: Duration,
     /// Whether the gateway tells a client that a server it had used has lost its state.
     pub restart_note: bool,
+    /// `None` if it is off, or there is no home.
+    pub history: Option<Arc<HistorySettings>>,
 }
 
 impl Default for Settings {
@@ -48,6 +52,7 @@ impl Default for Settings {
             auto_reload: true,
             linger: Duration::from_secs(300),
             restart_note: true,
+            history: None,
         }
     }
 }

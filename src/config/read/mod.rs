@@ -1,6 +1,7 @@
 //! Gives a document its meaning.
 
 mod entry;
+mod history;
 mod item;
 mod limits;
 mod managed;
@@ -36,9 +37,11 @@ pub(super) fn document(
 ) -> Result<(Settings, Vec<ServerEntry>), Problem> {
     let reader = Reader::new(source, None);
     let mut listed = reader.root().map(|root| listed_in(&root, is_reload)).transpose()?.unwrap_or_default();
-    let settings = settings::read(&reader);
+    let home_reader = source.home_file.as_ref().map(|it| Reader::new(&it.source, None));
+    let settings = settings::read(&reader, home_reader.as_ref());
     reader.roots().for_each(|root| warn_of_near_misses(&root));
-    warnings.extend(reader.take_warnings());
+    warnings
+        .extend(reader.take_warnings().into_iter().chain(home_reader.iter().flat_map(Reader::take_warnings)));
     for (name, item) in managed::servers(&reader) {
         // Where the user has an entry too, the administrator's is laid over it.
         if listed.get(name).is_none_or(|(own, _)| own.node.is_null()) {

@@ -1,15 +1,18 @@
 //! The settings that concern all servers.
 
+use std::sync::Arc;
+
 use super::item::{Item, Reader};
 use super::section::Section;
-use super::{secret_commands, values};
+use super::{history, secret_commands, values};
 use crate::config::keys::{KEYS, SETTINGS_KEYS};
 use crate::config::{Provider, Settings};
 
 /// A shortened name ends in a hash, and needs room for something before it.
 const SHORTEST_NAME_LIMIT: usize = 16;
 
-pub(crate) fn read(reader: &Reader<'_>) -> Settings {
+/// `home_reader` is that of the home's own file, where that has a say in another's config.
+pub(crate) fn read<'a>(reader: &'a Reader<'a>, home_reader: Option<&'a Reader<'a>>) -> Settings {
     let default = Settings::default();
     let top = Section::new(reader.roots());
     let ours = top.section("hermes_mcp");
@@ -21,7 +24,12 @@ pub(crate) fn read(reader: &Reader<'_>) -> Settings {
     let name_limit = ours.read("max_name_length", Item::count).map(values::unlimited_if_zero);
     let mut waits: Vec<_> = ours.all("startup_wait").chain(top.all("mcp_discovery_timeout")).collect();
     waits.sort_by_key(|item| item.rank());
+    let every_root = || reader.roots().chain(home_reader.into_iter().flat_map(Reader::roots));
+    let with_home = Section::new(every_root().filter_map(|root| root.field("hermes_mcp")));
+    let may_be_off = reader.source.home_file.as_ref().is_some_and(|it| it.fault_about("history").is_some());
+    let home = reader.source.location.home.folder().filter(|_| !may_be_off);
     Settings {
+        history: history::read(&with_home, home).map(Arc::new),
         startup_wait: waits.into_iter().find_map(Item::duration).unwrap_or(default.startup_wait),
         discovery_lock_wait: ours
             .read("discovery_lock_wait", Item::duration)

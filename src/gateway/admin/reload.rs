@@ -78,12 +78,15 @@ fn watch(
     changed: Arc<Notify>,
     since: Option<SystemTime>,
 ) -> notify::Result<Option<RecommendedWatcher>> {
-    let Some(file) = config.file() else { return Ok(None) };
+    if config.files().next().is_none() {
+        return Ok(None);
+    }
     // A folder that we may not read cannot be watched, which must not cost the user's files their watch.
     let managed = config.managed_folder().filter(|folder| folder.read_dir().is_ok());
     let managed =
         managed.into_iter().flat_map(|folder| ["config.yaml", ".env"].map(|name| folder.join(name)));
-    let given: Vec<_> = [file.to_owned(), config.home().join(".env")].into_iter().chain(managed).collect();
+    let given: Vec<_> =
+        config.files().map(Path::to_owned).chain([config.home().join(".env")]).chain(managed).collect();
     let files: Vec<PathBuf> = given.iter().flat_map(dunce::canonicalize).chain(given.clone()).collect();
     let watcher = watch_files(&files, changed.clone())?;
     if since.is_some_and(|since| files.iter().any(|file| modified_since(file, since))) {

@@ -15,9 +15,10 @@ use crate::gateway::calls::request::Request;
 use crate::gateway::resources::results;
 use crate::gateway::service::ClientMode;
 use crate::gateway::{Reply, replies};
-use crate::hub::dispatch::{CallContext, Dispatched, outcome_of};
+use crate::hub::dispatch::{CallContext, Dispatched};
 use crate::hub::subscriptions::Location;
 use crate::hub::{Hub, InputRequired, Outcome};
+use crate::observe;
 use crate::protocol::era::{Revision, meta};
 use crate::protocol::frame::{Id, RpcError};
 use crate::protocol::json::{Json, Object};
@@ -87,8 +88,9 @@ pub(crate) fn begin(
         // It is not sent, but each round is a call to observers, and its result is repaired for its route.
         let name = forward.subject.name.clone();
         let mut call = forward.hub().tool_call(snapshot.clone(), name, params.clone(), caller.clone());
-        if resumption.is_err() {
-            call.set_outcome(|| ErrorKind::InvalidRequest.code());
+        if let Err(refusal) = &resumption {
+            let error = Error::new(ErrorKind::InvalidRequest, &*refusal.message);
+            call.end(|| observe::Ending::Failed(&error));
         }
         forward.call = Some(call);
     }
@@ -120,6 +122,7 @@ fn caller(
     outbox: &Arc<Outbox>,
 ) -> Result<(Caller, NotifyTarget), RpcError> {
     let mut caller = Caller::new().conversation(session.conversation);
+    caller.client = session.client_name(meta);
     caller.usage = Some(session.usage.clone());
     caller.roots = session.is_relayed().then(|| session.service.hub.roots().clone());
     let log_level = if revision.is_stateless() {
@@ -299,10 +302,10 @@ impl Forward {
 
     async fn reply(&mut self, ending: Ending) -> Reply {
         if let Some(call) = &mut self.call {
-            call.set_outcome(|| match &ending {
-                Ending::Complete(_) => "ok",
-                Ending::Paused(_) => "input_required",
-                Ending::Failed(error) => error.kind().code(),
+            call.end(|| match &ending {
+                Ending::Complete(result) => observe::Ending::Result { result, is_error: false },
+                Ending::Paused(_) => observe::Ending::InputRequired,
+                Ending::Failed(error) => observe::Ending::Failed(error),
             });
         }
         let (method, revision) = (&*self.subject.method, self.revision);
@@ -322,7 +325,7 @@ impl Forward {
             (Ending::Failed(error), _) => Err(replies::failure(&error, revision)),
             (Ending::Complete(raw), _) if let Some(call) = &mut self.call => {
                 let (result, is_error) = replies::tool_result(call, raw, revision).await;
-                call.set_outcome(|| outcome_of(is_error));
+                call.end(|| observe::Ending::Result { result: &result, is_error });
                 Ok(match restarted {
                     Some(server) => {
                         off_thread_if_large(result.len(), move || restart_note::append(result, &server)).await

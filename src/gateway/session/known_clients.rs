@@ -1,5 +1,8 @@
 //! What is known of particular clients, by the name in their `clientInfo`.
 
+use std::sync::Arc;
+
+use crate::api::caller::client_name;
 use crate::protocol::json::Json;
 
 /// An agent that shows its model the instructions, and reaches resources and prompts by its own means.
@@ -10,8 +13,8 @@ pub(crate) struct KnownClient {
 }
 
 impl KnownClient {
-    pub(crate) fn named_in(client_info: Option<&Json>) -> Option<Self> {
-        let instructions_limit = match &*client_info?.to_object()?.text("name")? {
+    pub(crate) fn named(name: &str) -> Option<Self> {
+        let instructions_limit = match name {
             // Some versions keep twice as much.
             "claude-code" => 2048,
             "codex-mcp-client" | "gemini-cli-mcp-client" | "opencode" => usize::MAX,
@@ -19,4 +22,8 @@ impl KnownClient {
         };
         Some(Self { instructions_limit })
     }
+}
+
+pub(crate) fn name_in(client_info: Option<&Json>) -> Option<Arc<str>> {
+    Some(client_name(&client_info?.to_object()?.text("name")?))
 }

@@ -10,7 +10,7 @@ use serde_json::json;
 use tokio::time::timeout;
 
 use super::instructions::Instructions;
-use super::known_clients::KnownClient;
+use super::known_clients::{self, KnownClient};
 use super::notifications::{self, MAX_SUBSCRIPTIONS};
 use super::{Session, completion, forward, roots, server_info};
 use crate::api::roots::Roots;
@@ -136,7 +136,7 @@ impl Session {
                 if is_handshake { params.get("capabilities") } else { meta.get(meta::CAPABILITIES) };
             let mut capabilities = relayable(declared);
             if is_handshake {
-                state.client = KnownClient::named_in(params.get("clientInfo"));
+                state.client_name = known_clients::name_in(params.get("clientInfo"));
                 state.capabilities = Some(capabilities.clone().into());
             } else if roots::are_declared(declared) {
                 // They come with its calls, so the server has to be told that they have come.
@@ -151,7 +151,7 @@ impl Session {
     }
 
     fn client(&self, request: &Request) -> Option<KnownClient> {
-        KnownClient::named_in(request.meta.get(meta::CLIENT_INFO)).or(lock(&self.state).client)
+        KnownClient::named(&self.client_name(&request.meta)?)
     }
 
     fn discover(self: &Arc<Self>, client: Option<KnownClient>, revision: Revision) -> Work {

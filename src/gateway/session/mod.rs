@@ -20,7 +20,6 @@ use tokio::sync::Notify;
 use tokio::task::AbortHandle;
 
 use self::instructions::Instructions;
-use self::known_clients::KnownClient;
 pub(crate) use self::methods::Work;
 use self::notifications::Interests;
 use super::calls::questions::ClientRequests;
@@ -32,7 +31,7 @@ use crate::api::caller::new_conversation;
 use crate::api::event::LogLevel;
 use crate::api::usage::Usage;
 use crate::protocol::decode::{Incoming, Unreadable};
-use crate::protocol::era::Revision;
+use crate::protocol::era::{Revision, meta};
 use crate::protocol::frame::{Frame, Id, RpcError};
 use crate::protocol::json::{Json, Object};
 use crate::protocol::method;
@@ -63,7 +62,7 @@ struct State {
     /// The questions that a handshake-era client answers.
     capabilities: Option<Json>,
     /// Who sent `initialize`. A stateless request names its own client.
-    client: Option<KnownClient>,
+    client_name: Option<Arc<str>>,
     /// What a known client's greeting said.
     instructions: Option<Instructions>,
     is_introduced: bool,
@@ -165,6 +164,11 @@ impl Session {
     /// Whether this is a client of the shared daemon.
     pub(crate) fn is_relayed(&self) -> bool {
         self.is_on_stdio && self.service.client_mode == ClientMode::Shared
+    }
+
+    /// What the client calls itself, in this request's `_meta` or else in its `initialize`.
+    pub(crate) fn client_name(&self, meta: &Object) -> Option<Arc<str>> {
+        known_clients::name_in(meta.get(meta::CLIENT_INFO)).or_else(|| lock(&self.state).client_name.clone())
     }
 
     /// What a handshake-era client can answer, and the log level that it has set.

@@ -2,6 +2,7 @@
 //! policies, send, observe.
 
 pub(crate) mod exchange;
+mod record;
 pub(crate) mod route;
 mod search;
 
@@ -23,7 +24,7 @@ use crate::api::caller::Caller;
 use crate::api::error::{Error, ErrorKind};
 use crate::builtin_tools::common::refusal;
 use crate::messages::registry::{Route, ScopedServer, Snapshot};
-use crate::observe::{CallRecord, ObservedCall};
+use crate::observe::{Ending, ObservedCall};
 use crate::protocol::json::{Json, Object};
 use crate::protocol::method;
 
@@ -119,10 +120,7 @@ impl Hub {
         call.caller.unless_cancelled(self.await_route(&call.tool)).await?;
         call.snapshot = self.snapshot();
         call.target = Target::of(&call.snapshot, &call.tool);
-        let server = call.server().cloned().unwrap_or_default();
-        if let Some(observed) = &mut call.observed {
-            observed.record.server = server;
-        }
+        call.record_route();
         Ok(())
     }
 
@@ -192,15 +190,6 @@ impl Hub {
         Ok(Dispatched::Sent(Exchange::begin(&self.0.system.policies, server, method, tool, params, caller)))
     }
 
-    fn observe(&self, mut call: CallContext) -> CallContext {
-        call.observed = self.0.system.observers.start_call(|| CallRecord {
-            server: call.server().cloned().unwrap_or_default(),
-            tool: call.tool.clone(),
-            trace_parent: call.params.object("_meta").and_then(|meta| meta.text("traceparent")),
-        });
-        call
-    }
-
     /// A caller that does not answer questions itself gets the host's hooks.
     pub(super) fn attach_hooks(&self, mut caller: Caller) -> Caller {
         if self.0.options.user.is_some() {
@@ -266,9 +255,9 @@ impl CallContext {
     }
 
     /// What observers are told. The caller decides, since the gateway knows a `tool_error` only after its repairs.
-    pub(crate) fn set_outcome(&mut self, outcome: impl FnOnce() -> &'static str) {
+    pub(crate) fn end<'a>(&mut self, ending: impl FnOnce() -> Ending<'a>) {
         if let Some(observed) = &mut self.observed {
-            observed.outcome = outcome();
+            observed.end(ending());
         }
     }
 }
@@ -289,11 +278,6 @@ impl Dispatched {
             Self::Local(result) => result.await,
         }
     }
-}
-
-/// The outcome of a tool call that has a result.
-pub(crate) fn outcome_of(is_error: bool) -> &'static str {
-    if is_error { "tool_error" } else { "ok" }
 }
 
 /// Some servers refuse a call without `arguments`.

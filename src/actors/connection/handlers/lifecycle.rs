@@ -13,6 +13,7 @@ use crate::lifecycle::state::{Effect, Event, Fault, Moment, State};
 use crate::messages::connection::{Call, HealthHandle};
 use crate::messages::keepalive::{KeepaliveInit, StopKeepalive};
 use crate::messages::registry::{Deregister, StartFailed};
+use crate::observe::StateChange;
 use crate::render::text::one_line;
 
 impl Connection {
@@ -150,7 +151,9 @@ impl Connection {
             (_, State::Ready | State::Dormant) => tracing::info!("server '{server}' is {}", state.public()),
             _ => tracing::debug!("server '{server}' is now {} {}", state.public(), why()),
         }
-        self.deps.observers.notify(|observer| observer.server_changed(server, state.public()));
+        let is_restart = state == State::Connecting && self.generation.0 > 0;
+        let change = StateChange { endpoint: &self.endpoint, state: state.public(), failure, is_restart };
+        self.deps.observers.notify(|observer| observer.server_changed(&change));
         let error = || failure.map(Failure::to_string);
         self.emit(|| event::Event::State { server: server.clone(), state: state.public(), error: error() });
     }

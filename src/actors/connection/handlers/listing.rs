@@ -165,6 +165,7 @@ impl Connection {
 
     pub(super) fn offer(&mut self, listing: Arc<Listing>) {
         self.listing.set(listing.clone());
+        self.deps.observers.notify(|observer| observer.tools_listed(&self.endpoint, &listing));
         self.deps.registrar.register.do_send(Register { connection: self.id, listing });
     }
 }

@@ -9,6 +9,7 @@ use serde_json::json;
 use super::tools::summary;
 use crate::cli::Options;
 use crate::exit::{Exit, require_usable};
+use crate::support::tool_switch::{self, literal, write};
 use crate::support::{managed, redacted_entry, trial};
 use crate::terminal::{output, prompt};
 
@@ -18,6 +19,7 @@ use crate::terminal::{output, prompt};
 Examples:
   hermes-mcp configure github
   hermes-mcp configure github --include 'get_*,search_code'
+  hermes-mcp configure github --off delete_repository
   hermes-mcp configure github --all")]
 pub struct Arguments {
     /// The server
@@ -31,31 +33,34 @@ pub struct Arguments {
     /// Offer all tools
     #[arg(long, group = "filter")]
     all: bool,
-}
-
-enum Filter {
-    All,
-    Include(Vec<String>),
-    Exclude(Vec<String>),
+    /// Turn these tools off, and leave the others as they are
+    #[arg(long, value_name = "TOOLS", value_delimiter = ',', num_args = 1.., group = "filter")]
+    off: Vec<String>,
+    /// Turn these tools on, and leave the others as they are
+    #[arg(long, value_name = "TOOLS", value_delimiter = ',', num_args = 1.., group = "filter")]
+    on: Vec<String>,
 }
 
 pub async fn run(
-    Arguments { name, include, exclude, all }: Arguments,
+    Arguments { name, include, exclude, all, off, on }: Arguments,
     options: &Options,
 ) -> Result<(), Exit> {
+    let trimmed = |names: Vec<String>| -> Vec<String> {
+        names.iter().map(|it| it.trim().to_owned()).filter(|it| !it.is_empty()).collect()
+    };
+    if !(off.is_empty() && on.is_empty()) {
+        return switch(&name, off.is_empty(), &trimmed([off, on].concat()), options);
+    }
     let config = options.load(None)?;
     let own = config.only(&name)?;
     managed::require_free(&config, &name, managed::FILTER)?;
     let mut servers = Servers::open(&config)?;
-    let trimmed = |names: Vec<String>| {
-        names.iter().map(|it| it.trim().to_owned()).filter(|it| !it.is_empty()).collect()
-    };
     if all {
-        write(&mut servers, &name, Filter::All)?;
+        write(&mut servers, &name, &ToolFilter::default())?;
     } else if !include.is_empty() {
-        write(&mut servers, &name, Filter::Include(trimmed(include)))?;
+        write(&mut servers, &name, &ToolFilter::include(trimmed(include)))?;
     } else if !exclude.is_empty() {
-        write(&mut servers, &name, Filter::Exclude(trimmed(exclude)))?;
+        write(&mut servers, &name, &ToolFilter::exclude(trimmed(exclude)))?;
     } else if prompt::can_ask(options) {
         require_usable(&own)?;
         let tools = trial::tools_of(&own).await??;
@@ -76,6 +81,19 @@ pub async fn run(
         output::line(&format!("Tools of {name}, {verb}: {filter}"))?;
     }
     Ok(())
+}
+
+fn switch(name: &str, is_on: bool, tools: &[String], options: &Options) -> Result<(), Exit> {
+    let (changed, state) =
+        (tool_switch::switch(name, tools, is_on, options)?, if is_on { "on" } else { "off" });
+    if options.json {
+        return Ok(output::json(&json!({"name": name, "changed": changed, state: tools}))?);
+    }
+    Ok(output::line(&format!(
+        "Tools of {name} that are {} {state}: {}",
+        if changed { "now" } else { "already" },
+        tools.join(", ")
+    ))?)
 }
 
 /// Shows the checklist, writes the choice into `servers`, and returns how many tools were ticked.
@@ -99,43 +117,10 @@ pub async fn choose(
         ticked.ok_or_else(Exit::declined)?.into_iter().filter_map(|at| tools.get(at)).collect();
     // The same choice keeps its globs.
     if ticked != offered {
-        let names = ticked.iter().map(|tool| literal(tool.raw_name())).collect();
-        write(servers, name, if ticked.len() == tools.len() { Filter::All } else { Filter::Include(names) })?;
+        let names = ticked.iter().map(|tool| literal(tool.raw_name()));
+        let filter =
+            if ticked.len() == tools.len() { ToolFilter::default() } else { ToolFilter::include(names) };
+        write(servers, name, &filter)?;
     }
     Ok(ticked.len())
-}
-
-/// Leaves the other keys under `tools` alone.
-fn write(servers: &mut Servers, name: &str, filter: Filter) -> Result<(), Exit> {
-    if servers.get(name, &["tools"]).is_some_and(|shorthand| !shorthand.is_object()) {
-        servers.set(name, &["tools"], json!({}))?;
-    }
-    let (include, exclude) = match filter {
-        Filter::All => (None, None),
-        Filter::Include(names) => (Some(names), None),
-        Filter::Exclude(names) => (None, Some(names)),
-    };
-    let wants_all = include.is_none() && exclude.is_none();
-    include.iter().try_for_each(|names| servers.set(name, &["tools", "include"], names.clone()))?;
-    exclude.iter().try_for_each(|names| servers.set(name, &["tools", "exclude"], names.clone()))?;
-    for (key, _) in [("include", include), ("exclude", exclude)].iter().filter(|(_, names)| names.is_none()) {
-        servers.remove(name, &["tools", key])?;
-    }
-    if servers.get(name, &["tools"]) == Some(&json!({})) {
-        servers.remove(name, &["tools"])?;
-    }
-    if wants_all && is_filtered(&servers.preview(&[])?.only(name)?) {
-        // What is left comes from `defaults`.
-        servers.set(name, &["tools", "include"], ["*"])?;
-    }
-    Ok(())
-}
-
-fn is_filtered(config: &Config) -> bool {
-    config.servers().any(|server| server.filter != ToolFilter::default())
-}
-
-/// A glob that matches only this name.
-fn literal(name: &str) -> String {
-    name.chars().map(|it| if "*?[".contains(it) { format!("[{it}]") } else { it.into() }).collect()
 }

@@ -8,6 +8,7 @@ pub mod configure;
 pub mod connect;
 pub mod doctor;
 pub mod enable;
+pub mod history;
 pub mod import;
 pub mod list;
 pub mod login;
@@ -17,6 +18,7 @@ pub mod restart;
 pub mod run;
 pub mod sample;
 pub mod shared;
+pub mod stats;
 pub mod status;
 pub mod stop;
 pub mod test;
@@ -46,6 +48,8 @@ pub async fn execute(command: Command, options: &Options) -> Result<(), Exit> {
         Command::Login(arguments) => login::run(arguments, options).await,
         Command::Logout { name } => login::logout(&name, options).await,
         Command::Status(arguments) => status::run(arguments, options).await,
+        Command::History(arguments) => history::run(arguments, options).await,
+        Command::Stats(arguments) => stats::run(arguments, options),
         Command::Logs(arguments) => logs::run(arguments, options).await,
         Command::Restart { name } => restart::restart(name, options).await,
         Command::Approve(arguments) => approve::run(arguments, options).await,

@@ -1,9 +1,12 @@
 //! What several commands need.
 
 pub mod gateways;
+pub mod history;
 pub mod managed;
 pub mod redacted_entry;
 pub mod schema;
 pub mod signals;
+pub mod time;
 pub mod tool_name;
+pub mod tool_switch;
 pub mod trial;

@@ -61,6 +61,7 @@ pub async fn serve(
     let daemon = Rc::new(Daemon {
         root: Hub::builder(empty)
             .advertise(capabilities.with("roots", json!({"listChanged": true})))
+            .history()
             .start_here(),
         resolve,
         client_scopes: ClientScopes::default(),

@@ -53,7 +53,9 @@ pub async fn run(Arguments { tool, pairs, args, shared }: Arguments, options: &O
     let relay = shared.then(|| shared::config(&config, target, options)).transpose()?;
 
     let served = one_attempt(relay.as_ref().map_or(&config, |(relay, _)| relay));
-    let hub = questions::attach_hooks(Hub::builder(served), options).start_here();
+    // The daemon records its own calls.
+    let builder = if shared { Hub::builder(served) } else { Hub::builder(served).history() };
+    let hub = questions::attach_hooks(builder, options).start_here();
     signals::then_shut_down(&hub, async {
         let tools = output::connecting(&config, hub.discover()).await;
         if let Some((_, error)) = hub.snapshot().unavailable.first() {
@@ -73,8 +75,8 @@ pub async fn run(Arguments { tool, pairs, args, shared }: Arguments, options: &O
             return Err(exit);
         }
         let tool = tool?;
-        let caller =
-            if std::io::stderr().is_terminal() { Caller::new().on_progress(show) } else { Caller::new() };
+        let caller = Caller::new().client("hermes-mcp");
+        let caller = if std::io::stderr().is_terminal() { caller.on_progress(show) } else { caller };
         let result = hub.call_as(caller, tool.name(), given.typed_by(&tool.input_schema())?).await;
         let result = result.map_err(|error| failure(error, options))?;
         if let Some(exit) = shared.then(|| shared::failure(result.raw())).flatten() {

@@ -13,7 +13,6 @@ use crate::terminal::output::{self, counted};
 
 /// A tenth of a usual context window.
 const MANY_TOKENS: usize = 20_000;
-const BYTES_PER_TOKEN: usize = 4;
 const MOST_NAMED: usize = 5;
 
 /// Gemini's form drops other keywords too, but only as a precaution.
@@ -135,12 +134,7 @@ fn refusal(tool: &Tool, config: &Config, provider: Provider) -> Option<String> {
 }
 
 fn size(config: &Config, tools: &[&Tool]) -> Option<Finding> {
-    let tokens = |tools: &[&Tool]| {
-        let bytes = tools
-            .iter()
-            .map(|tool| tool.name().len() + tool.description().len() + tool.input_schema().to_string().len());
-        bytes.sum::<usize>() / BYTES_PER_TOKEN
-    };
+    let tokens = |tools: &[&Tool]| tools.iter().map(|tool| tool.tokens()).sum::<usize>();
     let by_server = tools.chunk_by(|one, next| one.server() == next.server());
     let largest = by_server.min_by_key(|own| Reverse(tokens(own)))?;
     let message = format!("{} in all, about {} tokens", counted(tools.len(), "tool"), tokens(tools));

@@ -65,6 +65,7 @@ pub async fn run(arguments: Arguments, options: &Options) -> Result<(), Exit> {
     let observers = metrics.into_iter().chain(arguments.log_calls.then(|| Arc::new(CallLog) as _));
     let hub = observers
         .fold(Hub::builder(config), HubBuilder::observer)
+        .history()
         .naming(naming)
         .advertise_later()
         .start_here();

@@ -1,0 +1,60 @@
+//! A home's record of calls, of servers' states and of their tools, which all its gateways write.
+//!
+//! A call only adds a record to a queue. `writer` has the thread that empties it, and `reader` the queries.
+
+mod contents;
+mod database;
+mod dropped;
+#[cfg(feature = "cli")]
+pub mod reader;
+mod record;
+#[cfg(feature = "cli")]
+pub mod stats;
+mod writer;
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+pub use self::database::{HistoryError, clear, file};
+pub use self::dropped::{Cause, Dropped, dropped};
+use self::record::Record;
+use self::writer::Writer;
+use super::{CallRecord, Observer, StateChange};
+use crate::catalog::listing::Listing;
+use crate::config::{Endpoint, HistorySettings};
+use crate::util::sync::lock;
+
+/// Has a writer for each home, since the scopes of a hub may be of several profiles.
+#[derive(Default)]
+pub(crate) struct Recorder(Mutex<Vec<Arc<Writer>>>);
+
+impl Recorder {
+    fn add(&self, settings: Option<&Arc<HistorySettings>>, record: impl FnOnce() -> Record) {
+        let Some(settings) = settings else { return };
+        let (record, mut writers) = (record(), lock(&self.0));
+        let writer = match writers.iter().position(|it| it.home().as_os_str() == settings.home.as_os_str()) {
+            Some(known) => &writers[known],
+            None => writers.push_mut(Writer::new(settings.clone())),
+        };
+        writer.add(settings, record);
+    }
+}
+
+impl Observer for Recorder {
+    fn call_ended(&self, call: &CallRecord, outcome: &'static str, took: Duration) {
+        self.add(call.history.as_ref(), || Record::of_call(call, outcome, took));
+    }
+
+    fn server_changed(&self, change: &StateChange<'_>) {
+        self.add(change.endpoint.history.as_ref(), || Record::of_state(change));
+    }
+
+    fn tools_listed(&self, endpoint: &Endpoint, listing: &Arc<Listing>) {
+        self.add(endpoint.history.as_ref(), || Record::of_tools(endpoint, listing));
+    }
+
+    fn flush(&self) {
+        let writers = lock(&self.0).clone();
+        writers.iter().for_each(|writer| writer.flush());
+    }
+}

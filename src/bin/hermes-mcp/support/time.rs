@@ -2,12 +2,12 @@
 
 use jiff::civil::{DateTime, Time};
 use jiff::tz::TimeZone;
-use jiff::{Span, Timestamp, Zoned};
+use jiff::{Span, Timestamp, ZonedDateTime};
 
 /// A time ago, a date, a time of today, or a date with a time. Without an offset it is local.
 pub fn since(text: &str) -> Result<Timestamp, &'static str> {
-    let (text, now) = (text.trim(), Zoned::now());
-    let local = |time: DateTime| time.to_zoned(now.time_zone().clone()).ok();
+    let (text, now) = (text.trim(), ZonedDateTime::now());
+    let local = |time: DateTime| time.to_zoned_datetime(now.time_zone().clone()).ok();
     let time = match text {
         "today" => now.start_of_day().ok(),
         "yesterday" => now.yesterday().and_then(|day| day.start_of_day()).ok(),
@@ -21,7 +21,7 @@ pub fn since(text: &str) -> Result<Timestamp, &'static str> {
 
 /// To the second.
 pub fn local(time: Timestamp) -> String {
-    time.to_zoned(TimeZone::system()).strftime("%Y-%m-%d %H:%M:%S").to_string()
+    time.to_zoned_datetime(TimeZone::system()).strftime("%Y-%m-%d %H:%M:%S").to_string()
 }
 
 /// With about three digits.

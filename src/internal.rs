@@ -38,6 +38,7 @@ pub mod config {
         Context, Conversion, Converted, convert_file, convert_snippet, each_string,
     };
     pub use crate::config::files::file::decode;
+    pub use crate::config::rules;
     pub use crate::config::{
         CallSettings, Concurrency, ConnectionSettings, Endpoint, EntryState, EraChoice, HistorySettings,
         LINEAGE, Launch, OWN_FILE, PROJECT_FILE, RemoteLaunch, RemoteTransport, Retries, Selection, Server,
@@ -92,7 +93,7 @@ pub mod observe {
 }
 
 pub mod policy {
-    pub use crate::policy::{CallInfo, Permit, Policies, Policy};
+    pub use crate::policy::{Approval, CallInfo, Permit, Policies, Policy};
 }
 
 pub mod protocol {
@@ -131,6 +132,7 @@ pub mod transport {
 
 pub mod util {
     pub use crate::util::budget::MemoryBudget;
+    pub use crate::util::glob::Glob;
     pub use crate::util::offload::off_thread;
     pub use crate::util::slug::{digest, name_of_url};
     pub use crate::util::suggest::suggest;

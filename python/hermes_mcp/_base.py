@@ -69,6 +69,8 @@ class BaseHub:
             "servers": options.get("servers") or {},
             "roots": None if roots is None else _listed(roots),
             "reserved_names": _listed(options.get("reserved_names") or ()),
+            "agent": options.get("agent"),
+            "history": bool(options.get("history")),
             "has_prompter": self._hooks["prompt"] is not None,
             "has_sampler": self._hooks["sample"] is not None,
         }

@@ -94,6 +94,12 @@ class NotApprovedError(McpError):
     code = "not_approved"
 
 
+class RefusedError(McpError):
+    """A rule of the config denies the call, which was not sent."""
+
+    code = "refused"
+
+
 class UnansweredError(McpError):
     """The server asked a question that nobody answered."""
 

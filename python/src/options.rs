@@ -24,6 +24,8 @@ pub struct HubOptions {
     servers: Map<String, Value>,
     roots: Option<Vec<PathBuf>>,
     reserved_names: Vec<String>,
+    agent: Option<String>,
+    history: bool,
     has_prompter: bool,
     has_sampler: bool,
 }
@@ -46,8 +48,13 @@ impl HubOptions {
         let config =
             self.servers.into_iter().fold(config, |config, (name, entry)| config.with_server(&name, entry));
 
+        let config = self.agent.iter().try_fold(config, |config, name| config.for_agent(name))?;
+
         let mut builder = Hub::builder(config).reserve_names(self.reserved_names);
         builder = self.roots.into_iter().fold(builder, |builder, roots| builder.roots(roots));
+        if self.history {
+            builder = builder.history();
+        }
         if self.has_prompter {
             builder = builder.prompter(questions::prompt);
         }

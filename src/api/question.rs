@@ -5,6 +5,8 @@ use std::sync::Arc;
 use crate::protocol::frame::RpcError;
 use crate::protocol::json::{Json, Object};
 
+pub(crate) const APPROVAL_KEY: &str = "hermes-mcp/approval";
+
 /// One request from a server to the caller, in the same form whichever era the server speaks.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
@@ -28,24 +30,28 @@ pub(crate) enum Origin {
     Conversation,
     /// A stateless server has ended the request with it, and keeps nothing until it is called again.
     Round,
-    /// We ask, before a write on an untrusted server.
+    /// We ask, for a rule or before a write on an untrusted server.
     Approval,
 }
 
 impl Question {
-    /// Whether the hub asks, before a write on an untrusted server, and not the server itself.
+    /// Whether the hub asks, for an `ask` rule or before a write on an untrusted server, and not the server itself.
     pub fn is_approval(&self) -> bool {
         self.origin == Origin::Approval
     }
 
     /// Answers with an MCP result of the kind that the method calls for.
     pub fn answer(&self, result: impl Into<Json>) -> Answer {
-        Answer { key: self.key.clone(), outcome: Ok(result.into()) }
+        self.reply(Ok(result.into()))
     }
 
     /// Answers with an error. A stateless server cannot be told one, so its request ends instead.
     pub fn refuse(&self, error: RpcError) -> Answer {
-        Answer { key: self.key.clone(), outcome: Err(error) }
+        self.reply(Err(error))
+    }
+
+    pub(crate) fn reply(&self, outcome: Result<Json, RpcError>) -> Answer {
+        Answer { key: self.key.clone(), outcome, is_approval: self.is_approval() }
     }
 
     /// Reads the `inputRequests` of an `input_required` result.
@@ -70,4 +76,27 @@ impl Question {
 pub struct Answer {
     pub(crate) key: String,
     pub(crate) outcome: Result<Json, RpcError>,
+    /// Not known by its key, which a gateway behind this one uses too.
+    is_approval: bool,
+}
+
+impl Answer {
+    /// Has a connection look at a decision that was made elsewhere.
+    pub(crate) fn decided_elsewhere() -> Self {
+        Self { key: APPROVAL_KEY.into(), outcome: Ok(Json::EMPTY_OBJECT), is_approval: true }
+    }
+
+    pub(crate) fn is_approval(&self) -> bool {
+        self.is_approval
+    }
+
+    /// `None` unless it is a clear yes or no to an approval.
+    pub(crate) fn approves(&self) -> Option<bool> {
+        let result = self.outcome.as_ref().ok().filter(|_| self.is_approval)?.to_object()?;
+        match &*result.text("action")? {
+            "accept" => Some(true),
+            "decline" => Some(false),
+            _ => None,
+        }
+    }
 }

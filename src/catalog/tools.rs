@@ -86,6 +86,11 @@ impl Tool {
     }
 
     #[doc(hidden)]
+    pub fn is_trusted_read(&self, trust: crate::config::Trust) -> bool {
+        self.definition.hints.is_trusted_read(trust)
+    }
+
+    #[doc(hidden)]
     pub fn tokens(&self) -> usize {
         self.definition.tokens()
     }

@@ -62,9 +62,19 @@ pub enum ConfigError {
     },
 
     /// No entry has the name asked for.
-    #[error("no server is named {name:?}; {}", list_servers(configured))]
+    #[error("no server is named {name:?}; {}", list_names("servers", configured))]
     #[non_exhaustive]
     UnknownServer {
+        /// The name asked for.
+        name: String,
+        /// The names that there are.
+        configured: Vec<String>,
+    },
+
+    /// `hermes_mcp.agents` does not have the name asked for.
+    #[error("no agent is named {name:?}; {}", list_names("agents", configured))]
+    #[non_exhaustive]
+    UnknownAgent {
         /// The name asked for.
         name: String,
         /// The names that there are.
@@ -96,14 +106,20 @@ impl ConfigError {
                 .then(|| "check the indentation, quotes and brackets on that line and just above it".into()),
             Self::UnknownServer { name, configured } => suggest(name, configured.iter().map(String::as_str))
                 .map(|near| format!("did you mean `{near}`?")),
+            Self::UnknownAgent { name, configured } => {
+                Some(match suggest(name, configured.iter().map(String::as_str)) {
+                    Some(near) => format!("did you mean `{near}`?"),
+                    None => "add it under `hermes_mcp.agents` in the config".into(),
+                })
+            }
         }
     }
 }
 
-fn list_servers(names: &[String]) -> String {
+fn list_names(kind: &str, names: &[String]) -> String {
     match names {
         [] => "none is configured".into(),
-        _ => format!("the configured servers are: {}", names.join(", ")),
+        _ => format!("the configured {kind} are: {}", names.join(", ")),
     }
 }
 

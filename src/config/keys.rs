@@ -17,8 +17,12 @@ pub(crate) const MANAGED_SERVER_SECTIONS: &[&str] = &["mcp_servers", "mcpServers
 pub(crate) const SETTINGS_KEYS: &[&str] = &[
     "startup_wait", "discovery_lock_wait", "max_message_size", "max_name_length", "defaults",
     "schemas", "tool_search", "malware_check", "max_result_chars", "linger", "restart_note", "memory_budget",
-    "secrets", "history", "history_max_age", "history_max_size",
+    "secrets", "history", "history_max_age", "history_max_size", "rules", "agents",
 ];
+
+pub(crate) const RULE_KEYS: &[&str] = &["deny", "ask", "when", "unless"];
+
+pub(crate) const AGENT_KEYS: &[&str] = &["tools", "read_only", "rules"];
 
 pub(crate) const SECRET_KEYS: &[&str] = &["command", "timeout"];
 

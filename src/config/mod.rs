@@ -16,6 +16,7 @@ pub(crate) mod load;
 mod managed_entry;
 pub(crate) mod model;
 mod read;
+pub mod rules;
 pub(crate) mod safety;
 #[cfg(test)]
 mod schema;
@@ -129,6 +130,7 @@ impl Config {
         for (name, entry) in &self.hosted {
             config.host(Arc::clone(name), Arc::clone(entry));
         }
+        config.settings.rules = config.settings.rules.for_agent(self.settings.rules.agent().cloned());
         config.only.clone_from(&self.only);
         config.selection.clone_from(&self.selection);
         config.restrict();
@@ -193,6 +195,37 @@ impl Config {
         let mut config = Self { only: Some(name.into()), ..self.clone() };
         config.restrict();
         Ok(config)
+    }
+
+    /// The same config for one of `hermes_mcp.agents`, which has only its own tools, under its own rules too. This
+    /// lasts through reloads. Should one take the agent away, it has no tools.
+    ///
+    /// # Errors
+    ///
+    /// If no agent has that name.
+    pub fn for_agent(&self, name: &str) -> Result<Self, ConfigError> {
+        let configured: IndexSet<_> =
+            self.settings.rules.agents().map(|agent| agent.name.to_string()).collect();
+        if configured.contains(name) {
+            return Ok(self.with_agent(Some(name.into())));
+        }
+        Err(match self.source.faults_about("agents").next() {
+            Some(fault) => Problem::new(None, fault).into(),
+            None => ConfigError::UnknownAgent { name: name.into(), configured: Vec::from_iter(configured) },
+        })
+    }
+
+    /// One that the config does not have gets no tools.
+    pub(crate) fn with_agent(&self, agent: Option<Arc<str>>) -> Self {
+        let mut config = self.clone();
+        config.settings.rules = self.settings.rules.for_agent(agent);
+        config
+    }
+
+    /// For trying servers, and never for calling them.
+    pub(crate) fn without_rules(mut self) -> Self {
+        self.settings.rules = rules::Rules::default();
+        self
     }
 
     /// The Hermes home, which holds `.env`, logs and caches. It need not exist yet, and is empty after
@@ -362,6 +395,7 @@ impl Config {
             let fresh = Self::read(self.source.location.clone(), Content::Empty)?;
             self.source.check_successor(&fresh.source)?;
             config.settings.history = fresh.settings.history;
+            config.settings.rules = fresh.settings.rules.for_agent(self.settings.rules.agent().cloned());
         }
         Ok(config)
     }

@@ -5,7 +5,7 @@
 
 use serde_json::{Map, Value, json};
 
-use super::keys::{ALIASES, KEYS, NESTED_KEYS, SECRET_KEYS, SETTINGS_KEYS};
+use super::keys::{AGENT_KEYS, ALIASES, KEYS, NESTED_KEYS, RULE_KEYS, SECRET_KEYS, SETTINGS_KEYS};
 
 #[derive(Clone, Copy)]
 enum Type {
@@ -22,6 +22,9 @@ enum Type {
     FlagOrText,
     /// `hermes_mcp.secrets`.
     Secrets,
+    Rules,
+    Conditions,
+    Agents,
     /// A mapping with keys of its own.
     Section,
     /// The same, or the value of one of those keys.
@@ -30,8 +33,8 @@ enum Type {
 }
 
 use Type::{
-    Arguments, Count, Duration, Flag, FlagOrText, OneOf, Secrets, Section, SectionOr, Server, Size, Text,
-    Texts, Variables,
+    Agents, Arguments, Conditions, Count, Duration, Flag, FlagOrText, OneOf, Rules, Secrets, Section,
+    SectionOr, Server, Size, Text, Texts, Variables,
 };
 
 #[rustfmt::skip]
@@ -51,6 +54,15 @@ const HELP: &[(&str, Type, &str)] = &[
     ("hermes_mcp.history", OneOf(&["calls", "full", "off"]), "What is recorded of each call. With full, its arguments and result too."),
     ("hermes_mcp.history_max_age", Duration, "How long records are kept, such as 30d."),
     ("hermes_mcp.history_max_size", Size, "How large the history may grow, such as 256MiB."),
+    ("hermes_mcp.rules", Rules, "Which calls are denied, and which wait for a yes. The strictest that matches wins."),
+    ("hermes_mcp.rules.deny", Texts, "The tools to refuse, as a glob on SERVER.TOOL."),
+    ("hermes_mcp.rules.ask", Texts, "The tools that wait for a yes, as a glob on SERVER.TOOL."),
+    ("hermes_mcp.rules.when", Conditions, "The rule applies only if these arguments may match their globs."),
+    ("hermes_mcp.rules.unless", Conditions, "The rule does not apply if these arguments surely match their globs."),
+    ("hermes_mcp.agents", Agents, "What each agent may use, by the name that `run --agent` is given."),
+    ("hermes_mcp.agents.tools", Texts, "The only tools that it gets, as globs on SERVER.TOOL."),
+    ("hermes_mcp.agents.read_only", Flag, "Give it only tools that their servers mark as read-only."),
+    ("hermes_mcp.agents.rules", Rules, "Further rules, for this agent alone."),
     ("hermes_mcp.secrets", Secrets, "Variables whose values are printed by a command, by name."),
     ("hermes_mcp.secrets.command", Arguments, "The executable and its arguments."),
     ("hermes_mcp.secrets.timeout", Duration, "The time allowed for it."),
@@ -213,6 +225,11 @@ impl Type {
                 let secret = mapping("hermes_mcp.secrets.", SECRET_KEYS);
                 json!({"type": ["object", "null"], "additionalProperties": secret})
             }
+            Rules => json!({"type": ["array", "null"], "items": mapping("hermes_mcp.rules.", RULE_KEYS)}),
+            Conditions => json!({"type": "object", "minProperties": 1}),
+            Agents => {
+                json!({"type": ["object", "null"], "additionalProperties": mapping("hermes_mcp.agents.", AGENT_KEYS)})
+            }
             Section => {
                 let (_, keys) = NESTED_KEYS.iter().find(|(section, _)| *section == key).unwrap();
                 mapping(&format!("{key}."), keys)
@@ -233,7 +250,7 @@ impl Type {
             Arguments => vec![json!(["a", 1, true])],
             Variables => vec![json!({"A": "a", "B": 1})],
             SectionOr(short) => short.examples(),
-            Text | FlagOrText | Secrets | Section | Server => Vec::new(),
+            Text | FlagOrText | Secrets | Rules | Conditions | Agents | Section | Server => Vec::new(),
         }
     }
 }
@@ -266,7 +283,9 @@ fn the_loader_reads_each_key_as_the_type_that_the_schema_gives() {
     let stands_alone = |path: &str| {
         path != "client_cert"
             && !path.starts_with("identity_header")
-            && !path.starts_with("hermes_mcp.secrets")
+            && !["secrets", "rules", "agents"]
+                .iter()
+                .any(|key| path.starts_with(&format!("hermes_mcp.{key}")))
     };
     for (path, kind, _) in HELP.iter().filter(|(path, ..)| stands_alone(path)) {
         for example in kind.examples() {

@@ -79,6 +79,13 @@ pub(crate) fn shutting_down() -> RpcError {
     )
 }
 
+pub(crate) fn revoked() -> RpcError {
+    RpcError::new(
+        RpcError::INTERNAL,
+        "The token has been removed; the request may or may not have taken effect",
+    )
+}
+
 pub(crate) fn supported_versions() -> [&'static str; 5] {
     Revision::NEWEST_FIRST.map(Revision::as_str)
 }

@@ -42,6 +42,8 @@ pub(crate) struct Service {
     pub merged_lists: MergedLists,
 
     changes: broadcast::Sender<Change>,
+    /// Its clients may no longer be served at all, so their sessions and requests end.
+    pub revoked: CancellationToken,
     ending: CancellationToken,
 }
 
@@ -55,6 +57,7 @@ impl Service {
         let service = Arc::new(Self {
             merged_lists: MergedLists::new(hub.clone(), changes.clone()),
             changes,
+            revoked: CancellationToken::new(),
             ending: CancellationToken::new(),
             hub,
             client_mode,

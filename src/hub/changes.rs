@@ -124,6 +124,11 @@ impl Hub {
         &self.0.system.budget
     }
 
+    #[cfg(feature = "cli")]
+    pub(crate) fn pending(&self) -> &Arc<super::dispatch::exchange::pending::Pending> {
+        &self.0.system.pending
+    }
+
     pub(super) fn enabled_entry(&self, server: &str) -> Result<Arc<Server>, Error> {
         match self.entry(server)?.state {
             EntryState::Enabled(entry) => Ok(entry),

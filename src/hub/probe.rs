@@ -73,7 +73,7 @@ pub async fn warm(config: &Config) -> Vec<ProbeReport> {
 async fn attempt(config: &Config, user: Option<Arc<User>>, deps: SystemDeps) -> Vec<ProbeReport> {
     let no_lock = Rc::new(|_: &_| Box::pin(async { None }) as _);
     let deps = SystemDeps { locker: no_lock, ..deps };
-    let hub = Hub::builder(one_attempt(config)).for_user(user).start_with(deps);
+    let hub = Hub::builder(one_attempt(config).without_rules()).for_user(user).start_with(deps);
     let (began, mut events, mut settled) = (std::time::Instant::now(), hub.events(), Vec::new());
     let mut pending =
         config.entries().iter().filter(|entry| matches!(entry.state, EntryState::Enabled(_))).count();

@@ -9,6 +9,7 @@ use actix::{Message, Recipient};
 use tokio::runtime;
 use tokio::sync::oneshot;
 
+use super::dispatch::exchange::pending::Pending;
 use crate::actors::{self, Advertised, SystemDeps, discovery_lock, restart};
 use crate::catalog::cache::{DiskCache, IsProbed};
 use crate::messages::registry::ScopeId;
@@ -35,6 +36,7 @@ pub(crate) struct Extensions {
 pub(crate) struct System {
     pub policies: Policies,
     pub observers: Observers,
+    pub pending: Arc<Pending>,
     pub supervisor: SupervisorHandle,
     pub advertised: Advertised,
     pub is_probed: IsProbed,
@@ -59,6 +61,7 @@ impl System {
         Self {
             policies,
             observers,
+            pending: Arc::default(),
             supervisor,
             advertised,
             is_probed,

@@ -82,6 +82,14 @@ impl Call {
         Suspect { conversation: self.caller.conversation, tool }
     }
 
+    /// `why` says what became of the question.
+    pub(crate) fn unapproved(&self, server: &str, why: &str) -> Error {
+        match &self.permit.approval {
+            Some(approval) => Error::unapproved(server, &approval.verdict.reason, why),
+            None => Error::not_approved(server, why),
+        }
+    }
+
     pub fn answer(self, outcome: Result<Json, Error>) {
         match &outcome {
             Ok(result) => tracing::debug!(parent: &self.span, "has a result of {} bytes", result.len()),

@@ -15,6 +15,7 @@ use crate::catalog::definition::ToolDefinition;
 use crate::catalog::listing::Listing;
 use crate::catalog::names::Naming;
 use crate::catalog::tools::{Tool, Tools};
+use crate::config::rules::{Rules, ToolRules};
 use crate::config::{Provider, Server, Settings};
 
 handle! {
@@ -118,6 +119,7 @@ pub struct Snapshot {
     pub naming: Naming,
     /// The `schemas` setting.
     pub schemas: Provider,
+    pub rules: Rules,
     pub routes: HashMap<Arc<str>, Arc<Route>>,
     pub servers: Vec<ServerView>,
     /// Parked and blocked servers, with the error that a call to them gets.
@@ -130,6 +132,9 @@ pub struct Route {
     pub definition: Arc<ToolDefinition>,
     /// It differs from its pin, so it is not on offer.
     pub is_held: bool,
+    pub rules: ToolRules,
+    /// The rules always deny it, so it is not on offer. It has a route so that a call learns why.
+    pub is_denied: bool,
     /// Set if the tool is ours and not the server's.
     pub utility: Option<Utility>,
     /// The tool that reads resources from the same server.
@@ -143,6 +148,12 @@ pub struct ServerView {
     pub is_awaited: bool,
     pub tools_offered: usize,
     pub notes: Vec<String>,
+}
+
+impl Route {
+    pub fn is_offered(&self) -> bool {
+        !self.is_held && !self.is_denied
+    }
 }
 
 impl Snapshot {

@@ -1,14 +1,19 @@
 //! Decides whether a request may go to its server, and on what terms.
 
+mod approval;
+mod rules;
 mod tool_filter;
 mod trust;
 
 use std::sync::Arc;
 
+pub use self::approval::Approval;
+use self::rules::RulesPolicy;
 use self::tool_filter::FilterPolicy;
 use self::trust::TrustPolicy;
 use crate::api::caller::Caller;
 use crate::api::error::Error;
+use crate::config::rules::ToolRules;
 use crate::config::{CallSettings, Server};
 use crate::protocol::json::Object;
 
@@ -19,6 +24,8 @@ pub struct CallInfo<'a> {
     pub method: &'a str,
     /// The server's own name for it, in a `tools/call`.
     pub tool: Option<&'a str>,
+    /// Those that concern the tool.
+    pub rules: &'a ToolRules,
     pub params: &'a Object,
 }
 
@@ -34,6 +41,10 @@ pub struct Permit {
     settings: Arc<CallSettings>,
     /// The connection asks for it, since only the live listing says which tools write.
     pub writes_need_approval: bool,
+    /// Likewise.
+    pub refusal_of_write: Option<Error>,
+    /// The call waits for this, whatever its tool does.
+    pub approval: Option<Arc<Approval>>,
 }
 
 /// In the order in which they are asked.
@@ -42,7 +53,7 @@ pub struct Policies(Vec<Arc<dyn Policy>>);
 
 impl Default for Policies {
     fn default() -> Self {
-        Self(vec![Arc::new(FilterPolicy), Arc::new(TrustPolicy)])
+        Self(vec![Arc::new(FilterPolicy), Arc::new(RulesPolicy), Arc::new(TrustPolicy)])
     }
 }
 
@@ -63,7 +74,7 @@ impl Policies {
 
 impl Permit {
     fn new(settings: Arc<CallSettings>) -> Self {
-        Self { settings, writes_need_approval: false }
+        Self { settings, writes_need_approval: false, refusal_of_write: None, approval: None }
     }
 
     pub fn settings(&self) -> &CallSettings {

@@ -3,6 +3,7 @@
 pub(crate) mod awake;
 pub(crate) mod budget;
 pub(crate) mod buffer;
+pub(crate) mod glob;
 pub(crate) mod offload;
 #[cfg(feature = "oauth")]
 pub(crate) mod random;

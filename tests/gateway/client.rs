@@ -34,12 +34,18 @@ pub struct Client {
     pub path: String,
     pub name: &'static str,
     pub era: Era,
+    pub token: String,
     session: Option<String>,
 }
 
 impl Client {
     pub fn connect(address: SocketAddr, path: &str, era: Era) -> Self {
-        let mut client = Self { address, path: path.into(), name: "tests", era, session: None };
+        Self::connect_with(TOKEN, address, path, era)
+    }
+
+    pub fn connect_with(token: &str, address: SocketAddr, path: &str, era: Era) -> Self {
+        let mut client =
+            Self { address, path: path.into(), name: "tests", era, token: token.into(), session: None };
         if era == Era::Legacy {
             let response = client.initialize().send();
             client.session = Some(response.header("mcp-session-id").expect("a session").into());
@@ -56,8 +62,8 @@ impl Client {
 
     /// A request with the headers that all of this client's have.
     pub fn http(&self, method: &str) -> Request {
-        let request =
-            Request::new(self.address, method, &self.path).with("authorization", format!("Bearer {TOKEN}"));
+        let request = Request::new(self.address, method, &self.path)
+            .with("authorization", format!("Bearer {}", self.token));
         let request =
             request.with("mcp-protocol-version", if self.era == Era::Modern { MODERN } else { LEGACY });
         self.session.iter().fold(request, |request, session| request.with("mcp-session-id", session))

@@ -12,6 +12,7 @@ mod client;
 mod http;
 mod listening;
 
+mod agents;
 mod guards;
 mod limits;
 mod memory;

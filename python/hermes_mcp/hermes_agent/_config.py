@@ -40,7 +40,8 @@ def seconds(entry: Entry, section: str, default: float) -> float:
 
 def is_guarded(entry: Entry) -> bool:
     """Whether it asks for checks that Hermes Agent's own client would ignore."""
-    return value(entry, "trust") not in (None, "full") or bool(value(entry, "pin_tools"))
+    has_rules = bool(_at(load_config(), "hermes_mcp", "rules"))
+    return has_rules or value(entry, "trust") not in (None, "full") or bool(value(entry, "pin_tools"))
 
 
 def unfiltered(entry: Entry) -> Entry:

@@ -131,7 +131,7 @@ def test_one_hub_serves_one_loop_after_another_and_none_is_kept():
 def test_every_code_of_the_library_has_its_exception():
     source = (Path(__file__).parents[3] / "src/api/error/mod.rs").read_text()
     # Only a hook of a Rust host refuses.
-    codes = set(re.findall(r'Self::\w+ => "(\w+)"', source)) - {"refused"} | {"config"}
+    codes = set(re.findall(r'Self::\w+ => "(\w+)"', source)) | {"config"}
     assert {kind.code for kind in hermes_mcp.McpError.__subclasses__()} == codes
 
 

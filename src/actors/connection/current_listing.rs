@@ -50,14 +50,18 @@ impl CurrentListing {
     pub(crate) fn not_a_read(&self, call: &Call, server: &str) -> Option<Error> {
         let is_read =
             || self.hints(call).is_none_or(|hints| hints.is_trusted_read(call.permit.settings().trust));
-        (call.caller.may_only_read && self.listing.is_some() && !is_read()).then(|| Error::not_a_read(server))
+        let refusal = call.permit.refusal_of_write.clone();
+        let is_limited = refusal.is_some() || call.caller.may_only_read;
+        (is_limited && self.listing.is_some() && !is_read())
+            .then(|| refusal.unwrap_or_else(|| Error::not_a_read(server)))
     }
 
     /// Without a listing nothing is known of the tool, so the question waits for one.
     pub(crate) fn needs_approval(&self, call: &Call) -> bool {
-        call.permit.writes_need_approval
-            && self.listing.is_some()
-            && self.hints(call).is_some_and(|hints| !hints.read_only)
+        call.permit.approval.is_some()
+            || call.permit.writes_need_approval
+                && self.listing.is_some()
+                && self.hints(call).is_some_and(|hints| !hints.read_only)
     }
 
     /// Whether it may be sent again, though it may have run.

@@ -7,6 +7,7 @@ use crate::catalog::definition::ToolDefinition;
 use crate::catalog::listing::Listing;
 use crate::catalog::names::{Names, Naming, Origin};
 use crate::catalog::scan;
+use crate::config::Settings;
 use crate::messages::registry::{Route, ScopedServer};
 use crate::render::text::one_line;
 
@@ -65,13 +66,20 @@ impl Source {
 
 impl Section {
     /// `names` must have been given the source's origins.
-    pub(crate) fn new(source: Source, names: &Names, max_name_length: usize) -> Self {
+    pub(crate) fn new(source: Source, names: &Names, settings: &Settings) -> Self {
+        let (max_name_length, server) = (settings.max_name_length, &source.scoped.server);
+        let rules_of = |tool: &str| settings.rules.for_tool(&server.name, tool);
         let name_of = |tool: &ToolDefinition| names.get(&source.origin(tool)).cloned();
         let own: Vec<_> = source.allowed().filter_map(|tool| Some((name_of(tool)?, tool.clone()))).collect();
         let notes = notes(&source, &own, names, max_name_length);
 
         let is_native = |name: &str| own.iter().any(|(taken, _)| **taken == *name);
-        let ours = source.utilities(names.naming()).filter_map(|utility| {
+        // Ours are no tool calls at the server, where a rule would be applied, so any that names one takes it away.
+        let is_free = |utility: &Utility| {
+            let rules = rules_of(utility.name());
+            !rules.name_it() && !rules.hide(true)
+        };
+        let ours = source.utilities(names.naming()).filter(is_free).filter_map(|utility| {
             let definition = utility.definition(source.server());
             let wanted = names.naming().plain(source.server(), utility.name(), max_name_length);
             let name = name_of(&definition).filter(|name| !is_native(name) && !is_native(&wanted))?;
@@ -84,7 +92,21 @@ impl Section {
         let all = own.into_iter().map(|(name, definition)| (name, definition, None)).chain(ours);
         let routes = all.map(|(name, definition, utility)| {
             let (scoped, is_held) = (source.scoped.clone(), utility.is_none() && source.holds(&definition));
-            (name, Arc::new(Route { scoped, definition, is_held, utility, reader: reader.clone() }))
+            let rules = rules_of(&definition.name);
+            let is_denied =
+                rules.hide(utility.is_some() || definition.hints.is_trusted_read(server.call_settings.trust));
+            (
+                name,
+                Arc::new(Route {
+                    scoped,
+                    definition,
+                    is_held,
+                    rules,
+                    is_denied,
+                    utility,
+                    reader: reader.clone(),
+                }),
+            )
         });
         Self { routes: routes.collect(), notes, source }
     }

@@ -135,13 +135,14 @@ impl View {
             naming,
             max_result_chars: self.settings.max_result_chars,
             schemas: self.settings.schemas,
+            rules: self.settings.rules.clone(),
             routes: HashMap::with_capacity_and_hasher(count, Default::default()),
             ..Snapshot::default()
         };
         let mut catalog = Vec::with_capacity(count);
         for (server, Section { source: Source { scoped, listing }, routes, notes }) in &self.sections {
             let (cause, before) = (withdrawal(scoped), catalog.len());
-            let offered = routes.iter().filter(|(_, route)| cause.is_none() && !route.is_held);
+            let offered = routes.iter().filter(|(_, route)| cause.is_none() && route.is_offered());
             catalog.extend(offered.map(|(name, route)| Tool {
                 name: name.clone(),
                 server: server.clone(),
@@ -196,7 +197,7 @@ impl View {
             let section = match before.swap_remove(&server) {
                 Some(old) if old.source.is(&source) => old,
                 old => {
-                    let new = Section::new(source, &self.names, limit);
+                    let new = Section::new(source, &self.names, &self.settings);
                     let is_news = |note: &&String| old.as_ref().is_none_or(|old| !old.notes.contains(note));
                     new.notes
                         .iter()

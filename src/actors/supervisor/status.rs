@@ -36,6 +36,12 @@ impl Handler<GetStatus> for Supervisor {
                         hint: blocked(reason).hint,
                         ..bare(ServerState::Blocked, Some(reason.clone()))
                     },
+                    EntryState::Enabled(_)
+                        if let Some(denial) = config.settings().rules.denial_of_server(&entry.name) =>
+                    {
+                        let notes = vec![format!("is not started, because {}", denial.reason)];
+                        ServerStatus { notes, ..bare(ServerState::Disabled, None) }
+                    }
                     EntryState::Enabled(_) => {
                         reports.remove(&*entry.name).unwrap_or_else(|| bare(ServerState::Stopped, None))
                     }

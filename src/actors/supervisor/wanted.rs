@@ -49,7 +49,10 @@ pub(super) fn wanted(config: &Config, user: Option<&User>) -> IndexMap<Identity,
         EntryState::Enabled(server) => Some(server),
         EntryState::Disabled | EntryState::Blocked(_) => None,
     });
-    enabled.map(pair).collect()
+    enabled
+        .filter(|server| config.settings().rules.denial_of_server(&server.name).is_none())
+        .map(pair)
+        .collect()
 }
 
 pub(super) fn compare(

@@ -50,7 +50,7 @@ pub enum ErrorKind {
     ServerError,
     /// A file or a thread of our own could not be used.
     Io,
-    /// The host refused the call, which was not sent: see [`CallHook`](crate::CallHook).
+    /// A rule of the config, or the host's [`CallHook`](crate::CallHook), refused the call. It was not sent.
     Refused,
 }
 
@@ -272,6 +272,27 @@ impl Error {
             ErrorKind::NotApproved,
             server,
             format_args!("is untrusted, and the call was not run: {why}"),
+        )
+        .with_hint("do not retry without the user's say")
+    }
+
+    /// `reason` names the rule.
+    #[doc(hidden)]
+    pub fn denied(server: &str, tool: &str, reason: &str) -> Self {
+        let mut error = Self::new(
+            ErrorKind::Refused,
+            format!("'{server}.{tool:.200}' is denied, and was not run: {reason}"),
+        );
+        error.0.server = Some(server.into());
+        error.with_hint("the user has set this; tell them if you need it, and do not look for a way round it")
+    }
+
+    /// `reason` names the rule that asked, and `why` says what became of the question.
+    pub(crate) fn unapproved(server: &str, reason: &str, why: &str) -> Self {
+        Self::about(
+            ErrorKind::NotApproved,
+            server,
+            format_args!("was not sent the call: {reason}, and {why}"),
         )
         .with_hint("do not retry without the user's say")
     }

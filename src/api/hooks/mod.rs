@@ -100,7 +100,7 @@ impl Hooks {
             (method::LIST_ROOTS, _) => Ok(self.roots.now()),
             (method, _) => Err(RpcError::method_not_found(method)),
         };
-        Answer { key: question.key.clone(), outcome }
+        question.reply(outcome)
     }
 
     /// Each is `None` if that kind of question is not served.

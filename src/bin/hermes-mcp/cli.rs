@@ -8,8 +8,8 @@ use hermes_mcp::internal::util::name_of_url;
 use hermes_mcp::{Config, ConfigError, Loader};
 
 use crate::commands::{
-    add, approve, call, completions, configure, connect, doctor, enable, history, import, list, login, logs,
-    remove, run, shared, stats, status, test, tools, wrap,
+    add, approve, call, completions, configure, connect, doctor, enable, explain, history, import, list,
+    login, logs, pending, remove, run, shared, stats, status, test, token, tools, wrap,
 };
 use crate::exit::Exit;
 
@@ -108,6 +108,12 @@ pub enum Command {
     Stop,
     /// Show how pinned tools have changed, and approve them
     Approve(approve::Arguments),
+    /// Show the calls that wait for a yes, and answer them
+    Pending(pending::Arguments),
+    /// Say what the rules would do with a call, without making it
+    Explain(explain::Arguments),
+    /// Manage the tokens by which `run --listen` knows each agent
+    Token(token::Arguments),
     /// Take the servers of other MCP clients into the config
     Import(import::Arguments),
     /// Put the gateway into an MCP client's config
@@ -179,6 +185,24 @@ impl Options {
 
     pub fn loader(&self) -> Loader {
         self.profile.iter().fold(self.loader.clone().heeding_home_file(), Loader::profile)
+    }
+}
+
+#[derive(Args, Clone)]
+pub struct AgentFlag {
+    /// As this one of `hermes_mcp.agents`: with its tools, and under its rules
+    #[arg(long = "agent", id = "agent", value_name = "NAME", allow_hyphen_values = true)]
+    pub name: Option<String>,
+}
+
+impl AgentFlag {
+    pub fn narrow(&self, config: Config) -> Result<Config, ConfigError> {
+        self.name.as_ref().map_or(Ok(config.clone()), |name| config.for_agent(name))
+    }
+
+    /// For a `run` that is to be the same agent.
+    pub fn words(&self) -> Vec<String> {
+        self.name.iter().flat_map(|name| ["--agent".into(), name.clone()]).collect()
     }
 }
 

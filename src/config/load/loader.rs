@@ -38,6 +38,7 @@ pub struct Loader {
     daemon_client: Option<DaemonClient>,
     is_unmanaged: bool,
     heeds_home_file: bool,
+    pub(super) is_wrapped: bool,
 }
 
 impl Loader {
@@ -176,6 +177,7 @@ impl Loader {
             file: None,
             managed_folder: managed_folder.clone().filter(|_| !self.is_unmanaged),
             home_file: self.heeds_home_file.then_some(HomeFileLocation { managed_folder }),
+            is_wrapped: self.is_wrapped,
             workspace,
             own_command: self.own_command,
             user_home,

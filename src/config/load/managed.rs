@@ -48,6 +48,13 @@ impl Managed {
         Self { file: Some(file), document, fault }
     }
 
+    /// Why the file is not in force, if it is broken and may have this key of ours.
+    pub(crate) fn fault_about(&self, key: &str) -> Option<&Problem> {
+        // One that we may not read is not meant for this user.
+        let file = self.file.as_deref().filter(|file| self.fault.is_some() && file::read(file).is_ok())?;
+        self.fault.as_ref().filter(|_| file::may_have_setting(file, key))
+    }
+
     /// A half-saved file must not lift the rules that are in force.
     pub(crate) fn check_successor(&self, next: &Self) -> Result<(), Problem> {
         next.fault.clone().filter(|_| self.document.is_some()).map_or(Ok(()), Err)

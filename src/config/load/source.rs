@@ -37,6 +37,7 @@ pub(crate) struct ConfigLocation {
     pub memory_files: MemoryFiles,
     /// If the home's own file has a say in a config that is not read from it.
     pub home_file: Option<HomeFileLocation>,
+    pub is_wrapped: bool,
 }
 
 #[derive(Clone)]
@@ -164,6 +165,16 @@ impl Source {
             is_served_by_ancestor,
             safe_mode,
         })
+    }
+
+    /// Why files are not in force that are broken, and may have this key of ours.
+    pub(crate) fn faults_about(&self, key: &str) -> impl Iterator<Item = String> {
+        let home_file = self.home_file.as_deref();
+        let managed = home_file.map_or(&self.managed, |it| &it.source.managed).fault_about(key);
+        managed
+            .map(Problem::to_string)
+            .into_iter()
+            .chain(home_file.and_then(|it| it.fault_about(key)).map(ToString::to_string))
     }
 
     /// A half-saved file must not lift what is in force.

@@ -42,18 +42,20 @@ pub struct Wrapped<'a> {
 }
 
 impl Loader {
-    /// Makes the config of one wrapped server. Of the user's file, only settings that cannot change what the
-    /// client sees count.
+    /// Makes the config of one wrapped server. Of the user's file, only the rules count, and settings that cannot
+    /// change what the client sees.
     #[doc(hidden)]
-    pub fn wrapped(self, wrapped: Wrapped<'_>) -> Result<Config, ConfigError> {
+    pub fn wrapped(mut self, wrapped: Wrapped<'_>) -> Result<Config, ConfigError> {
         // A broken file is no reason for a server that is not in it to fail.
         let settings = self.clone().load().map(|own| own.settings).unwrap_or_default();
-        let mut config = self.unmanaged().heeding_home_file().empty()?;
+        self.is_wrapped = true;
+        let mut config = self.unmanaged().empty()?;
         config.settings = Settings {
             tool_search: false,
             schemas: Provider::Mcp,
             discovery_lock_wait: Default::default(),
             history: config.settings.history,
+            rules: config.settings.rules,
             ..settings
         };
         (config.wrapped_for, config.warnings) = (Some(wrapped.client.into()), Vec::new());

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use crate::util::glob::Glob;
+
 /// Decides by a tool's raw name whether it is offered. The default allows every tool.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct ToolFilter {
@@ -91,37 +93,16 @@ impl fmt::Display for ToolFilter {
     }
 }
 
-/// A glob over characters. Unlike a path glob it has no separators, braces or escapes, and is never invalid.
+/// An entry of a list: a glob, perhaps after a `!`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 struct Pattern {
     text: String,
-    tokens: Vec<Token>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-enum Token {
-    AnyRun,
-    AnyOne,
-    Literal(char),
-    Class { negated: bool, ranges: Vec<(char, char)> },
+    glob: Glob,
 }
 
 impl Pattern {
     fn new(text: String) -> Self {
-        let characters: Vec<char> = text.strip_prefix('!').unwrap_or(&text).chars().collect();
-        let mut rest = characters.as_slice();
-        let mut tokens = Vec::new();
-        while let [first, tail @ ..] = rest {
-            let token;
-            (token, rest) = match first {
-                '*' => (Token::AnyRun, tail),
-                '?' => (Token::AnyOne, tail),
-                '[' => class(tail).unwrap_or((Token::Literal('['), tail)),
-                _ => (Token::Literal(*first), tail),
-            };
-            tokens.push(token);
-        }
-        Self { text, tokens }
+        Self { glob: Glob::new(text.strip_prefix('!').unwrap_or(&text)), text }
     }
 
     /// A tool whose own name starts with `!` can still be named.
@@ -130,60 +111,6 @@ impl Pattern {
     }
 
     fn matches(&self, name: &str) -> bool {
-        if self.text == name {
-            return true;
-        }
-        let (mut tokens, mut name) = (self.tokens.iter(), name.chars());
-        // Only the latest `*` ever needs to take more, which rules out exponential backtracking.
-        let mut latest_run = None;
-        loop {
-            let token = tokens.next();
-            if token == Some(&Token::AnyRun) {
-                latest_run = Some((tokens.clone(), name.clone()));
-                continue;
-            }
-            match (token, name.next()) {
-                (None, None) => return true,
-                (Some(token), Some(character)) if token.accepts(character) => {}
-                _ => {
-                    let Some((after_run, untaken)) = &mut latest_run else { return false };
-                    if untaken.next().is_none() {
-                        return false;
-                    }
-                    (tokens, name) = (after_run.clone(), untaken.clone());
-                }
-            }
-        }
-    }
-}
-
-impl Token {
-    fn accepts(&self, character: char) -> bool {
-        match self {
-            Self::AnyRun | Self::AnyOne => true,
-            Self::Literal(literal) => *literal == character,
-            Self::Class { negated, ranges } => {
-                ranges.iter().any(|&(low, high)| (low..=high).contains(&character)) != *negated
-            }
-        }
-    }
-}
-
-/// Reads what follows a `[`, and returns it with the rest. `None` if the class is never closed.
-fn class(characters: &[char]) -> Option<(Token, &[char])> {
-    let (negated, mut rest) = match characters {
-        ['!', rest @ ..] => (true, rest),
-        _ => (false, characters),
-    };
-    let mut ranges = Vec::new();
-    loop {
-        let range;
-        (range, rest) = match rest {
-            [] => return None,
-            [']', tail @ ..] if !ranges.is_empty() => return Some((Token::Class { negated, ranges }, tail)),
-            [low, '-', high, tail @ ..] if *high != ']' => ((*low, *high), tail),
-            [single, tail @ ..] => ((*single, *single), tail),
-        };
-        ranges.push(range);
+        self.text == name || self.glob.matches(name)
     }
 }

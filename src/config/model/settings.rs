@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use super::history::HistorySettings;
 use super::provider::Provider;
+use crate::config::rules::Rules;
 
 /// The `hermes_mcp` section.
 #[derive(Clone, Debug, PartialEq)]
@@ -35,6 +36,7 @@ pub struct Settings {
     pub restart_note: bool,
     /// `None` if it is off, or there is no home.
     pub history: Option<Arc<HistorySettings>>,
+    pub rules: Rules,
 }
 
 impl Default for Settings {
@@ -53,6 +55,7 @@ impl Default for Settings {
             linger: Duration::from_secs(300),
             restart_note: true,
             history: None,
+            rules: Rules::default(),
         }
     }
 }

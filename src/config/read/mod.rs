@@ -1,7 +1,6 @@
 //! Gives a document its meaning.
 
 mod entry;
-mod history;
 mod item;
 mod limits;
 mod managed;

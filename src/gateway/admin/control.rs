@@ -16,6 +16,8 @@ use super::reload::Reloader;
 use super::socket::{self, Listener, folder, receive, send};
 use crate::api::status::{Changes, ServerStatus};
 use crate::hub::Hub;
+pub use crate::hub::dispatch::exchange::pending::WaitingCall;
+use crate::util::offload::off_thread;
 
 const EXTENSION: &str = "sock";
 const TIMEOUT: Duration = Duration::from_secs(3);
@@ -41,6 +43,13 @@ pub enum Action {
     Discover,
     /// Ends the shared daemon. Other gateways end with their clients, and do not reply.
     Stop,
+    /// List the calls that wait for a yes, whichever config they are of.
+    Pending,
+    /// Answer one of those. The reply has the call, if it waited here and this was its first answer.
+    Answer {
+        id: String,
+        is_allowed: bool,
+    },
 }
 
 /// What a gateway did, and how it stands afterwards.
@@ -57,6 +66,8 @@ pub struct Reply {
     pub address: Option<SocketAddr>,
     /// The client whose entry its one server is, if that is wrapped.
     pub wrapped_for: Option<String>,
+    #[serde(default)]
+    pub waiting: Vec<WaitingCall>,
 }
 
 /// Whom the shared daemon serves with a config.
@@ -86,16 +97,28 @@ impl Reply {
             sharing: None,
             address: None,
             wrapped_for: None,
+            waiting: Vec::new(),
         }
     }
 }
 
 /// A gateway's socket for commands, which is gone when this is dropped.
-pub struct ControlSocket(io::Result<Listener>);
+pub struct ControlSocket {
+    listener: io::Result<Listener>,
+    hub: Hub,
+}
 
 impl ControlSocket {
-    pub async fn open(home: &Path) -> Self {
-        Self(Listener::bind(folder(home), EXTENSION).await)
+    /// From now on the calls that wait for a yes, of this hub and its other scopes, can be answered through it.
+    pub async fn open(hub: &Hub) -> Self {
+        let listener = Listener::bind(folder(hub.config().home()), EXTENSION).await;
+        listener.iter().for_each(|_| hub.pending().start_showing());
+        Self { listener, hub: hub.clone() }
+    }
+
+    /// For a process that makes calls, and is no gateway. Never returns.
+    pub async fn serve_pending(&self) {
+        self.serve_with(async |_| Vec::new()).await;
     }
 
     pub async fn serve(&self, reloader: &Reloader, address: Option<SocketAddr>) {
@@ -110,7 +133,7 @@ impl ControlSocket {
 
     /// Serves one command at a time, which is all that people need and bounds the rest. Never returns.
     pub(crate) async fn serve_with(&self, answer: impl AsyncFn(Request) -> Vec<Reply>) {
-        let listener = match &self.0 {
+        let listener = match &self.listener {
             Ok(listener) => listener,
             Err(error) => {
                 tracing::warn!("`hermes-mcp status` will not find this gateway: {error}");
@@ -120,7 +143,17 @@ impl ControlSocket {
         loop {
             let mut stream = listener.accept().await;
             let exchange = async {
-                for reply in answer(receive(&mut stream, MAX_REQUEST_BYTES).await?).await {
+                let (request, pending): (Request, _) =
+                    (receive(&mut stream, MAX_REQUEST_BYTES).await?, self.hub.pending().clone());
+                let about = |waiting| vec![Reply { waiting, ..Reply::bare() }];
+                let replies = match request.action {
+                    Action::Pending => about(off_thread(move || pending.list()).await),
+                    Action::Answer { id, is_allowed } => {
+                        about(Vec::from_iter(pending.answer(&id, is_allowed)))
+                    }
+                    _ => answer(request).await,
+                };
+                for reply in replies {
                     send(&mut stream, &reply).await?;
                 }
                 send(&mut stream, &None::<Reply>).await
@@ -133,7 +166,7 @@ impl ControlSocket {
 pub(crate) async fn act(action: &Action, reloader: &Reloader) -> Changes {
     let hub = reloader.hub();
     match action {
-        Action::Status | Action::Stop => Changes::default(),
+        Action::Status | Action::Stop | Action::Pending | Action::Answer { .. } => Changes::default(),
         Action::Discover => {
             let hub = hub.clone();
             actix_rt::spawn(async move { hub.discover().await });

@@ -114,11 +114,10 @@ impl Continuations {
             result.set("inputRequests", requests);
         }
         let expires = time_in(input.time_limit().unwrap_or(LONGEST_LIFE));
+        let is_portable = self.is_portable && !input.has_met_a_rule();
         let call = match questions {
-            [question] if self.is_portable && question.is_approval() => {
-                Call::Unapproved(question.key.clone())
-            }
-            _ if self.is_portable && questions.iter().all(|question| question.origin == Origin::Round) => {
+            [question] if is_portable && question.is_approval() => Call::Unapproved(question.key.clone()),
+            _ if is_portable && questions.iter().all(|question| question.origin == Origin::Round) => {
                 Call::Round {
                     server: input.server().to_string(),
                     state: input.state().map(Json::to_string),

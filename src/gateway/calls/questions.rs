@@ -41,7 +41,7 @@ impl ClientRequests {
     pub(crate) async fn answer(&self, outbox: &Outbox, question: Question, asker: Option<&str>) -> Answer {
         let params = params_for(&question, asker, Revision::HANDSHAKE);
         let outcome = self.request(outbox, question.method.as_str().into(), params).await;
-        Answer { key: question.key, outcome }
+        question.reply(outcome)
     }
 
     pub(crate) fn awaits(&self, id: &Id) -> bool {

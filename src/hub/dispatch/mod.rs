@@ -23,6 +23,7 @@ use crate::api::call_hook::ToolCall;
 use crate::api::caller::Caller;
 use crate::api::error::{Error, ErrorKind};
 use crate::builtin_tools::common::refusal;
+use crate::config::rules::ToolRules;
 use crate::messages::registry::{Route, ScopedServer, Snapshot};
 use crate::observe::{Ending, ObservedCall};
 use crate::protocol::json::{Json, Object};
@@ -137,8 +138,15 @@ impl Hub {
                 )))
             }
             Target::Server { server: Ok(server), method } => {
-                let tool = (*method == method::CALL_TOOL).then(|| (*call.tool).into());
-                self.send(server, method.clone(), tool, params, caller)
+                let rules = (*method == method::CALL_TOOL)
+                    .then(|| call.snapshot.rules.for_tool(&server.server.name, &call.tool));
+                self.send(
+                    server,
+                    method.clone(),
+                    rules.as_ref().map(|rules| ((*call.tool).into(), rules)),
+                    params,
+                    caller,
+                )
             }
             Target::Server { server: Err(error), .. } => Err(error.clone()),
         };
@@ -175,19 +183,19 @@ impl Hub {
             params.set("arguments", restored);
         }
         let (method, tool) = (ByteString::from_static(method::CALL_TOOL), route.definition.name.clone());
-        self.send(&route.scoped, method, Some(tool), params, caller)
+        self.send(&route.scoped, method, Some((tool, &route.rules)), params, caller)
     }
 
     fn send(
         &self,
         server: &Arc<ScopedServer>,
         method: ByteString,
-        tool: Option<Arc<str>>,
+        tool: Option<(Arc<str>, &ToolRules)>,
         params: Object,
         caller: Caller,
     ) -> Result<Dispatched, Error> {
-        let params = if tool.is_some() { with_arguments(params)? } else { params };
-        Ok(Dispatched::Sent(Exchange::begin(&self.0.system.policies, server, method, tool, params, caller)))
+        let params = if tool.is_some() { with_arguments(unambiguous(params))? } else { params };
+        Ok(Dispatched::Sent(Exchange::begin(&self.0.system, server, method, tool, params, caller)))
     }
 
     /// A caller that does not answer questions itself gets the host's hooks.
@@ -278,6 +286,25 @@ impl Dispatched {
             Self::Local(result) => result.await,
         }
     }
+}
+
+/// The server must read the name and the arguments that the policies have. Its parser may take the first of two keys,
+/// or one in another case.
+fn unambiguous(mut params: Object) -> Object {
+    const JUDGED: [&str; 2] = ["name", "arguments"];
+    let is_judged =
+        |key: &str| !key.is_ascii() || JUDGED.iter().any(|judged| key.eq_ignore_ascii_case(judged));
+    if params.keys().filter(|key| is_judged(key)).count()
+        > JUDGED.iter().filter(|key| params.has_key(key)).count()
+    {
+        let kept = JUDGED.map(|key| params.get(key).cloned());
+        params.retain(|key, _| !JUDGED.iter().any(|judged| key.to_uppercase().eq_ignore_ascii_case(judged)));
+        JUDGED
+            .into_iter()
+            .zip(kept)
+            .for_each(|(key, value)| value.into_iter().for_each(|value| params.set(key, value)));
+    }
+    params
 }
 
 /// Some servers refuse a call without `arguments`.

@@ -24,7 +24,12 @@ impl Hub {
             server: call.server().cloned().unwrap_or_default(),
             tool: call.tool.clone(),
             raw_name: call.route().map(|route| route.definition.name.clone()),
-            agent: self.0.options.user.as_ref().map(|user| user.id.clone()),
+            agent: config
+                .settings()
+                .rules
+                .agent()
+                .or(self.0.options.user.as_ref().map(|user| &user.id))
+                .cloned(),
             client: call.caller.client.clone().or_else(|| config.wrapped_for().map(Into::into)),
             trace_parent: call.params.object("_meta").and_then(|meta| meta.text("traceparent")),
             history,

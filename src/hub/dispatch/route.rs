@@ -28,7 +28,17 @@ impl Hub {
     pub(super) fn unknown_tool(&self, snapshot: &Snapshot, tool: &str) -> Error {
         let server = unavailable_owner(snapshot, tool).and_then(|(server, _)| snapshot.server(server));
         server.inspect(|view| view.scoped.calls.revive.do_send(Revive));
-        self.unless_shut_down(no_route(snapshot, tool))
+        self.unless_shut_down(
+            self.denial_of_owner(snapshot, tool).unwrap_or_else(|| no_route(snapshot, tool)),
+        )
+    }
+
+    /// A server that the rules deny altogether has no routes.
+    fn denial_of_owner(&self, snapshot: &Snapshot, tool: &str) -> Option<Error> {
+        self.lock_config().servers().find_map(|server| {
+            let tool = tool.strip_prefix(&snapshot.naming.prefix(&server.name))?;
+            Some(Error::denied(&server.name, tool, &snapshot.rules.denial_of_server(&server.name)?.reason))
+        })
     }
 
     /// A hub that has shut down knows no names, which is no reason to tell the caller that theirs is wrong.

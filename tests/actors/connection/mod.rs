@@ -199,7 +199,14 @@ impl Rig {
     async fn request(&self, caller: Caller, method: &str, params: Object, tool: Option<&str>) -> Pending {
         let (id, (reply, next), server) = (CallId::fresh(), oneshot::channel(), &*self.endpoint.server);
         let permit = Policies::default()
-            .check(&CallInfo { caller: &caller, server, method, tool, params: &params })
+            .check(&CallInfo {
+                caller: &caller,
+                server,
+                method,
+                tool,
+                rules: &Default::default(),
+                params: &params,
+            })
             .unwrap();
         let (method, tool, span) = (method.into(), tool.map(Into::into), tracing::Span::none());
         self.send(Call { id, method, params, tool, caller, permit, span, since: Instant::now(), reply })

@@ -161,7 +161,7 @@ impl PendingCall {
     /// `why` is whatever may explain the wait.
     pub(crate) fn timeout(&self, server: &str, limit: Limit, why: Option<&str>, now: Instant) -> Error {
         match self.phase {
-            Phase::Approving => Error::not_approved(server, "nobody answered in time"),
+            Phase::Approving => self.call.unapproved(server, "nobody answered in time"),
             _ => Error::timeout(server, self.deadline.elapsed(now), limit, self.may_have_run(), why),
         }
     }

@@ -1,59 +1,92 @@
-//! The approval of a write on an untrusted server. It is asked like any other question, and fails closed.
+//! The approval of a call that meets an `ask` rule, or writes on an untrusted server. It is asked like any other
+//! question, and fails closed.
 
 use actix::prelude::*;
 use serde_json::json;
+use tokio::time::Instant;
 
 use crate::actors::connection::Connection;
 use crate::actors::connection::call_table::{PendingCall, Phase};
-use crate::api::error::Error;
-use crate::api::question::{Answer, Origin, Question};
-use crate::messages::connection::CallId;
+use crate::api::question::{APPROVAL_KEY, Answer, Origin, Question};
+use crate::messages::connection::{Call, CallId};
 use crate::protocol::json::Json;
 use crate::protocol::method;
 use crate::render::arguments::for_approval;
 use crate::render::text::{one_line, shorten};
 
-const KEY: &str = "hermes-mcp/approval";
-
 impl Connection {
     pub(super) fn seek_approval(&mut self, id: CallId, context: &mut Context<Self>) {
         let Some(PendingCall { call, .. }) = self.calls.get(id) else { return };
-        if !call.caller.can("elicitation") {
-            return self.finish(id, Err(Error::not_approved(self.name(), "there is nobody to approve it")));
+        let approval = call.permit.approval.as_deref();
+        // A call that another connection has handed on may have its answer already.
+        let is_decided = approval.is_some_and(|approval| approval.decision.initialized());
+        let question = (call.caller.can("elicitation") && !is_decided).then(|| self.approval_question(call));
+        if question.is_none() && !is_decided && !approval.is_some_and(|approval| approval.is_listed()) {
+            return self.finish(id, Err(call.unapproved(self.name(), "there is nobody to approve it")));
         }
-        let arguments = call.params.get("arguments").cloned().unwrap_or(Json::EMPTY_OBJECT);
-        let message = format!(
-            "Run the tool '{}' of the untrusted MCP server '{}'? It may change external state.\nArguments: {}",
-            shorten(&one_line(call.tool.as_deref().unwrap_or_default()), 200),
-            self.name(),
-            for_approval(&arguments, &self.endpoint.server.redactor),
-        );
-        let params = json!({"message": message, "requestedSchema": {"type": "object", "properties": {}}});
-        let question = Question {
-            key: KEY.into(),
-            method: method::ELICIT.into(),
-            params: params.into(),
-            origin: Origin::Approval,
-            tool: call.tool.clone(),
-        };
         self.calls.set_phase(id, Phase::Approving);
-        self.ask(id, vec![question], None, context);
+        if let Some(question) = question {
+            return self.ask(id, vec![question], None, context);
+        }
+        self.calls.get_mut(id).into_iter().for_each(|pending| pending.deadline.pause(Instant::now()));
+        self.arm_deadline(id, context);
+        self.handle_approval(id, &[], context);
     }
 
     pub(super) fn handle_approval(&mut self, id: CallId, answers: &[Answer], context: &mut Context<Self>) {
         // A late answer to a question of a server that has since been lost is not about this.
-        if !answers.is_empty() && answers.iter().all(|answer| answer.key != KEY) {
+        if !answers.is_empty() && !answers.iter().any(Answer::is_approval) {
             return;
         }
-        let action = |answer: &Answer| answer.outcome.as_ref().ok()?.to_object()?.text("action");
-        let is_accepted =
-            answers.iter().any(|answer| answer.key == KEY && action(answer).is_some_and(|it| it == "accept"));
-        match self.calls.get_mut(id) {
-            Some(pending) if is_accepted => {
+        let (given, name) = (answers.iter().find_map(Answer::approves), self.name().clone());
+        let Some(pending) = self.calls.get_mut(id) else { return };
+        let decision = match &pending.call.permit.approval {
+            Some(approval) => {
+                // A client that fails or dismisses the question has not answered it, and somebody else still can.
+                given
+                    .or((!approval.is_listed()).then_some(false))
+                    .inspect(|&given| _ = approval.decide(given));
+                approval.decision.get().copied()
+            }
+            None => given.or(Some(false)),
+        };
+        match decision {
+            Some(true) => {
                 pending.is_approved = true;
                 self.resume(id, context);
             }
-            _ => self.finish(id, Err(Error::not_approved(self.name(), "the user did not approve it"))),
+            Some(false) => {
+                let error = pending.call.unapproved(&name, "the user did not approve it");
+                self.finish(id, Err(error));
+            }
+            None => {}
+        }
+    }
+
+    fn approval_question(&self, call: &Call) -> Question {
+        let (tool, server) = (one_line(call.tool.as_deref().unwrap_or_default()), self.name());
+        let tool = shorten(&tool, 200);
+        let opening = match &call.permit.approval {
+            Some(approval) => {
+                format!(
+                    "Run the tool '{tool}' of the MCP server '{server}'? You are asked because {}.",
+                    approval.verdict.reason
+                )
+            }
+            None => format!(
+                "Run the tool '{tool}' of the untrusted MCP server '{server}'? It may change external state."
+            ),
+        };
+        let arguments = call.params.get("arguments").cloned().unwrap_or(Json::EMPTY_OBJECT);
+        let message =
+            format!("{opening}\nArguments: {}", for_approval(&arguments, &self.endpoint.server.redactor));
+        let params = json!({"message": message, "requestedSchema": {"type": "object", "properties": {}}});
+        Question {
+            key: APPROVAL_KEY.into(),
+            method: method::ELICIT.into(),
+            params: params.into(),
+            origin: Origin::Approval,
+            tool: call.tool.clone(),
         }
     }
 }

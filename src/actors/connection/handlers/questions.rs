@@ -25,6 +25,8 @@ impl Handler<Resume> for Connection {
     fn handle(&mut self, Resume { id, answers }: Resume, context: &mut Context<Self>) {
         match self.calls.get(id).map(PendingCall::phase).cloned() {
             Some(Phase::Approving) => self.handle_approval(id, &answers, context),
+            // Somebody else has approved it first.
+            Some(_) if answers.iter().any(Answer::is_approval) => {}
             Some(Phase::Asking { state }) => self.begin_next_round(id, answers, state, context),
             phase => {
                 self.send_answers(id, &answers, context);
@@ -109,7 +111,7 @@ impl Connection {
         context: &mut Context<Self>,
     ) {
         let responses: Result<Object, RpcError> =
-            answers.into_iter().map(|Answer { key, outcome }| Ok((key.into(), outcome?))).collect();
+            answers.into_iter().map(|Answer { key, outcome, .. }| Ok((key.into(), outcome?))).collect();
         match responses {
             Ok(responses) => {
                 if let Some(pending) = self.calls.get_mut(id) {
@@ -170,7 +172,7 @@ impl Connection {
     }
 
     fn send_answers(&mut self, call: CallId, answers: &[Answer], context: &mut Context<Self>) {
-        for Answer { key, outcome } in answers {
+        for Answer { key, outcome, .. } in answers {
             self.close_questions(
                 |open| open.call == call && open.key == *key,
                 Some(outcome.clone()),

@@ -3,13 +3,14 @@
 use clap::Args;
 use hermes_mcp::internal::config::ToolFilter;
 use hermes_mcp::internal::config::edit::Servers;
+use hermes_mcp::internal::util::Glob;
 use hermes_mcp::{Config, Tool};
 use serde_json::json;
 
 use super::tools::summary;
 use crate::cli::Options;
 use crate::exit::{Exit, require_usable};
-use crate::support::tool_switch::{self, literal, write};
+use crate::support::tool_switch::{self, write};
 use crate::support::{managed, redacted_entry, trial};
 use crate::terminal::{output, prompt};
 
@@ -117,7 +118,7 @@ pub async fn choose(
         ticked.ok_or_else(Exit::declined)?.into_iter().filter_map(|at| tools.get(at)).collect();
     // The same choice keeps its globs.
     if ticked != offered {
-        let names = ticked.iter().map(|tool| literal(tool.raw_name()));
+        let names = ticked.iter().map(|tool| Glob::escape(tool.raw_name()));
         let filter =
             if ticked.len() == tools.len() { ToolFilter::default() } else { ToolFilter::include(names) };
         write(servers, name, &filter)?;

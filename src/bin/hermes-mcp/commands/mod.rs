@@ -8,11 +8,13 @@ pub mod configure;
 pub mod connect;
 pub mod doctor;
 pub mod enable;
+pub mod explain;
 pub mod history;
 pub mod import;
 pub mod list;
 pub mod login;
 pub mod logs;
+pub mod pending;
 pub mod remove;
 pub mod restart;
 pub mod run;
@@ -22,6 +24,7 @@ pub mod stats;
 pub mod status;
 pub mod stop;
 pub mod test;
+pub mod token;
 pub mod tools;
 pub mod wrap;
 
@@ -53,6 +56,9 @@ pub async fn execute(command: Command, options: &Options) -> Result<(), Exit> {
         Command::Logs(arguments) => logs::run(arguments, options).await,
         Command::Restart { name } => restart::restart(name, options).await,
         Command::Approve(arguments) => approve::run(arguments, options).await,
+        Command::Pending(arguments) => pending::run(arguments, options).await,
+        Command::Explain(arguments) => explain::run(arguments, options).await,
+        Command::Token(arguments) => token::run(arguments, options),
         Command::Reload => restart::reload(options).await,
         Command::Import(arguments) => import::run(arguments, options).await,
         Command::Connect(arguments) => connect::run(arguments, options).await,

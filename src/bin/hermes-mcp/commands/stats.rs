@@ -105,7 +105,8 @@ fn rows<'a>(server: &'a str, stats: &'a ServerStats, config: &Config) -> Vec<Row
 fn is_offered(server: &str, tool: &str, stats: &ToolStats, config: &Config) -> bool {
     let entry = config.servers().find(|entry| &*entry.name == server);
     let is_listed = !config.settings().tool_search && entry.is_some_and(|entry| entry.filter.allows(tool));
-    stats.is_configured && is_listed || stats.is_wrapped
+    (stats.is_configured && is_listed || stats.is_wrapped)
+        && config.settings().rules.for_tool(server, tool).denial().is_none()
 }
 
 fn tokens<'a>(rows: impl Iterator<Item = &'a Row<'a>>) -> usize {

@@ -1,8 +1,10 @@
 //! What several commands need.
 
+pub mod arguments;
 pub mod gateways;
 pub mod history;
 pub mod managed;
+pub mod pending;
 pub mod redacted_entry;
 pub mod schema;
 pub mod signals;

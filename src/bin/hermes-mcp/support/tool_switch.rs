@@ -2,10 +2,14 @@
 
 use hermes_mcp::Config;
 use hermes_mcp::internal::config::ToolFilter;
-use hermes_mcp::internal::config::edit::Servers;
+use hermes_mcp::internal::config::edit::{Draft, Servers};
+use hermes_mcp::internal::config::rules::Verdict;
+use hermes_mcp::internal::util::Glob;
+use serde_json::{Value, json};
 
 use super::managed;
 use crate::cli::Options;
+use crate::clients::entry::{self, ClientEntry};
 use crate::exit::{Exit, require_usable};
 use crate::terminal::output;
 
@@ -15,19 +19,16 @@ pub fn command(server: &str, tools: &[&str]) -> String {
     let is_awkward = |character: char| {
         ",!".contains(character) || !character.is_ascii_graphic() && !character.is_alphanumeric()
     };
-    let names: Vec<_> = tools.iter().map(|tool| literal(tool).replace(is_awkward, "?")).collect();
+    let names: Vec<_> = tools.iter().map(|tool| Glob::escape(tool).replace(is_awkward, "?")).collect();
     format!("hermes-mcp configure {} --off={}", output::word(server), output::word(&names.join(",")))
-}
-
-/// A glob that matches only this name.
-pub fn literal(name: &str) -> String {
-    name.chars().map(|it| if "*?[".contains(it) { format!("[{it}]") } else { it.into() }).collect()
 }
 
 /// Saves the change, and says whether there was one. Each of `tools` is a glob.
 pub fn switch(server: &str, tools: &[String], is_on: bool, options: &Options) -> Result<bool, Exit> {
-    let config = options.load(None)?;
-    let own = config.only(server)?;
+    let (config, own) = (options.load(None)?, entry::load(server, options, ClientEntry::is_wrapped)?);
+    if own.file().is_none() {
+        return switch_by_rule(&config, server, tools, is_on);
+    }
     managed::require_free(&config, server, managed::FILTER)?;
     require_usable(&own)?;
     let mut servers = Servers::open(&config)?;
@@ -36,10 +37,39 @@ pub fn switch(server: &str, tools: &[String], is_on: bool, options: &Options) ->
     Ok(servers.is_changed())
 }
 
+/// A wrapped server's entry is its client's, and has no filter of ours.
+fn switch_by_rule(config: &Config, server: &str, tools: &[String], is_on: bool) -> Result<bool, Exit> {
+    const PATH: &[&str] = &["hermes_mcp", "rules"];
+    let mut draft = Draft::open(config.file().unwrap_or(config.home()))?;
+    let mut rules = match draft.get(PATH) {
+        None | Some(Value::Null) => Vec::new(),
+        Some(Value::Array(rules)) => rules.clone(),
+        Some(one) => vec![one.clone()],
+    };
+    let before = rules.clone();
+    for tool in tools {
+        let rule = json!({"deny": format!("{}.{tool}", Glob::escape(server))});
+        match is_on {
+            true => rules.retain(|other| *other != rule),
+            false => rules.extend((!rules.contains(&rule)).then_some(rule)),
+        }
+    }
+    if rules == before {
+        let denial =
+            tools.iter().find_map(|tool| config.settings().rules.for_tool(server, tool).denial().cloned());
+        let stays_off = |denial: Verdict| Exit::usage(format!("nothing was changed: {}", denial.reason));
+        return denial
+            .filter(|_| is_on)
+            .map_or(Ok(false), |it| Err(stays_off(it).with_hint(Some("change that rule in an editor"))));
+    }
+    draft.set(PATH, rules)?;
+    Ok(draft.save().map(|()| true)?)
+}
+
 /// Leaves the other keys under `tools` alone.
 pub fn write(servers: &mut Servers, name: &str, filter: &ToolFilter) -> Result<(), Exit> {
     if servers.get(name, &["tools"]).is_some_and(|shorthand| !shorthand.is_object()) {
-        servers.set(name, &["tools"], serde_json::json!({}))?;
+        servers.set(name, &["tools"], json!({}))?;
     }
     let wanted = filter.to_json();
     for key in ["include", "exclude"] {
@@ -48,7 +78,7 @@ pub fn write(servers: &mut Servers, name: &str, filter: &ToolFilter) -> Result<(
     for key in ["include", "exclude"].into_iter().filter(|key| wanted.get(key).is_none()) {
         servers.remove(name, &["tools", key])?;
     }
-    if servers.get(name, &["tools"]) == Some(&serde_json::json!({})) {
+    if servers.get(name, &["tools"]) == Some(&json!({})) {
         servers.remove(name, &["tools"])?;
     }
     if wanted.is_null() && filter_of(&servers.preview(&[])?.only(name)?) != ToolFilter::default() {

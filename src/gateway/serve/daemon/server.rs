@@ -54,7 +54,6 @@ pub async fn serve(
     resolve: Resolve,
     stop: impl Future<Output = ()>,
 ) {
-    let control_socket = ControlSocket::open(empty.home()).await;
     let capabilities = ClientMode::capabilities().to_object().unwrap_or_default();
     let remark =
         "a daemon of another build of hermes-mcp keeps its own servers until its clients are restarted";
@@ -71,6 +70,7 @@ pub async fn serve(
         visitors: watch::Sender::new(0),
         stopping: CancellationToken::new(),
     });
+    let control_socket = ControlSocket::open(&daemon.root).await;
     let mut client_tasks = JoinSet::new();
     let life = async {
         tokio::select! {

@@ -68,8 +68,10 @@ impl Clients {
             return Err(Refusal::new(StatusCode::SERVICE_UNAVAILABLE, message));
         }
         let key = HeaderValue::try_from(secret()).expect("Base64 is fit for a header");
-        let (presence, ended) =
-            (Mutex::new(Presence { open: 0, streams: 0, left: Instant::now() }), CancellationToken::new());
+        let (presence, ended) = (
+            Mutex::new(Presence { open: 0, streams: 0, left: Instant::now() }),
+            session.service.revoked.child_token(),
+        );
         let requests = session.service.hub.budget().requests.for_new_peer();
         let client = Arc::new(Client { session, requests, presence, ended, stream: Mutex::default() });
         lock(&self.by_key).insert(key.clone(), client.clone());

@@ -9,6 +9,7 @@ use futures_util::future::join_all;
 
 use super::responses::Refusal;
 use crate::catalog::names::Naming;
+use crate::config::{Config, ConfigError};
 use crate::gateway::calls::continuations::Continuations;
 use crate::gateway::calls::signer::Signer;
 use crate::gateway::service::{ClientMode, Service};
@@ -39,9 +40,7 @@ impl Endpoints {
             return Ok(service.clone());
         }
         let hub = &self.all.hub;
-        let config = hub
-            .config()
-            .only(name)
+        let config = alone(&hub.config(), name)
             .map_err(|error| Refusal::new(StatusCode::NOT_FOUND, error.to_string()))?;
         let service =
             start(hub.scope_with_naming(config, Naming::Own), self.signer.narrowed(&format!("/mcp/{name}")));
@@ -61,7 +60,7 @@ impl Endpoints {
             let named = lock(&self.named).clone();
             for (name, service) in named {
                 let old = service.hub.config();
-                match config.only(&name) {
+                match alone(&config, &name) {
                     Ok(new) if new.entries() == old.entries() && new.settings() == old.settings() => {}
                     Ok(new) => _ = service.hub.apply(new).await,
                     Err(_) => {
@@ -78,6 +77,11 @@ impl Endpoints {
         self.services().iter().for_each(|service| service.end_subscriptions());
     }
 
+    pub(crate) fn revoke(&self) {
+        self.end_subscriptions();
+        self.services().iter().for_each(|service| service.revoked.cancel());
+    }
+
     pub(crate) async fn shut_down(&self) {
         join_all(self.services().iter().map(|service| service.hub.shutdown())).await;
     }
@@ -85,6 +89,11 @@ impl Endpoints {
     fn services(&self) -> Vec<Arc<Service>> {
         lock(&self.named).values().chain([&self.all]).cloned().collect()
     }
+}
+
+/// A server that the rules deny altogether is not there, and is not named in the error.
+fn alone(config: &Config, server: &str) -> Result<Config, ConfigError> {
+    config.among(|name| config.settings().rules.denial_of_server(name).is_none()).only(server)
 }
 
 fn start(hub: Hub, signer: Signer) -> Arc<Service> {

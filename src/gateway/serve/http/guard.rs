@@ -11,7 +11,10 @@ use axum::http::{HeaderMap, HeaderValue, Method, StatusCode};
 use axum::response::{IntoResponse, Response};
 use subtle::ConstantTimeEq;
 
+use super::agent_tokens::PREFIX;
 use super::responses::Refusal;
+
+pub(super) const WRONG_TOKEN: &str = "The token is wrong";
 
 pub struct Access {
     /// `None` lets in whoever can connect.
@@ -45,15 +48,20 @@ fn permission(asked: &HeaderMap) -> Response {
 }
 
 impl Access {
-    /// The web page that asks, if one does; or the response to a request that goes no further.
-    pub(super) fn admit(&self, request: &Request) -> Result<Option<HeaderValue>, Box<Response>> {
+    /// The web page that asks, if one does, and what `identify` makes of an agent's token, if there is one; or the
+    /// response to a request that goes no further.
+    pub(super) fn admit<T>(
+        &self,
+        request: &Request,
+        identify: impl FnOnce(&str) -> Result<T, Refusal>,
+    ) -> Result<(Option<HeaderValue>, Option<T>), Box<Response>> {
         let headers = request.headers();
         let page = self.check_host(headers).and_then(|()| self.check_origin(headers));
         let page = page.map_err(|refusal| Box::new(refusal.into_response()))?;
-        let response = match self.check_token(headers) {
+        let response = match self.check_token(headers).and_then(|agents| agents.map(identify).transpose()) {
             // A browser asks first, and sends no token with that.
             _ if page.is_some() && request.method() == Method::OPTIONS => permission(headers),
-            Ok(()) => return Ok(page),
+            Ok(agent) => return Ok((page, agent)),
             Err(refusal) => refusal.into_response(),
         };
         Err(Box::new(open_to(page, response)))
@@ -88,14 +96,18 @@ impl Access {
         }
     }
 
-    fn check_token(&self, headers: &HeaderMap) -> Result<(), Refusal> {
-        let Some(token) = &self.token else { return Ok(()) };
+    /// Gives a token that can only be an agent's, and is yet to be checked.
+    fn check_token<'a>(&self, headers: &'a HeaderMap) -> Result<Option<&'a str>, Refusal> {
         let given = headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
+        let given =
+            given.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map(|(_, given)| given.trim());
         // Clients mask the word that follows "bearer".
-        let why = match given.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")) {
-            Some((_, given)) if given.trim().as_bytes().ct_eq(token.as_bytes()).into() => return Ok(()),
-            Some(_) => "The token is wrong",
-            None => "A token is needed, in an Authorization header of the scheme `Bearer`",
+        let why = match (given, &self.token) {
+            (Some(given), _) if given.starts_with(PREFIX) => return Ok(Some(given)),
+            (_, None) => return Ok(None),
+            (Some(given), Some(token)) if given.as_bytes().ct_eq(token.as_bytes()).into() => return Ok(None),
+            (Some(_), _) => WRONG_TOKEN,
+            (None, _) => "A token is needed, in an Authorization header of the scheme `Bearer`",
         };
         Err(Refusal::new(StatusCode::UNAUTHORIZED, why))
     }

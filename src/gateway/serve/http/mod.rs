@@ -1,5 +1,7 @@
 //! Serves many clients over Streamable HTTP, in both eras.
 
+pub mod agent_tokens;
+mod agents;
 mod body;
 mod clients;
 mod connections;
@@ -19,6 +21,7 @@ use std::time::Duration;
 use tokio::net::TcpListener;
 use tokio::time::timeout;
 
+use self::agents::Agents;
 use self::clients::Clients;
 use self::connections::Connections;
 use self::endpoints::Endpoints;
@@ -55,7 +58,9 @@ struct Gateway {
     hub: Hub,
     access: Access,
     limits: Limits,
-    endpoints: Endpoints,
+    /// Those for the gateway's own token.
+    endpoints: Arc<Endpoints>,
+    agents: Arc<Agents>,
     clients: Arc<Clients>,
     connections: Connections,
     metrics: Arc<Metrics>,
@@ -77,7 +82,8 @@ pub async fn serve(
 
     let gateway = Arc::new(Gateway {
         hub: hub.clone(),
-        endpoints: Endpoints::new(hub.clone(), signer),
+        agents: Agents::new(hub.clone(), signer.narrowed("agents")),
+        endpoints: Endpoints::new(hub.clone(), signer).into(),
         clients: Arc::new(Clients::new(limits)),
         connections: Connections::new(limits, hub.budget().replies.clone()),
         access,
@@ -91,12 +97,13 @@ pub async fn serve(
     gateway.connections.accept(listener, Routes::new(gateway.clone()), stop).await?;
     follower.abort();
     gateway.endpoints.end_subscriptions();
+    gateway.agents.end_subscriptions();
     tokio::select! {
         biased;
         _ = timeout(limits.drain, hurry) => tracing::warn!("requests that are still open are being given up"),
         () = gateway.connections.closed() => {}
     }
-    gateway.endpoints.shut_down().await;
+    tokio::join!(gateway.endpoints.shut_down(), gateway.agents.shut_down());
     let _ = timeout(LAST_WRITE, gateway.connections.closed()).await;
     Ok(())
 }

@@ -103,12 +103,14 @@ async fn serve_stateless(
     request: Request,
     response_outbox: ResponseOutbox,
 ) -> Response {
+    let revoked = service.revoked.clone();
     let work = match &*request.method {
         method::INITIALIZE => Err(RpcError::method_not_found(method::INITIALIZE)),
         _ => Session::on_http(service).begin(&id, request, &response_outbox.0),
     };
     let reply = async move {
-        let reply = async { work?.reply().await }.await;
+        let reply = revoked.run_until_cancelled(async { work?.reply().await }).await;
+        let reply = reply.unwrap_or_else(|| Err(replies::revoked()));
         Some(Frame::response(id, reply))
     };
     response_outbox.respond(Box::pin(reply), stateless_status).await

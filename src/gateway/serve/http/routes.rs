@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use axum::Router;
-use axum::extract::{Path, Request, State};
+use axum::extract::{Extension, Path, Request, State};
 use axum::http::header::CONTENT_TYPE;
 use axum::http::{Method, StatusCode};
 use axum::response::{IntoResponse, Response};
@@ -11,6 +11,7 @@ use axum::routing::{any, get};
 use hyper::service::Service as _;
 use hyper_util::service::TowerToHyperService;
 
+use super::endpoints::Endpoints;
 use super::responses::Refusal;
 use super::{Gateway, clients, guard};
 use crate::gateway::service::Service;
@@ -39,35 +40,42 @@ impl Routes {
         Self { gateway, router: TowerToHyperService::new(router) }
     }
 
-    pub(crate) async fn respond(&self, request: Request) -> Response {
-        let path = request.uri().path();
-        let page = match PROBES.contains(&path) {
-            true => None,
-            false => match self.gateway.access.admit(&request) {
-                Ok(page) => page,
+    pub(crate) async fn respond(&self, mut request: Request) -> Response {
+        let (path, gateway) = (request.uri().path(), &self.gateway);
+        let (page, of_agent) = match PROBES.contains(&path) {
+            true => (None, None),
+            false => match gateway.access.admit(&request, |token| gateway.agents.endpoints_for(token)) {
+                Ok(admitted) => admitted,
                 Err(response) => return *response,
             },
         };
+        let endpoints = of_agent.as_ref().unwrap_or(&gateway.endpoints);
         // Nearly every request is for this path, and the router would add a tenth to its instructions.
         let response = if path == "/mcp" {
-            self.gateway.answer(self.gateway.endpoints.all(), request).await.into_response()
+            gateway.answer(endpoints.all(), request).await.into_response()
         } else {
+            request.extensions_mut().insert(endpoints.clone());
             self.router.call(request).await.into_response()
         };
         guard::open_to(page, response)
     }
 }
 
-async fn all_servers(State(gateway): State<Arc<Gateway>>, request: Request) -> Result<Response, Refusal> {
-    gateway.answer(gateway.endpoints.all(), request).await
+async fn all_servers(
+    State(gateway): State<Arc<Gateway>>,
+    Extension(endpoints): Extension<Arc<Endpoints>>,
+    request: Request,
+) -> Result<Response, Refusal> {
+    gateway.answer(endpoints.all(), request).await
 }
 
 async fn one_server(
     State(gateway): State<Arc<Gateway>>,
+    Extension(endpoints): Extension<Arc<Endpoints>>,
     Path(name): Path<String>,
     request: Request,
 ) -> Result<Response, Refusal> {
-    gateway.answer(gateway.endpoints.one(&name)?, request).await
+    gateway.answer(endpoints.one(&name)?, request).await
 }
 
 async fn readiness(State(gateway): State<Arc<Gateway>>) -> (StatusCode, &'static str) {
@@ -78,7 +86,14 @@ async fn readiness(State(gateway): State<Arc<Gateway>>) -> (StatusCode, &'static
     }
 }
 
-async fn report(State(gateway): State<Arc<Gateway>>) -> Response {
+async fn report(
+    State(gateway): State<Arc<Gateway>>,
+    Extension(endpoints): Extension<Arc<Endpoints>>,
+) -> Response {
+    if !Arc::ptr_eq(&endpoints, &gateway.endpoints) {
+        return Refusal::new(StatusCode::FORBIDDEN, "The metrics need the gateway's own token")
+            .into_response();
+    }
     let servers = gateway.hub.status().await;
     let page = gateway.metrics.report(&servers, gateway.connections.count(), gateway.clients.count());
     ([(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], page.unwrap_or_default()).into_response()

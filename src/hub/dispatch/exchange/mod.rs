@@ -1,13 +1,15 @@
 //! The one primitive under every method: a request that completes, asks for input, or fails.
 
 pub(crate) mod paging;
+pub(crate) mod pending;
 
 use std::fmt;
 use std::sync::Arc;
 
 use bytestring::ByteString;
-use tokio::sync::oneshot;
+use futures_util::future::OptionFuture;
 use tokio::sync::oneshot::error::RecvError;
+use tokio::sync::{SetOnce, oneshot};
 use tokio::time::Instant;
 
 use self::paging::FollowUp;
@@ -18,9 +20,11 @@ use crate::api::failure::Failure;
 use crate::api::hooks::Hooks;
 use crate::api::output::ToolOutput;
 use crate::api::question::{Answer, Origin, Question};
+use crate::config::rules::ToolRules;
+use crate::hub::system::System;
 use crate::messages::connection::{Call, CallId, Cancel, Resume, Step};
 use crate::messages::registry::ScopedServer;
-use crate::policy::{CallInfo, Policies};
+use crate::policy::{CallInfo, Permit};
 use crate::protocol::frame::RpcError;
 use crate::protocol::json::{Json, Object};
 
@@ -86,8 +90,10 @@ impl InputRequired {
             answers
         };
         let may_be_anothers = questions.iter().any(|question| question.origin == Origin::Conversation);
+        let decision = self.exchange.decision.clone().filter(|_| questions.iter().any(Question::is_approval));
         let answers = tokio::select! {
             answers = answering => answers,
+            Some(_) = OptionFuture::from(decision.as_deref().map(SetOnce::wait)) => vec![Answer::decided_elsewhere()],
             () = self.exchange.ends_early(may_be_anothers) => questions.iter().map(nobody_to_ask).collect(),
         };
         self.resume(answers).await
@@ -97,6 +103,12 @@ impl InputRequired {
     #[cfg(feature = "cli")]
     pub(crate) fn time_limit(&self) -> Option<std::time::Duration> {
         self.exchange.scoped.server.call_settings.question_timeout
+    }
+
+    /// Whether the call has met an `ask` rule. Its yes is then for this very call, and for no repeat of it.
+    #[cfg(feature = "cli")]
+    pub(crate) fn has_met_a_rule(&self) -> bool {
+        self.exchange.decision.is_some()
     }
 
     #[cfg(feature = "cli")]
@@ -123,6 +135,8 @@ pub(crate) struct Exchange {
     cancellation: Option<Cancellation>,
     conversation: u64,
     hooks: Option<Arc<Hooks>>,
+    /// That of an `ask` rule.
+    decision: Option<Arc<SetOnce<bool>>>,
     /// A step that came while a question was open.
     early: Option<Box<Result<Step, RecvError>>>,
     /// `None` once the request is over.
@@ -133,14 +147,15 @@ pub(crate) struct Exchange {
 impl Exchange {
     /// The only place where a `Call` is made.
     pub(super) fn begin(
-        policies: &Policies,
+        system: &System,
         scoped: &Arc<ScopedServer>,
         method: ByteString,
-        tool: Option<Arc<str>>,
+        tool: Option<(Arc<str>, &ToolRules)>,
         mut params: Object,
         caller: Caller,
     ) -> Self {
         caller.options.iter().for_each(|options| options.add_meta(&mut params));
+        let (tool, rules) = tool.map_or((None, ToolRules::NONE), |(tool, rules)| (Some(tool), rules));
         let (id, server, (reply, next)) = (CallId::fresh(), &*scoped.server, oneshot::channel());
         let (cancellation, conversation, hooks) =
             (caller.cancellation.clone(), caller.given_conversation, caller.hooks.clone());
@@ -154,14 +169,24 @@ impl Exchange {
         let permit = match &cancellation {
             Some(Cancellation(token)) if token.is_cancelled() => Err(Error::cancelled()),
             _ if let Some(flaw) = caller.options.as_ref().and_then(|it| it.flaw.clone()) => Err(flaw),
-            _ => policies.check(&CallInfo {
-                caller: &caller,
-                server,
-                method: &method,
-                tool: tool.as_deref(),
-                params: &params,
-            }),
+            _ => {
+                let info = CallInfo {
+                    caller: &caller,
+                    server,
+                    method: &method,
+                    tool: tool.as_deref(),
+                    rules,
+                    params: &params,
+                };
+                let list = |permit: Permit| match &permit.approval {
+                    Some(approval) => system.pending.add(id, &info, scoped, approval).map(|()| permit),
+                    None => Ok(permit),
+                };
+                system.policies.check(&info).and_then(list)
+            }
         };
+        let decision =
+            permit.as_ref().ok().and_then(|permit| Some(permit.approval.as_ref()?.decision.clone()));
         match permit {
             Ok(permit) => {
                 let since = Instant::now();
@@ -188,6 +213,7 @@ impl Exchange {
             cancellation,
             conversation,
             hooks,
+            decision,
             early: None,
             next: Some(next),
             follow_up: None,

@@ -60,7 +60,7 @@ impl FollowUp {
 
     /// The request names no tool, so neither approval nor the breaker stops it.
     pub(crate) fn begin(self, scoped: &Arc<ScopedServer>, params: Object) -> Exchange {
-        Exchange::begin(&self.system.policies, scoped, self.method.into(), None, params, self.caller.clone())
+        Exchange::begin(&self.system, scoped, self.method.into(), None, params, self.caller.clone())
             .followed_by(self)
     }
 

@@ -1,19 +1,19 @@
 //! `call`: one tool, once.
 
-mod arguments;
 mod questions;
 mod shared;
 
 use std::io::IsTerminal;
 
 use clap::Args;
+use hermes_mcp::internal::config::rules::Verdict;
 use hermes_mcp::internal::hub::one_attempt;
 use hermes_mcp::internal::render::one_line;
 use hermes_mcp::{Caller, Error, ErrorKind, Hub, Progress};
 
-use crate::cli::{Options, is_url};
+use crate::cli::{AgentFlag, Options, is_url};
 use crate::exit::{Exit, Status, require_usable};
-use crate::support::{signals, tool_name};
+use crate::support::{arguments, pending, signals, tool_name};
 use crate::terminal::{output, prompt};
 
 #[derive(Args)]
@@ -34,9 +34,14 @@ pub struct Arguments {
     /// Use the shared daemon's server, which keeps its state from call to call
     #[arg(long)]
     shared: bool,
+    #[command(flatten)]
+    agent: AgentFlag,
 }
 
-pub async fn run(Arguments { tool, pairs, args, shared }: Arguments, options: &Options) -> Result<(), Exit> {
+pub async fn run(
+    Arguments { tool, pairs, args, shared, agent }: Arguments,
+    options: &Options,
+) -> Result<(), Exit> {
     let (config, target, name, pairs) = match pairs.split_first() {
         Some((name, pairs)) if is_url(&tool) && !name.contains('=') => {
             (options.load(Some(&tool))?, tool.as_str(), name.as_str(), pairs)
@@ -49,8 +54,14 @@ pub async fn run(Arguments { tool, pairs, args, shared }: Arguments, options: &O
     };
     let server = if is_url(&tool) { "" } else { tool.strip_suffix(name).unwrap_or_default() };
     let given = arguments::Given::parse(args.as_deref(), pairs)?;
+    let config = agent.narrow(config)?;
     require_usable(&config)?;
-    let relay = shared.then(|| shared::config(&config, target, options)).transpose()?;
+    let entry = config.entries().first().map_or(target, |entry| &entry.name);
+    let rules = config.settings().rules.for_tool(entry, name);
+    let denied =
+        |verdict: &Verdict| Exit::from(Error::denied(entry, name, &verdict.reason)).with_hint(None::<String>);
+    rules.denial().map(denied).map_or(Ok(()), Err)?;
+    let relay = shared.then(|| shared::config(&config, target, &agent, options)).transpose()?;
 
     let served = one_attempt(relay.as_ref().map_or(&config, |(relay, _)| relay));
     // The daemon records its own calls.
@@ -68,6 +79,8 @@ pub async fn run(Arguments { tool, pairs, args, shared }: Arguments, options: &O
             let hint = format!("`hermes-mcp approve {}` shows the change", output::word(server));
             return Err(Exit::from(Error::held(server)).with_hint(Some(hint)));
         }
+        let is_denied = hub.snapshot().routes.values().any(|it| it.is_denied && &*it.definition.name == name);
+        rules.denial_of_writes().filter(|_| is_denied).as_ref().map(denied).map_or(Ok(()), Err)?;
         let tool = tool_name::find(&config, &tools, server, name);
         if let (Err(_), true, Some(entry)) = (&tool, shared, config.entries().first())
             && let Some(exit) = shared::why_unlisted(&hub, &entry.name, name).await
@@ -77,7 +90,9 @@ pub async fn run(Arguments { tool, pairs, args, shared }: Arguments, options: &O
         let tool = tool?;
         let caller = Caller::new().client("hermes-mcp");
         let caller = if std::io::stderr().is_terminal() { caller.on_progress(show) } else { caller };
-        let result = hub.call_as(caller, tool.name(), given.typed_by(&tool.input_schema())?).await;
+        let result = hub.call_as(caller, tool.name(), given.typed_by(&tool.input_schema())?);
+        let result =
+            if rules.name_it() && !shared { pending::while_listed(&hub, result).await } else { result.await };
         let result = result.map_err(|error| failure(error, options))?;
         if let Some(exit) = shared.then(|| shared::failure(result.raw())).flatten() {
             return Err(exit);
@@ -93,11 +108,14 @@ pub async fn run(Arguments { tool, pairs, args, shared }: Arguments, options: &O
     .await
 }
 
-/// The library's hint for a call that was not approved is meant for a model.
+/// The library's hint for a call that was denied, or not approved, is meant for a model.
 fn failure(error: Error, options: &Options) -> Exit {
     match error.kind() {
         ErrorKind::NotApproved => {
             Exit::from(error).with_hint((!prompt::can_ask(options)).then_some("pass --yes to approve it"))
+        }
+        ErrorKind::Refused => {
+            Exit::from(error).with_hint(Some("`hermes-mcp explain` says where the rule stands"))
         }
         _ => error.into(),
     }

@@ -7,12 +7,17 @@ use hermes_mcp::{Caller, Config, ErrorKind, Hub, Json, Outcome};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::cli::{Options, is_url};
+use crate::cli::{AgentFlag, Options, is_url};
 use crate::exit::Exit;
 
 /// A config whose one server is the daemon's `target`, a name or a URL. Its home is a temporary one, so that the
 /// server's own log and cached tools are left alone.
-pub fn config(own: &Config, target: &str, options: &Options) -> Result<(Config, TempDir), Exit> {
+pub fn config(
+    own: &Config,
+    target: &str,
+    agent: &AgentFlag,
+    options: &Options,
+) -> Result<(Config, TempDir), Exit> {
     if own.wrapped_for().is_some() {
         let message =
             format!("'{target}' is a client's own server, and `--shared` takes those of the config");
@@ -20,6 +25,7 @@ pub fn config(own: &Config, target: &str, options: &Options) -> Result<(Config, 
     }
     let mut args = vec!["run".into(), "--shared".into(), "--no-tool-search".into()];
     args.push(if is_url(target) { target.into() } else { format!("--server={target}") });
+    args.extend(agent.words());
     args.extend(options.config.iter().map(|file| format!("--config={}", file.display())));
     args.extend(options.profile.iter().map(|profile| format!("--profile={profile}")));
     let (entry, home) = (json!({"command": own_executable(), "args": args}), tempfile::tempdir()?);
@@ -43,7 +49,7 @@ pub fn failure(result: &Json) -> Option<Exit> {
     #[rustfmt::skip]
     let kinds = [
         Unavailable, LoginNeeded, Timeout, OutcomeUnknown, CircuitOpen, Overloaded, BadReply, TooLarge,
-        NotApproved, Unanswered, Cancelled,
+        NotApproved, Unanswered, Cancelled, Refused,
     ];
     let kind = kinds.into_iter().find(|kind| result["_meta"]["hermes-mcp/code"] == kind.code())?;
     Some(Exit::of_kind(kind, result["content"][0]["text"].as_str()?))

@@ -12,7 +12,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, ValueEnum as _};
 use serde_json::json;
 
-use crate::cli::Options;
+use crate::cli::{AgentFlag, Options};
 use crate::clients::backup::Backups;
 use crate::clients::{Client, Scope, installation};
 use crate::exit::Exit;
@@ -49,6 +49,8 @@ pub struct Arguments {
     /// Share servers with your other agents, through a daemon
     #[arg(long)]
     shared: bool,
+    #[command(flatten)]
+    agent: AgentFlag,
     /// Leave the client's own servers in its config
     #[arg(long)]
     keep: bool,
@@ -59,7 +61,7 @@ pub struct Arguments {
     #[arg(long)]
     dry_run: bool,
     /// Take back the latest `connect` of this client
-    #[arg(long, conflicts_with_all = ["name", "shared", "keep", "no_test", "dry_run"])]
+    #[arg(long, conflicts_with_all = ["name", "shared", "agent", "keep", "no_test", "dry_run"])]
     undo: bool,
     /// Further arguments for the gateway's `run`
     #[arg(last = true, value_name = "ARGUMENT", conflicts_with = "undo")]

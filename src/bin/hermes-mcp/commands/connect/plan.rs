@@ -10,7 +10,7 @@ use super::carry::{Carried, Carrier, Permission};
 use super::gateway::Gateway;
 use super::trial::Trial;
 use super::{Arguments, hermes};
-use crate::cli::Options;
+use crate::cli::{AgentFlag, Options};
 use crate::clients::change::{Change, keys};
 use crate::clients::entry::ClientEntry;
 use crate::clients::rules::Rules;
@@ -40,8 +40,15 @@ pub async fn make(arguments: &Arguments, scope: &Scope, options: &Options) -> Re
         true => Trial::skipped(client, &config),
         false => Trial::run(client, scope, options).await?,
     };
+    // Leaving the flag out must not give an agent back what it was denied.
+    let was = earlier
+        .and_then(|it| Some(it.server.words().windows(2).find(|pair| pair[0] == "--agent")?[1].into()));
+    let is_given_to_run = arguments.flags.iter().any(|flag| flag.starts_with("--agent"));
+    let agent = AgentFlag { name: arguments.agent.name.clone().or(was.filter(|_| !is_given_to_run)) };
+    agent.narrow(config.clone())?;
     let flags =
-        arguments.shared.then(|| "--shared".into()).into_iter().chain(arguments.flags.clone()).collect();
+        [Vec::from_iter(arguments.shared.then(|| "--shared".into())), agent.words(), arguments.flags.clone()]
+            .concat();
     let gateway = Gateway { client, name, config: &config, scope, options, flags };
     let carrier = Carrier { gateway: &gateway, rules: Rules::read(client, scope), trial: &trial, scope };
     let mut carried = carrier.carry(&ours, &theirs);

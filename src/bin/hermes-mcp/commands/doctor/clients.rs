@@ -1,8 +1,8 @@
 //! The entries by which clients start hermes-mcp.
 
 use futures_util::future::join_all;
-use hermes_mcp::Config;
 use hermes_mcp::internal::config::names_our_program;
+use hermes_mcp::{Config, Tool};
 
 use super::{Finding, Level};
 use crate::cli::Options;
@@ -23,16 +23,29 @@ pub fn entries(name: Option<&str>, options: &Options) -> Vec<ClientEntry> {
 }
 
 /// A project's file may be a stranger's, so its servers are started only if one `is_named`.
-pub async fn check(entries: &[ClientEntry], is_named: bool, options: &Options) -> Result<Vec<Finding>, Exit> {
-    let checks = entries.iter().map(|entry| check_one(entry, is_named || !entry.is_portable, options));
+/// It gives the tools that were listed on the way, too.
+pub async fn check(
+    entries: &[ClientEntry],
+    is_named: bool,
+    options: &Options,
+) -> Result<(Vec<Finding>, Vec<Tool>), Exit> {
+    let mut tools = vec![Vec::new(); entries.len()];
+    let checks = entries.iter().zip(&mut tools);
+    let checks =
+        checks.map(|(entry, tools)| check_one(entry, is_named || !entry.is_portable, tools, options));
     let mut findings = Vec::new();
     for (entry, found) in entries.iter().zip(join_all(checks).await) {
         findings.extend(found?.into_iter().map(|finding| finding.about(&*entry.server.name)));
     }
-    Ok(findings)
+    Ok((findings, tools.concat()))
 }
 
-async fn check_one(entry: &ClientEntry, may_start: bool, options: &Options) -> Result<Vec<Finding>, Exit> {
+async fn check_one(
+    entry: &ClientEntry,
+    may_start: bool,
+    listed: &mut Vec<Tool>,
+    options: &Options,
+) -> Result<Vec<Finding>, Exit> {
     let (empty, scope) = (options.for_client()?, Scope::new(entry.server.project.is_some(), options)?);
     let label = format!("{} in {} ({})", entry.server.name, entry.client.title(), scope.show(&entry.file));
     let verb = if entry.is_wrapped() { "wrap" } else { "connect" };
@@ -63,7 +76,11 @@ async fn check_one(entry: &ClientEntry, may_start: bool, options: &Options) -> R
                 Some(Finding::new(Level::Error, "connection", format!("{label}: {error}"), fix))
             },
             |tools| {
-                Some(Finding::ok("connection", format!("{label}: wrapped, {}", counted(tools.len(), "tool"))))
+                *listed = tools;
+                Some(Finding::ok(
+                    "connection",
+                    format!("{label}: wrapped, {}", counted(listed.len(), "tool")),
+                ))
             },
         ));
     } else if findings.is_empty() {

@@ -3,6 +3,7 @@
 mod clients;
 mod files;
 mod providers;
+mod rules;
 mod servers;
 
 use clap::Args;
@@ -71,7 +72,8 @@ impl Finding {
 
 pub async fn run(Arguments { name }: Arguments, options: &Options) -> Result<(), Exit> {
     let (mut findings, entries) = (Vec::new(), clients::entries(name.as_deref(), options));
-    match options.load_all() {
+    let (loaded, mut tools) = (options.load_all(), Vec::new());
+    match loaded.clone() {
         Ok(config) => {
             let config = match name.as_deref().map(|name| config.only(name)) {
                 Some(Err(_)) if !entries.is_empty() => config.among(|_| false),
@@ -87,7 +89,9 @@ pub async fn run(Arguments { name }: Arguments, options: &Options) -> Result<(),
             }
             findings.extend(files::permissions(&config));
             let providers = providers::in_use(&config, options);
-            findings.extend(servers::check(&config, &providers, &trial::reports(&config).await?));
+            let reports = trial::reports(&config).await?;
+            findings.extend(servers::check(&config, &providers, &reports));
+            tools.extend(reports.into_iter().flat_map(|report| report.tools).flatten());
         }
         Err(error) => {
             let fix = error.hint().unwrap_or_else(|| "fix that in an editor".into());
@@ -95,7 +99,15 @@ pub async fn run(Arguments { name }: Arguments, options: &Options) -> Result<(),
             findings.extend(options.without_file().iter().flat_map(files::permissions));
         }
     }
-    findings.extend(clients::check(&entries, name.is_some(), options).await?);
+    let (of_clients, wrapped_tools) = clients::check(&entries, name.is_some(), options).await?;
+    findings.extend(of_clients);
+    if let (Ok(config), None) = (&loaded, &name) {
+        let tools: Vec<_> = tools.iter().chain(&wrapped_tools).collect();
+        let wrapped = entries.iter().filter(|entry| entry.is_wrapped()).map(|entry| &*entry.server.name);
+        let servers = config.entries().iter().map(|entry| &*entry.name).chain(wrapped);
+        let silent = servers.filter(|server| tools.iter().all(|tool| tool.server() != *server)).collect();
+        findings.extend(rules::check(config, &rules::Known { tools, silent }));
+    }
 
     let count = |level| findings.iter().filter(|finding| finding.level == level).count();
     let (errors, warnings) = (count(Level::Error), count(Level::Warning));

@@ -59,8 +59,7 @@ pub async fn run(arguments: Arguments, options: &Options) -> Result<(), Exit> {
         return shared::attach(&config, options, stop, hangup).await;
     }
 
-    let (home, address) =
-        (config.home().to_owned(), bound_listener.as_ref().and_then(listen::BoundListener::address));
+    let address = bound_listener.as_ref().and_then(listen::BoundListener::address);
     let metrics = bound_listener.as_ref().map(|listener| listener.metrics() as Arc<dyn Observer>);
     let observers = metrics.into_iter().chain(arguments.log_calls.then(|| Arc::new(CallLog) as _));
     let hub = observers
@@ -71,7 +70,7 @@ pub async fn run(arguments: Arguments, options: &Options) -> Result<(), Exit> {
         .start_here();
     let reloader = Rc::new(Reloader::new(hub.clone()));
     // Before any client is served, so that `status` finds a gateway that is in use.
-    let control_socket = ControlSocket::open(&home).await;
+    let control_socket = ControlSocket::open(&hub).await;
     let control_task = actix_rt::spawn(async move {
         let hangups = async {
             while hangup.next().await.is_some() {

@@ -9,7 +9,7 @@ use hermes_mcp::internal::catalog::Naming;
 use hermes_mcp::internal::config::{PROJECT_FILE, Selection, Wrapped};
 use serde_json::{Map, Value, json};
 
-use crate::cli::{Options, is_url};
+use crate::cli::{AgentFlag, Options, is_url};
 use crate::clients::{Client, rules};
 use crate::exit::{Exit, Status, require_usable};
 
@@ -25,6 +25,8 @@ pub struct Target {
     /// Serve the .hermes-mcp.yaml of this folder, or of the nearest one above
     #[arg(long, conflicts_with = "one")]
     project: bool,
+    #[command(flatten)]
+    agent: AgentFlag,
     /// Offer only these tools of a server. The tool may be a glob
     #[arg(long, value_name = "SERVER.TOOL", allow_hyphen_values = true)]
     include: Vec<String>,
@@ -93,6 +95,7 @@ impl Target {
             (None, None) if one.is_some() => (options.load(one)?, Naming::Own),
             (None, None) => (options.load(None)?, Naming::Gateway),
         };
+        config = self.agent.narrow(config)?;
         if self.no_tool_search {
             config = config.without_tool_search();
         }

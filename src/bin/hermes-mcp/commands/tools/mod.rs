@@ -8,7 +8,7 @@ use hermes_mcp::internal::render::one_line;
 use hermes_mcp::{Hub, Json, Provider, Tool};
 use serde::Serialize;
 
-use crate::cli::{Options, is_url};
+use crate::cli::{AgentFlag, Options, is_url};
 use crate::clients::entry::{self, ClientEntry};
 use crate::exit::{Exit, require_usable};
 use crate::support::trial::MANY_TOOLS;
@@ -27,6 +27,8 @@ pub struct Arguments {
     /// Print a JSON array of this API's tool definitions
     #[arg(long, value_name = "API")]
     format: Option<Format>,
+    #[command(flatten)]
+    agent: AgentFlag,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -60,7 +62,7 @@ struct Row<'a> {
     input_schema: Json,
 }
 
-pub async fn run(Arguments { server, format }: Arguments, options: &Options) -> Result<(), Exit> {
+pub async fn run(Arguments { server, format, agent }: Arguments, options: &Options) -> Result<(), Exit> {
     let (config, one) = match server.as_deref() {
         None => (options.load(None)?, None),
         Some(name) => match entry::load(name, options, ClientEntry::is_wrapped) {
@@ -70,6 +72,7 @@ pub async fn run(Arguments { server, format }: Arguments, options: &Options) -> 
             config => (config?, None),
         },
     };
+    let config = agent.narrow(config)?;
     if server.is_some() {
         require_usable(&config)?;
     }

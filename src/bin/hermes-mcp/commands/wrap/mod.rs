@@ -10,7 +10,7 @@ use hermes_mcp::internal::config::edit::Draft;
 use serde_json::{Map, Value, json};
 
 use self::plan::Plan;
-use crate::cli::Options;
+use crate::cli::{AgentFlag, Options};
 use crate::clients::backup::Backups;
 use crate::clients::{Client, Scope, executable, installation};
 use crate::exit::{Exit, Status};
@@ -38,6 +38,8 @@ pub struct Arguments {
     /// Wrap remote servers too, which then need a login with hermes-mcp
     #[arg(long)]
     remote: bool,
+    #[command(flatten)]
+    agent: AgentFlag,
     /// Do not start the servers to check them
     #[arg(long)]
     no_test: bool,
@@ -45,7 +47,7 @@ pub struct Arguments {
     #[arg(long)]
     dry_run: bool,
     /// Take back each client's latest `wrap`
-    #[arg(long, conflicts_with_all = ["shared", "remote", "no_test", "dry_run"])]
+    #[arg(long, conflicts_with_all = ["shared", "agent", "remote", "no_test", "dry_run"])]
     undo: bool,
 }
 
@@ -59,6 +61,8 @@ pub async fn run(arguments: Arguments, options: &Options) -> Result<(), Exit> {
     if arguments.undo {
         return undo::run(&clients, &scope, options);
     }
+
+    arguments.agent.narrow(options.without_file()?)?;
 
     let mut plans = Vec::new();
     let is_found = |client: &Client| *client != Client::HermesAgent || has_hermes_agent(&scope);
@@ -84,6 +88,10 @@ pub async fn run(arguments: Arguments, options: &Options) -> Result<(), Exit> {
 
     if arguments.shared && plans.iter().any(|plan| !plan.present.is_empty()) {
         say(options, "`--shared` is for what is new. To change the rest, run `wrap --undo` first.")?;
+    }
+
+    if arguments.agent.name.is_some() && plans.iter().any(|plan| !plan.present.is_empty()) {
+        output::warn("`--agent` is for what is new. To change the rest, run `wrap --undo` first.");
     }
 
     let wanted: usize = plans.iter().map(|plan| plan.new.len()).sum();

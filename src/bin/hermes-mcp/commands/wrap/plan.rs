@@ -209,6 +209,7 @@ impl Planner<'_> {
         if !entry.is_portable && (moves_home || self.scope.unusual_home().is_some()) {
             words.extend(["--home".into(), self.scope.home.to_string_lossy().into()]);
         }
+        words.extend(self.arguments.agent.words());
         words.extend(self.arguments.shared.then(|| "--shared".into()));
         words.extend(
             (entry.client == Client::Codex && written["required"] == true).then(|| "--required".into()),

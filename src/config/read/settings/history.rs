@@ -3,11 +3,11 @@
 use std::path::Path;
 use std::time::Duration;
 
-use super::item::Item;
-use super::section::Section;
-use super::values;
 use crate::config::HistorySettings;
 use crate::config::keys::truth;
+use crate::config::read::item::Item;
+use crate::config::read::section::Section;
+use crate::config::read::values;
 
 const MAX_AGE: Duration = Duration::from_secs(30 * 24 * 3600);
 const MAX_SIZE: usize = 256 << 20;

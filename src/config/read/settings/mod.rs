@@ -1,10 +1,13 @@
 //! The settings that concern all servers.
 
+mod history;
+mod rules;
+
 use std::sync::Arc;
 
 use super::item::{Item, Reader};
 use super::section::Section;
-use super::{history, secret_commands, values};
+use super::{secret_commands, values};
 use crate::config::keys::{KEYS, SETTINGS_KEYS};
 use crate::config::{Provider, Settings};
 
@@ -30,6 +33,7 @@ pub(crate) fn read<'a>(reader: &'a Reader<'a>, home_reader: Option<&'a Reader<'a
     let home = reader.source.location.home.folder().filter(|_| !may_be_off);
     Settings {
         history: history::read(&with_home, home).map(Arc::new),
+        rules: rules::read(reader.source, &every_root().collect::<Vec<_>>()),
         startup_wait: waits.into_iter().find_map(Item::duration).unwrap_or(default.startup_wait),
         discovery_lock_wait: ours
             .read("discovery_lock_wait", Item::duration)

@@ -1,0 +1,163 @@
+//! A glob on a string, which a server may take for a path or a URL.
+//!
+//! No file is looked at: the server may not even be on this machine.
+
+use std::path::{MAIN_SEPARATOR, Path};
+
+use percent_encoding::percent_decode_str;
+use url::Url;
+
+use super::arguments::Doubt;
+use crate::protocol::json::Json;
+use crate::util::glob::{Glob, matches_all};
+
+/// What a server may make of one string.
+pub(super) struct Readings {
+    given: String,
+    /// As a path or a URL, with `~`, `.` and `..` resolved.
+    resolved: Vec<String>,
+    /// All of those, in lower case.
+    lowered: Vec<String>,
+    /// Some servers parse a string where they expected a list.
+    may_be_json: bool,
+}
+
+impl Readings {
+    pub(super) fn of(given: &str, user_home: Option<&Path>) -> Self {
+        let resolve = |text: &str| resolve(&with_home(text, user_home, str::to_owned));
+        let mut resolved = Vec::from_iter((MAIN_SEPARATOR == '/').then(|| resolve(given)));
+        // Servers trim, decode and run on Windows, where spaces at the end of a name do not count.
+        let decoded = given.contains('%').then(|| percent_decode_str(given).decode_utf8_lossy());
+        for text in [given].into_iter().chain(decoded.as_deref()) {
+            let names: Vec<_> =
+                text.trim().split(['/', '\\']).map(|name| name.trim_end_matches(' ')).collect();
+            resolved.push(resolve(&names.join("/")));
+        }
+        resolved.dedup();
+        let mut lowered: Vec<_> =
+            resolved.iter().map(|it| it.to_lowercase()).chain([given.to_lowercase()]).collect();
+        lowered.dedup();
+        let may_be_json = given.trim_start().starts_with(['[', '{', '"']) && Json::parse(given).is_ok();
+        Self { given: given.into(), resolved, lowered, may_be_json }
+    }
+}
+
+#[derive(Debug, PartialEq)]
+pub(crate) struct TextGlob {
+    exact: Form,
+    lowered: Form,
+    /// It is in every match, and spares most strings the rest.
+    required: String,
+    is_absolute: bool,
+}
+
+#[derive(Debug, PartialEq)]
+struct Form {
+    whole: Glob,
+    /// What stands between the slashes, with `None` for `**`. The first is a `**` of our own.
+    names: Vec<Option<Glob>>,
+}
+
+impl TextGlob {
+    pub(crate) fn new(text: &str, user_home: Option<&Path>) -> Self {
+        let text = with_home(&text.replace(MAIN_SEPARATOR, "/"), user_home, Glob::escape);
+        let text = if text.contains('/') && !text.contains("://") { resolve(&text) } else { text };
+        let lowered = Form::new(&text.to_lowercase());
+        Self {
+            exact: Form::new(&text),
+            required: lowered.whole.required_text(),
+            lowered,
+            is_absolute: is_absolute(&text),
+        }
+    }
+
+    /// In every reading. With a slash in the glob, only `**` takes one.
+    pub(super) fn surely_matches(&self, Readings { given, resolved, .. }: &Readings) -> Result<bool, Doubt> {
+        let Form { whole, names } = &self.exact;
+        if names.len() <= 2 {
+            return Ok(resolved.iter().chain([given]).all(|text| whole.matches(text)));
+        }
+        // A wildcard at the start stands for names below the server's folder, and for no way out of it.
+        let stays_inside = |path: &str| {
+            path.split('/').take_while(|name| *name == "..").count()
+                == names[1..].iter().take_while(|name| **name == Some(Glob::new(".."))).count()
+        };
+        Ok(resolved.iter().all(|path| matches_names(&names[1..], path) && stays_inside(path)))
+    }
+
+    /// In any reading and any case, and for a relative glob below any folder.
+    pub(super) fn may_match(
+        &self,
+        Readings { resolved, lowered, may_be_json, .. }: &Readings,
+    ) -> Result<bool, Doubt> {
+        let Form { whole, names } = &self.lowered;
+        let names = &names[usize::from(self.is_absolute)..];
+        let matches = |text: &String| {
+            text.contains(&self.required) && (whole.matches(text) || matches_names(names, text))
+        };
+        match lowered.iter().any(matches) {
+            false if *may_be_json => Err("is JSON in a string"),
+            false if self.is_absolute && !resolved.iter().all(|it| is_absolute(it)) => {
+                Err("is not an absolute path")
+            }
+            matches => Ok(matches),
+        }
+    }
+}
+
+impl Form {
+    fn new(text: &str) -> Self {
+        let names =
+            ["**"].into_iter().chain(text.split('/')).map(|name| (name != "**").then(|| Glob::new(name)));
+        Self { whole: Glob::new(text), names: names.collect() }
+    }
+}
+
+fn matches_names(globs: &[Option<Glob>], path: &str) -> bool {
+    matches_all(globs, path.split('/'), Option::is_none, |glob, name| {
+        glob.as_ref().is_some_and(|it| it.matches(name))
+    })
+}
+
+fn is_absolute(path: &str) -> bool {
+    root_of(path).is_some()
+}
+
+/// `/`, or a drive.
+fn root_of(path: &str) -> Option<&str> {
+    match path.as_bytes() {
+        [b'/', ..] => Some("/"),
+        [drive, b':', b'/', ..] if drive.is_ascii_alphabetic() => path.get(..3),
+        _ => None,
+    }
+}
+
+fn with_home(text: &str, user_home: Option<&Path>, spell: impl Fn(&str) -> String) -> String {
+    match (text.strip_prefix('~').filter(|rest| rest.is_empty() || rest.starts_with('/')), user_home) {
+        (Some(rest), Some(home)) => spell(&home.to_string_lossy().replace(MAIN_SEPARATOR, "/")) + rest,
+        _ => text.into(),
+    }
+}
+
+fn resolve(text: &str) -> String {
+    if let Some(mut url) =
+        text.contains("://").then(|| Url::parse(text).ok()).flatten().filter(|it| !it.cannot_be_a_base())
+    {
+        let _ = (url.set_username(""), url.set_password(None));
+        return url.into();
+    }
+    let root = root_of(text).unwrap_or_default();
+    let mut names = Vec::new();
+    for name in text[root.len()..].split('/') {
+        match name {
+            "" | "." => {}
+            ".." if names.last().is_some_and(|last| *last != "..") => _ = names.pop(),
+            ".." if !root.is_empty() => {}
+            name => names.push(name),
+        }
+    }
+    match root.to_owned() + &names.join("/") {
+        nothing if nothing.is_empty() && !text.is_empty() => ".".into(),
+        path => path,
+    }
+}

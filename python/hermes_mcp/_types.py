@@ -23,6 +23,10 @@ class HubOptions(TypedDict, total=False):
     roots: Iterable[Path] | None
     reserved_names: Iterable[str]
     """The names of the host's own tools, which no server's tool gets."""
+    agent: str | None
+    """One of `hermes_mcp.agents`, whose tools and rules the hub then has."""
+    history: bool
+    """Whether calls are recorded in the home's history."""
     prompter: Prompter | None
     sampler: Sampler | None
 

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::invisible::reorders;
 
-pub(super) const CUT: &str = "… [cut]";
+pub(crate) const CUT: &str = "… [cut]";
 
 /// At most `limit` characters, with a mark where the rest was cut.
 pub fn shorten(text: &str, limit: usize) -> Cow<'_, str> {

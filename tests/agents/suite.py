@@ -14,11 +14,12 @@ from pathlib import Path
 
 import guards
 import jobs
+import rules
 from clients import CLIENTS, Client
 from scenario import Scenario
 from user import User, Way
 
-SCENARIOS = [*jobs.SCENARIOS, *guards.SCENARIOS]
+SCENARIOS = [*jobs.SCENARIOS, *guards.SCENARIOS, *rules.SCENARIOS]
 # Checks share nothing, and a client spends about half of its time waiting.
 AT_ONCE = 2
 
@@ -76,7 +77,10 @@ def main() -> None:
     options = parse_options()
     clients = [CLIENTS[name] for name in options.clients]
     if options.print_pins:
-        print(*(pin for client in clients for pin in client.pins))
+        # A scenario of rules has both of these, whichever of them it is run for.
+        pair = {"claude-code", "codex"}
+        needed = clients + [CLIENTS[name] for name in pair if pair & set(options.clients)]
+        print(*sorted({pin for client in needed for pin in client.pins}))
         return
 
     raise_loopback()

@@ -64,7 +64,7 @@ class User:
         self.final_starts = ""
         self.model = Model()
         for folder in ("project", "bin", "tmp"):
-            (home / folder).mkdir()
+            (home / folder).mkdir(exist_ok=True)
         path = [home / "bin", *(INSTALLED / pin / "node_modules/.bin" for pin in ("node", *client.pins))]
         path += [INSTALLED / client.id / "bin", Path("/usr/bin"), Path("/bin")]
         self.env = {
@@ -103,7 +103,7 @@ class User:
         elif self.way == Way.CONNECT:
             # Hermes Agent's file is hermes-mcp's own, so there is nothing to import.
             if not isinstance(self.client, HermesAgent):
-                self.hermes_mcp("import", self.client.id, "--yes", *flags)
+                self.hermes_mcp("import", self.client.id, "--yes", *(it for it in flags if it == "--project"))
             self.hermes_mcp("connect", self.client.id, "--yes", *flags)
 
     def undo(self) -> None:

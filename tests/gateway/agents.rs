@@ -12,7 +12,10 @@ use crate::support::{Home, wait_for, wait_until};
 
 fn configure(home: &Home, reviewer: Value) {
     let settings = json!({"agents": {"reviewer": reviewer, "coder": {}}, "rules": [{"ask": "demo.write"}]});
-    home.configure_with([home.server("demo"), home.server("private").quirk("library")], settings);
+    home.configure_with(
+        [home.server("demo"), home.server("private").quirk("offers=resources,prompts")],
+        settings,
+    );
 }
 
 fn start() -> (Home, Gateway) {
@@ -65,7 +68,7 @@ fn removing_a_token_counts_at_once_and_ends_what_is_open() {
         let (home, gateway) = start();
         let [reviewer, coder] = ["reviewer", "coder"]
             .map(|agent| Client::connect_with(&add_token(&home, agent), gateway.address, "/mcp", era));
-        let hanging = reviewer.clone();
+        let hanging = Client::connect_with(&reviewer.token, gateway.address, "/mcp", era);
         let hanging = thread::spawn(move || hanging.prepare_call("demo__hang", json!({})).send().messages());
         home.ledger("demo").wait_for_runs("hang", 1);
         let _waiting = reviewer.prepare_call("demo__write", json!({"key": "a"})).send();

@@ -5,7 +5,10 @@ use crate::support::wait_for;
 
 fn two_servers(settings: Value) -> Home {
     let home = Home::new();
-    home.configure_with(["demo", "private"].map(|name| home.server(name).quirk("library")), settings);
+    home.configure_with(
+        [home.server("demo"), home.server("private").quirk("offers=resources,prompts")],
+        settings,
+    );
     home
 }
 
@@ -44,10 +47,15 @@ fn a_server_that_is_not_the_agents_shows_nothing_and_is_not_started() {
     for settings in kinds {
         let home = two_servers(settings);
         let mut gateway = gateway(&home, &["--agent", "a"]);
-        for list in ["tools/list", "prompts/list", "resources/list", "resources/templates/list"] {
-            let listed = gateway.request(list, json!({})).result().to_string();
-            assert!(listed.contains("demo") && !listed.contains("private"), "{listed}");
+        assert!(
+            gateway.names().iter().all(|name| name.starts_with("demo__")) && gateway.offers("demo__echo")
+        );
+        for (list, key) in
+            [("prompts", "prompts"), ("resources", "resources"), ("resources/templates", "resourceTemplates")]
+        {
+            assert_eq!(gateway.request(&format!("{list}/list"), json!({})).result()[key], json!([]));
         }
+        gateway.request("resources/read", json!({"uri": "memo://notes/1"})).error();
         gateway.call("private__echo", json!({"text": "hi"})).assert_failed("refused", &[]);
         gateway.request("prompts/get", json!({"name": "private__greet"})).error();
         assert!(super::gateway(&home, &["--agent", "a", "--server", "private"]).names().is_empty());

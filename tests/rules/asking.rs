@@ -56,8 +56,7 @@ fn the_clients_answer_counts_if_it_is_first_and_clear() {
     for (action, runs) in [("decline", 0), ("accept", 1), ("cancel", 2)] {
         let call = gateway.begin_call("demo__write", json!({"key": action}));
         let (question, id) = (gateway.question(ELICIT), waiting_id(&home));
-        cli::assert_mentions(question["params"]["message"].as_str().unwrap(), &["'write'", "{ask:", action]);
-        gateway.answer(question["id"].clone(), json!({"action": action}));
+        gateway.answer(question, json!({"action": action}));
         if action == "cancel" {
             gateway.assert_echoes("demo");
             cli::run(&home, &["pending", "allow", &id]).exits(0);
@@ -78,10 +77,10 @@ fn an_answer_from_elsewhere_takes_the_question_back_and_the_server_can_still_ask
         let call = gateway.begin_call("demo__ask", json!({}));
         let ours = gateway.question(ELICIT);
         cli::run(&home, &["pending", "allow", &waiting_id(&home)]).exits(0);
-        assert_eq!(gateway.notification("notifications/cancelled")["requestId"], ours["id"]);
+        assert_eq!(gateway.notification("notifications/cancelled")["requestId"], ours);
         let theirs = gateway.question(ELICIT);
-        gateway.answer(ours["id"].clone(), json!({"action": "decline"}));
-        gateway.answer(theirs["id"].clone(), json!({"action": "accept", "content": {"name": "given"}}));
+        gateway.answer(ours, json!({"action": "decline"}));
+        gateway.answer(theirs, json!({"action": "accept", "content": {"name": "given"}}));
         assert!(gateway.reply(&call).text().contains("given"));
     }
 }
@@ -99,6 +98,8 @@ fn a_stateless_client_is_asked_by_its_result_and_a_late_answer_changes_nothing()
         let asked = gateway.call("demo__write", json!({"key": "a"})).result();
         let (key, id) =
             (asked["inputRequests"].as_object().unwrap().keys().next().unwrap(), waiting_id(&home));
+        let message = asked["inputRequests"][key]["params"]["message"].as_str().unwrap();
+        cli::assert_mentions(message, &["'write'", "{ask:", r#"{"key":"a"}"#]);
         first.map(|answer| cli::run(&home, &["pending", answer, &id]).exits(0));
         let answers = json!({key: {"action": late}});
         let again = json!({"name": "demo__write", "arguments": {"key": "a"}, "inputResponses": answers, "requestState": asked["requestState"]});

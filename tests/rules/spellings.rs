@@ -68,7 +68,8 @@ fn touched(members: &Members) -> Vec<PathBuf> {
         |path| path.trim().into(),
     ];
     let resolve = |path: String| {
-        let path = path.strip_prefix("~/").map_or(path.clone(), |rest| format!("/home/ann/{rest}"));
+        let path =
+            if path == "~" || path.starts_with("~/") { path.replacen('~', "/home/ann", 1) } else { path };
         Path::new("/home/ann/secret").join(path).components().fold(PathBuf::new(), |mut whole, part| {
             if part == Component::ParentDir {
                 _ = whole.pop()

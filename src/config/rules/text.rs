@@ -24,15 +24,16 @@ pub(super) struct Readings {
 
 impl Readings {
     pub(super) fn of(given: &str, user_home: Option<&Path>) -> Self {
-        let resolve = |text: &str| resolve(&with_home(text, user_home, str::to_owned));
-        let mut resolved = Vec::from_iter((MAIN_SEPARATOR == '/').then(|| resolve(given)));
-        // Servers trim, decode and run on Windows, where spaces at the end of a name do not count.
-        let decoded = given.contains('%').then(|| percent_decode_str(given).decode_utf8_lossy());
-        for text in [given].into_iter().chain(decoded.as_deref()) {
-            let names: Vec<_> =
-                text.trim().split(['/', '\\']).map(|name| name.trim_end_matches(' ')).collect();
-            resolved.push(resolve(&names.join("/")));
+        // A server may decode, trim or run on Windows, in any combination.
+        let mut texts = vec![given.to_owned()];
+        for change in [percent_decoded, |text: &str| text.trim().into(), as_on_windows] {
+            let changed: Vec<_> =
+                texts.iter().map(|text| change(text)).filter(|it| !texts.contains(it)).collect();
+            texts.extend(changed);
         }
+        texts.retain(|text| MAIN_SEPARATOR == '/' || !text.contains(MAIN_SEPARATOR));
+        let mut resolved: Vec<_> =
+            texts.iter().map(|text| resolve(&with_home(text, user_home, str::to_owned))).collect();
         resolved.dedup();
         let mut lowered: Vec<_> =
             resolved.iter().map(|it| it.to_lowercase()).chain([given.to_lowercase()]).collect();
@@ -111,6 +112,15 @@ impl Form {
             ["**"].into_iter().chain(text.split('/')).map(|name| (name != "**").then(|| Glob::new(name)));
         Self { whole: Glob::new(text), names: names.collect() }
     }
+}
+
+fn percent_decoded(text: &str) -> String {
+    percent_decode_str(text).decode_utf8_lossy().into()
+}
+
+/// Spaces at the end of a name do not count there.
+fn as_on_windows(text: &str) -> String {
+    text.split(['/', '\\']).map(|name| name.trim_end_matches(' ')).collect::<Vec<_>>().join("/")
 }
 
 fn matches_names(globs: &[Option<Glob>], path: &str) -> bool {

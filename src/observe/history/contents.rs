@@ -4,6 +4,7 @@ use crate::observe::Contents;
 use crate::protocol::json::{Json, Object};
 use crate::render::arguments::names_a_secret;
 use crate::render::redact::{MASK, Redactor};
+use crate::render::text::CUT;
 
 /// How much is kept of the arguments, and of the result, in bytes.
 const LONGEST: usize = 32 << 10;
@@ -33,16 +34,27 @@ impl CutContents {
         size_of::<Self>() + size_of_val(&*self.redactors) + texts.sum::<usize>()
     }
 
-    /// The arguments and the result, as JSON. One that was cut is a string with its start.
-    pub(super) fn masked(&self) -> (Json, Option<Json>) {
-        (self.mask(&self.arguments), self.result.as_ref().map(|result| self.mask(result)))
+    /// Makes each part JSON. One that was cut becomes a string with its start.
+    pub(super) fn mask_all(&mut self, error: &mut Option<Box<str>>) {
+        self.arguments.text = self.mask(&self.arguments).to_string();
+        self.result = self.result.as_ref().map(|part| Part { text: self.mask(part).to_string(), ..*part });
+        // Its own server's secrets are masked already, but not another's.
+        *error = error.as_deref().map(|error| self.mask_cut(error.trim_end_matches(CUT)).into());
+    }
+
+    pub(super) fn texts(&self) -> (&str, Option<&str>) {
+        (&self.arguments.text, self.result.as_ref().map(|part| &*part.text))
+    }
+
+    fn mask_cut(&self, text: &str) -> String {
+        self.redactors.iter().fold(text.to_owned(), |text, it| it.mask_part(&text, false).into())
     }
 
     fn mask(&self, Part { text, is_cut }: &Part) -> Json {
         if let (false, Ok(whole)) = (is_cut, Json::parse(text)) {
             return self.mask_value(&whole, 0);
         }
-        let known = self.redactors.iter().fold(text.clone(), |text, it| it.mask_part(&text, false).into());
+        let known = self.mask_cut(text);
         // A limit that is short of the end has the last word left out, which may be half a credential.
         Json::string(&Redactor::default().redact_start(&known, known.chars().count().saturating_sub(1)))
     }

@@ -10,7 +10,6 @@ use rusqlite::{Connection, ErrorCode, OpenFlags, Transaction, TransactionBehavio
 use super::dropped::{self, Cause, folder};
 use super::record::{Call, Record, State, Tools, now};
 use crate::config::HistorySettings;
-use crate::protocol::json::Json;
 use crate::sys::disk;
 
 const SCHEMA: &str = include_str!("schema.sql");
@@ -126,9 +125,6 @@ pub(super) fn replace_damaged(home: &Path) -> Result<(), HistoryError> {
     reset(home)
 }
 
-/// A record, with its masked arguments and result.
-pub(super) type Prepared = (Record, Option<Box<(Json, Option<Json>)>>);
-
 pub(super) struct Database(Connection);
 
 impl Database {
@@ -153,7 +149,7 @@ impl Database {
     /// All or nothing. It says whether more is to be deleted than one write may.
     pub(super) fn write(
         &mut self,
-        records: &[Prepared],
+        records: &[Record],
         settings: &HistorySettings,
     ) -> Result<bool, HistoryError> {
         let transaction = self.0.transaction_with_behavior(TransactionBehavior::Immediate)?;
@@ -169,14 +165,14 @@ impl Database {
     }
 }
 
-fn insert(transaction: &Transaction<'_>, records: &[Prepared]) -> rusqlite::Result<()> {
+fn insert(transaction: &Transaction<'_>, records: &[Record]) -> rusqlite::Result<()> {
     let mut calls =
         transaction.prepare("INSERT INTO calls VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")?;
     let mut contents = transaction.prepare("INSERT INTO contents VALUES (?, ?, ?)")?;
     let mut states = transaction.prepare("INSERT INTO states VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)")?;
     let mut tools = transaction.prepare("INSERT OR REPLACE INTO tools VALUES (?, ?, ?, ?, ?)")?;
     let gateway = process::id();
-    for (record, masked) in records {
+    for record in records {
         match record {
             Record::Call(call @ Call { time, server, tool, outcome, microseconds, agent, client, .. }) => {
                 let Call { arguments_size, result_size, error, .. } = call;
@@ -184,8 +180,8 @@ fn insert(transaction: &Transaction<'_>, records: &[Prepared]) -> rusqlite::Resu
                 let id = calls.insert(params![
                     time, server, tool, outcome, microseconds, agent, client, gateway, arguments_size, result_size, error
                 ])?;
-                if let Some((arguments, result)) = masked.as_deref() {
-                    contents.execute(params![id, arguments.as_str(), result.as_ref().map(Json::as_str)])?;
+                if let Some((arguments, result)) = call.contents.as_ref().map(|contents| contents.texts()) {
+                    contents.execute(params![id, arguments, result])?;
                 }
             }
             Record::State(change) => {

@@ -91,6 +91,13 @@ impl Record {
         Self::Tools(Tools { server, wrapped_for, listing: listing.clone() })
     }
 
+    /// This is slow, and is done by the writer before it locks the database.
+    pub(super) fn mask(&mut self) {
+        if let Self::Call(Call { contents: Some(contents), error, .. }) = self {
+            contents.mask_all(error);
+        }
+    }
+
     /// About how much memory it holds.
     pub(super) fn size(&self) -> usize {
         let further = match self {

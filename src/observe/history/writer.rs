@@ -7,7 +7,7 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::thread;
 use std::time::Duration;
 
-use super::database::{self, Database, HistoryError, Prepared};
+use super::database::{self, Database, HistoryError};
 use super::dropped::{self, Cause, Counter};
 use super::record::Record;
 use crate::config::HistorySettings;
@@ -43,10 +43,8 @@ struct Queue {
     /// Those that came with the latest record.
     settings: Arc<HistorySettings>,
     has_thread: bool,
-    /// Counts of all records so far, by which a flush knows when it is done.
-    added: u64,
-    settled: u64,
-    awaited: u64,
+    /// Somebody waits for the thread to end.
+    is_flushing: bool,
 }
 
 #[derive(Default)]
@@ -66,9 +64,7 @@ impl Writer {
             refused: 0,
             settings: settings.clone(),
             has_thread: false,
-            added: 0,
-            settled: 0,
-            awaited: 0,
+            is_flushing: false,
         };
         let (changed, losses) = Default::default();
         Arc::new(Self { first_settings: settings, queue: queue.into(), changed, losses })
@@ -88,7 +84,7 @@ impl Writer {
             queue.refused += 1;
         } else {
             queue.records.push(record);
-            (queue.bytes, queue.added) = (queue.bytes + size, queue.added + 1);
+            queue.bytes += size;
         }
         if !queue.has_thread {
             let this = self.clone();
@@ -99,43 +95,60 @@ impl Writer {
         }
     }
 
-    /// Waits for what has been added so far to be written, or to be given up.
+    /// Waits until all is written and the database is closed, or for long enough.
     pub(super) fn flush(&self) {
         let mut queue = lock(&self.queue);
-        let awaited = queue.added;
-        queue.awaited = awaited;
+        queue.is_flushing = true;
         self.changed.notify_all();
-        drop(self.wait(queue, FLUSH_WAIT, |queue| queue.settled >= awaited));
+        self.wait(queue, FLUSH_WAIT, |queue| !queue.has_thread).is_flushing = false;
     }
 
     fn run(&self) {
-        let (mut database, mut batch, mut has_excess) = (None, Vec::<Prepared>::new(), false);
         self.first_settings.max_age.inspect(|&age| dropped::forget(self.home(), age));
         loop {
-            let mut queue = lock(&self.queue);
-            if batch.is_empty() && !has_excess {
-                queue = self.wait(queue, LINGER, Queue::has_work);
-                if !queue.has_work() {
-                    return queue.has_thread = false;
-                }
-                queue =
-                    self.wait(queue, BATCH_TIME, |queue| queue.is_full() || queue.awaited > queue.settled);
+            let mut database = None;
+            while self.await_batch() {
+                self.write_queued(&mut database);
             }
-            let (records, refused, settings) =
-                (take(&mut queue.records), take(&mut queue.refused), queue.settings.clone());
-            drop(queue);
+            drop(database);
+            let mut queue = lock(&self.queue);
+            if !queue.has_work() {
+                queue.has_thread = false;
+                return self.changed.notify_all();
+            }
+        }
+    }
 
-            batch.extend(records.into_iter().map(prepare));
-            let outcome = self.write(&mut database, &batch, &settings);
-            has_excess = matches!(outcome, Ok(true));
+    /// Says whether there is one.
+    fn await_batch(&self) -> bool {
+        let queue = self.wait(lock(&self.queue), LINGER, |queue| queue.has_work() || queue.is_flushing);
+        queue.has_work()
+            && self.wait(queue, BATCH_TIME, |queue| queue.is_full() || queue.is_flushing).has_work()
+    }
+
+    /// While the database is locked, the batch is kept and grows.
+    fn write_queued(&self, database: &mut Option<Database>) {
+        let mut batch = Vec::new();
+        loop {
+            let mut queue = lock(&self.queue);
+            let (mut records, refused) = (take(&mut queue.records), take(&mut queue.refused));
+            let (bytes, settings) = (queue.bytes, queue.settings.clone());
+            drop(queue);
+            records.iter_mut().for_each(Record::mask);
+            batch.append(&mut records);
+
+            let outcome = self.write(database, &batch, &settings);
             let is_locked = outcome.as_ref().is_err_and(|error| error.cause() == Cause::Locked);
+            let has_excess = matches!(outcome, Ok(true));
             self.count_losses(outcome.err(), batch.len() as u64, refused);
             if !is_locked {
-                self.settle(take(&mut batch));
+                batch.clear();
+                lock(&self.queue).bytes -= bytes;
             }
-            if is_locked || has_excess {
-                thread::sleep(RETRY_PAUSE);
+            if !is_locked && !has_excess {
+                return;
             }
+            thread::sleep(RETRY_PAUSE);
         }
     }
 
@@ -143,7 +156,7 @@ impl Writer {
     fn write(
         &self,
         database: &mut Option<Database>,
-        batch: &[Prepared],
+        batch: &[Record],
         settings: &HistorySettings,
     ) -> Result<bool, HistoryError> {
         let mut attempt = || {
@@ -180,14 +193,6 @@ impl Writer {
         losses.counter.update(self.home(), lost, waiting, shown);
     }
 
-    fn settle(&self, batch: Vec<Prepared>) {
-        let (count, bytes) =
-            (batch.len() as u64, batch.into_iter().map(|(record, _)| record.size()).sum::<usize>());
-        let mut queue = lock(&self.queue);
-        (queue.bytes, queue.settled) = (queue.bytes - bytes, queue.settled + count);
-        self.changed.notify_all();
-    }
-
     fn wait<'a>(
         &self,
         queue: MutexGuard<'a, Queue>,
@@ -207,13 +212,4 @@ impl Queue {
     fn is_full(&self) -> bool {
         self.records.len() >= FULL_BATCH || self.bytes >= MAX_QUEUED_BYTES / 4
     }
-}
-
-/// Masking is slow, and is done before the database is locked.
-fn prepare(record: Record) -> Prepared {
-    let masked = match &record {
-        Record::Call(call) => call.contents.as_ref().map(|contents| Box::new(contents.masked())),
-        _ => None,
-    };
-    (record, masked)
 }

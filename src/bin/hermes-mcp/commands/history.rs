@@ -115,16 +115,16 @@ async fn keep_printing(
     }
 }
 
-/// The heading always counts for the widths, so that later lines stand under the first.
 fn print(calls: &[Call], with_heading: bool) -> std::io::Result<()> {
-    let mut table = Table::default();
-    table.add(["ID    ", "TIME", "AGENT      ", "TOOK    ", "OUTCOME   ", "TOOL"]);
+    let mut table = Table::with_least_widths(&[5, 19, 16, 7, 15]);
+    if with_heading && !calls.is_empty() {
+        table.add(["ID", "TIME", "AGENT", "TOOK", "OUTCOME", "TOOL"]);
+    }
     for call @ Call { id, time, agent, outcome, duration_ms, .. } in calls {
         let (agent, took) = (agent.as_deref().unwrap_or("-"), time::duration(*duration_ms));
         table.add([&id.to_string(), &time::local(*time), agent, &took, outcome, &tool_of(call)]);
     }
-    let skipped = usize::from(!with_heading || calls.is_empty());
-    table.lines().iter().skip(skipped).try_for_each(|line| output::line(line))
+    table.print()
 }
 
 fn tool_of(Call { server, tool, .. }: &Call) -> String {

@@ -15,9 +15,15 @@ const NARROWEST: usize = 20;
 #[derive(Default)]
 pub struct Table {
     rows: Vec<Vec<String>>,
+    least_widths: &'static [usize],
 }
 
 impl Table {
+    /// For rows that are printed as they come, and should stand under the earlier ones.
+    pub fn with_least_widths(least_widths: &'static [usize]) -> Self {
+        Self { rows: Vec::new(), least_widths }
+    }
+
     pub fn add(&mut self, cells: impl IntoIterator<Item = impl AsRef<str>>) {
         self.rows.push(cells.into_iter().map(|cell| one_line(cell.as_ref())).collect());
     }
@@ -33,7 +39,11 @@ impl Table {
     pub fn lines_within(&self, limit: usize) -> Vec<String> {
         let columns = self.rows.iter().map(Vec::len).max().unwrap_or(0);
         let widest = |column: usize| {
-            self.rows.iter().filter_map(|row| Some(measure_text_width(row.get(column)?))).max()
+            self.rows
+                .iter()
+                .filter_map(|row| Some(measure_text_width(row.get(column)?)))
+                .max()
+                .max(self.least_widths.get(column).copied())
         };
         let widths: Vec<usize> = (0..columns).filter_map(widest).collect();
         let render = |row: &Vec<String>| {

@@ -76,6 +76,22 @@ impl Gateway {
         Ok(Self { program: bench.binary.clone().into(), arguments: vec!["run".into()], home })
     }
 
+    /// Adds a key to `hermes_mcp`.
+    pub fn with_setting(self, key: &str, value: Value) -> Result<Self> {
+        let file = self.home().join(CONFIG);
+        let mut config: Value = serde_json::from_slice(&fs::read(&file)?)?;
+        config["hermes_mcp"][key] = value;
+        fs::write(file, config.to_string())?;
+        Ok(self)
+    }
+
+    /// Another command than `run`, in the same home.
+    pub fn other_command(&self, words: &[&str]) -> Command {
+        let mut command = Command::new(&self.program);
+        command.args(words).env("HERMES_HOME", self.home());
+        command
+    }
+
     pub fn command(&self) -> Command {
         let mut command = Command::new(&self.program);
         command.args(&self.arguments).env("HERMES_HOME", self.home());

@@ -3,6 +3,7 @@
 mod cached;
 mod crowd;
 mod growth;
+mod history;
 mod http;
 mod hub;
 mod idle;
@@ -10,6 +11,7 @@ mod memory;
 mod neighbour;
 mod python;
 mod python_package;
+mod rules;
 mod start;
 mod stdio;
 
@@ -32,6 +34,10 @@ pub enum Group {
     Start,
     /// The same with 200 cached lazy servers
     Cached,
+    /// What the history costs, and how fast a large one answers
+    History,
+    /// What a hundred rules cost a call
+    Rules,
     /// With one server, and for each further one
     Memory,
     /// From 20 servers to 200
@@ -67,6 +73,8 @@ impl Group {
             Self::Hub => hub::measure(bench),
             Self::Start => start::measure(bench),
             Self::Cached => cached::measure(bench),
+            Self::History => history::measure(bench),
+            Self::Rules => rules::measure(bench),
             Self::Memory => memory::measure(bench),
             Self::Growth => growth::measure(bench),
             Self::Crowd => crowd::measure(bench),

@@ -10,7 +10,7 @@ use crate::stdio::Session;
 use crate::table::{Row, Target, Unit};
 
 /// How many launches make one round, of a program that starts in milliseconds.
-const LAUNCHES: usize = 15;
+pub const LAUNCHES: usize = 15;
 
 pub fn measure(bench: &Bench) -> Result<Vec<Row>> {
     let (ours, relay) = (Gateway::ours(bench, 1)?, Gateway::relay(bench)?);
@@ -32,12 +32,12 @@ pub fn measure(bench: &Bench) -> Result<Vec<Row>> {
     ])
 }
 
-fn typical(launches: usize, launch: impl Fn() -> Result<f64>) -> Result<[f64; 1]> {
+pub fn typical(launches: usize, launch: impl Fn() -> Result<f64>) -> Result<[f64; 1]> {
     Ok([median((0..launches).map(|_| launch()).collect::<Result<_>>()?)])
 }
 
 /// The tool that was listed must also work.
-fn launch(gateway: &Gateway) -> Result<f64> {
+pub fn launch(gateway: &Gateway) -> Result<f64> {
     let mut session = Session::open(gateway, 1)?;
     session.drive(Load { calls: 1, width: 1, bytes: 100 })?;
     Ok(session.listed_after.as_secs_f64())

@@ -7,6 +7,10 @@ use crate::protocol::json::{Json, Object};
 
 pub(crate) const APPROVAL_KEY: &str = "hermes-mcp/approval";
 
+/// The field of an approval that has one, and the value that approves.
+pub(crate) const CHOICE: &str = "decision";
+pub(crate) const YES: &str = "Allow";
+
 /// One request from a server to the caller, in the same form whichever era the server speaks.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
@@ -90,10 +94,12 @@ impl Answer {
         self.is_approval
     }
 
-    /// `None` unless it is a clear yes or no to an approval.
-    pub(crate) fn approves(&self) -> Option<bool> {
+    /// `None` unless it is a clear yes or no to an approval. With `needs_choice`, only [`CHOICE`] is clear.
+    pub(crate) fn approves(&self, needs_choice: bool) -> Option<bool> {
         let result = self.outcome.as_ref().ok().filter(|_| self.is_approval)?.to_object()?;
         match &*result.text("action")? {
+            "accept" if needs_choice => Some(result.object("content")?.text(CHOICE)? == YES),
+            _ if needs_choice => None,
             "accept" => Some(true),
             "decline" => Some(false),
             _ => None,

@@ -49,7 +49,6 @@ use crate::observe::Ending;
 use crate::protocol::json::{Json, Object};
 use crate::protocol::method::CALL_TOOL;
 use crate::render::invisible::strip_description;
-use crate::render::repair_result;
 
 /// One config's servers, kept working.
 ///
@@ -182,14 +181,7 @@ impl Hub {
             true => Box::pin(self.request_with_hooks(&mut call)).await,
             false => self.dispatch(&mut call).outcome().await,
         };
-        call.end(|| match &outcome {
-            Ok(Outcome::Complete(result)) => {
-                Ending::Result { result, is_error: repair_result::is_error(result) }
-            }
-            Ok(Outcome::InputRequired(_)) => Ending::InputRequired,
-            Err(error) => Ending::Failed(error),
-        });
-        outcome
+        Outcome::observed_by(outcome, call.observed)
     }
 
     /// Whether calls to this tool may run together with others from the same turn of the model.

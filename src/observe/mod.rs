@@ -7,6 +7,7 @@ pub(crate) mod history;
 #[cfg(feature = "cli")]
 pub(crate) mod metrics;
 
+use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -126,13 +127,20 @@ pub struct ObservedCall {
 
 /// How a call has ended, for now or for good.
 pub enum Ending<'a> {
-    Result { result: &'a Json, is_error: bool },
+    Result {
+        result: &'a Json,
+        is_error: bool,
+    },
+    /// The caller will make it anew, with the answers.
     InputRequired,
+    /// How each stands until it has another end.
+    Cancelled,
     Failed(&'a Error),
 }
 
 impl ObservedCall {
     pub fn end(&mut self, ending: Ending<'_>) {
+        self.record.error = None;
         self.outcome = match ending {
             Ending::Result { result, is_error } => {
                 self.record.result_size = result.len();
@@ -140,8 +148,15 @@ impl ObservedCall {
                 if is_error { "tool_error" } else { "ok" }
             }
             Ending::InputRequired => "input_required",
+            Ending::Cancelled => "cancelled",
             Ending::Failed(error) => self.record.error.insert(error.clone()).kind().code(),
         };
+    }
+}
+
+impl fmt::Debug for ObservedCall {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ObservedCall").finish_non_exhaustive()
     }
 }
 

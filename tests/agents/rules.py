@@ -8,7 +8,7 @@ from clients import CLIENTS, ClaudeCode
 from jobs import ADOPTED, ANSWER, READ, TEXT, WRITE
 from model import Step
 from scenario import Scenario, expect
-from user import Job, User, note_server
+from user import Job, User, Way, note_server
 from waiting import wait_until
 
 SETTINGS = """
@@ -68,10 +68,17 @@ def two_agents(coder: User) -> None:
         reviewer.model.stop()
         coder.hermes_mcp("stop")
     calls = json.loads(coder.hermes_mcp("history", "--json"))
-    ended = [(call["agent"], call["outcome"]) for call in calls if call["outcome"] != "input_required"]
+    ended = [(call["agent"], call["outcome"]) for call in calls]
     expect(ended, [("reviewer", "ok"), ("coder", "ok"), ("coder", "not_approved")], "the history")
 
 
+def with_full_access(coder: User) -> None:
+    """Codex then accepts a plain question by itself."""
+    coder.configure({coder.client.user_file: {"approval_policy": "never", "sandbox_mode": "danger-full-access"}})
+    two_agents(coder)
+
+
 SCENARIOS = [
+    Scenario("two-agents-full-access", with_full_access, (Way.WRAP,), lambda client: client.id == "codex"),
     Scenario("two-agents", two_agents, ADOPTED, lambda client: client.id in ("claude-code", "codex")),
 ]

@@ -7,6 +7,7 @@ import shlex
 import signal
 import subprocess
 import sys
+import threading
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
@@ -147,7 +148,7 @@ class User:
 
     def run(self, *command: str) -> str:
         """Returns its output, which goes through a file, since a stray child would hold a pipe open."""
-        output = self.home / f"{Path(command[0]).name}.stdout"
+        output = self.home / f"{Path(command[0]).name}.{threading.get_ident()}.stdout"
         with self.log.open("a") as log, output.open("w") as stdout:
             print(f"\n$ {shlex.join(command)}", file=log, flush=True)
             process = subprocess.Popen(

@@ -43,6 +43,21 @@ fn each_call_is_there_with_its_agent_and_outcome() {
 }
 
 #[test]
+fn a_call_with_questions_is_one_record_also_if_its_client_never_comes_back() {
+    let home = home_with(json!({}));
+    let mut gateway = Gateway::spawn(&mut cli::command(&home, &["run"]), Era::Modern);
+    gateway.greet_as("agent", json!({"elicitation": {}}));
+    let asked = gateway.call("demo__ask", json!({})).result();
+    let answers =
+        json!({asked["inputRequests"].as_object().unwrap().keys().next().unwrap(): {"action": "decline"}});
+    let again = json!({"name": "demo__ask", "arguments": {}, "inputResponses": answers, "requestState": asked["requestState"]});
+    gateway.request("tools/call", again).text();
+    gateway.call("demo__ask", json!({})).result();
+    gateway.close();
+    assert_eq!(column(&history(&home, &[]), "outcome"), json!(["ok", "unanswered"]));
+}
+
+#[test]
 fn every_kind_of_gateway_writes_to_the_one_history() {
     let home = home_with(json!({"linger": "1ms"}));
     let server = fixture().display().to_string();

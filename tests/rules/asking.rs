@@ -68,6 +68,27 @@ fn the_clients_answer_counts_if_it_is_first_and_clear() {
 }
 
 #[test]
+fn of_codex_only_a_persons_choice_is_an_answer() {
+    let home = asking_home();
+    let mut gateway = Gateway::spawn(&mut cli::command(&home, &["run"]), Era::Legacy);
+    gateway.greet_as("codex-mcp-client", json!({"elicitation": {}}));
+    let chosen = |choice| json!({"action": "accept", "content": {"decision": choice}});
+    let its_own = [json!({"action": "decline"}), json!({"action": "accept", "content": {}})];
+    for (answer, is_choice) in
+        its_own.map(|it| (it, false)).into_iter().chain(["Deny", "Allow"].map(|it| (chosen(it), true)))
+    {
+        let call = gateway.begin_call("demo__write", json!({"key": "a"}));
+        let (question, id) = (gateway.question(ELICIT), waiting_id(&home));
+        gateway.answer(question, answer);
+        gateway.assert_echoes("demo");
+        gateway.assert_echoes("demo");
+        cli::run(&home, &["pending", "deny", &id]).exits(is_choice.into());
+        gateway.reply(&call);
+    }
+    assert_eq!(home.ledger("demo").runs("write"), 1);
+}
+
+#[test]
 fn an_answer_from_elsewhere_takes_the_question_back_and_the_server_can_still_ask() {
     for era in ["legacy", "modern"] {
         let home = Home::new();

@@ -35,6 +35,8 @@ pub struct Caller {
     pub(crate) cancellation: Option<Cancellation>,
     /// The hub's own, for a caller that does not answer questions itself.
     pub(crate) hooks: Option<Arc<Hooks>>,
+    /// It may accept or decline a question with no person's say, so a rule's yes or no must be a choice in a form.
+    pub(crate) answers_by_itself: bool,
     /// A tool call is refused unless it is a trusted read.
     pub(crate) may_only_read: bool,
     /// Its scope's, if a server that other scopes use too is to have these during the request.

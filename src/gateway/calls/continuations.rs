@@ -11,10 +11,13 @@ use serde_json::{Value, json};
 use super::notifier::Notifier;
 use super::questions::params_for;
 use super::signer::Signer;
+use crate::api::error::{Error, ErrorKind};
 use crate::api::question::{Origin, Question};
 use crate::gateway::Reply;
 use crate::gateway::replies::invalid_params;
 use crate::hub::InputRequired;
+use crate::hub::dispatch::CallContext;
+use crate::observe::Ending;
 use crate::protocol::era::Revision;
 use crate::protocol::frame::RpcError;
 use crate::protocol::json::{Json, Object};
@@ -40,6 +43,8 @@ pub(crate) struct Subject {
 pub(crate) struct PausedCall {
     pub input: InputRequired,
     pub notifier: Option<Arc<Notifier>>,
+    /// Of a `tools/call`, which to observers is one call however many rounds it is kept for.
+    pub call: Option<CallContext>,
 }
 
 pub(crate) enum Resumption {
@@ -95,10 +100,11 @@ impl Continuations {
     pub(crate) fn pause(
         &self,
         subject: &Subject,
-        paused: PausedCall,
+        mut paused: PausedCall,
         asker: Option<&str>,
         is_approved: bool,
     ) -> Reply {
+        paused.call.iter_mut().for_each(|call| call.end(|| Ending::InputRequired));
         let (questions, input) = (paused.input.questions(), &paused.input);
         let ask = |question: &Question| {
             let request = Object::new().with("method", Json::string(&question.method));
@@ -170,7 +176,13 @@ impl Continuations {
         }))
     }
 
-    fn keep(&self, call: PausedCall, expires: u64) -> Result<u64, RpcError> {
+    fn keep(&self, mut call: PausedCall, expires: u64) -> Result<u64, RpcError> {
+        let abandoned = Error::about(
+            ErrorKind::Unanswered,
+            call.input.server(),
+            "waited for a client that did not come back",
+        );
+        call.call.iter_mut().for_each(|call| call.end(|| Ending::Failed(&abandoned)));
         let (mut paused, now) = (lock(&self.paused), time_in(Duration::ZERO));
         paused.retain(|_, (expires, _)| now < *expires);
         if paused.len() >= MAX_PAUSED_CALLS {

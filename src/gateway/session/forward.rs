@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::known_clients::KnownClient;
 use super::{Session, Work, instructions, restart_note};
 use crate::api::caller::{Caller, Reservations};
 use crate::api::error::{Error, ErrorKind};
@@ -82,17 +83,11 @@ pub(crate) fn begin(
 
     let (mut pinned, resumption) =
         (None, forward.session.service.continuations.resume(&forward.subject, &mut params));
-    if forward.subject.method == method::CALL_TOOL
-        && matches!(resumption, Err(_) | Ok(Some(Resumption::Paused(_))))
-    {
-        // It is not sent, but each round is a call to observers, and its result is repaired for its route.
-        let name = forward.subject.name.clone();
+    if let (Err(refusal), method::CALL_TOOL) = (&resumption, &*forward.subject.method) {
+        let (name, error) =
+            (forward.subject.name.clone(), Error::new(ErrorKind::InvalidRequest, &*refusal.message));
         let mut call = forward.hub().tool_call(snapshot.clone(), name, params.clone(), caller.clone());
-        if let Err(refusal) = &resumption {
-            let error = Error::new(ErrorKind::InvalidRequest, &*refusal.message);
-            call.end(|| observe::Ending::Failed(&error));
-        }
-        forward.call = Some(call);
+        call.end(|| observe::Ending::Failed(&error));
     }
     match resumption? {
         Some(Resumption::Paused(paused)) => return Ok(Work::later(forward.resume(*paused, params, target))),
@@ -123,6 +118,8 @@ fn caller(
 ) -> Result<(Caller, NotifyTarget), RpcError> {
     let mut caller = Caller::new().conversation(session.conversation);
     caller.client = session.client_name(meta);
+    caller.answers_by_itself =
+        caller.client.as_deref().and_then(KnownClient::named).is_some_and(|it| it.answers_by_itself);
     caller.usage = Some(session.usage.clone());
     caller.roots = session.is_relayed().then(|| session.service.hub.roots().clone());
     let log_level = if revision.is_stateless() {
@@ -233,14 +230,15 @@ impl Forward {
 
     async fn resume(
         mut self,
-        PausedCall { input, notifier }: PausedCall,
+        PausedCall { input, notifier, call }: PausedCall,
         params: Object,
         target: NotifyTarget,
     ) -> Reply {
         if let Some(notifier) = &notifier {
             notifier.redirect(target);
         }
-        (self.notifier, self.server) = (notifier, Some(input.server().clone()));
+        (self.notifier, self.server, self.call) = (notifier, Some(input.server().clone()), call);
+        self.call.iter_mut().for_each(|call| call.end(|| observe::Ending::Cancelled));
         let responses = params.object("inputResponses").unwrap_or_default();
         let answer = |question: &Question| {
             Some(question.answer(responses.get(&question.key).filter(|it| it.is_object())?.clone()))
@@ -277,7 +275,7 @@ impl Forward {
         }
     }
 
-    async fn ask(&self, input: InputRequired) -> Result<Result<Outcome, Error>, Reply> {
+    async fn ask(&mut self, input: InputRequired) -> Result<Result<Outcome, Error>, Reply> {
         let asker = self.is_merged().then(|| input.server().clone());
         let asker = asker.as_deref();
         match (input.questions(), &self.approval) {
@@ -289,7 +287,7 @@ impl Forward {
                 let action =
                     self.approval.as_ref().and_then(Json::to_object).and_then(|it| it.text("action"));
                 let (paused, is_approved) = (
-                    PausedCall { input, notifier: self.notifier.clone() },
+                    PausedCall { input, notifier: self.notifier.clone(), call: self.call.take() },
                     action.is_some_and(|it| it == "accept"),
                 );
                 Err(self.session.service.continuations.pause(&self.subject, paused, asker, is_approved))

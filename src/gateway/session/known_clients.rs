@@ -10,6 +10,8 @@ use crate::protocol::json::Json;
 pub(crate) struct KnownClient {
     /// How many bytes of the instructions it is sure to keep.
     pub instructions_limit: usize,
+    /// With full access it accepts a form without fields, and where it may not ask it declines, with no person's say.
+    pub answers_by_itself: bool,
 }
 
 impl KnownClient {
@@ -20,7 +22,7 @@ impl KnownClient {
             "codex-mcp-client" | "gemini-cli-mcp-client" | "opencode" => usize::MAX,
             _ => return None,
         };
-        Some(Self { instructions_limit })
+        Some(Self { instructions_limit, answers_by_itself: name == "codex-mcp-client" })
     }
 }
 

@@ -39,7 +39,7 @@ pub(crate) struct CallContext {
     target: Target,
     params: Object,
     caller: Caller,
-    observed: Option<Box<ObservedCall>>,
+    pub(super) observed: Option<Box<ObservedCall>>,
 }
 
 enum Target {

@@ -42,7 +42,10 @@ impl Recorder {
 
 impl Observer for Recorder {
     fn call_ended(&self, call: &CallRecord, outcome: &'static str, took: Duration) {
-        self.add(call.history.as_ref(), || Record::of_call(call, outcome, took));
+        // Such a call is made anew, and is recorded then.
+        if outcome != "input_required" {
+            self.add(call.history.as_ref(), || Record::of_call(call, outcome, took));
+        }
     }
 
     fn server_changed(&self, change: &StateChange<'_>) {

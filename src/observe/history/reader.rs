@@ -13,9 +13,6 @@ use crate::protocol::json::Json;
 
 const READ_WAIT: Duration = Duration::from_secs(3);
 
-/// A stateless client's call is one record for each round. This is the outcome of all but the last.
-pub(super) const INPUT_REQUIRED: &str = "input_required";
-
 /// The calls from `:since` on. The bound on the id lets SQLite read the table in its own order, which takes a
 /// third of the time that it does through the index.
 pub(super) const CALLS_SINCE: &str = "id >= iif(:since <= (SELECT min(time) FROM calls), 0,
@@ -90,7 +87,7 @@ impl Reader {
     pub fn calls(&self, filter: &Filter, count: usize) -> Result<Vec<Call>, HistoryError> {
         let Filter { server, tool, agent, only_failed, since, after, before } = filter;
         let (since, count) = (since.map(|it| it.as_millisecond()), i64::try_from(count).unwrap_or(i64::MAX));
-        let failed = only_failed.then_some(INPUT_REQUIRED);
+        let failed = only_failed.then_some("ok");
         let tool_matches = match tool {
             Some(tool) if tool.contains('.') => matching(":tool", &["tool", "server || '.' || tool"]),
             _ => matching(":tool", &["tool"]),
@@ -99,7 +96,7 @@ impl Reader {
             (":server", value(server), matching(":server", &["server"])),
             (":tool", value(tool), tool_matches),
             (":agent", value(agent), matching(":agent", &["agent", "client"])),
-            (":failed", value(&failed), "outcome <> 'ok' AND outcome <> :failed".into()),
+            (":failed", value(&failed), "outcome <> :failed".into()),
             (":since", value(&since), CALLS_SINCE.into()),
             (":after", value(after), "id > :after".into()),
             (":before", value(before), "id < :before".into()),

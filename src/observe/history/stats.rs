@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use rusqlite::named_params;
 
 use super::database::HistoryError;
-use super::reader::{CALLS_SINCE, INPUT_REQUIRED, Reader, milliseconds, timestamp};
+use super::reader::{CALLS_SINCE, Reader, milliseconds, timestamp};
 
 #[derive(Clone, Debug, Default)]
 pub struct ServerStats {
@@ -69,7 +69,7 @@ impl Reader {
     fn tally(&self, since: i64) -> rusqlite::Result<HashMap<String, HashMap<String, Tally>>> {
         let query = format!(
             "SELECT server, tool, outcome <> 'ok', microseconds, time FROM calls
-             WHERE {CALLS_SINCE} AND server <> '' AND outcome <> '{INPUT_REQUIRED}'"
+             WHERE {CALLS_SINCE} AND server <> ''"
         );
         let (mut statement, mut all) = (self.0.prepare(&query)?, HashMap::<_, HashMap<_, Tally>>::default());
         let mut rows = statement.query(named_params! {":since": since})?;

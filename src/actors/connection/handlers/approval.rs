@@ -7,7 +7,7 @@ use tokio::time::Instant;
 
 use crate::actors::connection::Connection;
 use crate::actors::connection::call_table::{PendingCall, Phase};
-use crate::api::question::{APPROVAL_KEY, Answer, Origin, Question};
+use crate::api::question::{APPROVAL_KEY, Answer, CHOICE, Origin, Question, YES};
 use crate::messages::connection::{Call, CallId};
 use crate::protocol::json::Json;
 use crate::protocol::method;
@@ -38,8 +38,9 @@ impl Connection {
         if !answers.is_empty() && !answers.iter().any(Answer::is_approval) {
             return;
         }
-        let (given, name) = (answers.iter().find_map(Answer::approves), self.name().clone());
+        let name = self.name().clone();
         let Some(pending) = self.calls.get_mut(id) else { return };
+        let given = answers.iter().find_map(|answer| answer.approves(needs_choice(&pending.call)));
         let decision = match &pending.call.permit.approval {
             Some(approval) => {
                 // A client that fails or dismisses the question has not answered it, and somebody else still can.
@@ -80,7 +81,12 @@ impl Connection {
         let arguments = call.params.get("arguments").cloned().unwrap_or(Json::EMPTY_OBJECT);
         let message =
             format!("{opening}\nArguments: {}", for_approval(&arguments, &self.endpoint.server.redactor));
-        let params = json!({"message": message, "requestedSchema": {"type": "object", "properties": {}}});
+        let choice = json!({"type": "string", "title": "Decision", "enum": ["Deny", YES]});
+        let schema = match needs_choice(call) {
+            true => json!({"type": "object", "properties": {CHOICE: choice}, "required": [CHOICE]}),
+            false => json!({"type": "object", "properties": {}}),
+        };
+        let params = json!({"message": message, "requestedSchema": schema});
         Question {
             key: APPROVAL_KEY.into(),
             method: method::ELICIT.into(),
@@ -89,4 +95,9 @@ impl Connection {
             tool: call.tool.clone(),
         }
     }
+}
+
+/// Only for a rule, since then somebody else can answer if such a client will not ask.
+fn needs_choice(call: &Call) -> bool {
+    call.caller.answers_by_itself && call.permit.approval.is_some()
 }

@@ -24,9 +24,11 @@ use crate::config::rules::ToolRules;
 use crate::hub::system::System;
 use crate::messages::connection::{Call, CallId, Cancel, Resume, Step};
 use crate::messages::registry::ScopedServer;
+use crate::observe::{Ending, ObservedCall};
 use crate::policy::{CallInfo, Permit};
 use crate::protocol::frame::RpcError;
 use crate::protocol::json::{Json, Object};
+use crate::render::repair_result::is_error;
 
 /// How a request ended, or paused.
 #[derive(Debug)]
@@ -45,12 +47,30 @@ pub struct InputRequired {
     state: Option<Json>,
     exchange: Exchange,
     hooked: Option<Hooked>,
+    /// For a host that answers by itself, whose call ends only with its last round.
+    observed: Option<Box<ObservedCall>>,
 }
 
 /// A call whose outcome the host's hooks are to see.
 type Hooked = Box<(CallHooks, ToolCall)>;
 
 impl Outcome {
+    /// Ends the record, or hands it on to the next round.
+    pub(crate) fn observed_by(
+        mut outcome: Result<Self, Error>,
+        observed: Option<Box<ObservedCall>>,
+    ) -> Result<Self, Error> {
+        match (&mut outcome, observed) {
+            (_, None) => {}
+            (Ok(Self::InputRequired(input)), observed) => input.observed = observed,
+            (Ok(Self::Complete(result)), Some(mut it)) => {
+                it.end(Ending::Result { result, is_error: is_error(result) })
+            }
+            (Err(error), Some(mut observed)) => observed.end(Ending::Failed(error)),
+        }
+        outcome
+    }
+
     pub(crate) async fn after_hooks(outcome: Result<Self, Error>, hooked: Hooked) -> Result<Self, Error> {
         let output = match outcome {
             Ok(Self::InputRequired(input)) => {
@@ -121,10 +141,11 @@ impl InputRequired {
         let exchange = self.exchange;
         exchange.scoped.calls.resume.do_send(Resume { id: exchange.id, answers });
         let outcome = exchange.outcome().await;
-        match self.hooked {
+        let outcome = match self.hooked {
             Some(hooked) => Outcome::after_hooks(outcome, hooked).await,
             None => outcome,
-        }
+        };
+        Outcome::observed_by(outcome, self.observed)
     }
 }
 
@@ -261,7 +282,13 @@ impl Exchange {
             }
             Ok(Step::Asks { questions, state, next }) => {
                 self.next = Some(next);
-                Ok(Outcome::InputRequired(InputRequired { questions, state, exchange: self, hooked: None }))
+                Ok(Outcome::InputRequired(InputRequired {
+                    questions,
+                    state,
+                    exchange: self,
+                    hooked: None,
+                    observed: None,
+                }))
             }
             Err(_) => Err(Error::outcome_unknown(
                 &self.scoped.server.name,

@@ -89,6 +89,7 @@ impl ToolDefinition {
             idempotent: claims("idempotentHint"),
             destructive: claims("destructiveHint"),
         };
+        members.shrink_to_fit();
         let (quoted_name, derived) = (Json::string(&name), Derived::default());
         Ok(Self { name: (*name).into(), quoted_name, hints, findings, derived, members })
     }

@@ -8,6 +8,9 @@ pub(crate) const SECTIONS: &[&str] = &[
     "extensions",
 ];
 
+/// Top-level keys that are read only to find rules that were put there by mistake.
+pub(crate) const MISTAKEN_SECTIONS: &[&str] = &["rules", "hermes_mcp.rules", "hermes-mcp"];
+
 pub(crate) const SERVER_SECTIONS: &[&str] = &["mcp_servers", "mcpServers", "servers"];
 
 /// Those of the administrator's file, which is never another client's.

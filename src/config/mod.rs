@@ -71,6 +71,8 @@ pub(crate) type Environment = BTreeMap<OsString, OsString>;
 #[derive(Clone)]
 pub struct Config {
     source: Arc<Source>,
+    /// For a config without a file: what its rules were last read from.
+    reread: Option<Arc<Source>>,
     settings: Settings,
     entries: Vec<ServerEntry>,
     warnings: Vec<Warning>,
@@ -393,7 +395,12 @@ impl Config {
         let mut config = self.clone();
         if self.source.home_file.is_some() {
             let fresh = Self::read(self.source.location.clone(), Content::Empty)?;
-            self.source.check_successor(&fresh.source)?;
+            config
+                .reread
+                .replace(fresh.source.clone())
+                .as_ref()
+                .unwrap_or(&self.source)
+                .check_successor(&fresh.source)?;
             config.settings.history = fresh.settings.history;
             config.settings.rules = fresh.settings.rules.for_agent(self.settings.rules.agent().cloned());
         }
@@ -406,6 +413,7 @@ impl Config {
         let (settings, entries) = read::document(&source, content == Content::ChangedFile, &mut warnings)?;
         let mut config = Self {
             source: Arc::new(source),
+            reread: None,
             settings,
             entries,
             warnings,

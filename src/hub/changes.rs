@@ -125,7 +125,7 @@ impl Hub {
     }
 
     #[cfg(feature = "cli")]
-    pub(crate) fn pending(&self) -> &Arc<super::dispatch::exchange::pending::Pending> {
+    pub(crate) fn pending(&self) -> &Arc<super::pending::Pending> {
         &self.0.system.pending
     }
 
@@ -163,6 +163,7 @@ impl Hub {
         if config.settings().memory_budget != before.settings().memory_budget {
             system.budget.set_limit(config.settings().memory_budget);
         }
+        system.pending.judge_again(self.0.id, &before.settings().rules, &config.settings().rules);
         let applied = system.order(&system.supervisor.apply, Apply { scope: self.0.id, config });
         drop(current);
         let passed_on = self.update_users(&before);

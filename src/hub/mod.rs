@@ -9,6 +9,7 @@ pub(crate) mod dispatch;
 #[cfg(feature = "oauth")]
 mod login;
 mod output;
+pub(crate) mod pending;
 mod pins;
 mod probe;
 mod resources;

@@ -9,7 +9,7 @@ use actix::{Message, Recipient};
 use tokio::runtime;
 use tokio::sync::oneshot;
 
-use super::dispatch::exchange::pending::Pending;
+use super::pending::Pending;
 use crate::actors::{self, Advertised, SystemDeps, discovery_lock, restart};
 use crate::catalog::cache::{DiskCache, IsProbed};
 use crate::messages::registry::ScopeId;

@@ -15,16 +15,33 @@ pub struct Approval {
     pub arguments: Json,
     pub decision: Arc<SetOnce<bool>>,
     is_listed: AtomicBool,
+    is_overruled: AtomicBool,
 }
 
 impl Approval {
     pub fn new(verdict: Verdict, arguments: Json) -> Self {
-        Self { verdict, arguments, decision: Arc::default(), is_listed: false.into() }
+        Self {
+            verdict,
+            arguments,
+            decision: Arc::default(),
+            is_listed: false.into(),
+            is_overruled: false.into(),
+        }
     }
 
     /// Says whether this was the first answer.
     pub fn decide(&self, is_allowed: bool) -> bool {
         self.decision.set(is_allowed).is_ok()
+    }
+
+    /// A no, because a reload has made the call one that is denied.
+    pub fn overrule(&self) -> bool {
+        self.is_overruled.store(true, Ordering::Relaxed);
+        self.decide(false)
+    }
+
+    pub fn is_overruled(&self) -> bool {
+        self.is_overruled.load(Ordering::Relaxed)
     }
 
     /// Whether `hermes-mcp pending` shows it, so that its caller is not the only one who can answer.

@@ -295,6 +295,11 @@ impl Object {
         self.0.len() < before
     }
 
+    /// For one that is kept for long.
+    pub(crate) fn shrink_to_fit(&mut self) {
+        self.0.shrink_to_fit();
+    }
+
     /// The length of the object's text, unless keys need escaping.
     pub fn size_hint(&self) -> usize {
         self.0.iter().map(|(name, value)| name.len() + value.len() + 4).sum::<usize>().max(1) + 1

@@ -77,7 +77,7 @@ fn removing_a_token_counts_at_once_and_ends_what_is_open() {
 
         cli::run(&home, &["token", "remove", "reviewer"]).exits(0);
         assert_eq!(reviewer.prepare_call("demo__echo", json!({"text": "hi"})).send().status, 401);
-        assert!(hanging.join().unwrap().iter().all(|message| message.get("result").is_none()));
+        assert!(hanging.join().unwrap()[0]["error"]["message"].as_str().unwrap().contains("removed"));
         wait_until("the waiting call to go", || pending() == json!([]));
         assert_eq!(coder.call("private__echo", json!({"text": "hi"})), "hi");
     }

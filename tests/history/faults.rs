@@ -90,6 +90,7 @@ fn a_newer_database_is_left_alone() {
     database(&home).pragma_update(None, "user_version", 2).unwrap();
     echo_and_leave(&home, 1);
     cli::assert_mentions(&cli::run(&home, &["history"]).exits(1).stderr, &["dropped", "version 2"]);
+    cli::assert_mentions(&cli::run(&home, &["doctor"]).stdout, &["dropped", "version 2"]);
     assert_eq!(
         database(&home).query_row("SELECT count(*) FROM calls", [], |row| row.get::<_, i64>(0)),
         Ok(1)

@@ -27,21 +27,19 @@ fn what_is_too_old_goes_with_its_contents() {
 #[test]
 fn the_file_stays_within_its_size_and_keeps_the_newest() {
     let home = home_with(json!({"history": "full"}));
-    let fill = |count| {
+    let fill = |last: i64| {
         let mut gateway = Gateway::start(&home);
-        (0..count).for_each(|_| _ = gateway.call("demo__echo", json!({"text": "x".repeat(10_000)})));
-        wait_for("the last record", || {
-            history(&home, &["-n", "1"]).pop().filter(|it| it["id"].as_i64().unwrap() % 100 == 0)
-        });
+        (0..100).for_each(|_| _ = gateway.call("demo__echo", json!({"text": "x".repeat(10_000)})));
+        wait_for("the last record", || history(&home, &["-n", "1"]).pop().filter(|it| it["id"] == last));
         gateway.close();
         folder(&home).join("history.db").metadata().unwrap().len()
     };
     assert!(fill(100) > 2_000_000);
     cli::run(&home, &["history", "clear"]).exits(0);
     home.configure_with([home.server("demo")], json!({"history": "full", "history_max_size": "512KiB"}));
-    assert!(fill(100) <= 512 << 10);
+    assert!(fill(200) <= 512 << 10);
     let kept = history(&home, &[]);
-    assert!(kept.len() > 15 && kept.last().unwrap()["id"] == 100, "{}", kept.len());
+    assert!(kept.len() > 15 && kept.last().unwrap()["id"] == 200, "{}", kept.len());
 }
 
 #[test]
@@ -53,4 +51,23 @@ fn a_limit_without_its_unit_is_refused_and_deletes_nothing() {
     database(&home).execute("UPDATE calls SET time = time - ?", [DAY]).unwrap();
     echo_and_leave(&home, 1);
     assert_eq!(history(&home, &[]).len(), 2);
+}
+
+#[test]
+fn another_configs_limits_and_a_filtered_clear_delete_nothing() {
+    let home = home_with(json!({}));
+    echo_and_leave(&home, 1);
+    database(&home).execute("UPDATE calls SET time = time - ?", [DAY]).unwrap();
+    let (other, servers) = (home.scratch().join("other.yaml"), json!({"demo": home.server("demo").value}));
+    std::fs::write(
+        &other,
+        json!({"mcp_servers": servers, "hermes_mcp": {"history_max_age": "1s"}}).to_string(),
+    )
+    .unwrap();
+    cli::run(&home, &["call", "demo.pid", "--config", other.to_str().unwrap()]).exits(0);
+    cli::run(&home, &["history", "--server", "other", "clear"]).exits(2);
+    assert_eq!(history(&home, &[]).len(), 2);
+
+    cli::run(&home, &["history", "clear"]).exits(0);
+    assert!(history(&home, &[]).is_empty() && cli::run(&home, &["stats"]).stdout.contains("never called"));
 }

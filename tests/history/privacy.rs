@@ -33,15 +33,14 @@ fn full_keeps_both_with_secrets_masked_and_large_ones_cut() {
     let other = home.server("other").set("env", json!({"API_TOKEN": SECRET}));
     home.configure_with([home.server("demo"), other], json!({"history": "full"}));
     let mut gateway = Gateway::start(&home);
-    let arguments =
-        json!({"text": format!("a {SECRET} b ghp_0123abcd"), "map": {"password": "hunter2", "n": 1}});
+    let arguments = json!({"text": format!("a {SECRET} b ghp_0123abcd"), "map": {"password": "hunter2", "token": ["hunter2"], "n": 1}});
     gateway.call("demo__arguments", arguments);
     gateway.call("demo__echo", json!({"text": format!("{SECRET} ").repeat(50_000)}));
     gateway.call("demo__reject", json!({"code": 1, "text": format!("bad {SECRET}")}));
     gateway.close();
 
     let show = |id| cli::run(&home, &["history", "show", id, "--json"]).exits(0).json();
-    let masked = json!({"text": "a [REDACTED] b [REDACTED]", "map": {"password": "[REDACTED]", "n": 1}});
+    let masked = json!({"text": "a [REDACTED] b [REDACTED]", "map": {"password": "[REDACTED]", "token": "[REDACTED]", "n": 1}});
     assert_eq!(show("1")["arguments"], masked);
     assert!(show("1")["result"]["content"][0]["text"].as_str().unwrap().contains("a [REDACTED] b"));
     for part in ["arguments", "result"] {

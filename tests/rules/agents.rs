@@ -45,7 +45,7 @@ fn a_server_that_is_not_the_agents_shows_nothing_and_is_not_started() {
         json!({"agents": {"a": null}, "rules": [{"deny": "private"}]}),
     ];
     for settings in kinds {
-        let home = two_servers(settings);
+        let (has_rule, home) = (settings.to_string().contains("deny"), two_servers(settings));
         let mut gateway = gateway(&home, &["--agent", "a"]);
         assert!(
             gateway.names().iter().all(|name| name.starts_with("demo__")) && gateway.offers("demo__echo")
@@ -56,7 +56,8 @@ fn a_server_that_is_not_the_agents_shows_nothing_and_is_not_started() {
             assert_eq!(gateway.request(&format!("{list}/list"), json!({})).result()[key], json!([]));
         }
         gateway.request("resources/read", json!({"uri": "memo://notes/1"})).error();
-        gateway.call("private__echo", json!({"text": "hi"})).assert_failed("refused", &[]);
+        let reply = gateway.call("private__echo", json!({"text": "hi"})).line;
+        assert!(reply.contains(if has_rule { "meets the rule" } else { "no MCP tool" }), "{reply}");
         gateway.request("prompts/get", json!({"name": "private__greet"})).error();
         assert!(super::gateway(&home, &["--agent", "a", "--server", "private"]).names().is_empty());
         assert!(home.ledger("private").starts().is_empty());

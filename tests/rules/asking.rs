@@ -184,3 +184,31 @@ fn the_call_command_waits_too_and_watch_shows_it() {
     cli::run(&home, &["call", "demo.write", "key=b", "--yes"]).exits(0);
     assert_eq!(home.ledger("demo").runs("write"), 2);
 }
+
+#[test]
+fn on_a_terminal_watch_asks_and_what_was_typed_before_answers_nothing() {
+    let home = asking_home();
+    let mut watch = terminal::Terminal::start(cli::command(&home, &["pending", "--watch"]), 100);
+    watch.answer("Watching for calls", "y\n");
+    let mut gateway = gateway(&home, &[]);
+    gateway.assert_echoes("demo");
+    let call = gateway.begin_call("demo__write", json!({"key": "a"}));
+    watch.answer("Allow it?", "n\n");
+    gateway.reply(&call).assert_failed("not_approved", &[]);
+    let call = gateway.begin_call("demo__write", json!({"key": "b"}));
+    watch.answer(r#"{"key":"b"}"#, "y\n");
+    assert_eq!(gateway.reply(&call).text(), "b");
+}
+
+#[test]
+fn a_waiting_call_ends_when_a_reload_denies_it() {
+    let home = asking_home();
+    let mut gateway = gateway(&home, &[]);
+    let [denied, spared] = ["a", "b"].map(|key| gateway.begin_call("demo__write", json!({"key": key})));
+    gateway.assert_echoes("demo");
+    let rules = json!([{"deny": "demo.write", "when": {"key": "a"}}]);
+    home.configure_with([home.server("demo")], json!({"rules": rules}));
+    gateway.reply(&denied).assert_failed("not_approved", &["the rules have changed"]);
+    cli::run(&home, &["pending", "allow", &waiting_id(&home)]).exits(0);
+    assert_eq!(gateway.reply(&spared).text(), "b");
+}

@@ -61,6 +61,54 @@ fn unless_lets_through_only_what_is_surely_inside() {
 }
 
 #[test]
+fn a_relative_glob_allows_nothing_that_starts_elsewhere() {
+    let stopped = ["/etc/a", "../a", "~/a", "~root/a", "$HOME/a", "C:\\a", "file:///etc/a"]
+        .map(|it| json!({"p": it}).to_string());
+    for glob in ["./**", "./", "*/**"] {
+        check(
+            &format!(r#"unless: {{p: "{glob}"}}"#),
+            &[r#"{"p": "./a/b"}"#],
+            &stopped.each_ref().map(|it| &**it),
+        );
+    }
+}
+
+#[test]
+fn when_knows_a_folder_and_a_host_by_their_other_spellings() {
+    check(r#"when: {p: "/etc/"}"#, &[r#"{"p": "/tmp/a"}"#], &[r#"{"p": "/etc/passwd"}"#]);
+    let stopped = ["https:a.test/x", "https:/a.test/x", "https://u@A.test.:443/x"]
+        .map(|it| json!({"p": it}).to_string());
+    check(
+        r#"when: {p: "https://a.test/**"}"#,
+        &[r#"{"p": "https://b.test/"}"#],
+        &stopped.each_ref().map(|it| &**it),
+    );
+}
+
+#[test]
+fn a_rule_in_the_wrong_place_stops_its_calls_too() {
+    let load = |text: &str| Config::loader().without_home().unmanaged().parse(text).unwrap();
+    for text in [
+        "hermes_mcp:\nrules: [{ask: s.t}]",
+        "hermes_mcp.rules: [{ask: s.t}]",
+        "hermes-mcp: {rules: [{ask: s.t}]}",
+        "hermes_mcp: [{ask: s.t}]",
+        "hermes_mcp: {ask: s.t}",
+        "hermes_mcp: {defaults: {rules: [{ask: s.t}]}}",
+        "mcp_servers: {s: {command: a, rules: [{ask: t}]}}",
+    ] {
+        let config = load(text);
+        assert_eq!(
+            [effect(&config, "s", "t"), effect(&config, "s", "u")],
+            [Some(Effect::Deny), None],
+            "{text}"
+        );
+    }
+    let others = r#"{"rules": ["be brief"], "permissions": {"deny": ["*"]}, "mcp_servers": {"ask": {"command": "a"}}}"#;
+    assert_eq!(effect(&load(others), "s", "t"), None);
+}
+
+#[test]
 fn when_stops_whatever_might_match() {
     let stopped = [
         r#"{"db": "production"}"#,

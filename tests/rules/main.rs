@@ -13,6 +13,9 @@ mod gateway;
 mod reply;
 #[path = "../support/mod.rs"]
 mod support;
+#[path = "../commands/terminal.rs"]
+#[allow(dead_code, reason = "it is shared with the tests of the commands")]
+mod terminal;
 
 mod agents;
 mod asking;

@@ -120,14 +120,22 @@ fn rules_change_on_reload_and_the_server_keeps_running() {
 #[test]
 fn a_broken_file_stops_a_wrapped_server_only_if_it_may_have_rules() {
     let home = Home::new();
-    home.save("model: [");
-    assert_eq!(wrapped(&home).call("echo", json!({"text": "hi"})).text(), "hi");
+    for text in ["hermes_mcp: {}\nprompt: follow the rules\nmodel: [", "hermes_mcp: {linger: 1m, linger: 2m}"]
+    {
+        home.save(text);
+        assert_eq!(wrapped(&home).call("echo", json!({"text": "hi"})).text(), "hi");
+    }
+    home.save("hermes_mcp: {rules: [{deny: a.b}], rules: [{deny: a.c}]}");
+    wrapped(&home).call("echo", json!({"text": "hi"})).assert_failed("refused", &["cannot be read"]);
     home.save("hermes_mcp:\n  rules:\n    - deny: *.write\n");
     let mut gateway = wrapped(&home);
     gateway.call("echo", json!({"text": "hi"})).assert_failed("refused", &["cannot be read", "config.yaml"]);
     home.save("hermes_mcp:\n  rules:\n    - deny: '*.write'\n");
     gateway.follow_changes_until(|names| !names.contains(&"write".into()));
     assert_eq!(gateway.call("echo", json!({"text": "hi"})).text(), "hi");
+    home.save("");
+    cli::run(&home, &["reload"]).exits(2);
+    assert!(!gateway.offers("write"));
 }
 
 #[test]

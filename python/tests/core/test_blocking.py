@@ -1,5 +1,7 @@
+import contextlib
 import json
 import logging
+import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -140,3 +142,14 @@ def test_a_forms_values_approve_nothing(demo):
     ):
         hub.call("mcp__demo__write", {"key": "a"})
     assert demo.events("call") == []
+
+
+def test_an_agent_has_its_own_tools_and_its_calls_can_be_recorded(demo, tmp_path):
+    config = json.dumps({"hermes_mcp": {"agents": {"reader": {"tools": ["demo.echo"]}}}})
+    options = {"home": tmp_path, "servers": {"demo": demo.entry()}, "agent": "reader", "history": True}
+    with BlockingHub.from_text(config, **options) as hub:
+        assert [tool.name for tool in hub.tools()] == ["mcp__demo__echo"]
+        with pytest.raises(hermes_mcp.RefusedError):
+            hub.call("mcp__demo__write", {"key": "a"})
+    with contextlib.closing(sqlite3.connect(tmp_path / "mcp-history/history.db")) as history:
+        assert history.execute("SELECT agent, outcome FROM calls").fetchall() == [("reader", "refused")]

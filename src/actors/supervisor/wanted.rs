@@ -49,10 +49,11 @@ pub(super) fn wanted(config: &Config, user: Option<&User>) -> IndexMap<Identity,
         EntryState::Enabled(server) => Some(server),
         EntryState::Disabled | EntryState::Blocked(_) => None,
     });
-    enabled
-        .filter(|server| config.settings().rules.denial_of_server(&server.name).is_none())
-        .map(pair)
-        .collect()
+    let usable = enabled.filter(|server| config.settings().rules.denial_of_server(&server.name).is_none());
+    let mut wanted: IndexMap<_, _> = usable.map(pair).collect();
+    // An entry is large, and each of a thousand users has such a map.
+    wanted.shrink_to_fit();
+    wanted
 }
 
 pub(super) fn compare(

@@ -53,6 +53,16 @@ impl Node {
         Self::Scalar(Kind::Bool, flag.to_string())
     }
 
+    /// At any depth.
+    pub(crate) fn first_flaw(&self) -> Option<&'static str> {
+        match self {
+            Self::Flawed(flaw) => Some(flaw),
+            _ => {
+                self.fields().iter().map(|field| &field.value).chain(self.items()).find_map(Self::first_flaw)
+            }
+        }
+    }
+
     /// Makes a mapping of fields as written: applies `<<`, and marks repeated keys as flawed.
     pub(crate) fn mapping(written: Vec<Field>) -> Self {
         let mut fields = IndexMap::with_capacity(written.len());

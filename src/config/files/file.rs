@@ -36,5 +36,11 @@ pub fn decode(bytes: &[u8]) -> Result<String, usize> {
 pub(crate) fn may_have_setting(path: &Path, key: &str) -> bool {
     let Ok(bytes) = read(path) else { return true };
     let text = encoding_rs::UTF_8.decode(&bytes).0.to_lowercase();
-    text.contains("hermes_mcp") && text.contains(key)
+    let lines = || text.lines().filter(|line| !line.trim_start().starts_with('#'));
+    let is_key = |key| {
+        lines()
+            .flat_map(|line| line.split(key).skip(1))
+            .any(|rest| rest.trim_start_matches(['"', '\'', ' ']).starts_with(':'))
+    };
+    is_key("hermes_mcp") && is_key(key)
 }

@@ -14,7 +14,7 @@ use crate::config::error::Problem;
 use crate::config::files::dotenv::Dotenv;
 use crate::config::files::file;
 use crate::config::files::home::{Home, absolute, default_file};
-use crate::config::keys::{SECTIONS, truth};
+use crate::config::keys::{MISTAKEN_SECTIONS, SECTIONS, truth};
 use crate::config::model::child_environment::{Lineage, inheritable};
 use crate::config::{ChildEnvironment, ConfigError, DaemonClient, Environment, SecretValues, Warning};
 
@@ -185,6 +185,17 @@ impl Source {
         old.check_successor(new)
     }
 
+    /// Fails on a flaw in our own section, as loading the file by itself would.
+    fn sound(self) -> Result<Self, ConfigError> {
+        match self.document.as_ref().and_then(|it| it.root.field("hermes_mcp")?.value.first_flaw()) {
+            Some(flaw) => {
+                Err(Problem::new(self.location.file.as_deref(), format!("a key of `hermes_mcp` {flaw}"))
+                    .into())
+            }
+            None => Ok(self),
+        }
+    }
+
     fn gather_home_file(
         of: &ConfigLocation,
         warnings: &mut Vec<Warning>,
@@ -194,10 +205,11 @@ impl Source {
             return Ok(None);
         };
         let location = ConfigLocation { file: Some(file), managed_folder, home_file: None, ..of.clone() };
-        let (source, fault) = match Self::gather(location.clone(), Content::HomeFile, &mut Vec::new()) {
-            Ok(source) => (source, None),
-            Err(fault) => (Self::gather(location, Content::Empty, warnings)?, Some(fault)),
-        };
+        let (source, fault) =
+            match Self::gather(location.clone(), Content::HomeFile, &mut Vec::new()).and_then(Self::sound) {
+                Ok(source) => (source, None),
+                Err(fault) => (Self::gather(location, Content::Empty, warnings)?, Some(fault)),
+            };
         Ok(Some(HomeFile { source, fault }))
     }
 }
@@ -235,13 +247,14 @@ fn read_document(
     content: Content<'_>,
     warnings: &mut Vec<Warning>,
 ) -> Result<Option<Document>, ConfigError> {
+    let sections = &[SECTIONS, MISTAKEN_SECTIONS].concat();
     let file = match (content, file) {
-        (Content::Text(text), _) => return Ok(Some(Document::parse(None, text.as_bytes(), SECTIONS)?)),
+        (Content::Text(text), _) => return Ok(Some(Document::parse(None, text.as_bytes(), sections)?)),
         (Content::Empty, _) | (_, None) => return Ok(None),
         (_, Some(file)) => file,
     };
     match file::read(file) {
-        Ok(bytes) => Ok(Some(Document::parse(Some(file), &bytes, SECTIONS)?)),
+        Ok(bytes) => Ok(Some(Document::parse(Some(file), &bytes, sections)?)),
         Err(error) if managed::is_absent(&error) && content == Content::HomeFile => Ok(None),
         Err(error) if error.kind() == io::ErrorKind::NotFound && content == Content::DefaultFile => {
             warnings

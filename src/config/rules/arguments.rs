@@ -2,16 +2,13 @@
 
 use std::path::Path;
 
-use super::text::Readings;
+use super::text::{Doubt, Readings};
 use crate::protocol::json::Json;
 
 /// Beyond these, an argument is in doubt. They bound the work on a call's path.
 const MAX_VALUES: usize = 10_000;
 const MAX_TEXT_BYTES: usize = 1 << 20;
 const MAX_DEPTH: usize = 16;
-
-/// Completes a sentence that starts with the argument's name.
-pub(super) type Doubt = &'static str;
 
 pub(super) const OTHER_TYPE: Doubt = "is of another type";
 

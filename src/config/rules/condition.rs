@@ -1,7 +1,7 @@
 //! One argument of a rule's `when` or `unless`, and what it is compared with.
 
-use super::arguments::{Arguments, Doubt, OTHER_TYPE, Value};
-use super::text::{Readings, TextGlob};
+use super::arguments::{Arguments, OTHER_TYPE, Value};
+use super::text::{Doubt, Readings, TextGlob};
 
 #[derive(Debug, PartialEq)]
 pub(crate) struct Condition {
@@ -18,17 +18,20 @@ pub(crate) enum Wanted {
     Flag(bool),
 }
 
-/// `None` if the rule does not apply on this account. Otherwise it has the doubt, if that alone is why it does.
-type Finding = Option<Option<String>>;
+/// That a condition counts against a call.
+pub(super) struct Finding {
+    /// If that alone is why.
+    pub doubt: Option<String>,
+}
 
 impl Condition {
     /// For `when`: one value that may match is enough.
-    pub(super) fn may_hold<'a>(&'a self, arguments: &mut Arguments<'a>) -> Finding {
+    pub(super) fn may_hold<'a>(&'a self, arguments: &mut Arguments<'a>) -> Option<Finding> {
         self.find(arguments, |value| self.compare(value, TextGlob::may_match))
     }
 
     /// For `unless`: each value must surely match.
-    pub(super) fn may_fail<'a>(&'a self, arguments: &mut Arguments<'a>) -> Finding {
+    pub(super) fn may_fail<'a>(&'a self, arguments: &mut Arguments<'a>) -> Option<Finding> {
         self.find(arguments, |value| self.compare(value, TextGlob::surely_matches).map(|matches| !matches))
     }
 
@@ -36,11 +39,11 @@ impl Condition {
         &'a self,
         arguments: &mut Arguments<'a>,
         is_hit: impl Fn(&Value) -> Result<bool, Doubt>,
-    ) -> Finding {
+    ) -> Option<Finding> {
         let first = |values: &[Value]| values.iter().map(is_hit).find(|it| *it != Ok(false)).transpose();
         match arguments.values(&self.argument).and_then(first) {
-            Ok(hit) => hit.map(|_| None),
-            Err(doubt) => Some(Some(format!("`{}` {doubt}", self.argument))),
+            Ok(hit) => hit.map(|_| Finding { doubt: None }),
+            Err(doubt) => Some(Finding { doubt: Some(format!("`{}` {doubt}", self.argument)) }),
         }
     }
 

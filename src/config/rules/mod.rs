@@ -213,10 +213,10 @@ impl Rule {
     fn judge<'a>(self: &'a Arc<Self>, arguments: &mut Arguments<'a>) -> Option<Verdict> {
         let mut doubt = None;
         for condition in &self.when {
-            doubt = condition.may_hold(arguments)?.or(doubt);
+            doubt = condition.may_hold(arguments)?.doubt.or(doubt);
         }
         if !self.unless.is_empty() {
-            doubt = self.unless.iter().find_map(|condition| condition.may_fail(arguments))?.or(doubt);
+            doubt = self.unless.iter().find_map(|condition| condition.may_fail(arguments))?.doubt.or(doubt);
         }
         Some(Verdict::of_rule(self, doubt))
     }

@@ -7,9 +7,11 @@ use std::path::{MAIN_SEPARATOR, Path};
 use percent_encoding::percent_decode_str;
 use url::Url;
 
-use super::arguments::Doubt;
 use crate::protocol::json::Json;
 use crate::util::glob::{Glob, matches_all};
+
+/// Completes a sentence that starts with the argument's name.
+pub(super) type Doubt = &'static str;
 
 /// What a server may make of one string.
 pub(super) struct Readings {
@@ -49,7 +51,18 @@ pub(crate) struct TextGlob {
     lowered: Form,
     /// It is in every match, and spares most strings the rest.
     required: String,
-    is_absolute: bool,
+    reach: Reach,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Reach {
+    /// It has no slash, and is about the text as a whole.
+    Text,
+    Absolute,
+    /// It is below the server's own folder, wherever that is.
+    Relative,
+    /// It starts with `**`, or is a URL.
+    Anywhere,
 }
 
 #[derive(Debug, PartialEq)]
@@ -62,28 +75,33 @@ struct Form {
 impl TextGlob {
     pub(crate) fn new(text: &str, user_home: Option<&Path>) -> Self {
         let text = with_home(&text.replace(MAIN_SEPARATOR, "/"), user_home, Glob::escape);
-        let text = if text.contains('/') && !text.contains("://") { resolve(&text) } else { text };
+        let text = if text.ends_with('/') { text + "**" } else { text };
+        let reach = match &*text {
+            _ if !text.contains('/') => Reach::Text,
+            _ if text.starts_with("**/") || text.contains("://") => Reach::Anywhere,
+            _ if is_absolute(&text) => Reach::Absolute,
+            _ => Reach::Relative,
+        };
+        let text = if reach == Reach::Text || text.contains("://") { text } else { resolve(&text) };
         let lowered = Form::new(&text.to_lowercase());
-        Self {
-            exact: Form::new(&text),
-            required: lowered.whole.required_text(),
-            lowered,
-            is_absolute: is_absolute(&text),
-        }
+        Self { exact: Form::new(&text), required: lowered.whole.required_text(), lowered, reach }
     }
 
     /// In every reading. With a slash in the glob, only `**` takes one.
     pub(super) fn surely_matches(&self, Readings { given, resolved, .. }: &Readings) -> Result<bool, Doubt> {
-        let Form { whole, names } = &self.exact;
-        if names.len() <= 2 {
-            return Ok(resolved.iter().chain([given]).all(|text| whole.matches(text)));
-        }
+        let (whole, names) = (&self.exact.whole, &self.exact.names[1..]);
         // A wildcard at the start stands for names below the server's folder, and for no way out of it.
+        let climbs = names.iter().take_while(|name| **name == Some(Glob::new(".."))).count();
         let stays_inside = |path: &str| {
-            path.split('/').take_while(|name| *name == "..").count()
-                == names[1..].iter().take_while(|name| **name == Some(Glob::new(".."))).count()
+            let starts_elsewhere =
+                is_absolute(path) || path.starts_with(['~', '$', '%']) || path.contains(":/");
+            path.split('/').take_while(|name| *name == "..").count() == climbs
+                && !(self.reach == Reach::Relative && starts_elsewhere)
         };
-        Ok(resolved.iter().all(|path| matches_names(&names[1..], path) && stays_inside(path)))
+        Ok(match self.reach {
+            Reach::Text => resolved.iter().chain([given]).all(|text| whole.matches(text)),
+            _ => resolved.iter().all(|path| matches_names(names, path) && stays_inside(path)),
+        })
     }
 
     /// In any reading and any case, and for a relative glob below any folder.
@@ -92,13 +110,13 @@ impl TextGlob {
         Readings { resolved, lowered, may_be_json, .. }: &Readings,
     ) -> Result<bool, Doubt> {
         let Form { whole, names } = &self.lowered;
-        let names = &names[usize::from(self.is_absolute)..];
+        let names = &names[usize::from(self.reach == Reach::Absolute)..];
         let matches = |text: &String| {
             text.contains(&self.required) && (whole.matches(text) || matches_names(names, text))
         };
         match lowered.iter().any(matches) {
             false if *may_be_json => Err("is JSON in a string"),
-            false if self.is_absolute && !resolved.iter().all(|it| is_absolute(it)) => {
+            false if self.reach == Reach::Absolute && !resolved.iter().all(|it| is_absolute(it)) => {
                 Err("is not an absolute path")
             }
             matches => Ok(matches),
@@ -149,12 +167,19 @@ fn with_home(text: &str, user_home: Option<&Path>, spell: impl Fn(&str) -> Strin
     }
 }
 
+/// Without what makes no difference to where it leads.
+fn resolve_url(text: &str) -> Option<String> {
+    // `https:a.test` is a URL to a browser's parser, and `C:/a` is none to us.
+    let url = text.contains(':').then(|| Url::parse(text).ok())?;
+    let mut url = url.filter(|url| url.is_special() || url.has_authority() && url.scheme().len() > 1)?;
+    let host = url.domain().map(|domain| domain.trim_end_matches('.').to_owned());
+    let _ = (url.set_username(""), url.set_password(None), host.map(|host| url.set_host(Some(&host))));
+    Some(url.into())
+}
+
 fn resolve(text: &str) -> String {
-    if let Some(mut url) =
-        text.contains("://").then(|| Url::parse(text).ok()).flatten().filter(|it| !it.cannot_be_a_base())
-    {
-        let _ = (url.set_username(""), url.set_password(None));
-        return url.into();
+    if let Some(url) = resolve_url(text) {
+        return url;
     }
     let root = root_of(text).unwrap_or_default();
     let mut names = Vec::new();

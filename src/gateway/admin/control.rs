@@ -16,7 +16,7 @@ use super::reload::Reloader;
 use super::socket::{self, Listener, folder, receive, send};
 use crate::api::status::{Changes, ServerStatus};
 use crate::hub::Hub;
-pub use crate::hub::dispatch::exchange::pending::WaitingCall;
+pub use crate::hub::pending::WaitingCall;
 use crate::util::offload::off_thread;
 
 const EXTENSION: &str = "sock";

@@ -180,7 +180,7 @@ impl Continuations {
         let abandoned = Error::about(
             ErrorKind::Unanswered,
             call.input.server(),
-            "waited for a client that did not come back",
+            "may have run the call, but its client never came back from a question",
         );
         call.call.iter_mut().for_each(|call| call.end(|| Ending::Failed(&abandoned)));
         let (mut paused, now) = (lock(&self.paused), time_in(Duration::ZERO));

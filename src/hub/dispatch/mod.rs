@@ -16,7 +16,7 @@ use foldhash::quality::FixedState;
 use futures_util::future::BoxFuture;
 
 use self::exchange::paging::FollowUp;
-use self::exchange::{Exchange, Outcome};
+use self::exchange::{Exchange, NamedTool, Outcome};
 use self::search::{Lookup, SearchRoute};
 use super::Hub;
 use crate::api::call_hook::ToolCall;
@@ -195,6 +195,7 @@ impl Hub {
         caller: Caller,
     ) -> Result<Dispatched, Error> {
         let params = if tool.is_some() { with_arguments(unambiguous(params))? } else { params };
+        let tool = tool.map(|(name, rules)| NamedTool { name, rules, scope: self.0.id });
         Ok(Dispatched::Sent(Exchange::begin(&self.0.system, server, method, tool, params, caller)))
     }
 

@@ -37,7 +37,10 @@ impl Hub {
     fn denial_of_owner(&self, snapshot: &Snapshot, tool: &str) -> Option<Error> {
         self.lock_config().servers().find_map(|server| {
             let tool = tool.strip_prefix(&snapshot.naming.prefix(&server.name))?;
-            Some(Error::denied(&server.name, tool, &snapshot.rules.denial_of_server(&server.name)?.reason))
+            let denial = snapshot.rules.denial_of_server(&server.name)?;
+            // An agent that has servers of its own is not to learn the names of others by guessing.
+            (denial.rule.is_some() || snapshot.servers.is_empty())
+                .then(|| Error::denied(&server.name, tool, &denial.reason))
         })
     }
 

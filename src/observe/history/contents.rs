@@ -61,7 +61,7 @@ impl CutContents {
 
     fn mask_value(&self, value: &Json, depth: usize) -> Json {
         let member = |(name, value): (&str, &Json)| {
-            let is_secret = value.is_string() && names_a_secret(name);
+            let is_secret = names_a_secret(name) && !value.is_null() && value.to_bool().is_none();
             let value = if is_secret { Json::string(MASK) } else { self.mask_value(value, depth + 1) };
             (self.mask_text(name).into(), value)
         };
@@ -72,7 +72,14 @@ impl CutContents {
             }
             _ => {
                 let text = value.to_plain_text();
-                let masked = self.mask_text(&text);
+                // Many a result is JSON in a string.
+                let inner = (depth < MAX_DEPTH && text.starts_with(['{', '[']))
+                    .then(|| Json::parse(&text).ok())
+                    .flatten();
+                let masked = match inner.map(|inner| self.mask_value(&inner, depth + 1)) {
+                    Some(masked) if masked.as_str().contains(MASK) => masked.to_string(),
+                    _ => self.mask_text(&text),
+                };
                 if masked == *text { value.clone() } else { Json::string(&masked) }
             }
         }

@@ -22,6 +22,8 @@ const CLEAR_WAIT: Duration = Duration::from_secs(5);
 /// The most rows that one write deletes from a table, so that it keeps other gateways waiting only briefly.
 const MAX_DELETIONS: i64 = 20_000;
 
+const LEAST_TOOL_AGE: i64 = 30 * 24 * 3600 * 1000;
+
 #[derive(Debug, thiserror::Error)]
 pub enum HistoryError {
     #[error("it is of version {0}, from a newer hermes-mcp")]
@@ -73,7 +75,9 @@ pub(super) fn has_schema(connection: &Connection) -> Result<bool, HistoryError> 
 /// Deletes every record, and leaves no trace of them in the files. A damaged database is sound afterwards.
 pub fn clear(home: &Path) -> Result<(), HistoryError> {
     if file(home).exists() {
-        match reset(home) {
+        match empty(home)
+            .or_else(|error| if error.cause() == Cause::Locked { Err(error) } else { reset(home) })
+        {
             // Even that takes room, which removing the files makes.
             Err(error) if error.cause() == Cause::Disk => return Ok(fs::remove_dir_all(folder(home))?),
             outcome => outcome?,
@@ -84,6 +88,21 @@ pub fn clear(home: &Path) -> Result<(), HistoryError> {
     Ok(())
 }
 
+/// The tools stay, since a running gateway will not list them again.
+fn empty(home: &Path) -> Result<(), HistoryError> {
+    let connection = connect(home, CLEAR_WAIT)?;
+    if has_schema(&connection)? {
+        connection.execute_batch(
+            "BEGIN IMMEDIATE; DELETE FROM calls; DELETE FROM contents; DELETE FROM states; COMMIT; VACUUM",
+        )?;
+    }
+    truncate_journal(&connection)
+}
+
+fn truncate_journal(connection: &Connection) -> Result<(), HistoryError> {
+    Ok(connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |_| Ok(()))?)
+}
+
 /// In place, and under SQLite's own locks, since other gateways may have the file open.
 fn reset(home: &Path) -> Result<(), HistoryError> {
     let connection = connect(home, CLEAR_WAIT)?;
@@ -92,7 +111,7 @@ fn reset(home: &Path) -> Result<(), HistoryError> {
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_RESET_DATABASE, true)?;
     connection.execute_batch("PRAGMA auto_vacuum = INCREMENTAL; VACUUM")?;
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_RESET_DATABASE, false)?;
-    Ok(connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |_| Ok(()))?)
+    truncate_journal(&connection)
 }
 
 fn damaged_copy(home: &Path) -> PathBuf {
@@ -153,7 +172,7 @@ impl Database {
         settings: &HistorySettings,
     ) -> Result<bool, HistoryError> {
         let transaction = self.0.transaction_with_behavior(TransactionBehavior::Immediate)?;
-        // Each time, since `clear` may have taken the tables away.
+        // Each time, since a reset may have taken the tables away.
         if !has_schema(&transaction)? {
             transaction.execute_batch(SCHEMA)?;
             transaction.pragma_update(None, "user_version", VERSION)?;
@@ -225,7 +244,8 @@ fn prune(transaction: &Transaction<'_>, settings: &HistorySettings) -> rusqlite:
     if let Some(age) = settings.max_age {
         let before = now().saturating_sub_unsigned(age.as_millis() as u64);
         deleted += delete_oldest(transaction, before, MAX_DELETIONS)?;
-        transaction.execute("DELETE FROM tools WHERE time < ?", [before])?;
+        // A server lists its tools only when it starts, which may be longer ago than a short limit.
+        transaction.execute("DELETE FROM tools WHERE time < ?", [before.min(now() - LEAST_TOOL_AGE)])?;
     }
     let limit = i64::try_from(settings.max_size).unwrap_or(i64::MAX);
     while deleted < MAX_DELETIONS && used()? > limit {

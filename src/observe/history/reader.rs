@@ -22,7 +22,7 @@ const CALL_COLUMNS: &str = "id, time, agent, server, tool, outcome, microseconds
 
 pub struct Reader(pub(super) Connection);
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Filter {
     /// Each is a name or a glob.
     pub server: Option<String>,
@@ -126,7 +126,7 @@ impl Reader {
         Ok(self.0.query_row(&query, [id], read).optional()?)
     }
 
-    /// The id of the call that was recorded last, or 0. It begins anew when the history is cleared.
+    /// The id of the call that was recorded last, or 0. The ids begin anew if the database does.
     pub fn last_id(&self) -> Result<i64, HistoryError> {
         Ok(self.0.query_row("SELECT ifnull(max(id), 0) FROM calls", [], |row| row.get(0))?)
     }

@@ -57,7 +57,11 @@ impl Connection {
                 self.resume(id, context);
             }
             Some(false) => {
-                let error = pending.call.unapproved(&name, "the user did not approve it");
+                let why = match pending.call.permit.approval.as_ref().is_some_and(|it| it.is_overruled()) {
+                    true => "the rules have changed since, and deny it",
+                    false => "the user did not approve it",
+                };
+                let error = pending.call.unapproved(&name, why);
                 self.finish(id, Err(error));
             }
             None => {}

@@ -65,6 +65,11 @@ pub async fn run(arguments: Arguments, options: &Options) -> Result<(), Exit> {
     let Arguments { action, server, tool, agent, failed, since, count, follow } = arguments;
     let home = &options.without_file()?.home().to_owned();
     let filter = Filter { server, tool, agent, only_failed: failed, since, ..Filter::default() };
+    if action.is_some() && (filter != Filter::default() || follow) {
+        return Err(Exit::usage(
+            "`show` and `clear` take no filter and no `-f`; `clear` deletes every record",
+        ));
+    }
     if action.is_none() {
         history::losses(home).iter().for_each(|loss| output::warn(loss));
     }
@@ -97,7 +102,7 @@ async fn keep_printing(
     loop {
         let found = history::read(home, |reader| {
             let last_id = reader.last_id()?;
-            // The ids begin anew when the history is cleared.
+            // The ids begin anew if the database does.
             let after = filter.after.filter(|&seen| seen <= last_id);
             Ok((
                 reader.calls(&Filter { after, before: Some(last_id + 1), ..filter.clone() }, count)?,

@@ -1,15 +1,16 @@
 //! `pending`: the calls that wait for a yes.
 
 use std::collections::HashSet;
-use std::io;
+use std::io::{self, Write as _};
 use std::time::Duration;
 
 use clap::{Args, Subcommand};
 use hermes_mcp::internal::render::one_line;
 use serde_json::json;
+use tokio::sync::mpsc;
 
 use crate::cli::Options;
-use crate::exit::Exit;
+use crate::exit::{Exit, Status};
 use crate::support::pending::{self, WaitingCall};
 use crate::terminal::{output, prompt};
 
@@ -48,6 +49,7 @@ enum Answer {
 
 pub async fn run(Arguments { answer, watch }: Arguments, options: &Options) -> Result<(), Exit> {
     match answer {
+        Some(_) if watch => Err(Exit::usage("`--watch` goes with neither `allow` nor `deny`")),
         Some(Answer::Allow { id }) => give(&id, true, options).await,
         Some(Answer::Deny { id }) => give(&id, false, options).await,
         None if watch => keep_watching(options).await,
@@ -76,26 +78,45 @@ async fn give(id: &str, is_allowed: bool, options: &Options) -> Result<(), Exit>
 
 async fn keep_watching(options: &Options) -> Result<(), Exit> {
     output::note("Watching for calls that wait for a yes. Ctrl-C stops it.");
-    let mut shown = HashSet::new();
+    let (mut shown, mut typed) =
+        (HashSet::new(), (prompt::can_ask(options) && !options.json).then(typed_lines));
     loop {
         let calls = pending::list(options).await?;
         shown.retain(|id| calls.iter().any(|call| call.id == *id));
-        match calls.iter().find(|call| shown.insert(call.id.clone())) {
-            None => tokio::time::sleep(WATCH_INTERVAL).await,
-            Some(call) if options.json => output::json_line(call)?,
-            Some(call) => {
-                show(call)?;
-                if prompt::can_ask(options) {
-                    ask_about(call, options).await?;
-                }
-            }
+        match (calls.iter().find(|call| shown.insert(call.id.clone())), &mut typed) {
+            (None, _) => tokio::time::sleep(WATCH_INTERVAL).await,
+            (Some(call), Some(typed)) => ask_about(call, typed, options).await?,
+            (Some(call), None) if options.json => output::json_line(call)?,
+            (Some(call), None) => show(call)?,
         }
     }
 }
 
+/// They are read as they come, so that none that was typed before a call was shown can answer it.
+fn typed_lines() -> mpsc::Receiver<String> {
+    let (sender, lines) = mpsc::channel(1);
+    std::thread::spawn(move || {
+        io::stdin().lines().map_while(Result::ok).for_each(|line| _ = sender.try_send(line))
+    });
+    lines
+}
+
 /// The question stays even if the call ends meanwhile, so that a yes which is being typed never meets the next call.
-async fn ask_about(call: &WaitingCall, options: &Options) -> Result<(), Exit> {
-    let is_allowed = prompt::offer(options, "Allow it?", false).await?;
+async fn ask_about(
+    call: &WaitingCall,
+    typed: &mut mpsc::Receiver<String>,
+    options: &Options,
+) -> Result<(), Exit> {
+    while typed.try_recv().is_ok() {}
+    show(call)?;
+    let is_allowed = loop {
+        write!(io::stderr(), "Allow it? [y/n] ")?;
+        match &*typed.recv().await.ok_or_else(|| Exit::quietly(Status::Interrupted))?.trim().to_lowercase() {
+            "y" | "yes" => break true,
+            "n" | "no" => break false,
+            _ => {}
+        }
+    };
     give(&call.id, is_allowed, options).await.unwrap_or_else(|exit| output::warn(exit.message()));
     Ok(())
 }

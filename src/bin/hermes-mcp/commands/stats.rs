@@ -59,7 +59,10 @@ pub fn run(Arguments { server, since }: Arguments, options: &Options) -> Result<
     if options.json {
         return Ok(output::json(&servers.iter().flat_map(|(.., rows)| rows).collect::<Vec<_>>())?);
     }
-    let Some(start) = start.max(since).filter(|_| !servers.is_empty()) else { return Ok(()) };
+    if servers.is_empty() {
+        return Ok(());
+    }
+    let start = start.max(since).unwrap_or_else(Timestamp::now);
 
     let mut table = Table::default();
     table.add(["SERVER", "CALLS", "FAILURES", "RESTARTS", "TOOLS", "TOKENS"]);

@@ -22,10 +22,11 @@ enum Mode {
     Full,
 }
 
-pub(crate) fn read(ours: &Section<'_>, home: Option<&Path>) -> Option<HistorySettings> {
+/// The `limits` are the home's own, since they delete what every config of it has recorded.
+pub(crate) fn read(ours: &Section<'_>, limits: &Section<'_>, home: Option<&Path>) -> Option<HistorySettings> {
     let mode = ours.read("history", mode).unwrap_or(Mode::Calls);
-    let max_age = values::off_if_zero(ours.read("history_max_age", age).unwrap_or(MAX_AGE));
-    let max_size = ours.read("history_max_size", size).unwrap_or(MAX_SIZE);
+    let max_age = values::off_if_zero(limits.read("history_max_age", age).unwrap_or(MAX_AGE));
+    let max_size = limits.read("history_max_size", size).unwrap_or(MAX_SIZE);
     let home = home.filter(|_| mode != Mode::Off)?.into();
     Some(HistorySettings { home, keeps_contents: mode == Mode::Full, max_age, max_size })
 }

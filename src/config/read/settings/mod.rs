@@ -27,12 +27,15 @@ pub(crate) fn read<'a>(reader: &'a Reader<'a>, home_reader: Option<&'a Reader<'a
     let name_limit = ours.read("max_name_length", Item::count).map(values::unlimited_if_zero);
     let mut waits: Vec<_> = ours.all("startup_wait").chain(top.all("mcp_discovery_timeout")).collect();
     waits.sort_by_key(|item| item.rank());
-    let every_root = || reader.roots().chain(home_reader.into_iter().flat_map(Reader::roots));
+    let managed = || reader.managed_root().or_else(|| home_reader?.managed_root());
+    let every_root = || [managed(), reader.root(), home_reader.and_then(Reader::root)].into_iter().flatten();
     let with_home = Section::new(every_root().filter_map(|root| root.field("hermes_mcp")));
+    let of_home = [managed(), home_reader.unwrap_or(reader).root()].into_iter().flatten();
+    let of_home = Section::new(of_home.filter_map(|root| root.field("hermes_mcp")));
     let may_be_off = reader.source.home_file.as_ref().is_some_and(|it| it.fault_about("history").is_some());
     let home = reader.source.location.home.folder().filter(|_| !may_be_off);
     Settings {
-        history: history::read(&with_home, home).map(Arc::new),
+        history: history::read(&with_home, &of_home, home).map(Arc::new),
         rules: rules::read(reader.source, &every_root().collect::<Vec<_>>()),
         startup_wait: waits.into_iter().find_map(Item::duration).unwrap_or(default.startup_wait),
         discovery_lock_wait: ours

@@ -22,22 +22,10 @@ pub(super) fn read(source: &Source, roots: &[Item<'_>]) -> Rules {
     let mut all = AllRules { user_home: source.location.user_home.clone(), ..AllRules::default() };
     let sections = || roots.iter().filter_map(|root| root.field("hermes_mcp"));
     for ours in sections() {
-        let sound = ours.check_sound().err();
-        all.common.extend(sound.map(|flaw| unreadable(&ours, &flaw, Vec::new())));
-        for (key, item) in ours.fields() {
-            match key {
-                "rules" => all.common.extend(list(&item)),
-                "agents" => all.agents.extend(agents(&item)),
-                _ if suggest(key, ["rules"]).is_some() => {
-                    let problem = item.problem("is no key of ours; did you mean `rules`?");
-                    all.common.extend(
-                        item.elements().map(|rule| unreadable(&item, &problem, guess_targets(&rule))),
-                    );
-                }
-                _ => {}
-            }
-        }
+        all.common.extend(ours.field("rules").iter().flat_map(list));
+        all.agents.extend(ours.field("agents").iter().flat_map(agents));
     }
+    roots.iter().for_each(|root| find_misplaced(root, &mut Vec::new(), &mut all.common));
     all.common.extend(source.faults_about("rules").map(|fault| stand_in(fault.clone(), fault, Vec::new())));
     let timeout = sections().find_map(|ours| ours.at(&["defaults", "elicitation", "timeout"])?.duration());
     all.wrapped_timeout = match source.location.is_wrapped {
@@ -45,6 +33,36 @@ pub(super) fn read(source: &Source, roots: &[Item<'_>]) -> Rules {
         false => None,
     };
     Rules::new(all)
+}
+
+/// What is shaped like a rule, under a key of ours or one like `rules`, was meant as one. `keys` lead to `item`.
+fn find_misplaced<'a>(item: &Item<'a>, keys: &mut Vec<&'a str>, found: &mut Vec<Arc<Rule>>) {
+    let is_meant =
+        |key: &&str| key.ends_with(".rules") || *key == "rules" || suggest(key, ["rules"]).is_some();
+    match &keys[..] {
+        ["hermes_mcp", "rules" | "agents" | "secrets"] => {}
+        _ if !has_rule(item.node) => {}
+        _ if is_rule(item.node) && (keys.first() == Some(&"hermes_mcp") || keys.iter().any(is_meant)) => {
+            let problem = item.problem("is not in the list `rules`, indented under `hermes_mcp`");
+            found.push(unreadable(item, &problem, guess_targets(item)));
+        }
+        _ => {
+            item.elements().for_each(|element| find_misplaced(&element, keys, found));
+            for (key, child) in item.fields() {
+                keys.push(key);
+                find_misplaced(&child, keys, found);
+                keys.pop();
+            }
+        }
+    }
+}
+
+fn is_rule(node: &Node) -> bool {
+    node.fields().iter().any(|field| field.key == "deny" || field.key == "ask")
+}
+
+fn has_rule(node: &Node) -> bool {
+    is_rule(node) || node.fields().iter().map(|field| &field.value).chain(node.items()).any(has_rule)
 }
 
 fn agents(section: &Item<'_>) -> Vec<Agent> {
@@ -64,8 +82,13 @@ fn agent(item: &Item<'_>) -> Result<Agent, Problem> {
         require_keys(item, AGENT_KEYS, r#"{tools: ["SERVER.TOOL"]}"#)?;
     }
     let flag = |item: Item<'_>| truth(&item.resolved()?).ok_or_else(|| item.problem("must be true or false"));
-    let grants =
-        |item: Item<'_>| Ok::<_, Problem>(globs(&item)?.iter().map(|text| Grant::new(text.trim())).collect());
+    let grants = |item: Item<'_>| {
+        let globs = globs(&item)?;
+        if globs.first().is_some_and(|first| first.starts_with('!')) {
+            item.warn(r#"starts with an exception, to nothing; put "*" before it to grant the rest"#);
+        }
+        Ok::<_, Problem>(globs.iter().map(|text| Grant::new(text.trim())).collect())
+    };
     Ok(Agent {
         name: Arc::default(),
         tools: item.field("tools").map(grants).transpose()?,
@@ -201,7 +224,7 @@ fn guess_targets(rule: &Item<'_>) -> Vec<Target> {
 }
 
 fn unreadable(item: &Item<'_>, problem: &Problem, targets: Vec<Target>) -> Arc<Rule> {
-    let message = format!("{}; the calls that it might cover are refused", problem.message);
+    let message = format!("{} (so the calls that it might cover are refused)", problem.message);
     item.report(&Problem { message, ..problem.clone() });
     stand_in(place(item), problem.to_string(), targets)
 }

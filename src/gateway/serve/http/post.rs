@@ -126,23 +126,23 @@ async fn serve_in_session(
     let mut replies = Vec::new();
     for message in messages {
         let (deliver, reply) = oneshot::channel();
-        if matches!(message, Incoming::Frame(Frame::Request { .. })) {
-            replies.push(reply);
+        if let Incoming::Frame(Frame::Request { id, .. }) = &message {
+            replies.push((id.clone(), reply));
         }
         let reservation = reservation.split_off(message.size_hint());
         session_guard
             .session()
             .handle(message, reservation, &response_outbox.0, move |frame| _ = deliver.send(frame));
     }
-    let Some(last) = replies.pop() else { return StatusCode::ACCEPTED.into_response() };
+    let Some((id, last)) = replies.pop() else { return StatusCode::ACCEPTED.into_response() };
     let outbox = response_outbox.0.clone();
     let last = async move {
-        let _session_guard = session_guard;
         // Only a batch has more than one.
-        for reply in replies {
+        for (_, reply) in replies {
             reply.await.iter().for_each(|frame| _ = outbox.push(frame));
         }
-        last.await.ok()
+        let is_revoked = || session_guard.session().service.revoked.is_cancelled();
+        last.await.ok().or_else(|| is_revoked().then(|| Frame::response(id, Err(replies::revoked()))))
     };
     response_outbox.respond(Box::pin(last), |_| StatusCode::OK).await
 }

@@ -1,7 +1,6 @@
 //! The one primitive under every method: a request that completes, asks for input, or fails.
 
 pub(crate) mod paging;
-pub(crate) mod pending;
 
 use std::fmt;
 use std::sync::Arc;
@@ -23,7 +22,7 @@ use crate::api::question::{Answer, Origin, Question};
 use crate::config::rules::ToolRules;
 use crate::hub::system::System;
 use crate::messages::connection::{Call, CallId, Cancel, Resume, Step};
-use crate::messages::registry::ScopedServer;
+use crate::messages::registry::{ScopeId, ScopedServer};
 use crate::observe::{Ending, ObservedCall};
 use crate::policy::{CallInfo, Permit};
 use crate::protocol::frame::RpcError;
@@ -149,6 +148,13 @@ impl InputRequired {
     }
 }
 
+/// The tool of a `tools/call`, by its server's name for it, with the rules that the calling scope has for it.
+pub(super) struct NamedTool<'a> {
+    pub name: Arc<str>,
+    pub rules: &'a ToolRules,
+    pub scope: ScopeId,
+}
+
 /// A request that has been sent to its connection. Dropping it cancels the request.
 pub(crate) struct Exchange {
     id: CallId,
@@ -171,12 +177,14 @@ impl Exchange {
         system: &System,
         scoped: &Arc<ScopedServer>,
         method: ByteString,
-        tool: Option<(Arc<str>, &ToolRules)>,
+        tool: Option<NamedTool<'_>>,
         mut params: Object,
         caller: Caller,
     ) -> Self {
         caller.options.iter().for_each(|options| options.add_meta(&mut params));
-        let (tool, rules) = tool.map_or((None, ToolRules::NONE), |(tool, rules)| (Some(tool), rules));
+        let (scope, rules) =
+            (tool.as_ref().map(|it| it.scope), tool.as_ref().map_or(ToolRules::NONE, |it| it.rules));
+        let tool = tool.map(|tool| tool.name);
         let (id, server, (reply, next)) = (CallId::fresh(), &*scoped.server, oneshot::channel());
         let (cancellation, conversation, hooks) =
             (caller.cancellation.clone(), caller.given_conversation, caller.hooks.clone());
@@ -199,8 +207,10 @@ impl Exchange {
                     rules,
                     params: &params,
                 };
-                let list = |permit: Permit| match &permit.approval {
-                    Some(approval) => system.pending.add(id, &info, scoped, approval).map(|()| permit),
+                let list = |permit: Permit| match permit.approval.as_ref().zip(scope) {
+                    Some((approval, scope)) => {
+                        system.pending.add((scope, id), &info, scoped, approval).map(|()| permit)
+                    }
                     None => Ok(permit),
                 };
                 system.policies.check(&info).and_then(list)

@@ -33,6 +33,7 @@ pub async fn make(arguments: &Arguments, scope: &Scope, options: &Options) -> Re
         let message = format!("the servers in {} are not under `mcpServers`", scope.show(&main));
         return Err(Exit::usage(message).with_hint(Some("move them there first")));
     }
+    let wrapped_as = theirs.iter().filter(|entry| entry.is_wrapped()).find_map(agent_of);
     theirs.iter_mut().for_each(|entry| entry.server = wrapper::unwrapped(entry.server.clone()));
     let earlier = gateways.iter().find(|it| it.file == main && it.server.name == name);
     let ours: Vec<_> = scope.read(&scope.file)?.servers.into_iter().map(wrapper::unwrapped).collect();
@@ -41,8 +42,7 @@ pub async fn make(arguments: &Arguments, scope: &Scope, options: &Options) -> Re
         false => Trial::run(client, scope, options).await?,
     };
     // Leaving the flag out must not give an agent back what it was denied.
-    let was = earlier
-        .and_then(|it| Some(it.server.words().windows(2).find(|pair| pair[0] == "--agent")?[1].into()));
+    let was = earlier.and_then(agent_of).or(wrapped_as);
     let is_given_to_run = arguments.flags.iter().any(|flag| flag.starts_with("--agent"));
     let agent = AgentFlag { name: arguments.agent.name.clone().or(was.filter(|_| !is_given_to_run)) };
     agent.narrow(config.clone())?;
@@ -112,6 +112,13 @@ fn keep_choices(earlier: &ClientEntry, theirs: &[ClientEntry], carried: &mut Car
             _ => {}
         }
     }
+}
+
+fn agent_of(entry: &ClientEntry) -> Option<String> {
+    let words = entry.server.words();
+    let ours = words.split(|word| *word == "--").next()?;
+    let joined = || ours.iter().find_map(|word| word.strip_prefix("--agent="));
+    ours.windows(2).find(|pair| pair[0] == "--agent").map(|pair| pair[1]).or_else(joined).map(Into::into)
 }
 
 async fn is_taking_out(carried: &Carried<'_>, options: &Options) -> Result<bool, Exit> {

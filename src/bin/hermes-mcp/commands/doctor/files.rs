@@ -9,8 +9,12 @@ use hermes_mcp::internal::config::EntryState;
 use hermes_mcp::internal::sys::disk;
 
 use super::{Finding, Level};
+use crate::support::history;
 use crate::support::{managed, redacted_entry};
 use crate::terminal::output;
+use hermes_mcp::internal::config::OWN_FILE;
+use hermes_mcp::internal::config::edit::Draft;
+use hermes_mcp::internal::observe::history::reader::Reader;
 
 const OTHERS_READ: u32 = 0o044;
 const OTHERS_WRITE: u32 = 0o022;
@@ -29,7 +33,7 @@ pub fn config(config: &Config) -> Vec<Finding> {
             Finding::ok("config", format!("{file}: {}, {disabled} disabled", output::counted(all, "server")))
         }
     }];
-    findings.extend(managed_notes(config));
+    findings.extend(managed_notes(config).into_iter().chain(shadowed_settings(config)));
     for warning in config.warnings() {
         let message = warning.to_string();
         if !warning.says_no_servers() {
@@ -43,6 +47,25 @@ pub fn config(config: &Config) -> Vec<Finding> {
         }
     }
     findings
+}
+
+/// Beside `mcp-servers.yaml`, no gateway reads `config.yaml`.
+fn shadowed_settings(config: &Config) -> Option<Finding> {
+    let other = config.file().filter(|file| file.ends_with(OWN_FILE))?.with_file_name("config.yaml");
+    Draft::open(&other).ok()?.get(&["hermes_mcp"])?;
+    let message =
+        format!("`hermes_mcp` in {} is not read by gateways, nor are any rules in it", other.display());
+    Some(Finding::new(Level::Warning, "config", message, format!("move it to {OWN_FILE}")))
+}
+
+pub fn history(config: &Config) -> Vec<Finding> {
+    let fault = history::read(config.home(), Reader::last_id).err().map(|exit| exit.message().to_owned());
+    let fix = "`hermes-mcp history clear` starts it anew";
+    fault
+        .into_iter()
+        .chain(history::losses(config.home()))
+        .map(|it| Finding::new(Level::Warning, "history", it, fix))
+        .collect()
 }
 
 fn managed_notes(config: &Config) -> Vec<Finding> {

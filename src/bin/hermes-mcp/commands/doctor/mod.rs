@@ -87,7 +87,7 @@ pub async fn run(Arguments { name }: Arguments, options: &Options) -> Result<(),
             if entries.is_empty() || !config.entries().is_empty() {
                 findings.extend(files::config(&config));
             }
-            findings.extend(files::permissions(&config));
+            findings.extend(files::permissions(&config).into_iter().chain(files::history(&config)));
             let providers = providers::in_use(&config, options);
             let reports = trial::reports(&config).await?;
             findings.extend(servers::check(&config, &providers, &reports));

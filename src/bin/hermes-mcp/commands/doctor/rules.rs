@@ -44,7 +44,7 @@ fn check_rule(rule: &Rule, known: &Known<'_>) -> Vec<Finding> {
         let targets: Vec<_> = rule.targets.iter().map(|target| format!("`{}`", target.text)).collect();
         let message =
             format!("calls to {} are refused, since a rule cannot be read: {fault}", targets.join(", "));
-        return vec![Finding::new(Level::Error, "rules", message, "fix that in an editor")];
+        return vec![Finding::new(Level::Error, "rules", message, "correct that rule, or take it out")];
     }
     let (mut findings, mut covered) = (Vec::new(), Vec::new());
     for target in &rule.targets {

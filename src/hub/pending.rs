@@ -8,8 +8,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::api::error::{Error, ErrorKind};
 use crate::api::question::Answer;
+use crate::config::rules::{Effect, Rules};
 use crate::messages::connection::{CallId, Resume};
-use crate::messages::registry::ScopedServer;
+use crate::messages::registry::{ScopeId, ScopedServer};
 use crate::policy::{Approval, CallInfo};
 use crate::protocol::json::Json;
 use crate::render::arguments::for_approval;
@@ -47,6 +48,7 @@ pub(crate) struct Pending {
 #[derive(Clone)]
 struct Entry {
     id: String,
+    scope: ScopeId,
     call: CallId,
     /// The call has these, so that an entry keeps nothing alive.
     approval: Weak<Approval>,
@@ -61,16 +63,13 @@ impl Pending {
         self.is_shown.store(true, Ordering::Relaxed);
     }
 
-    pub(super) fn add(
+    pub(crate) fn add(
         &self,
-        call: CallId,
+        (scope, call): (ScopeId, CallId),
         info: &CallInfo<'_>,
         scoped: &Arc<ScopedServer>,
         approval: &Arc<Approval>,
     ) -> Result<(), Error> {
-        if !self.is_shown.load(Ordering::Relaxed) {
-            return Ok(());
-        }
         let (mut entries, server) = (lock(&self.entries), &info.server.name);
         entries.retain(|entry| entry.undecided().is_some());
         if entries.len() >= MAX_WAITING {
@@ -80,13 +79,14 @@ impl Pending {
         }
         // Random, so that an id of another gateway, or of an earlier call, answers no other.
         let (id, tool) = (format!("{:08x}", fastrand::u32(..)), info.tool.unwrap_or_default());
-        tracing::warn!(
-            "{} waits for a yes: `hermes-mcp pending allow {id}`",
-            one_line(&format!("{server}.{tool:.200}"))
-        );
-        approval.mark_listed();
+        if self.is_shown.load(Ordering::Relaxed) {
+            let name = one_line(&format!("{server}.{tool:.200}"));
+            tracing::warn!("{name} waits for a yes: `hermes-mcp pending allow {id}`");
+            approval.mark_listed();
+        }
         entries.push(Entry {
             id,
+            scope,
             call,
             approval: Arc::downgrade(approval),
             scoped: Arc::downgrade(scoped),
@@ -106,18 +106,39 @@ impl Pending {
     /// Gives the call, if this was its first answer.
     pub(crate) fn answer(&self, id: &str, is_allowed: bool) -> Option<WaitingCall> {
         let entry = lock(&self.entries).iter().find(|entry| entry.id == id)?.clone();
-        let (described, scoped) = (entry.describe()?, entry.scoped.upgrade()?);
-        entry.approval.upgrade()?.decide(is_allowed).then(|| {
-            scoped
-                .calls
-                .resume
-                .do_send(Resume { id: entry.call, answers: vec![Answer::decided_elsewhere()] });
-            described
-        })
+        let described = entry.describe()?;
+        entry.settle(|approval| approval.decide(is_allowed)).then_some(described)
+    }
+
+    /// Ends the scope's waiting calls that its new rules deny.
+    pub(crate) fn judge_again(&self, scope: ScopeId, old: &Rules, new: &Rules) {
+        let entries = if old == new { Vec::new() } else { lock(&self.entries).clone() };
+        for entry in entries.iter().filter(|entry| entry.scope == scope) {
+            let Some(scoped) = entry.scoped.upgrade() else { continue };
+            let [was, is] = [old, new].map(|rules| rules.for_tool(&scoped.server.name, &entry.tool));
+            let may_no_longer_write = is.denial_of_writes().is_some() && was.denial_of_writes().is_none();
+            let is_denied =
+                |arguments: &Json| is.judge(arguments).is_some_and(|it| it.effect == Effect::Deny);
+            if let Some(approval) = entry.undecided()
+                && (may_no_longer_write || is_denied(&approval.arguments))
+            {
+                entry.settle(Approval::overrule);
+            }
+        }
     }
 }
 
 impl Entry {
+    /// Says whether `decide` gave the first answer, of which the connection is then told.
+    fn settle(&self, decide: impl FnOnce(&Approval) -> bool) -> bool {
+        let (Some(approval), Some(scoped)) = (self.undecided(), self.scoped.upgrade()) else { return false };
+        let is_first = decide(&approval);
+        if is_first {
+            scoped.calls.resume.do_send(Resume { id: self.call, answers: vec![Answer::decided_elsewhere()] });
+        }
+        is_first
+    }
+
     fn undecided(&self) -> Option<Arc<Approval>> {
         self.approval.upgrade().filter(|approval| !approval.decision.initialized())
     }

@@ -89,6 +89,8 @@ pub mod observe {
     pub mod history {
         pub use crate::observe::history::*;
     }
+    #[cfg(feature = "cli")]
+    pub use crate::observe::traces::check_trace_variables;
     pub use crate::observe::{CallRecord, Observer, Observers, StateChange};
 }
 

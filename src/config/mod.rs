@@ -38,6 +38,7 @@ pub use self::files::home::{OWN_FILE, default_file};
 pub use self::load::loader::{Loader, PROJECT_FILE};
 pub(crate) use self::load::source::MemoryFiles;
 use self::load::source::{ConfigLocation, Content, Source};
+use self::load::traces::TraceVariables;
 pub use self::load::variables::own_executable;
 pub use self::load::wrapped::{Wrapped, are_wrapping, wrapped_command};
 #[cfg(feature = "cli")]
@@ -85,6 +86,7 @@ pub struct Config {
     selection: Selection,
     wrapped_for: Option<Arc<str>>,
     is_required: bool,
+    trace_variables: Option<Arc<TraceVariables>>,
 }
 
 impl Config {
@@ -324,6 +326,17 @@ impl Config {
         self.wrapped_for.as_deref()
     }
 
+    /// Whether its variables name an endpoint for traces.
+    #[doc(hidden)]
+    pub fn has_traces(&self) -> bool {
+        self.trace_variables.is_some()
+    }
+
+    #[cfg(feature = "traces")]
+    pub(crate) fn trace_variables(&self) -> Option<&Arc<TraceVariables>> {
+        self.trace_variables.as_ref()
+    }
+
     /// Whether that client must be refused unless the server starts.
     #[cfg(feature = "cli")]
     pub(crate) fn is_required(&self) -> bool {
@@ -412,6 +425,7 @@ impl Config {
         let source = Source::gather(location, content, &mut warnings)?;
         let (settings, entries) = read::document(&source, content == Content::ChangedFile, &mut warnings)?;
         let mut config = Self {
+            trace_variables: TraceVariables::among(&source.variables).map(Arc::new),
             source: Arc::new(source),
             reread: None,
             settings,

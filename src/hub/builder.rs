@@ -98,6 +98,15 @@ impl HubBuilder {
         self.observer(Arc::new(crate::observe::history::Recorder::default()))
     }
 
+    /// Exports spans of tool calls, prompts and resource reads over OTLP, if the config's environment or `.env` has
+    /// `OTEL_EXPORTER_OTLP_ENDPOINT` or `OTEL_EXPORTER_OTLP_TRACES_ENDPOINT`. It installs no global. A call joins the trace that
+    /// [`Caller::meta`](crate::Caller::meta) names as `traceparent`, and [`Hub::shutdown`] waits a second at most for the
+    /// last spans.
+    #[cfg(feature = "traces")]
+    pub fn traces(self) -> Self {
+        self.observer(Arc::new(crate::observe::traces::Traces::default()))
+    }
+
     /// The folders that servers are told to work in. Without it, roots are not offered at all.
     pub fn roots(mut self, folders: impl IntoIterator<Item = impl AsRef<Path>>) -> Self {
         (self.options.roots, self.options.host.has_roots) = (Some(Roots::result_for(folders)), true);
@@ -195,6 +204,7 @@ impl fmt::Debug for HubBuilder {
 pub(super) fn open(system: Arc<System>, config: Config, options: ScopeOptions) -> Hub {
     if options.user.is_none() {
         report_faults(&config, None);
+        system.observers.notify(|observer| observer.hub_opened(&config));
     }
     system.budget.set_limit(config.settings().memory_budget);
     let (id, sink) = (system.new_scope(), ScopeSink::default());

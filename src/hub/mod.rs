@@ -50,6 +50,7 @@ use crate::observe::Ending;
 use crate::protocol::json::{Json, Object};
 use crate::protocol::method::CALL_TOOL;
 use crate::render::invisible::strip_description;
+use crate::render::repair_result::is_error;
 
 /// One config's servers, kept working.
 ///
@@ -115,11 +116,13 @@ impl Hub {
     /// [`Hub::call`], for a caller who wants progress, logs or a way to cancel.
     pub async fn call_as(
         &self,
-        caller: Caller,
+        mut caller: Caller,
         tool: &str,
         arguments: impl Into<Json>,
     ) -> Result<ToolOutput, Error> {
-        let mut call = self.tool_call(None, tool.into(), Object::new().with("arguments", arguments), caller);
+        let params = Object::new().with("arguments", arguments);
+        let span = self.start_host_span(CALL_TOOL, Some(tool), &params, &mut caller);
+        let mut call = self.tool_call(None, tool.into(), params, caller);
         if !call.is_resolved() {
             self.resolve(&mut call).await?;
         }
@@ -132,6 +135,9 @@ impl Hub {
             Ok(output) => Ending::Result { result: output.raw(), is_error: output.is_error() },
             Err(error) => Ending::Failed(error),
         });
+        if let Some(span) = span {
+            span.finish(outcome.as_ref().map(ToolOutput::is_error));
+        }
         outcome
     }
 
@@ -166,7 +172,7 @@ impl Hub {
     /// ```
     pub async fn request(
         &self,
-        caller: Caller,
+        mut caller: Caller,
         server: &str,
         method: &str,
         params: impl Into<Json>,
@@ -174,6 +180,7 @@ impl Hub {
         let params = params.into().to_object();
         let params =
             params.ok_or_else(|| Error::new(ErrorKind::InvalidRequest, "`params` must be a JSON object"))?;
+        let span = self.start_host_span(method, None, &params, &mut caller);
         if self.snapshot().server(server).is_none() {
             caller.unless_cancelled(self.ready()).await?;
         }
@@ -182,6 +189,11 @@ impl Hub {
             true => Box::pin(self.request_with_hooks(&mut call)).await,
             false => self.dispatch(&mut call).outcome().await,
         };
+        if let Some(span) = span {
+            span.finish(
+                outcome.as_ref().map(|it| matches!(it, Outcome::Complete(result) if is_error(result))),
+            );
+        }
         Outcome::observed_by(outcome, call.observed)
     }
 

@@ -65,7 +65,13 @@ impl Hub {
     }
 
     async fn fetch(&self, server: &str, method: &'static str, params: Object) -> Result<Json, Error> {
+        let mut caller = Caller::new();
+        let span = self.start_host_span(method, None, &params, &mut caller);
         self.await_server(server).await;
-        self.send_request(server, method, params, Caller::new()).complete().await
+        let result = self.send_request(server, method, params, caller).complete().await;
+        if let Some(span) = span {
+            span.finish(result.as_ref().map(|_| false));
+        }
+        result
     }
 }

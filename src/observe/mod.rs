@@ -6,7 +6,10 @@ pub(crate) mod call_log;
 pub(crate) mod history;
 #[cfg(feature = "cli")]
 pub(crate) mod metrics;
+#[cfg(feature = "traces")]
+pub(crate) mod traces;
 
+use std::cell::OnceCell;
 use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
@@ -14,17 +17,28 @@ use std::time::{Duration, Instant};
 
 use bytestring::ByteString;
 
+use crate::api::caller::span::OpenSpan;
 use crate::api::error::Error;
 use crate::api::failure::Failure;
 use crate::api::status::ServerState;
 use crate::catalog::listing::Listing;
-use crate::config::{Endpoint, HistorySettings};
+use crate::config::{Config, Endpoint, HistorySettings};
 use crate::lifecycle::breaker::BreakerState;
-use crate::protocol::json::Json;
+use crate::protocol::era::Revision;
+use crate::protocol::frame::Id;
+use crate::protocol::json::{Json, Object};
 use crate::render::redact::Redactor;
 
 /// It runs on the caller's or the actors' thread, and must not block.
 pub trait Observer: Send + Sync {
+    /// A hub, or a further scope of it, has been made.
+    fn hub_opened(&self, _: &Config) {}
+
+    /// A request has come to a hub whose config [has traces](Config::has_traces). `agent` is whom that hub is for.
+    fn start_span(&self, _: &Config, _agent: Option<&str>, _: &Arrival<'_>) -> Option<OpenSpan> {
+        None
+    }
+
     fn call_started(&self, _: &CallRecord) {}
 
     /// Once for each start. The outcome is `ok`, `tool_error`, `input_required` or a failure's code.
@@ -74,6 +88,26 @@ pub struct Contents {
     pub redactors: Vec<Redactor>,
 }
 
+/// A request of any method, as it has come.
+pub struct Arrival<'a> {
+    pub method: &'a str,
+    /// Of the tool or the prompt.
+    pub name: Option<ByteString>,
+    pub meta: Object,
+    /// What the caller says that it is.
+    pub client: Option<Arc<str>>,
+    /// `None` for a request from the host.
+    pub wire: Option<Wire<'a>>,
+}
+
+/// How a client has sent a request.
+#[derive(Clone, Copy)]
+pub struct Wire<'a> {
+    pub id: &'a Id,
+    pub revision: Revision,
+    pub is_stdio: bool,
+}
+
 pub struct StateChange<'a> {
     pub endpoint: &'a Endpoint,
     pub state: ServerState,
@@ -102,6 +136,18 @@ impl Observers {
                 tracing::error!("an observer panicked");
             }
         }
+    }
+
+    /// The span of the first observer that makes one.
+    pub fn start_span(
+        &self,
+        config: &Config,
+        agent: Option<&str>,
+        arrival: &Arrival<'_>,
+    ) -> Option<OpenSpan> {
+        let first = OnceCell::new();
+        self.notify(|observer| drop(observer.start_span(config, agent, arrival).map(|span| first.set(span))));
+        first.into_inner()
     }
 
     /// `None` if nobody observes, and then no record is made.

@@ -1,6 +1,7 @@
 //! Who makes a request, and how they want to follow it.
 
 mod options;
+pub(crate) mod span;
 
 use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -11,6 +12,7 @@ use std::time::Duration;
 use tokio_util::sync::CancellationToken;
 
 use self::options::CallOptions;
+use self::span::Span;
 use super::error::Error;
 use super::event::{LogLevel, LogMessage, Progress};
 use super::hooks::Hooks;
@@ -46,6 +48,8 @@ pub struct Caller {
     /// For a caller that holds the request and its reply on behalf of others. A host's own are not counted.
     pub(crate) reservations: Option<Arc<Reservations>>,
     pub(crate) options: Option<Arc<CallOptions>>,
+    /// That of the request, if it is traced: the hub's own, and from the exchange on that of the server's.
+    pub(crate) span: Option<Arc<dyn Span>>,
     on_progress: Option<Listener<Progress>>,
     on_log: Option<Listener<LogMessage>>,
 }

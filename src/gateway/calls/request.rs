@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use bytestring::ByteString;
 
+use crate::api::caller::span::Span;
 use crate::gateway::replies::{invalid_params, unsupported_version};
 use crate::messages::registry::Snapshot;
 use crate::protocol::era::{Revision, meta};
@@ -19,11 +20,19 @@ pub(crate) struct Request {
     /// The one that its headers were checked against, in which it must be routed too.
     pub snapshot: Option<Arc<Snapshot>>,
     pub reservation: Reservation,
+    pub span: Option<Arc<dyn Span>>,
 }
 
 impl Request {
     pub(crate) fn new(method: ByteString, params: Object, reservation: Reservation) -> Self {
-        Self { meta: params.object("_meta").unwrap_or_default(), method, params, snapshot: None, reservation }
+        Self {
+            meta: params.object("_meta").unwrap_or_default(),
+            method,
+            params,
+            snapshot: None,
+            reservation,
+            span: None,
+        }
     }
 
     /// The revision that the envelope names, or `None` for a request of the handshake era.

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::known_clients::KnownClient;
 use super::{Session, Work, instructions, restart_note};
+use crate::api::caller::span::Span;
 use crate::api::caller::{Caller, Reservations};
 use crate::api::error::{Error, ErrorKind};
 use crate::api::event::LogLevel;
@@ -41,6 +42,7 @@ struct Forward {
     may_ask_for_roots: bool,
     /// Where the request has gone.
     server: Option<Arc<str>>,
+    span: Option<Arc<dyn Span>>,
     /// Held until the reply is in an outbox, which counts it from then on.
     _reservations: Arc<Reservations>,
 }
@@ -61,11 +63,12 @@ pub(crate) fn begin(
     outbox: &Arc<Outbox>,
 ) -> Result<Work, RpcError> {
     let name = request.text(if request.method == method::READ_RESOURCE { "uri" } else { "name" })?;
-    let Request { method, mut params, meta, snapshot, reservation } = request;
+    let Request { method, mut params, meta, snapshot, reservation, span } = request;
     let (arguments, client) = (params.get("arguments").cloned(), meta.get(meta::CLIENT_INFO).cloned());
     let subject = Subject { method, name, arguments, client };
     let (mut caller, target) = caller(session, &meta, revision, outbox)?;
     let reservations = caller.reservations.insert(Reservations::new(reservation)).clone();
+    caller.span.clone_from(&span);
     let may_ask_for_roots = session.take_roots(&mut params, &meta, revision);
     let (session, outbox) = (session.clone(), outbox.clone());
     let mut forward = Forward {
@@ -78,6 +81,7 @@ pub(crate) fn begin(
         call: None,
         may_ask_for_roots,
         server: None,
+        span,
         _reservations: reservations,
     };
 
@@ -305,6 +309,9 @@ impl Forward {
                 Ending::Paused(_) => observe::Ending::InputRequired,
                 Ending::Failed(error) => observe::Ending::Failed(error),
             });
+        }
+        if let (Some(span), Ending::Failed(error)) = (&self.span, &ending) {
+            span.fail(error);
         }
         let (method, revision) = (&*self.subject.method, self.revision);
         let is_tool_result = method == method::CALL_TOOL && matches!(ending, Ending::Complete(_));

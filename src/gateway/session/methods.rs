@@ -12,7 +12,7 @@ use tokio::time::timeout;
 use super::instructions::Instructions;
 use super::known_clients::{self, KnownClient};
 use super::notifications::{self, MAX_SUBSCRIPTIONS};
-use super::{Session, completion, forward, roots, server_info};
+use super::{Session, completion, roots, server_info, traced};
 use crate::api::roots::Roots;
 use crate::catalog::names::Naming;
 use crate::catalog::tools::Tool;
@@ -85,7 +85,7 @@ impl Session {
         let revision = stateless.or(agreed).unwrap_or(Revision::HANDSHAKE);
         let (this, done) = (|| self.clone(), Work::Done(Json::EMPTY_OBJECT));
         Ok(match (&*request.method, stateless) {
-            _ if is_forwarded => forward::begin(self, request, revision, outbox)?,
+            _ if is_forwarded => traced::begin(self, id, request, revision, outbox)?,
             (method::LIST_TOOLS, _) => {
                 request.require_first_page()?;
                 Work::later(this().list_tools(self.client(&request), revision))

@@ -12,6 +12,7 @@ pub(crate) mod notifications;
 pub(crate) mod restart_note;
 mod roots;
 pub(crate) mod server_info;
+mod traced;
 
 use std::sync::{Arc, Mutex};
 

@@ -259,8 +259,10 @@ impl CallContext {
         self.params.set("arguments", call.arguments.clone());
         // A caller that is made anew must not lift what tool search has imposed.
         let may_only_read = self.caller.may_only_read;
+        let span = self.caller.span.take();
         self.caller = call.caller.clone();
         self.caller.may_only_read = may_only_read;
+        self.caller.span = span;
     }
 
     /// What observers are told. The caller decides, since the gateway knows a `tool_error` only after its repairs.

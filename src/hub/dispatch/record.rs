@@ -1,14 +1,57 @@
 //! What observers are told of a call.
 
+use std::sync::Arc;
+
 use super::{CallContext, Target};
+use crate::api::caller::Caller;
+use crate::api::caller::span::OpenSpan;
+use crate::config::Config;
 use crate::hub::Hub;
-use crate::observe::{CallRecord, Contents};
-use crate::protocol::json::Json;
+use crate::observe::{Arrival, CallRecord, Contents};
+use crate::protocol::json::{Json, Object};
 
 impl Hub {
     pub(super) fn observe(&self, mut call: CallContext) -> CallContext {
         call.observed = self.0.system.observers.start_call(|| self.record_of(&call));
         call
+    }
+
+    /// `None` without traces, and then nothing is looked at.
+    pub(crate) fn start_span<'a>(&self, arrival: impl FnOnce() -> Arrival<'a>) -> Option<OpenSpan> {
+        let observers = &self.0.system.observers;
+        if observers.is_empty() || !self.lock_config().has_traces() {
+            return None;
+        }
+        let (arrival, config) = (arrival(), self.lock_config());
+        observers.start_span(&config, self.agent_in(&config).map(|agent| &**agent), &arrival)
+    }
+
+    /// Starts the span of a host's request, and gives it to `caller`. `tool` is for `params` that have no name yet.
+    pub(crate) fn start_host_span(
+        &self,
+        method: &str,
+        tool: Option<&str>,
+        params: &Object,
+        caller: &mut Caller,
+    ) -> Option<OpenSpan> {
+        let span = self.start_span(|| {
+            let mut params = params.clone();
+            caller.options.iter().for_each(|options| options.add_meta(&mut params));
+            Arrival {
+                method,
+                name: tool.map(Into::into).or_else(|| params.text("name")),
+                meta: params.object("_meta").unwrap_or_default(),
+                client: caller.client.clone(),
+                wire: None,
+            }
+        });
+        caller.span = span.as_ref().map(|span| span.0.clone());
+        span
+    }
+
+    /// The agent or the user that the hub is for.
+    fn agent_in<'a>(&'a self, config: &'a Config) -> Option<&'a Arc<str>> {
+        config.settings().rules.agent().or(self.0.options.user.as_ref().map(|user| &user.id))
     }
 
     fn record_of(&self, call: &CallContext) -> CallRecord {
@@ -24,12 +67,7 @@ impl Hub {
             server: call.server().cloned().unwrap_or_default(),
             tool: call.tool.clone(),
             raw_name: call.route().map(|route| route.definition.name.clone()),
-            agent: config
-                .settings()
-                .rules
-                .agent()
-                .or(self.0.options.user.as_ref().map(|user| &user.id))
-                .cloned(),
+            agent: self.agent_in(&config).cloned(),
             client: call.caller.client.clone().or_else(|| config.wrapped_for().map(Into::into)),
             trace_parent: call.params.object("_meta").and_then(|meta| meta.text("traceparent")),
             history,

@@ -108,6 +108,7 @@ impl PendingCall {
     /// `capabilities` are the caller's, which only a stateless server is told with each request.
     pub(crate) fn request(&self, wire_id: u64, revision: Revision, capabilities: &Json) -> Frame {
         let Call { method, params, caller, .. } = &self.call;
+        caller.span.iter().for_each(|span| span.sent(wire_id, revision));
         // Progress extends the deadline, so it is asked for whether or not the caller listens.
         let mut meta =
             params.object("_meta").unwrap_or_default().with(meta::PROGRESS_TOKEN, Json::number(wire_id));

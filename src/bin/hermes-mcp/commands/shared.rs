@@ -11,6 +11,7 @@ use hermes_mcp::internal::catalog::Naming;
 use hermes_mcp::internal::config::own_executable;
 use hermes_mcp::internal::gateway::control::{self, Action, Request};
 use hermes_mcp::internal::gateway::daemon::{self, Address, Attachment, DaemonSocket, Hello};
+use hermes_mcp::internal::observe::check_trace_variables;
 use hermes_mcp::internal::render::one_line;
 use hermes_mcp::internal::sys::daemon::{KEPT_VARIABLES, hide, spawn_detached};
 use hermes_mcp::internal::transport::log;
@@ -51,6 +52,7 @@ pub async fn attach(
     mut hangup: signals::Reloads,
 ) -> Result<(), Exit> {
     config.warnings().iter().for_each(|warning| tracing::warn!("{}", one_line(&warning.to_string())));
+    check_trace_variables(config);
     let hello = Hello::of_this_process()?;
     let attach = async || {
         let attached = find_or_start(&hello, config, options.verbose).await;

@@ -61,6 +61,7 @@ pub async fn serve(
         root: Hub::builder(empty)
             .advertise(capabilities.with("roots", json!({"listChanged": true})))
             .history()
+            .traces()
             .start_here(),
         resolve,
         client_scopes: ClientScopes::default(),

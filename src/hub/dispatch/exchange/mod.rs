@@ -13,6 +13,7 @@ use tokio::time::Instant;
 
 use self::paging::FollowUp;
 use crate::api::call_hook::{CallHooks, ToolCall};
+use crate::api::caller::span::OpenSpan;
 use crate::api::caller::{Caller, Cancellation};
 use crate::api::error::Error;
 use crate::api::failure::Failure;
@@ -169,6 +170,7 @@ pub(crate) struct Exchange {
     /// `None` once the request is over.
     next: Option<oneshot::Receiver<Step>>,
     follow_up: Option<Box<FollowUp>>,
+    trace: Option<OpenSpan>,
 }
 
 impl Exchange {
@@ -179,7 +181,7 @@ impl Exchange {
         method: ByteString,
         tool: Option<NamedTool<'_>>,
         mut params: Object,
-        caller: Caller,
+        mut caller: Caller,
     ) -> Self {
         caller.options.iter().for_each(|options| options.add_meta(&mut params));
         let (scope, rules) =
@@ -218,6 +220,8 @@ impl Exchange {
         };
         let decision =
             permit.as_ref().ok().and_then(|permit| Some(permit.approval.as_ref()?.decision.clone()));
+        let trace = caller.span.take_if(|_| permit.is_ok()).map(|it| it.child(server, &method, &mut params));
+        caller.span = trace.as_ref().map(|trace| trace.0.clone());
         match permit {
             Ok(permit) => {
                 let since = Instant::now();
@@ -248,6 +252,7 @@ impl Exchange {
             early: None,
             next: Some(next),
             follow_up: None,
+            trace,
         }
     }
 
@@ -285,6 +290,9 @@ impl Exchange {
         match step.ok_or_else(Error::cancelled)? {
             Ok(Step::Done(result)) => {
                 self.next = None;
+                if let Some(trace) = self.trace.take() {
+                    trace.finish(result.as_ref().map(is_error));
+                }
                 match self.follow_up.take() {
                     None => result.map(Outcome::Complete),
                     Some(follow_up) => follow_up.follow(self.scoped.clone(), result).await,

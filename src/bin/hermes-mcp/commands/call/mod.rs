@@ -65,7 +65,7 @@ pub async fn run(
 
     let served = one_attempt(relay.as_ref().map_or(&config, |(relay, _)| relay));
     // The daemon records its own calls.
-    let builder = if shared { Hub::builder(served) } else { Hub::builder(served).history() };
+    let builder = if shared { Hub::builder(served) } else { Hub::builder(served).history().traces() };
     let hub = questions::attach_hooks(builder, options).start_here();
     signals::then_shut_down(&hub, async {
         let tools = output::connecting(&config, hub.discover()).await;
@@ -88,7 +88,7 @@ pub async fn run(
             return Err(exit);
         }
         let tool = tool?;
-        let caller = Caller::new().client("hermes-mcp");
+        let caller = in_trace(Caller::new().client("hermes-mcp"), &config);
         let caller = if std::io::stderr().is_terminal() { caller.on_progress(show) } else { caller };
         let result = hub.call_as(caller, tool.name(), given.typed_by(&tool.input_schema())?);
         let result =
@@ -106,6 +106,13 @@ pub async fn run(
         if result.is_error() { Err(Exit::quietly(Status::SaidNo)) } else { Ok(()) }
     })
     .await
+}
+
+/// A script names its span in variables, as OpenTelemetry has it for child processes.
+fn in_trace(caller: Caller, config: &Config) -> Caller {
+    let keys = ["traceparent", "tracestate", "baggage"].into_iter().filter(|_| config.has_traces());
+    keys.filter_map(|key| Some((key, config.environment_variable(&key.to_uppercase())?)))
+        .fold(caller, |caller, (key, value)| caller.meta(key, serde_json::Value::from(value)))
 }
 
 /// The library's hint for a call that was denied, or not approved, is meant for a model.

@@ -65,6 +65,7 @@ pub async fn run(arguments: Arguments, options: &Options) -> Result<(), Exit> {
     let hub = observers
         .fold(Hub::builder(config), HubBuilder::observer)
         .history()
+        .traces()
         .naming(naming)
         .advertise_later()
         .start_here();

@@ -9,7 +9,7 @@ use clap::Args;
 use hermes_mcp::internal::config::rules::Verdict;
 use hermes_mcp::internal::hub::one_attempt;
 use hermes_mcp::internal::render::one_line;
-use hermes_mcp::{Caller, Error, ErrorKind, Hub, Progress};
+use hermes_mcp::{Caller, Config, Error, ErrorKind, Hub, Progress};
 
 use crate::cli::{AgentFlag, Options, is_url};
 use crate::exit::{Exit, Status, require_usable};

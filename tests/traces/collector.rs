@@ -14,6 +14,7 @@ use opentelemetry_proto::tonic::collector::trace::v1::{
 use opentelemetry_proto::tonic::common::v1::{KeyValue, any_value};
 use prost::Message;
 use tokio::runtime::Runtime;
+use tokio_util::sync::CancellationToken;
 
 use crate::support::wait_for;
 
@@ -21,7 +22,8 @@ use crate::support::wait_for;
 pub enum Answer {
     Status(u16),
     RejectOne,
-    Never,
+    /// 200, but not before [`Collector::release`].
+    Held,
 }
 
 pub struct Collector {
@@ -35,6 +37,7 @@ struct State {
     /// The last one is repeated.
     answers: VecDeque<Answer>,
     posts: Vec<Post>,
+    released: CancellationToken,
 }
 
 #[derive(Clone)]
@@ -73,7 +76,7 @@ impl Collector {
     }
 
     pub fn answering(answers: impl Into<VecDeque<Answer>>) -> Self {
-        let state = Arc::new(Mutex::new(State { answers: answers.into(), posts: Vec::new() }));
+        let state = Arc::new(Mutex::new(State { answers: answers.into(), ..State::default() }));
         let runtime =
             tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
         let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
@@ -81,6 +84,10 @@ impl Collector {
         let routes = Router::new().fallback(move |uri, headers, body| receive(shared, uri, headers, body));
         runtime.spawn(async { axum::serve(listener, routes).await });
         Self { url, state, _runtime: runtime }
+    }
+
+    pub fn release(&self) {
+        self.state.lock().unwrap().released.cancel();
     }
 
     pub fn posts(&self) -> Vec<Post> {
@@ -123,10 +130,10 @@ async fn receive(
         "application/x-protobuf" => ExportTraceServiceRequest::decode(&body[..]).unwrap(),
         other => panic!("{other} is not OTLP"),
     };
-    let answer = {
-        let State { answers, posts } = &mut *state.lock().unwrap();
+    let (answer, released) = {
+        let State { answers, posts, released } = &mut *state.lock().unwrap();
         posts.push(Post { path: uri.to_string(), headers, body, spans: spans_in(request) });
-        if answers.len() > 1 { answers.pop_front().unwrap() } else { answers[0] }
+        (if answers.len() > 1 { answers.pop_front().unwrap() } else { answers[0] }, released.clone())
     };
     match answer {
         Answer::Status(status) => (StatusCode::from_u16(status).unwrap(), Vec::new()),
@@ -135,7 +142,10 @@ async fn receive(
                 Some(ExportTracePartialSuccess { rejected_spans: 1, error_message: "no".into() });
             (StatusCode::OK, ExportTraceServiceResponse { partial_success }.encode_to_vec())
         }
-        Answer::Never => std::future::pending().await,
+        Answer::Held => {
+            released.cancelled().await;
+            (StatusCode::OK, Vec::new())
+        }
     }
 }
 

@@ -155,7 +155,7 @@ fn a_dead_collector_gets_one_warning_at_the_exit() {
 
 #[test]
 fn a_hanging_collector_holds_up_neither_calls_nor_the_exit() {
-    let (home, collector) = (demo_home(), Collector::answering([Answer::Never]));
+    let (home, collector) = (demo_home(), Collector::answering([Answer::Held]));
     let variables = [EAGER, ("OTEL_EXPORTER_OTLP_TIMEOUT", "0"), ("OTEL_BSP_EXPORT_TIMEOUT", "0")];
     let mut gateway = traced(&home, &collector, &variables);
     gateway.assert_echoes("demo");
@@ -166,18 +166,30 @@ fn a_hanging_collector_holds_up_neither_calls_nor_the_exit() {
 }
 
 #[test]
-fn spans_beyond_the_queue_are_dropped_and_the_export_goes_on_after_a_timeout() {
-    let (home, collector) = (demo_home(), Collector::answering([Answer::Never, Answer::Status(200)]));
-    let variables = [("OTEL_BSP_MAX_QUEUE_SIZE", "2"), ("OTEL_EXPORTER_OTLP_TIMEOUT", "3000")];
+fn spans_beyond_the_queue_are_dropped_and_counted() {
+    let (home, collector) = (demo_home(), Collector::answering([Answer::Held]));
+    let variables = [
+        ("OTEL_BSP_MAX_QUEUE_SIZE", "2"),
+        ("OTEL_BSP_SCHEDULE_DELAY", "600000"),
+        ("OTEL_EXPORTER_OTLP_TIMEOUT", "0"),
+    ];
     let mut gateway = traced(&home, &collector, &variables);
     gateway.assert_echoes("demo");
     collector.wait_for_spans(2);
-    let calls: Vec<_> = (0..20).map(|_| gateway.begin_call("demo__echo", json!({"text": "hi"}))).collect();
-    calls.iter().for_each(|id| drop(gateway.reply(id)));
+    (0..20).for_each(|_| gateway.assert_echoes("demo"));
+    collector.release();
     collector.wait_for_spans(4);
     gateway.close();
-    assert!(collector.spans().len() < 42 && collector.posts().iter().all(|post| post.spans.len() <= 2));
-    assert!(matches!(&warnings(&gateway)[..], [it] if it.contains("in time (spans lost so far: ")));
+    assert_eq!(collector.spans().len(), 4);
+    assert!(matches!(&warnings(&gateway)[..], [it] if it.ends_with("(spans lost so far: 38)")));
+}
+
+#[test]
+fn a_batch_is_given_up_when_its_time_is_up() {
+    let (home, collector) = (demo_home(), Collector::answering([Answer::Held]));
+    let mut gateway = traced(&home, &collector, &[EAGER, ("OTEL_EXPORTER_OTLP_TIMEOUT", "50")]);
+    gateway.assert_echoes("demo");
+    wait_until("the warning", || gateway.stderr().contains("has not answered in time (spans lost so far: "));
 }
 
 #[test]

@@ -47,13 +47,13 @@ fn each_client_of_the_daemon_has_its_own_variables() {
     let parents = [&mut first, &mut second, &mut third, &mut fourth]
         .map(|gateway| echo_with(gateway, &home, json!({})).get("traceparent").is_some());
     assert_eq!((parents, home.ledger("demo").starts().len()), ([true, true, false, false], 1));
-    cli::run(&home, &["stop"]);
+    [&mut first, &mut second, &mut third, &mut fourth].into_iter().for_each(Gateway::close);
 
     for (collector, has_key) in collectors.iter().zip([true, false]) {
         assert_eq!(collector.wait_for_spans(2).len(), 2);
         assert_eq!(collector.posts()[0].headers.contains_key("key"), has_key);
     }
-    wait_until("the warning", || third.stderr().contains("`grpc`"));
+    assert!(matches!(&warnings(&third)[..], [it] if it.contains("`grpc`")));
 }
 
 #[cfg(target_os = "linux")]
@@ -74,6 +74,7 @@ fn the_daemon_keeps_no_exporter_for_variables_that_nobody_has() {
         attach(&number.to_string()).close();
         export::exporter_threads(daemon) <= 3
     });
+    lasting.close();
     cli::run(&home, &["stop"]);
 }
 

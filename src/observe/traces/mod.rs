@@ -10,13 +10,12 @@ mod settings;
 mod span;
 
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
 
 use opentelemetry::InstrumentationScope;
 use opentelemetry::trace::TracerProvider;
 use opentelemetry_sdk::trace::{SdkTracerProvider, SpanLimits};
 
-use self::queue::Queue;
+use self::queue::{Flush, Queue};
 use self::settings::Settings;
 use self::span::Tracer;
 use super::{Arrival, Observer};
@@ -24,9 +23,6 @@ use crate::api::caller::span::OpenSpan;
 use crate::config::Config;
 use crate::config::load::traces::TraceVariables;
 use crate::util::sync::lock;
-
-/// How long a shutdown waits for the collector.
-const FLUSH_WAIT: Duration = Duration::from_secs(1);
 
 /// Has a pipeline for each set of variables, since each client of the daemon has its own.
 #[derive(Default)]
@@ -63,10 +59,9 @@ impl Observer for Traces {
     }
 
     fn flush(&self) {
-        let deadline = Instant::now() + FLUSH_WAIT;
         let flushes: Vec<_> =
             lock(&self.0).iter().filter_map(|(_, pipeline)| pipeline.as_ref()?.queue.flush()).collect();
-        flushes.into_iter().for_each(|flush| flush.wait_until(deadline));
+        flushes.into_iter().for_each(Flush::wait);
     }
 }
 

@@ -15,6 +15,9 @@ use tokio::time::timeout;
 use super::settings::Batching;
 use crate::util::sync::lock;
 
+/// How long a shutdown waits for the collector.
+const FLUSH_WAIT: Duration = Duration::from_secs(1);
+
 /// The least time between two warnings.
 const QUIET: Duration = Duration::from_secs(600);
 
@@ -37,8 +40,7 @@ struct State {
     /// How many have been queued, and how many of those have been sent or given up.
     queued: u64,
     settled: u64,
-    /// Each is dropped when so many are settled.
-    flushes: Vec<(u64, mpsc::Sender<()>)>,
+    flushes: Vec<OpenFlush>,
     is_closed: bool,
     /// How many found the queue full, since the last batch.
     refused: usize,
@@ -47,7 +49,19 @@ struct State {
 }
 
 /// The wait for the spans that were queued at one moment.
-pub(super) struct Flush(Queue, mpsc::Receiver<()>);
+pub(super) struct Flush {
+    queue: Queue,
+    deadline: Instant,
+    done: mpsc::Receiver<()>,
+}
+
+/// Is dropped when `queued` spans are settled.
+#[derive(Debug)]
+struct OpenFlush {
+    queued: u64,
+    deadline: Instant,
+    _done: mpsc::Sender<()>,
+}
 
 impl Queue {
     pub(super) fn new(batching: Batching, origin: String) -> Self {
@@ -79,16 +93,19 @@ impl Queue {
         }
         let state = &mut *lock(&self.0.state);
         state.settled += size as u64;
-        state.flushes.retain(|(wanted, _)| *wanted > state.settled);
+        state.flushes.retain(|flush| flush.queued > state.settled);
     }
 
     /// Has all that is queued sent now. `None` if there is nothing to wait for.
     pub(super) fn flush(&self) -> Option<Flush> {
-        let (state, (done, wait)) = (&mut *lock(&self.0.state), mpsc::channel());
-        (state.settled < state.queued).then(|| {
-            state.flushes.push((state.queued, done));
+        let (state, now) = (&mut *lock(&self.0.state), Instant::now());
+        // Each client of the daemon has a flush, and a hanging collector is not given a second for each.
+        let deadline = state.flushes.first().map_or(now + FLUSH_WAIT, |earlier| earlier.deadline);
+        (state.settled < state.queued && now < deadline).then(|| {
+            let (_done, done) = mpsc::channel();
+            state.flushes.push(OpenFlush { queued: state.queued, deadline, _done });
             self.0.changed.notify_one();
-            Flush(self.clone(), wait)
+            Flush { queue: self.clone(), deadline, done }
         })
     }
 
@@ -124,9 +141,9 @@ impl State {
 }
 
 impl Flush {
-    pub(super) fn wait_until(self, deadline: Instant) {
-        let Self(Queue(shared), wait) = self;
-        let outcome = wait.recv_timeout(deadline.saturating_duration_since(Instant::now()));
+    pub(super) fn wait(self) {
+        let Self { queue: Queue(shared), deadline, done } = self;
+        let outcome = done.recv_timeout(deadline.saturating_duration_since(Instant::now()));
         if outcome == Err(RecvTimeoutError::Timeout) && lock(&shared.state).may_warn() {
             tracing::warn!("the last traces may not reach {}: it has not answered in time", shared.origin);
         }
@@ -160,5 +177,29 @@ impl SpanProcessor for Queue {
         lock(&self.0.state).is_closed = true;
         self.0.changed.notify_one();
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use opentelemetry::trace::{Tracer, TracerProvider};
+    use opentelemetry_sdk::trace::SdkTracerProvider;
+
+    use super::*;
+
+    #[test]
+    fn flushes_that_wait_for_the_same_batch_have_one_deadline() {
+        let queue =
+            Queue::new(Batching { delay: Duration::ZERO, queue_size: 1, batch_size: 1 }, String::new());
+        let provider = SdkTracerProvider::builder().with_sampler(opentelemetry_sdk::trace::Sampler::AlwaysOn);
+        let tracer = provider.with_span_processor(queue.clone()).build().tracer("test");
+        assert!(queue.flush().is_none());
+        drop(tracer.start("span"));
+        let first = queue.flush().unwrap();
+        assert!(queue.flush().is_none_or(|second| second.deadline == first.deadline));
+        lock(&queue.0.state).flushes[0].deadline = Instant::now();
+        assert!(queue.flush().is_none());
+        queue.settle(1, None);
+        assert_eq!(first.done.try_recv(), Err(mpsc::TryRecvError::Disconnected));
     }
 }

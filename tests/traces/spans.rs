@@ -169,3 +169,18 @@ fn a_call_that_asks_a_stateless_client_has_a_server_span_for_each_round() {
     let spans: Vec<_> = collector.spans().into_iter().map(|span| (span.kind, span.error)).collect();
     assert_eq!(spans, [("server", None), ("client", None), ("server", None)]);
 }
+
+#[test]
+fn a_call_that_a_rule_denies_has_its_agent_and_no_client_span() {
+    let (home, collector) = (Home::new(), Collector::start());
+    let settings =
+        json!({"agents": {"reviewer": {}}, "rules": [{"deny": "demo.echo", "when": {"text": "private"}}]});
+    home.configure_with([home.server("demo")], settings);
+    let mut gateway =
+        Gateway::connect(&mut command(&home, &collector.url, &["run", "--agent", "reviewer"]), Era::Legacy);
+    let (code, _) = gateway.call("demo__echo", json!({"text": "private"})).failure();
+    gateway.close();
+    let [span] = &collector.spans()[..] else { panic!("the server has no request") };
+    assert_eq!((span.get("hermes_mcp.agent"), span.get("error.type")), ("reviewer", &*code));
+    assert!(!format!("{span:?}").contains("private"), "{span:?}");
+}

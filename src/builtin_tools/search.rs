@@ -4,7 +4,7 @@ use bytestring::ByteString;
 use serde_json::{Value, json};
 
 use super::common::{define, inner_arguments, open_object, report, required, without_blanks};
-use super::rank::rank;
+use super::index::Index;
 use crate::catalog::names::Naming;
 use crate::catalog::tools::Tool;
 use crate::protocol::json::{Json, Object};
@@ -142,13 +142,14 @@ pub(crate) fn tools<'a>(naming: Naming, servers: impl Iterator<Item = &'a str>) 
 /// The result of a search. `unavailable` says which servers could not be searched, and why.
 pub(crate) fn find(
     tools: &[Tool],
+    index: &Index,
     query: &Query,
     unavailable: &[String],
     is_read_only: impl Fn(&Tool) -> bool,
 ) -> Json {
     let is_wanted =
-        |tool: &&Tool| query.server.as_ref().is_none_or(|server| tool.server().eq_ignore_ascii_case(server));
-    let matches = rank(tools.iter().filter(is_wanted).collect(), &query.words);
+        |tool: &Tool| query.server.as_ref().is_none_or(|server| tool.server().eq_ignore_ascii_case(server));
+    let matches = index.rank(tools, &query.words, is_wanted);
     let summary = |tool: &&Tool| {
         let description = one_line(&tool.description());
         let (description, read_only) =

@@ -1,6 +1,6 @@
 //! What the `Registry` receives, and the snapshots that it publishes.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use actix::Message;
 use foldhash::HashMap;
@@ -10,6 +10,7 @@ use super::connection::CallHandle;
 use crate::api::error::Error;
 use crate::api::event::ScopeSink;
 use crate::api::failure::Failure;
+use crate::builtin_tools::index::Index;
 use crate::builtin_tools::utility::Utility;
 use crate::catalog::definition::ToolDefinition;
 use crate::catalog::listing::Listing;
@@ -110,6 +111,8 @@ pub struct Snapshot {
     pub tools: Tools,
     /// The servers' tools. They are `tools` too, unless tool search stands in for them.
     pub catalog: Arc<[Tool]>,
+    /// Of `catalog`, once it has been searched. Snapshots with the same catalog share it.
+    pub search_index: Arc<OnceLock<Index>>,
     pub max_result_chars: usize,
     /// The first listing is complete, or has waited long enough.
     pub is_settled: bool,
@@ -172,6 +175,11 @@ impl Snapshot {
         let silent = self.servers.iter().filter(|view| view.listing.is_none());
         let down = self.unavailable.iter().map(|(server, _)| server);
         silent.map(|view| &view.scoped.server.name).chain(down).cloned().collect()
+    }
+
+    /// Blocks while it is built.
+    pub(crate) fn search_index(&self) -> &Index {
+        self.search_index.get_or_init(|| Index::new(&self.catalog))
     }
 
     pub fn server(&self, name: &str) -> Option<&ServerView> {

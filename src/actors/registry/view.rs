@@ -171,6 +171,9 @@ impl View {
             snapshot.catalog.clone()
         };
         let previous = self.publisher.borrow().clone();
+        if self.settings.tool_search && previous.catalog == snapshot.catalog {
+            snapshot.search_index = previous.search_index.clone();
+        }
         let has_changed =
             previous.tools.list != list || previous.schemas != snapshot.schemas && !list.is_empty();
         let generation = previous.tools.generation + u64::from(has_changed);

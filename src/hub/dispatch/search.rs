@@ -80,7 +80,7 @@ impl Hub {
                                     .is_trusted_read(route.scoped.server.call_settings.trust)
                         })
                 };
-                search::find(&snapshot.catalog, &query, &unavailable, is_read_only)
+                search::find(&snapshot.catalog, snapshot.search_index(), &query, &unavailable, is_read_only)
             }
             Lookup::Describe(name) => match snapshot.catalog.iter().find(|tool| tool.name() == name) {
                 Some(tool) => search::describe(tool),

@@ -8,6 +8,7 @@ use anyhow::{Context, Result, bail, ensure};
 use compare::echo::Echo;
 use compare::scan::field;
 use compare::timing::Timing;
+use serde_json::{Value, json};
 
 use crate::gateway::Gateway;
 use crate::load::Load;
@@ -26,13 +27,35 @@ pub struct Session {
 impl Session {
     /// Starts the gateway, which must list this many tools.
     pub fn open(gateway: &Gateway, tools: usize) -> Result<Self> {
+        let session = Self::start(gateway)?;
+        let names = mcp::tool_names(&session.listing)?;
+        ensure!(names.len() == tools, "{} tools were listed, not {tools}", names.len());
+        Ok(Self { echo_tool: mcp::echo_tool(&names)?, ..session })
+    }
+
+    /// Starts a gateway with tool search, and waits until it has every server's tools.
+    pub fn open_searching(gateway: &Gateway) -> Result<Self> {
+        let mut session = Self::start(gateway)?;
+        // A name that no tool has waits for the first listing, and builds no index.
+        session.call("describe_tool", json!({"name": "none"}))?;
+        Ok(session)
+    }
+
+    fn start(gateway: &Gateway) -> Result<Self> {
         let (mut command, launched) = (gateway.command(), Instant::now());
         let (process, input, output) = Process::spawn(&mut command)?;
         let mut pipes = Pipes { input, output: BufReader::with_capacity(64 << 10, output) };
         let listing = pipes.list().map_err(|error| process.explain(error))?;
-        let (listed_after, names) = (launched.elapsed(), mcp::tool_names(&listing)?);
-        ensure!(names.len() == tools, "{} tools were listed, not {tools}", names.len());
-        Ok(Self { pipes, process, listed_after, listing, echo_tool: mcp::echo_tool(&names)? })
+        Ok(Self { pipes, process, listed_after: launched.elapsed(), listing, echo_tool: String::new() })
+    }
+
+    /// The reply, and how long it took.
+    pub fn call(&mut self, tool: &str, arguments: Value) -> Result<(String, Duration)> {
+        let params = json!({"name": tool, "arguments": arguments});
+        let request = json!({"jsonrpc": "2.0", "id": "call", "method": "tools/call", "params": params});
+        let (line, began) = (format!("{request}\n"), Instant::now());
+        let reply = self.pipes.send(&line).and_then(|()| self.pipes.reply());
+        Ok((reply.map_err(|error| self.process.explain(error))?, began.elapsed()))
     }
 
     pub fn drive(&mut self, load: Load) -> Result<Timing> {

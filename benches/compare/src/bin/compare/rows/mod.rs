@@ -12,6 +12,7 @@ mod neighbour;
 mod python;
 mod python_package;
 mod rules;
+mod search;
 mod start;
 mod stdio;
 
@@ -42,6 +43,8 @@ pub enum Group {
     Memory,
     /// From 20 servers to 200
     Growth,
+    /// Tool search among 10,000 tools
+    Search,
     /// A thousand HTTP clients at once
     Crowd,
     /// Wake-ups with nothing to do
@@ -77,6 +80,7 @@ impl Group {
             Self::Rules => rules::measure(bench),
             Self::Memory => memory::measure(bench),
             Self::Growth => growth::measure(bench),
+            Self::Search => search::measure(bench),
             Self::Crowd => crowd::measure(bench),
             Self::Idle => idle::measure(bench),
             Self::Neighbour => neighbour::measure(bench),

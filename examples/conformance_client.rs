@@ -49,6 +49,17 @@ fn oauth(context: &Value, home: &Path) -> Fallible<Value> {
             oauth["client_metadata_url"] = json!("https://conformance-test.local/client-metadata.json")
         }
         name if name.starts_with("auth/client-credentials") => oauth["flow"] = json!("client_credentials"),
+        "auth/wif-jwt-bearer" => {
+            let file = home.join("workload.jwt");
+            fs::write(&file, context["valid_jwt"].as_str().unwrap_or_default())?;
+            (oauth["flow"], oauth["assertion_file"]) = (json!("workload_identity"), json!(file));
+        }
+        "auth/enterprise-managed-authorization" => {
+            (oauth["flow"], oauth["assertion"]) = (json!("enterprise"), context["idp_id_token"].clone());
+            for key in ["idp_issuer", "idp_client_id"] {
+                oauth[key] = context[key].clone();
+            }
+        }
         _ => {}
     }
     Ok(oauth)

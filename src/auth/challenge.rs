@@ -15,12 +15,16 @@ pub(crate) struct Challenge {
     pub rejected: Option<String>,
 }
 
-/// The parameters of a `Bearer` challenge.
+/// What its `Bearer` and `DPoP` challenges ask for.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Bearer {
+pub(crate) struct Wanted {
     pub error: Option<String>,
     pub scope: Option<String>,
     pub resource_metadata: Option<String>,
+    /// The algorithms of proofs that it takes, with spaces between.
+    pub dpop_algorithms: Option<String>,
+    /// There is no `Bearer` challenge.
+    pub is_dpop_only: bool,
 }
 
 impl Challenge {
@@ -31,19 +35,37 @@ impl Challenge {
         Self { status: response.status().as_u16(), www_authenticate, rejected }
     }
 
-    pub(crate) fn bearer(&self) -> Option<Bearer> {
-        self.www_authenticate.iter().find_map(|header| Bearer::parse(header))
+    /// `None` if it names neither scheme.
+    pub(crate) fn wanted(&self) -> Option<Wanted> {
+        match (self.of_scheme("bearer"), self.of_scheme("dpop")) {
+            (bearer, None) => bearer,
+            (None, Some(dpop)) => Some(Wanted { is_dpop_only: true, ..dpop }),
+            (Some(bearer), Some(dpop)) => Some(Wanted {
+                error: bearer.error.or(dpop.error),
+                scope: bearer.scope.or(dpop.scope),
+                resource_metadata: bearer.resource_metadata.or(dpop.resource_metadata),
+                ..dpop
+            }),
+        }
+    }
+
+    pub(crate) fn dpop_error(&self) -> Option<String> {
+        self.of_scheme("dpop")?.error
     }
 
     /// Whether a token with more scope would do.
     pub(crate) fn wants_more_scope(&self) -> bool {
-        self.bearer().is_some_and(|bearer| bearer.error.as_deref() == Some("insufficient_scope"))
+        self.wanted().is_some_and(|wanted| wanted.error.as_deref() == Some("insufficient_scope"))
+    }
+
+    pub(crate) fn of_scheme(&self, scheme: &str) -> Option<Wanted> {
+        self.www_authenticate.iter().find_map(|header| Wanted::parse(header, scheme))
     }
 }
 
-impl Bearer {
+impl Wanted {
     /// One header may hold several challenges. A word with no `=` after it starts the next.
-    fn parse(header: &str) -> Option<Self> {
+    fn parse(header: &str, scheme: &str) -> Option<Self> {
         let (mut rest, mut found) = (header.chars().peekable(), None::<Self>);
         let is_separator = |character: char| character == ',' || character.is_whitespace();
         loop {
@@ -57,7 +79,7 @@ impl Bearer {
                 if found.is_some() {
                     return found;
                 }
-                found = (word == "bearer").then(Self::default);
+                found = (word == scheme).then(Self::default);
                 continue;
             }
             take_while(&mut rest, char::is_whitespace);
@@ -67,9 +89,10 @@ impl Bearer {
             };
             let value = Some(value).filter(|value| !value.trim().is_empty());
             match (&mut found, word.as_str()) {
-                (Some(bearer), "error") => bearer.error = value,
-                (Some(bearer), "scope") => bearer.scope = value,
-                (Some(bearer), "resource_metadata") => bearer.resource_metadata = value,
+                (Some(wanted), "error") => wanted.error = value,
+                (Some(wanted), "scope") => wanted.scope = value,
+                (Some(wanted), "resource_metadata") => wanted.resource_metadata = value,
+                (Some(wanted), "algs") => wanted.dpop_algorithms = value,
                 _ => {}
             }
         }
@@ -104,10 +127,30 @@ mod tests {
             (r#"Bearer, Basic scope="no""#, None),
             (r#"Bearer scope="""#, None),
         ] {
-            assert_eq!(Bearer::parse(header).expect(header).scope.as_deref(), scope, "{header}");
+            assert_eq!(Wanted::parse(header, "bearer").expect(header).scope.as_deref(), scope, "{header}");
         }
         for header in ["", "=", r#"Basic realm="Bearer""#] {
-            assert_eq!(Bearer::parse(header), None, "{header}");
+            assert_eq!(Wanted::parse(header, "bearer"), None, "{header}");
         }
+    }
+
+    #[test]
+    fn a_dpop_challenge_adds_to_a_bearer_challenge_or_stands_alone() {
+        let wanted = |headers: &[&str]| {
+            let www_authenticate = headers.iter().map(|&header| header.into()).collect();
+            Challenge { status: 401, www_authenticate, rejected: None }.wanted().unwrap()
+        };
+        let dpop = r#"DPoP algs="ES256 PS256", error="invalid_token", scope="b""#;
+        let alone = Wanted {
+            error: Some("invalid_token".into()),
+            scope: Some("b".into()),
+            resource_metadata: None,
+            dpop_algorithms: Some("ES256 PS256".into()),
+            is_dpop_only: true,
+        };
+        assert_eq!(wanted(&[dpop]), alone);
+        let both = Wanted { scope: Some("a".into()), is_dpop_only: false, ..alone };
+        assert_eq!(wanted(&[dpop, "Bearer scope=a"]), both);
+        assert_eq!(wanted(&[&format!("Bearer scope=a, {dpop}")]), both);
     }
 }

@@ -11,11 +11,11 @@ use url::Url;
 
 pub(crate) use self::challenge::Challenge;
 #[cfg(feature = "oauth")]
-pub(crate) use self::oauth::{Authorizer, login};
+pub(crate) use self::oauth::{AccessToken, Authorizer, login};
 #[cfg(feature = "oauth")]
 pub use self::oauth::{LoginPrompt, Logout, Store, can_log_in, logout, tokens_changed};
 #[cfg(not(feature = "oauth"))]
-pub use self::plain::{Authorizer, tokens_changed};
+pub use self::plain::{AccessToken, Authorizer, tokens_changed};
 pub(crate) use self::secrets::Secrets;
 use crate::api::failure::Failure;
 use crate::config::{RemoteLaunch, basic_credentials};

@@ -2,9 +2,27 @@
 
 use std::borrow::Cow;
 
+use reqwest::header::HeaderMap;
+use reqwest::{Method, Response};
+use url::Url;
+
 use super::{Challenge, refused};
 use crate::api::failure::Failure;
 use crate::config::{Endpoint, RemoteLaunch};
+
+pub enum AccessToken {}
+
+impl AccessToken {
+    pub fn into_text(self) -> String {
+        match self {}
+    }
+
+    pub fn add_to(&self, _: &mut HeaderMap, _: &Method, _: &Url) {}
+
+    pub fn take_nonce(&mut self, _: &Response) -> bool {
+        false
+    }
+}
 
 pub struct Authorizer(RemoteLaunch);
 
@@ -13,7 +31,7 @@ impl Authorizer {
         Self(launch.clone())
     }
 
-    pub async fn bearer(&self) -> Result<Option<String>, Failure> {
+    pub async fn access_token(&self) -> Result<Option<AccessToken>, Failure> {
         Ok(None)
     }
 

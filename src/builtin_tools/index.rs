@@ -113,7 +113,8 @@ impl Index {
 
     /// How much each tool has of `term`, or of the best stem that is like it.
     fn frequencies(&self, term: &str) -> Vec<f32> {
-        let shorter = term.char_indices().skip(SHORTEST_PREFIX).filter_map(|(end, _)| self.stems.get(&term[..end]));
+        let shorter =
+            term.char_indices().skip(SHORTEST_PREFIX).filter_map(|(end, _)| self.stems.get(&term[..end]));
         let may_be_prefix = term.chars().count() >= SHORTEST_PREFIX;
         let later = self.stems.range::<str, _>((Bound::Excluded(term), Bound::Unbounded));
         let longer = later.take_while(|(stem, _)| may_be_prefix && stem.starts_with(term));
@@ -123,7 +124,8 @@ impl Index {
         for (&place, likeness) in alike.chain(self.stems.get(term).map(|place| (place, 1.0))) {
             for &Mention { tool, in_name, in_prose } in &self.mentions[place] {
                 let (best, dilution) = (&mut frequencies[tool as usize], self.dilutions[tool as usize]);
-                *best = best.max(likeness * (NAME_WEIGHT * f32::from(in_name) + f32::from(in_prose) / dilution));
+                *best =
+                    best.max(likeness * (NAME_WEIGHT * f32::from(in_name) + f32::from(in_prose) / dilution));
             }
         }
         frequencies

@@ -73,7 +73,8 @@ fn without_accents(text: &str) -> Cow<'_, str> {
     if text.is_ascii() {
         return text.into();
     }
-    let (apart, together) = (DecomposingNormalizerBorrowed::new_nfkd(), ComposingNormalizerBorrowed::new_nfc());
+    let (apart, together) =
+        (DecomposingNormalizerBorrowed::new_nfkd(), ComposingNormalizerBorrowed::new_nfc());
     let is_accent = |character: &char| ('\u{300}'..='\u{36f}').contains(character);
     together.normalize_iter(apart.normalize_iter(text.chars()).filter(|it| !is_accent(it))).collect()
 }

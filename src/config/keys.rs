@@ -74,7 +74,8 @@ pub(crate) const IDENTITY_KEYS: &[&str] = &["name", "value_from", "value"];
 pub(crate) const OAUTH_KEYS: &[&str] = &[
     "client_id", "client_secret", "client_name", "client_metadata_url", "cimd", "scope", "flow",
     "redirect_host", "redirect_port", "redirect_uri", "token_endpoint_auth_method", "user_agent", "timeout",
-    "issuer", "private_key", "authorize_params", "resource",
+    "issuer", "private_key", "authorize_params", "resource", "dpop", "assertion", "assertion_file",
+    "idp_issuer", "idp_client_id", "idp_client_secret", "idp_private_key",
 ];
 
 /// The mappings in an entry, each with its keys.

@@ -149,7 +149,14 @@ const HELP: &[(&str, Type, &str)] = &[
     ("oauth.scope", Texts, "The scopes to ask for."),
     ("oauth.resource", FlagOrText, "The resource to ask for, or false to name none."),
     ("oauth.authorize_params", Variables, "Added to the address of the login page."),
-    ("oauth.flow", OneOf(&["browser", "device", "client_credentials"]), "How to log in."),
+    ("oauth.flow", OneOf(&["browser", "device", "client_credentials", "workload_identity", "enterprise"]), "How to log in."),
+    ("oauth.dpop", Flag, "Whether tokens are bound to a key. Unset: where the server requires it."),
+    ("oauth.assertion", Text, "A workload's JWT, or for the enterprise flow an ID token."),
+    ("oauth.assertion_file", Text, "A file with that token, which is read for each use."),
+    ("oauth.idp_issuer", Text, "The identity provider of the enterprise flow."),
+    ("oauth.idp_client_id", Text, "The client that is registered there."),
+    ("oauth.idp_client_secret", Text, "Its secret."),
+    ("oauth.idp_private_key", Text, "A PEM file with its key, in place of a secret."),
     ("oauth.redirect_host", Text, "The host that a login returns to."),
     ("oauth.redirect_port", Count, "The port that a login returns to. Zero takes a free one."),
     ("oauth.redirect_uri", Text, "The whole address that a login returns to."),
@@ -293,7 +300,11 @@ fn the_loader_reads_each_key_as_the_type_that_the_schema_gives() {
             let launch = match is_local || example == "stdio" {
                 true => json!({"command": "server"}),
                 false => {
-                    json!({"url": "http://127.0.0.1/mcp", "oauth": {"client_id": "a", "client_secret": "b"}})
+                    let oauth = json!({
+                        "client_id": "a", "client_secret": "b", "assertion": "c",
+                        "idp_issuer": "http://127.0.0.1", "idp_client_id": "d",
+                    });
+                    json!({"url": "http://127.0.0.1/mcp", "oauth": oauth})
                 }
             };
             let mut document = json!({"mcp_servers": {"s": launch}});

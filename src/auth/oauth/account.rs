@@ -1,7 +1,6 @@
 //! One server's OAuth settings and files, and the requests that are made on its behalf.
 
 use std::fmt::Display;
-use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -10,11 +9,12 @@ use reqwest::{RequestBuilder, Response, StatusCode};
 use serde::de::DeserializeOwned;
 use url::{Host, Url};
 
+use super::jwt::dpop::{DpopKey, Nonce};
 use super::records::is_same_origin;
 use super::store::{Store, Stored};
 use crate::api::failure::Failure;
 use crate::auth::Secrets;
-use crate::config::{Endpoint, RemoteLaunch, Server};
+use crate::config::{Endpoint, OAuth, RemoteLaunch, Resource};
 use crate::lifecycle::state::Fault;
 use crate::render::text::{one_line, shorten};
 use crate::sys::conventions;
@@ -30,12 +30,14 @@ const MAX_BODY: usize = 512 << 10;
 const MAX_REDIRECTS: usize = 5;
 
 pub(crate) struct Account {
-    pub server: Arc<Server>,
+    pub endpoint: Endpoint,
     pub launch: RemoteLaunch,
     /// The server's [`canonical`] URL.
     pub url: String,
     pub store: Store,
     pub http: reqwest::Client,
+    /// The authorization server's.
+    nonce: Nonce,
 }
 
 impl Account {
@@ -50,24 +52,47 @@ impl Account {
     pub(crate) fn new(endpoint: &Endpoint, launch: &RemoteLaunch, http: reqwest::Client) -> Self {
         let store = Store::in_folder(endpoint.own_folder().as_deref(), &endpoint.server.name);
         Self {
-            server: endpoint.server.clone(),
+            endpoint: endpoint.clone(),
             launch: launch.clone(),
             url: canonical(&launch.url),
             store,
             http,
+            nonce: Nonce::default(),
         }
+    }
+
+    /// For the enterprise flow: the user's account at the identity provider, which gets none of the server's credentials.
+    pub(crate) fn at_identity_provider(&self) -> Option<Self> {
+        let provider = self.launch.oauth.identity_provider.clone()?;
+        let (url, store) = (canonical(&provider.issuer), self.store.of_identity_provider(&provider));
+        let oauth = OAuth {
+            issuer: Some(provider.issuer),
+            client_id: Some(provider.client_id),
+            client_secret: provider.client_secret,
+            is_secret_stored: false,
+            private_key: provider.private_key,
+            client_metadata_url: None,
+            scope: None,
+            resource: Some(Resource::Omitted),
+            dpop: None,
+            identity_provider: None,
+            ..self.launch.oauth.clone()
+        };
+        let (endpoint, http, user) = (self.endpoint.clone(), self.http.clone(), self.launch.user.clone());
+        let launch = RemoteLaunch { url: url.clone(), oauth, user, ..RemoteLaunch::default() };
+        Some(Self { endpoint, launch, url, store, http, nonce: Nonce::default() })
     }
 
     pub(crate) async fn load(&self) -> Stored {
         let (store, url) = (self.store.clone(), self.url.clone());
-        off_thread(move || store.load(&url)).await
+        off_thread(move || store.load(&url)).await.with_dpop(self.launch.oauth.dpop)
     }
 
     pub(crate) fn login_needed(&self, why: impl Into<String>) -> Failure {
-        let (name, url) = (&*self.server.name, &self.launch.url);
+        let (name, url) = (&*self.endpoint.server.name, &self.launch.url);
         // A server that was given by its URL alone is in no config, so its name would not be found.
         let target = if name == name_of_url(url) { url } else { name };
-        let hint = match target == name || self.server.redactor.redact(url) == *url {
+        let hint = match target == name || self.endpoint.server.redactor.redact(url) == *url {
             _ if self.store.is_nowhere() => "a login needs a home to be kept in".into(),
             _ if self.launch.user.is_some() => "this user must log in to it".into(),
             true => format!("run `hermes-mcp login {}`", conventions::quote(target)),
@@ -88,12 +113,14 @@ impl Account {
 
     /// A server may repeat the query of its URL, which must then be neither stored nor passed on.
     pub(crate) fn holds_secret(&self, address: &str) -> bool {
-        address.split_once('?').is_some_and(|(_, query)| self.server.redactor.mask_known(query) != query)
+        address
+            .split_once('?')
+            .is_some_and(|(_, query)| self.endpoint.server.redactor.mask_known(query) != query)
     }
 
     /// Makes a stranger's text fit for a message.
     pub(crate) fn quote(&self, text: &str) -> String {
-        shorten(&one_line(&self.server.redactor.redact(text)), 300).into_owned()
+        shorten(&one_line(&self.endpoint.server.redactor.redact(text)), 300).into_owned()
     }
 
     /// Accepts a URL that a server named. Plain HTTP will do only where the user has chosen it already.
@@ -129,6 +156,15 @@ impl Account {
     /// Follows redirects within the origin only, as the request may hold secrets. At the server's own origin it has
     /// the entry's headers, which a proxy before the server may want from every request.
     pub(crate) async fn send(&self, request: RequestBuilder) -> Result<Response, Failure> {
+        self.send_proving(request, None).await
+    }
+
+    /// The same, with a proof of `dpop_key` for each address on the way.
+    pub(crate) async fn send_proving(
+        &self,
+        request: RequestBuilder,
+        dpop_key: Option<&DpopKey>,
+    ) -> Result<Response, Failure> {
         let mut request = request.build().map_err(|error| self.unreachable(error))?;
         if is_same_origin(request.url().as_str(), &self.url) {
             for (name, value) in &configured_headers(&self.launch)? {
@@ -138,7 +174,14 @@ impl Account {
         let mut hops = 0..MAX_REDIRECTS;
         loop {
             let again = request.try_clone();
+            if let Some(key) = dpop_key {
+                let (method, url) = (request.method().clone(), request.url().clone());
+                key.prove(request.headers_mut(), (&method, &url), &self.nonce, None);
+            }
             let response = self.http.execute(request).await.map_err(|error| self.unreachable(error))?;
+            if dpop_key.is_some() {
+                self.nonce.keep(&response);
+            }
             let next = location(&response).filter(|next| next.origin() == response.url().origin());
             let (Some(next), Some(again), Some(_)) = (next, again, hops.next()) else { return Ok(response) };
             request = again;
@@ -169,7 +212,9 @@ impl Account {
 /// The key that may cure a refusal, going by its code and its description.
 pub(crate) fn hint_for(refusal: &str) -> Option<&'static str> {
     let says = |words: &[&str]| words.iter().any(|word| refusal.to_lowercase().contains(word));
-    if says(&["invalid_target", "resource"]) {
+    if says(&["dpop"]) {
+        Some("`oauth.dpop` says whether to use DPoP: `true` or `false`")
+    } else if says(&["invalid_target", "resource"]) {
         Some(
             "set `oauth.resource` to the name that the provider knows the server by, or to `false` to send none",
         )

@@ -7,14 +7,16 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
+use super::access_token::AccessToken;
 use super::account::Account;
+use super::jwt::dpop::{Nonce, refused_proof};
 use super::records::{SavedChallenge, Tokens, fingerprint, scope_union};
 use super::renewal::Renewal;
 use super::store::Stamp;
 use crate::api::failure::Failure;
-use crate::auth::challenge::{Bearer, Challenge};
+use crate::auth::challenge::{Challenge, Wanted};
 use crate::auth::{has_own_credentials, refused};
-use crate::config::{Endpoint, Flow, RemoteLaunch};
+use crate::config::{Endpoint, RemoteLaunch};
 use crate::lifecycle::state::Fault;
 use crate::render::redact::MASK;
 use crate::util::offload::off_thread;
@@ -30,6 +32,8 @@ pub(crate) struct Authorizer {
     token_cache: Arc<Mutex<TokenCache>>,
     /// Held for the length of a renewal.
     turn: Arc<tokio::sync::Mutex<()>>,
+    /// The server's, for DPoP.
+    nonce: Arc<Nonce>,
 }
 
 #[derive(Default)]
@@ -48,11 +52,12 @@ impl Authorizer {
             account: Arc::new(Account::new(endpoint, launch, http)),
             token_cache: Arc::default(),
             turn: Arc::default(),
+            nonce: Arc::default(),
         }
     }
 
     /// The access token for the next request. One that cannot be renewed is left for the server to judge.
-    pub(crate) async fn bearer(&self) -> Result<Option<String>, Failure> {
+    pub(crate) async fn access_token(&self) -> Result<Option<AccessToken>, Failure> {
         if has_own_credentials(&self.account.launch) {
             return Ok(None);
         }
@@ -64,7 +69,7 @@ impl Authorizer {
             match self.renew(Some(tokens.access_token.clone()), None).await {
                 Ok(renewed) => tokens = renewed,
                 Err(failure) if failure.fault != Fault::Auth && tokens.has_expired() => return Err(failure),
-                Err(failure) => tracing::info!("server '{}': {failure}", self.account.server.name),
+                Err(failure) => tracing::info!("server '{}': {failure}", self.account.endpoint.server.name),
             }
         }
         let handed_out = &mut self.token_cache().handed_out;
@@ -72,12 +77,12 @@ impl Authorizer {
             handed_out.truncate(MAX_REMEMBERED - 1);
             handed_out.push_front(tokens.access_token.clone());
         }
-        Ok(Some(tokens.access_token))
+        Ok(Some(AccessToken::new(tokens, &self.nonce)))
     }
 
     /// `Ok` if the request is worth sending again.
     pub(crate) async fn recover(&self, challenge: Challenge) -> Result<(), Failure> {
-        if !self.is_ours(&challenge) {
+        if !self.is_ours(&challenge) || self.refused_proof(&challenge).is_some() {
             return Err(self.give_up(challenge));
         }
         let tokens = self.current().await;
@@ -86,7 +91,7 @@ impl Authorizer {
         }
         // A refresh cannot widen the scope.
         let failure = if self.is_unattended() || tokens.is_some() && !challenge.wants_more_scope() {
-            match self.renew(challenge.rejected.clone(), Some(challenge.bearer().unwrap_or_default())).await {
+            match self.renew(challenge.rejected.clone(), Some(challenge.wanted().unwrap_or_default())).await {
                 Ok(_) => return Ok(()),
                 Err(failure) => failure,
             }
@@ -104,7 +109,10 @@ impl Authorizer {
         if !self.is_ours(&challenge) {
             return refused(&self.account.launch, &challenge);
         }
-        if challenge.wants_more_scope() {
+        if let Some(failure) = self.refused_proof(&challenge) {
+            return failure;
+        }
+        if challenge.wants_more_scope() || challenge.wanted().is_some_and(|wanted| wanted.is_dpop_only) {
             let tokens = self.token_cache().tokens.clone();
             let (note, turn) = (remember(self.account.clone(), tokens, challenge.clone()), self.turn.clone());
             tokio::spawn(async move {
@@ -130,22 +138,39 @@ impl Authorizer {
     fn is_ours(&self, challenge: &Challenge) -> bool {
         let launch = &self.account.launch;
         let is_known = launch.wants_oauth || launch.oauth.client_id.is_some() || challenge.rejected.is_some();
-        let is_oauth = challenge.bearer().is_some() || challenge.www_authenticate.is_empty() && is_known;
+        let is_oauth = challenge.wanted().is_some() || challenge.www_authenticate.is_empty() && is_known;
         !has_own_credentials(launch) && is_oauth && (challenge.status == 401 || challenge.wants_more_scope())
     }
 
     fn is_unattended(&self) -> bool {
-        self.account.launch.oauth.flow == Flow::ClientCredentials
+        self.account.launch.oauth.flow.is_unattended()
+    }
+
+    /// A server that wants DPoP may say the same of a request that had no proof, and a login does cure that.
+    fn refused_proof(&self, challenge: &Challenge) -> Option<Failure> {
+        let was_sent = |it: &Tokens| it.key_of_access_token().is_some() && challenge.rejected.is_some();
+        let error =
+            challenge.dpop_error().filter(|_| self.token_cache().tokens.as_ref().is_some_and(was_sent))?;
+        refused_proof("it", &error)
     }
 
     fn explain(&self, challenge: &Challenge) -> Failure {
         let account = &self.account;
         if !challenge.wants_more_scope() {
-            let why = if challenge.rejected.is_some() { "it refused the login" } else { "it needs a login" };
-            return account.login_needed(why);
+            let is_refused = challenge.rejected.is_some();
+            let failure =
+                account.login_needed(if is_refused { "it refused the login" } else { "it needs a login" });
+            let is_at_odds =
+                |uses_dpop| challenge.of_scheme(if uses_dpop { "dpop" } else { "bearer" }).is_none();
+            return match (account.launch.oauth.dpop, failure.hint.clone()) {
+                (Some(uses_dpop), Some(log_in)) if is_refused && is_at_odds(uses_dpop) => failure.with_hint(
+                    format!("it may not take `oauth.dpop: {uses_dpop}`: remove that, then {log_in}"),
+                ),
+                _ => failure,
+            };
         }
         let scope =
-            challenge.bearer().and_then(|bearer| bearer.scope).map(|scope| self.mask(&scope).into_owned());
+            challenge.wanted().and_then(|wanted| wanted.scope).map(|scope| self.mask(&scope).into_owned());
         let scope =
             scope.map_or("more scope".into(), |scope| format!("the scope `{}`", account.quote(&scope)));
         let failure = account.login_needed(format!("it needs a login with {scope}"));
@@ -160,7 +185,9 @@ impl Authorizer {
         let (account, known) = (self.account.clone(), self.token_cache().stamp);
         let changed = off_thread(move || {
             let stamp = account.store.stamp();
-            (stamp != known).then(|| (stamp, account.store.load(&account.url).tokens))
+            (stamp != known).then(|| {
+                (stamp, account.store.load(&account.url).with_dpop(account.launch.oauth.dpop).tokens)
+            })
         });
         let changed = changed.await;
         let mut token_cache = self.token_cache();
@@ -170,7 +197,7 @@ impl Authorizer {
         token_cache.tokens.clone()
     }
 
-    async fn renew(&self, stale: Option<String>, challenge: Option<Bearer>) -> Result<Tokens, Failure> {
+    async fn renew(&self, stale: Option<String>, challenge: Option<Wanted>) -> Result<Tokens, Failure> {
         let asked = Instant::now();
         let turn = self.turn.clone().lock_owned().await;
         // Those who waited through an attempt share its outcome.
@@ -204,13 +231,15 @@ impl Authorizer {
     }
 }
 
+/// Puts the token's fingerprint before that of any sign-in at an identity provider.
 fn with_tried(failure: Failure, challenge: &Challenge) -> Failure {
-    Failure { tried: Some(fingerprint(challenge.rejected.as_deref().unwrap_or_default())), ..failure }
+    let token = fingerprint(challenge.rejected.as_deref().unwrap_or_default());
+    Failure { tried: Some([token].into_iter().chain(failure.tried).collect::<Vec<_>>().join(" ")), ..failure }
 }
 
 /// Leaves word for the next login, which may run in another process and cannot repeat the refused call.
 async fn remember(account: Arc<Account>, tokens: Option<Tokens>, challenge: Challenge) {
-    let Some(Bearer { scope, resource_metadata, .. }) = challenge.bearer() else { return };
+    let Some(Wanted { scope, resource_metadata, is_dpop_only, .. }) = challenge.wanted() else { return };
     let Ok(lock) = account.store.lock().await else { return };
     let granted = tokens.and_then(|tokens| tokens.scope).filter(|_| challenge.wants_more_scope());
     off_thread(move || {
@@ -226,6 +255,7 @@ async fn remember(account: Arc<Account>, tokens: Option<Tokens>, challenge: Chal
                 resource_metadata: resource_metadata
                     .filter(|it| !account.holds_secret(it))
                     .or(earlier.resource_metadata),
+                is_dpop_only,
             });
         });
         if let Err(error) = outcome {

@@ -9,6 +9,7 @@ use super::records::{Client, DEVICE_CODE, Metadata, lists};
 use super::refusal::Refusal;
 use super::store::Stored;
 use crate::api::failure::Failure;
+use crate::config::Flow;
 
 const DEFAULT_NAME: &str = "Hermes Agent";
 const HOW_TO_PREREGISTER: &str = "create an OAuth client with the provider, and set `oauth.client_id` and any \
@@ -71,11 +72,7 @@ pub(crate) async fn for_login(
     redirect_uri: Option<&str>,
     scope: Option<&str>,
 ) -> Result<Client, Failure> {
-    let oauth = &account.launch.oauth;
-    let takes_documents =
-        metadata.client_id_metadata_document_supported == Some(true) && oauth.cimd != Some(false);
-    let by_document = oauth.client_metadata_url.clone().filter(|_| takes_documents);
-    let by_document = by_document.map(published).transpose()?;
+    let by_document = by_document(account, metadata)?;
     let wish = description(account, metadata, redirect_uri, scope);
 
     let mut client = match configured_for(account, metadata, stored)?.or(by_document) {
@@ -96,12 +93,35 @@ pub(crate) async fn for_login(
     Ok(client)
 }
 
-/// The client whose id is the address of its metadata document.
-fn published(client_id: String) -> Result<Client, Failure> {
+/// The client of a flow that registers none. A workload may have none at all, and the id is then empty.
+pub(crate) fn without_user(
+    account: &Account,
+    metadata: &Metadata,
+    stored: &Stored,
+) -> Result<Client, Failure> {
+    match configured_for(account, metadata, stored)? {
+        Some(client) => Ok(client),
+        None if account.launch.oauth.flow == Flow::WorkloadIdentity => Ok(Client::default()),
+        None => by_document(account, metadata)?.ok_or_else(|| {
+            Failure::permanent(
+                "its authorization server takes no metadata document in place of an `oauth.client_id`",
+            )
+        }),
+    }
+}
+
+/// The client whose id is the address of its metadata document, where that will do.
+fn by_document(account: &Account, metadata: &Metadata) -> Result<Option<Client>, Failure> {
+    let oauth = &account.launch.oauth;
+    let takes_documents =
+        metadata.client_id_metadata_document_supported == Some(true) && oauth.cimd != Some(false);
+    let Some(client_id) = oauth.client_metadata_url.clone().filter(|_| takes_documents) else {
+        return Ok(None);
+    };
     if !Url::parse(&client_id).is_ok_and(|url| url.scheme() == "https" && url.path() != "/") {
         return Err(Failure::permanent("`oauth.client_metadata_url` must be an HTTPS URL with a path"));
     }
-    Ok(Client { client_id, ..Client::default() })
+    Ok(Some(Client { client_id, ..Client::default() }))
 }
 
 /// How the client proves itself at the token endpoint.

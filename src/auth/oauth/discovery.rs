@@ -5,14 +5,17 @@ use serde_json::Value;
 use url::Url;
 
 use super::account::{Account, is_loopback};
+use super::jwt::dpop::{ALGORITHM, DpopKey};
 use super::records::Metadata;
 use crate::api::failure::Failure;
+use crate::auth::challenge::Wanted;
 use crate::config::Resource;
 
 const PROTECTED_RESOURCE: &str = "/.well-known/oauth-protected-resource";
 const OAUTH: &str = "/.well-known/oauth-authorization-server";
 const OPENID: &str = "/.well-known/openid-configuration";
 
+#[derive(Default)]
 pub(crate) struct Discovery {
     pub metadata: Metadata,
     /// The server's RFC 8707 identifier: exactly as it publishes it, or else its URL.
@@ -21,6 +24,35 @@ pub(crate) struct Discovery {
     pub scope: Option<String>,
     /// Nothing is published, so the endpoints are those that MCP 2025-03-26 presumes.
     pub is_guess: bool,
+    /// What the server says of DPoP, if anything.
+    pub requires_dpop: Option<bool>,
+    pub dpop_algorithms: Vec<String>,
+}
+
+impl Discovery {
+    /// A key for a new login, if that is to use DPoP. Where it is only on offer it is left alone, since Hermes Agent
+    /// could not share the login.
+    pub(crate) fn dpop_key(
+        &self,
+        account: &Account,
+        challenge: Option<&Wanted>,
+    ) -> Result<Option<DpopKey>, Failure> {
+        let of_provider =
+            self.metadata.dpop_signing_alg_values_supported.as_deref().unwrap_or_default().join(" ");
+        let of_challenge = challenge.and_then(|it| it.dpop_algorithms.as_deref()).unwrap_or_default();
+        let lists = [&self.dpop_algorithms.join(" "), of_challenge, &of_provider];
+        let unfit =
+            lists.into_iter().find(|list| !list.is_empty() && !list.split(' ').any(|it| it == ALGORITHM));
+        let seems_required = challenge.is_some_and(|it| it.is_dpop_only) && !of_provider.is_empty();
+        match (account.launch.oauth.dpop.or(self.requires_dpop), unfit) {
+            (Some(true), Some(list)) => {
+                let list = account.quote(list);
+                Err(Failure::permanent(format!("it takes DPoP proofs with {list}, and ours are {ALGORITHM}")))
+            }
+            (is_required, None) if is_required.unwrap_or(seems_required) => Ok(Some(DpopKey::generate())),
+            _ => Ok(None),
+        }
+    }
 }
 
 /// RFC 9728 metadata. Servers give one value for a list, and the reverse.
@@ -30,34 +62,38 @@ struct ProtectedResource {
     resources: Vec<String>,
     authorization_servers: Vec<String>,
     scopes: Vec<String>,
+    requires_dpop: Option<bool>,
+    dpop_algorithms: Vec<String>,
 }
 
 impl TryFrom<Value> for ProtectedResource {
     type Error = &'static str;
 
     fn try_from(document: Value) -> Result<Self, Self::Error> {
-        let [resources, authorization_servers, scopes] =
-            ["resource", "authorization_servers", "scopes_supported"].map(|key| {
-                let values =
-                    document[key].as_array().map_or(std::slice::from_ref(&document[key]), Vec::as_slice);
-                values
-                    .iter()
-                    .filter_map(Value::as_str)
-                    .filter(|it| !it.is_empty())
-                    .map(String::from)
-                    .collect::<Vec<_>>()
-            });
+        let [resources, authorization_servers, scopes, dpop_algorithms] =
+            ["resource", "authorization_servers", "scopes_supported", "dpop_signing_alg_values_supported"]
+                .map(|key| {
+                    let values =
+                        document[key].as_array().map_or(std::slice::from_ref(&document[key]), Vec::as_slice);
+                    values
+                        .iter()
+                        .filter_map(Value::as_str)
+                        .filter(|it| !it.is_empty())
+                        .map(String::from)
+                        .collect::<Vec<_>>()
+                });
         if resources.is_empty() && authorization_servers.is_empty() {
             return Err("it is some other document");
         }
-        Ok(Self { resources, authorization_servers, scopes })
+        let requires_dpop = document["dpop_bound_access_tokens_required"].as_bool();
+        Ok(Self { resources, authorization_servers, scopes, requires_dpop, dpop_algorithms })
     }
 }
 
 /// `pointer` is the `resource_metadata` of the server's challenge.
 pub(crate) async fn discover(account: &Account, pointer: Option<&str>) -> Result<Discovery, Failure> {
     let server = account.checked(&account.url)?;
-    let ProtectedResource { resources, authorization_servers: named, scopes } =
+    let ProtectedResource { resources, authorization_servers: named, scopes, requires_dpop, dpop_algorithms } =
         protected_resource(account, &server, pointer).await?;
     let resource = own_resource(account, &server, &resources)?;
 
@@ -79,7 +115,18 @@ pub(crate) async fn discover(account: &Account, pointer: Option<&str>) -> Result
         return Err(Failure::permanent(format!("it takes logins from {named}, and not from `oauth.issuer`")));
     }
     let scope = (!scopes.is_empty()).then(|| scopes.join(" "));
-    Ok(Discovery { metadata, resource, scope, is_guess })
+    Ok(Discovery { metadata, resource, scope, is_guess, requires_dpop, dpop_algorithms })
+}
+
+/// The metadata of the identity provider that `account` is at.
+pub(crate) async fn identity_provider(account: &Account) -> Result<Metadata, Failure> {
+    authorization_server(account, &account.url).await?.ok_or_else(|| {
+        Failure::permanent(format!(
+            "its identity provider {} publishes no metadata",
+            account.quote(&account.url)
+        ))
+        .with_hint("check `oauth.idp_issuer`")
+    })
 }
 
 /// A token is never asked for under a name that the server alone has chosen: it could pass it on to that other.

@@ -8,6 +8,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Map, Value};
 use url::{Url, form_urlencoded};
 
+use super::jwt::dpop::{DPOP, DpopKey};
 use crate::util::slug::digest;
 
 pub(crate) const DEVICE_CODE: &str = "urn:ietf:params:oauth:grant-type:device_code";
@@ -30,6 +31,9 @@ pub struct Tokens {
     pub expires_at: Option<f64>,
     #[serde(rename = "hermes_issuer")]
     pub issuer: Option<String>,
+    /// The key that they were asked for with. The refresh token may be bound to it even if the access token is not.
+    #[serde(skip)]
+    pub(crate) dpop_key: Option<DpopKey>,
     #[serde(flatten)]
     pub other: Map<String, Value>,
 }
@@ -66,13 +70,20 @@ impl Tokens {
         fields.get("authed_user").and_then(Self::within).or_else(own).or_else(wrapped)
     }
 
-    /// Whether the access token alone can go into an `Authorization` header. Providers call that type many things.
-    pub fn is_bearer(&self) -> bool {
+    /// The key that each use of the access token must prove.
+    pub(crate) fn key_of_access_token(&self) -> Option<&DpopKey> {
+        self.dpop_key
+            .as_ref()
+            .filter(|_| self.token_type.as_ref().is_some_and(|it| it.eq_ignore_ascii_case(DPOP)))
+    }
+
+    /// Whether the access token can go into an `Authorization` header. Providers call the type `Bearer` many things.
+    pub fn is_usable(&self) -> bool {
         let needs_proof =
             |kind: &String| ["dpop", "mac", "pop"].iter().any(|it| kind.eq_ignore_ascii_case(it));
         !self.access_token.is_empty()
             && self.access_token.bytes().all(|byte| byte.is_ascii_graphic() || byte == b' ')
-            && !self.token_type.as_ref().is_some_and(needs_proof)
+            && (!self.token_type.as_ref().is_some_and(needs_proof) || self.key_of_access_token().is_some())
     }
 }
 
@@ -106,6 +117,8 @@ pub struct Metadata {
     pub code_challenge_methods_supported: Option<Vec<String>>,
     #[serde(default, deserialize_with = "words")]
     pub token_endpoint_auth_methods_supported: Option<Vec<String>>,
+    #[serde(default, deserialize_with = "words")]
+    pub dpop_signing_alg_values_supported: Option<Vec<String>>,
     pub client_id_metadata_document_supported: Option<bool>,
     pub authorization_response_iss_parameter_supported: Option<bool>,
     #[serde(flatten)]
@@ -156,6 +169,8 @@ pub struct SavedChallenge {
     pub url: String,
     pub scope: Option<String>,
     pub resource_metadata: Option<String>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_dpop_only: bool,
 }
 
 /// Tells tokens apart without giving them away.

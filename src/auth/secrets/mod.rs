@@ -27,8 +27,21 @@ struct Secret {
 impl Secrets {
     /// Runs the commands whose values are not known, one after another since each may ask the user.
     pub(crate) async fn of(endpoint: &Endpoint) -> Result<Self, Failure> {
+        Self::printed_by(&endpoint.server.secret_commands, endpoint).await
+    }
+
+    /// `template` with what its secrets' commands print now, whatever they printed before.
+    #[cfg(feature = "oauth")]
+    pub(crate) async fn fill_anew(template: &str, endpoint: &Endpoint) -> Result<String, Failure> {
+        let (known, mut used) = (endpoint.secret_values(), endpoint.server.secret_commands.to_vec());
+        used.retain(|command| template.contains(&reference(&command.name)));
+        used.iter().for_each(|command| known.forget(command, &known.run_of(command)));
+        Ok(Self::printed_by(&used, endpoint).await?.fill(template))
+    }
+
+    async fn printed_by(commands: &[SecretCommand], endpoint: &Endpoint) -> Result<Self, Failure> {
         let (known, mut secrets) = (endpoint.secret_values(), Self::default());
-        for command in &endpoint.server.secret_commands {
+        for command in commands {
             let run = known.run_of(command);
             let value = run.get_or_init(|| value_of(command, endpoint)).await.clone().map_err(|error| {
                 known.forget(command, &run);
@@ -74,7 +87,7 @@ impl Secrets {
         launch.texts_mut().for_each(|text| *text = self.fill(text));
         // A user must not be able to have a secret put into a header of their own.
         launch.headers.extend(launch.user_headers.clone());
-        launch.oauth.is_secret_printed = launch.oauth.client_secret != template.oauth.client_secret;
+        launch.oauth.is_secret_stored = launch.oauth.client_secret == template.oauth.client_secret;
         self.mask(endpoint, Some(&launch));
         if let Some(helper) = &launch.headers_helper {
             launch.headers.extend(headers_helper::headers(helper, &launch.url, endpoint).await?);

@@ -18,7 +18,16 @@ use crate::config::{ConfigError, StdioLaunch};
 use crate::util::suggest::suggest;
 
 /// Under these keys a number is text, and keeps its spelling.
-const TEXTUAL: &[&str] = &["command", "args", "env", "headers", "client_id", "client_secret"];
+const TEXTUAL: &[&str] = &[
+    "command",
+    "args",
+    "env",
+    "headers",
+    "client_id",
+    "client_secret",
+    "idp_client_id",
+    "idp_client_secret",
+];
 
 #[derive(Default)]
 pub struct Conversion {

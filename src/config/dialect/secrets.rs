@@ -45,7 +45,8 @@ impl Converted {
                 ("env" | "headers" | "oauth", Value::Object(fields)) => {
                     for (name, value) in fields {
                         if let Value::String(text) = value
-                            && (key != "oauth" || name == "client_secret")
+                            && (key != "oauth"
+                                || ["client_secret", "idp_client_secret", "assertion"].contains(&&**name))
                         {
                             extract(name, text);
                         }

@@ -5,7 +5,6 @@ use std::ffi::{OsStr, OsString};
 use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
@@ -14,6 +13,7 @@ use url::Url;
 
 use super::custom::CustomTransport;
 use super::digest::Digest;
+use super::oauth::{Assertion, OAuth};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[expect(clippy::large_enum_variant, reason = "there is one for each server, behind an Arc")]
@@ -91,54 +91,6 @@ pub struct ClientCert {
     pub passphrase: Option<String>,
 }
 
-/// The `oauth` section.
-#[derive(Clone, Default, PartialEq, Eq, Hash)]
-pub struct OAuth {
-    pub client_id: Option<String>,
-    pub client_secret: Option<String>,
-    /// A secret's command supplied `client_secret`, which is therefore never stored.
-    pub is_secret_printed: bool,
-    pub client_name: Option<String>,
-    pub client_metadata_url: Option<String>,
-    pub cimd: Option<bool>,
-    pub scope: Option<String>,
-    /// `None` leaves it to what is known of the authorization server.
-    pub resource: Option<Resource>,
-    /// For the login page. An empty value takes one of our own parameters away.
-    pub authorize_params: BTreeMap<String, String>,
-    pub flow: Flow,
-    /// The only authorization server that the client may be used with.
-    pub issuer: Option<String>,
-    /// A PEM file, whose key proves the client in place of a secret.
-    pub private_key: Option<PathBuf>,
-    pub redirect_host: Option<String>,
-    /// Zero lets the login choose.
-    pub redirect_port: u16,
-    pub redirect_uri: Option<String>,
-    pub token_endpoint_auth_method: Option<String>,
-    pub user_agent: Option<String>,
-    /// The time allowed for a login.
-    pub timeout: Option<Duration>,
-}
-
-/// What to send as RFC 8707's `resource`.
-#[derive(Clone, PartialEq, Eq, Hash)]
-pub enum Resource {
-    /// The one that the server names.
-    Published,
-    Omitted,
-    Given(String),
-}
-
-/// How a login is made.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub enum Flow {
-    #[default]
-    Browser,
-    Device,
-    ClientCredentials,
-}
-
 impl Launch {
     /// A hex SHA-256 of all that can change which server answers, or whom it takes us for. Unlike `Hash`, it
     /// is the same in every run and build, so it can name a cache file.
@@ -172,6 +124,14 @@ impl RemoteLaunch {
         let OAuth { client_id, client_secret, client_metadata_url, scope, .. } = &self.oauth;
         digest.list(self.wants_oauth.then_some("oauth"));
         digest.list(client_id).list(client_secret).list(client_metadata_url).list(scope);
+        match &self.oauth.assertion {
+            Some(Assertion::Text(text)) => _ = digest.list(["assertion", text]),
+            Some(Assertion::File(file)) => _ = digest.list([OsStr::new("assertion_file"), file.as_os_str()]),
+            None => {}
+        }
+        if let Some(provider) = &self.oauth.identity_provider {
+            digest.list(["idp", &provider.issuer, &provider.client_id]);
+        }
         if let Some(HeadersHelper { script, directory }) = &self.headers_helper {
             digest.list([OsStr::new(script), directory.as_os_str()]);
         }
@@ -179,12 +139,13 @@ impl RemoteLaunch {
 
     /// The values in which a secret's reference may stand.
     pub(crate) fn texts_mut(&mut self) -> impl Iterator<Item = &mut String> {
-        let OAuth { client_id, client_secret, authorize_params, .. } = &mut self.oauth;
+        let OAuth { client_id, client_secret, authorize_params, identity_provider, .. } = &mut self.oauth;
         let passphrase = self.client_cert.iter_mut().flat_map(|client| &mut client.passphrase);
         let headers =
             self.headers.values_mut().chain(self.identity_header.iter_mut().map(|(_, value)| value));
         let login = client_id.iter_mut().chain(client_secret).chain(authorize_params.values_mut());
-        [&mut self.url].into_iter().chain(headers).chain(passphrase).chain(login)
+        let sign_in = identity_provider.iter_mut().flat_map(|provider| &mut provider.client_secret);
+        [&mut self.url].into_iter().chain(headers).chain(passphrase).chain(login).chain(sign_in)
     }
 }
 

@@ -6,6 +6,7 @@ pub(crate) mod digest;
 pub(crate) mod filter;
 pub(crate) mod history;
 pub(crate) mod launch;
+pub(super) mod oauth;
 pub(crate) mod provider;
 pub(crate) mod secret_commands;
 pub(crate) mod selection;

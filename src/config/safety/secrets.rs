@@ -12,7 +12,7 @@ use url::Url;
 use crate::config::keys::truth;
 use crate::config::model::child_environment::is_inherited;
 use crate::config::model::launch::basic_credentials;
-use crate::config::{ChildEnvironment, Launch, RemoteLaunch, StdioLaunch};
+use crate::config::{Assertion, ChildEnvironment, Launch, RemoteLaunch, StdioLaunch};
 use crate::render::redact::Redactor;
 
 /// The fewest characters worth masking in something that is declared a secret, and in something that may be one.
@@ -118,8 +118,12 @@ impl Secrets {
         }
         launch.headers.iter().for_each(|(name, value)| self.header(name, value));
         let passphrase = launch.client_cert.iter().flat_map(|client| &client.passphrase);
-        for secret in passphrase.chain(&launch.oauth.client_secret) {
+        let of_sign_in = launch.oauth.identity_provider.iter().flat_map(|provider| &provider.client_secret);
+        for secret in passphrase.chain(&launch.oauth.client_secret).chain(of_sign_in) {
             self.add(secret, SHORTEST_DECLARED);
+        }
+        if let Some(Assertion::Text(jwt)) = &launch.oauth.assertion {
+            self.add(jwt, SHORTEST_DECLARED);
         }
     }
 

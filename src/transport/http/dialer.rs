@@ -1,4 +1,4 @@
-//! One HTTP request with one set of credentials, and its redirects.
+//! One HTTP request with one set of credentials: its redirects, and its tries for a DPoP nonce.
 
 use std::sync::Arc;
 
@@ -12,12 +12,12 @@ use super::headers::SESSION;
 use super::quoting::shown;
 use super::session::HttpSession;
 use crate::api::failure::Failure;
-use crate::auth::{Authorizer, Secrets};
+use crate::auth::{AccessToken, Authorizer, Secrets};
 use crate::config::{Endpoint, RemoteLaunch};
 use crate::util::offload::off_thread;
 use crate::web::client;
 use crate::web::cookies::Cookies;
-use crate::web::headers::{configured_headers, sensitive};
+use crate::web::headers::configured_headers;
 use crate::web::response::location;
 
 const MAX_REDIRECTS: usize = 5;
@@ -81,16 +81,22 @@ impl Dialer {
         request: &Request,
         session: Option<&HttpSession>,
         cookies: &Cookies,
-        token: Option<&str>,
+        token: Option<&mut AccessToken>,
     ) -> Result<Reply, HttpFailure> {
         let mut url = request.url.as_ref().unwrap_or(&self.url).clone();
         let mut left_origin = false;
-        for _ in 0..=MAX_REDIRECTS {
+        let has_own =
+            request.callers_headers.as_ref().is_some_and(|headers| headers.contains_key(AUTHORIZATION));
+        let (mut token, mut redirects) = (token.filter(|_| !has_own), 0);
+        while redirects <= MAX_REDIRECTS {
             let mut headers = request.headers.clone();
             // For good, or another origin could choose where on ours the credentials are spent.
             left_origin |= url.origin() != self.url.origin();
             if !left_origin {
-                self.add_credentials(&mut headers, token);
+                for (name, value) in &self.headers {
+                    headers.entry(name).or_insert_with(|| value.clone());
+                }
+                token.iter().for_each(|token| token.add_to(&mut headers, &request.method, &url));
                 headers.extend(request.callers_headers.as_deref().cloned().unwrap_or_default());
             }
             let has_returned = left_origin && url.origin() == self.url.origin();
@@ -108,6 +114,10 @@ impl Dialer {
             if !has_returned && request.callers_headers.is_none() {
                 cookies.keep(&response);
             }
+            if !left_origin && token.as_mut().is_some_and(|token| token.take_nonce(&response)) {
+                continue;
+            }
+            redirects += 1;
             match redirection(&response, &request.method) {
                 None if let Some(failed) = unreadable(&response) => return Err(failed),
                 None => {
@@ -127,16 +137,6 @@ impl Dialer {
             shown(&url)
         ));
         Err(HttpFailure::new(Consequence::Refused, failure))
-    }
-
-    /// Adds the entry's headers where the protocol has set none, and the access token.
-    fn add_credentials(&self, headers: &mut HeaderMap, token: Option<&str>) {
-        for (name, value) in &self.headers {
-            headers.entry(name).or_insert_with(|| value.clone());
-        }
-        if let Some(bearer) = token.and_then(|token| sensitive(&format!("Bearer {token}"))) {
-            headers.insert(AUTHORIZATION, bearer);
-        }
     }
 }
 

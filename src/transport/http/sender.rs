@@ -15,7 +15,7 @@ use super::failure::{Consequence, Head, HttpFailure, adopt_hint, answer_in};
 use super::quoting::{shown, summarise};
 use super::session::HttpSession;
 use crate::api::failure::Failure;
-use crate::auth::Challenge;
+use crate::auth::{AccessToken, Challenge};
 use crate::config::safety::secrets::header_secrets;
 use crate::config::{Endpoint, RemoteLaunch};
 use crate::protocol::codec::Line;
@@ -69,13 +69,13 @@ impl Sender {
         let mut remedies = Remedies { login: may_recover, commands: may_recover };
         let callers_headers = request.callers_headers.as_deref();
         loop {
-            let (sent_at, (dialer, token)) = (Instant::now(), self.credentials().await?);
-            let reply = dialer.follow(request, Some(session), &self.cookies, token.as_deref()).await?;
+            let (sent_at, (dialer, mut token)) = (Instant::now(), self.credentials().await?);
+            let reply = dialer.follow(request, Some(session), &self.cookies, token.as_mut()).await?;
             let (status, url) = (reply.response.status(), reply.response.url().clone());
             if status != StatusCode::UNAUTHORIZED && status != StatusCode::FORBIDDEN {
                 return Ok(reply);
             }
-            let challenge = Challenge::of(&reply.response, token);
+            let challenge = Challenge::of(&reply.response, token.map(AccessToken::into_text));
             let asks_for_login = reply.response.headers().contains_key(WWW_AUTHENTICATE);
             let body = ErrorBody::of(reply.response).await;
             let answer = request.call.and_then(|call| answer_in(&body.bytes, call));
@@ -130,14 +130,14 @@ impl Sender {
         request: &Request,
         session: Option<&HttpSession>,
     ) -> Result<Reply, HttpFailure> {
-        let (dialer, token) = self.credentials().await?;
-        dialer.follow(request, session, &self.cookies, token.as_deref()).await
+        let (dialer, mut token) = self.credentials().await?;
+        dialer.follow(request, session, &self.cookies, token.as_mut()).await
     }
 
-    async fn credentials(&self) -> Result<(Rc<Dialer>, Option<String>), HttpFailure> {
+    async fn credentials(&self) -> Result<(Rc<Dialer>, Option<AccessToken>), HttpFailure> {
         let lost = |failure| HttpFailure::new(Consequence::TransportLost, failure);
         let dialer = self.dialer().ok_or_else(|| lost(Failure::transient("it is not connected")))?;
-        let token = dialer.authorizer.bearer().await.map_err(lost)?;
+        let token = dialer.authorizer.access_token().await.map_err(lost)?;
         Ok((dialer, token))
     }
 

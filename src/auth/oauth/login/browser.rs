@@ -14,6 +14,7 @@ use crate::auth::oauth::account::Account;
 use crate::auth::oauth::client;
 use crate::auth::oauth::discovery::Discovery;
 use crate::auth::oauth::grant::TokenClient;
+use crate::auth::oauth::jwt::dpop::DpopKey;
 use crate::auth::oauth::providers::{self, KnownProvider};
 use crate::auth::oauth::records::{Client, Metadata, Tokens};
 use crate::util::random::{base64url, secret};
@@ -22,7 +23,7 @@ pub(crate) async fn run(
     attempt: Attempt<'_>,
     show: oneshot::Sender<LoginPrompt>,
 ) -> Result<(Client, Tokens), Failure> {
-    let Attempt { account, stored, found: Discovery { metadata, resource, .. }, wishes } = attempt;
+    let Attempt { account, stored, found: Discovery { metadata, resource, .. }, wishes, dpop_key } = attempt;
     let Some(endpoint) = &metadata.authorization_endpoint else {
         return Err(Failure::permanent("its authorization server has no page to log in on"));
     };
@@ -39,6 +40,7 @@ pub(crate) async fn run(
 
     let (state, verifier, resource) = (secret(), secret(), providers::resource(account, metadata, resource));
     let challenge = base64url(Sha256::digest(&verifier));
+    let thumbprint = dpop_key.map(DpopKey::thumbprint).unwrap_or_default();
     let fixed = [
         ("response_type", "code"),
         ("client_id", &client.client_id),
@@ -47,6 +49,7 @@ pub(crate) async fn run(
         ("code_challenge", &challenge),
         ("code_challenge_method", "S256"),
         ("resource", resource.unwrap_or_default()),
+        ("dpop_jkt", &thumbprint),
     ];
     let page = || page(account, metadata, &endpoint, &fixed, &wishes.current());
     let next_page = |redirect: &Redirect| {
@@ -73,7 +76,8 @@ pub(crate) async fn run(
         ("redirect_uri", Some(&redirect_uri)),
         ("resource", resource),
     ];
-    let verdict = (TokenClient { account, metadata, client: &client }).request_tokens(&form).await?;
+    let verdict =
+        (TokenClient { account, metadata, client: &client, dpop_key }).request_tokens(&form).await?;
     Ok((client.clone(), verdict.map_err(|refusal| account.refused(refusal))?))
 }
 

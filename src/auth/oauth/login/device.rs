@@ -36,14 +36,14 @@ pub(crate) async fn run(
     attempt: Attempt<'_>,
     show: oneshot::Sender<LoginPrompt>,
 ) -> Result<(Client, Tokens), Failure> {
-    let Attempt { account, stored, found: Discovery { metadata, resource, .. }, wishes } = attempt;
+    let Attempt { account, stored, found: Discovery { metadata, resource, .. }, wishes, dpop_key } = attempt;
     let Some(endpoint) = &metadata.device_authorization_endpoint else {
         return Err(Failure::permanent("its authorization server has no device flow")
             .with_hint("remove `oauth.flow` from the entry"));
     };
     let client =
         client::for_login(account, metadata, stored, None, wishes.current().scope.as_deref()).await?;
-    let token_client = TokenClient { account, metadata, client: &client };
+    let token_client = TokenClient { account, metadata, client: &client, dpop_key: None };
     let resource = ("resource", providers::resource(account, metadata, resource));
 
     let ticket: Ticket = loop {
@@ -73,7 +73,7 @@ pub(crate) async fn run(
     let mut interval = ticket.interval.unwrap_or(USUAL_INTERVAL);
     while began.elapsed().as_secs_f64() < life {
         sleep(Duration::from_secs_f64(interval.clamp(0.1, 60.0))).await;
-        match token_client.request_tokens(&form).await {
+        match (TokenClient { dpop_key, ..token_client }).request_tokens(&form).await {
             Ok(Ok(tokens)) => return Ok((client, tokens)),
             Ok(Err(refusal)) if refusal.code == "authorization_pending" => {}
             Ok(Err(refusal)) if refusal.code != "slow_down" => return Err(account.refused(refusal)),

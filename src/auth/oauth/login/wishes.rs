@@ -103,7 +103,7 @@ mod tests {
         let scopes_supported = Some(["openid", "phone", OFFLINE_ACCESS].map(String::from).into());
         let metadata =
             Metadata { token_endpoint: token_endpoint.into(), scopes_supported, ..Metadata::default() };
-        let found = Discovery { metadata, resource: String::new(), scope: None, is_guess: false };
+        let found = Discovery { metadata, ..Discovery::default() };
         Wishes::new(
             &OAuth { scope: configured.map(Into::into), ..OAuth::default() },
             &found,

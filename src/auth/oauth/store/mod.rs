@@ -1,4 +1,8 @@
-//! One server's files in `<home>/mcp-tokens/`, which Hermes Agent shares. All but [`Store::lock`] blocks.
+//! One server's files in `<home>/mcp-tokens/`. All but [`Store::lock`] blocks.
+//!
+//! A login is in the files that Hermes Agent shares, or in a separate one. While that exists, the others are left alone.
+
+mod separate;
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Read as _};
@@ -9,9 +13,12 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use self::separate::SeparateLogin;
 use super::records::{Binding, Client, Metadata, Tokens, unix_seconds};
+use crate::config::IdentityProvider;
 use crate::sys::disk;
 use crate::util::offload::off_thread;
+use crate::util::slug::digest;
 
 const TOKENS: &str = "json";
 const CLIENT: &str = "client.json";
@@ -19,6 +26,7 @@ const REJECTED_CLIENT: &str = "client.json.bak";
 const METADATA: &str = "meta.json";
 const DOCUMENT_REFUSED: &str = "cimd-off";
 const BINDING: &str = "binding";
+const SEPARATE: &str = "login";
 const LOCK: &str = "lock";
 
 const MAX_FILE_SIZE: u64 = 1 << 20;
@@ -31,14 +39,18 @@ const LOCK_RETRY: Duration = Duration::from_millis(20);
 pub struct Store {
     folder: PathBuf,
     stem: String,
+    is_always_separate: bool,
 }
 
 /// The right to change a server's files, against other processes too.
 pub struct Lock(#[expect(dead_code, reason = "closing it unlocks")] File);
 
-/// Differs whenever the token file does.
+/// Differs whenever a file with tokens does.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Stamp {
+pub struct Stamp([Option<FileStamp>; 2]);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct FileStamp {
     inode: u64,
     size: u64,
     modified: SystemTime,
@@ -53,15 +65,32 @@ pub struct Stored {
     pub binding: Binding,
 }
 
+impl Stored {
+    /// Without tokens that go against the entry's `dpop`.
+    pub(crate) fn with_dpop(mut self, wanted: Option<bool>) -> Self {
+        self.tokens.take_if(|tokens| wanted.is_some_and(|wanted| wanted != tokens.dpop_key.is_some()));
+        self
+    }
+}
+
 impl Store {
     pub fn new(home: &Path, server: &str) -> Self {
-        Self { folder: home.join("mcp-tokens"), stem: file_stem(server) }
+        Self { folder: home.join("mcp-tokens"), stem: file_stem(server), is_always_separate: false }
     }
 
     /// With no folder, nothing is found and nothing can be stored.
     pub(crate) fn in_folder(folder: Option<&Path>, server: &str) -> Self {
-        folder
-            .map_or(Self { folder: PathBuf::new(), stem: String::new() }, |folder| Self::new(folder, server))
+        let nowhere = Self { folder: PathBuf::new(), stem: String::new(), is_always_separate: false };
+        folder.map_or(nowhere, |folder| Self::new(folder, server))
+    }
+
+    /// That of the sign-in which all servers of an identity provider share. No server's stem has a dot.
+    pub(crate) fn of_identity_provider(
+        &self,
+        IdentityProvider { issuer, client_id, .. }: &IdentityProvider,
+    ) -> Self {
+        let stem = format!("idp.{:.16}", digest(format!("{} {client_id}", issuer.trim_end_matches('/'))));
+        Self { folder: self.folder.clone(), stem, is_always_separate: true }
     }
 
     pub(crate) fn is_nowhere(&self) -> bool {
@@ -74,6 +103,11 @@ impl Store {
 
     pub fn token_file(&self) -> PathBuf {
         self.path(TOKENS)
+    }
+
+    /// Those that a [`Stamp`] is of.
+    pub(crate) fn files_with_tokens(&self) -> [PathBuf; 2] {
+        [TOKENS, SEPARATE].map(|extension| self.path(extension))
     }
 
     pub fn create_folder(&self) -> io::Result<()> {
@@ -98,8 +132,15 @@ impl Store {
     }
 
     pub fn stamp(&self) -> Option<Stamp> {
-        let file = fs::metadata(self.token_file()).ok()?;
-        Some(Stamp { inode: disk::identity(&file), size: file.len(), modified: file.modified().ok()? })
+        let stamps = self.files_with_tokens().map(|path| {
+            let file = fs::metadata(path).ok()?;
+            Some(FileStamp {
+                inode: disk::identity(&file),
+                size: file.len(),
+                modified: file.modified().ok()?,
+            })
+        });
+        stamps.iter().any(Option::is_some).then_some(Stamp(stamps))
     }
 
     /// What the server at `url` may use. A login that names no server yet is bound to this one.
@@ -110,36 +151,52 @@ impl Store {
     /// `None` if a login came in between, so that the binding may not be that of the tokens.
     fn try_load(&self, url: &str) -> Option<Stored> {
         let stamp = self.stamp();
-        let tokens = self.read(TOKENS).filter(Tokens::is_bearer).map(|mut tokens| {
-            let by_age =
-                stamp.zip(tokens.expires_in).map(|(it, life)| unix_seconds(it.modified) + life as f64);
-            tokens.expires_at = tokens.expires_at.or(by_age);
-            tokens
-        });
-        let mut binding = self.binding();
+        let mut stored = self.separate().unwrap_or_else(|| self.shared());
         if self.stamp() != stamp {
             return None;
         }
-        if binding.url.is_none() && tokens.is_some() {
-            binding.url = Some(url.into());
-            self.adopt(url);
+        stored.tokens.take_if(|tokens| !tokens.is_usable());
+        if let Some(tokens) = &mut stored.tokens {
+            let written = stamp.and_then(|Stamp([shared, _])| Some(unix_seconds(shared?.modified)));
+            let by_age = written.zip(tokens.expires_in).map(|(written, life)| written + life as f64);
+            tokens.expires_at = tokens.expires_at.or(by_age);
+            if stored.binding.url.is_none() {
+                stored.binding.url = Some(url.into());
+                self.adopt(url);
+            }
         }
-        binding.saved_challenge.take_if(|saved_challenge| saved_challenge.url != url);
-        if binding.url.as_deref().is_some_and(|bound| bound != url) {
-            let binding = Binding { saved_challenge: binding.saved_challenge, ..Binding::default() };
+        stored.binding.saved_challenge.take_if(|saved_challenge| saved_challenge.url != url);
+        if stored.binding.url.as_deref().is_some_and(|bound| bound != url) {
+            let binding = Binding { saved_challenge: stored.binding.saved_challenge, ..Binding::default() };
             return Some(Stored { binding, ..Stored::default() });
         }
-        Some(Stored { tokens, client: self.read(CLIENT), metadata: self.read(METADATA), binding })
+        Some(stored)
     }
 
-    /// Whichever server it is for.
-    pub(crate) fn read_all(&self) -> Stored {
+    /// Each login, whichever server it is for.
+    pub(crate) fn read_all(&self) -> Vec<Stored> {
+        self.separate().into_iter().chain([self.shared()]).filter(|stored| stored.tokens.is_some()).collect()
+    }
+
+    fn shared(&self) -> Stored {
         Stored {
             tokens: self.read(TOKENS),
+            binding: self.shared_binding(),
             client: self.read(CLIENT),
             metadata: self.read(METADATA),
-            binding: self.binding(),
         }
+    }
+
+    fn separate(&self) -> Option<Stored> {
+        let stored = self.read::<SeparateLogin>(SEPARATE)?.into_stored();
+        if stored.is_none() {
+            tracing::warn!("ignoring {}: a later release wrote it", self.path(SEPARATE).display());
+        }
+        stored
+    }
+
+    fn write_separate(&self, stored: Stored) -> io::Result<()> {
+        self.write(SEPARATE, &SeparateLogin::of(stored))
     }
 
     /// Whether the server has refused something since the last login, which only a new one would allow.
@@ -155,27 +212,46 @@ impl Store {
 
     /// Replaces the files for which `stored` has something.
     pub fn save(&self, _: &Lock, stored: &Stored) -> io::Result<()> {
+        if self.is_always_separate || stored.tokens.as_ref().is_some_and(|it| it.dpop_key.is_some()) {
+            self.write_separate(stored.clone())?;
+            // One that holds only what the server last asked for has served its purpose.
+            return if self.shared_binding().url.is_none() { self.remove(&[BINDING]) } else { Ok(()) };
+        }
         // Should we stop half-way, old tokens must not be left with a new server or issuer.
-        let moves = self.binding().url.is_some_and(|old| Some(old) != stored.binding.url);
+        let moves = self.shared_binding().url.is_some_and(|old| Some(old) != stored.binding.url);
         let issuers = self.read::<Metadata>(METADATA).zip(stored.metadata.as_ref());
         if moves || issuers.is_some_and(|(old, new)| !old.is_of(&new.issuer)) {
             self.remove(&[TOKENS, CLIENT])?;
         }
         stored.metadata.iter().try_for_each(|metadata| self.write(METADATA, metadata))?;
-        stored.client.iter().try_for_each(|client| self.write(CLIENT, client))?;
+        stored
+            .client
+            .iter()
+            .filter(|it| !it.client_id.is_empty())
+            .try_for_each(|client| self.write(CLIENT, client))?;
         self.write(BINDING, &stored.binding)?;
-        stored.tokens.iter().try_for_each(|tokens| self.write(TOKENS, tokens))
+        stored.tokens.iter().try_for_each(|tokens| self.write(TOKENS, tokens))?;
+        // A file that we cannot read may be a later release's.
+        if self.separate().is_some() { self.remove(&[SEPARATE]) } else { Ok(()) }
     }
 
     pub fn change_binding(&self, _: &Lock, change: impl FnOnce(&mut Binding)) -> io::Result<()> {
         let old = self.binding();
         let mut new = old.clone();
         change(&mut new);
-        if new == old { Ok(()) } else { self.write(BINDING, &new) }
+        match self.separate() {
+            _ if new == old => Ok(()),
+            Some(stored) => self.write_separate(Stored { binding: new, ..stored }),
+            None => self.write(BINDING, &new),
+        }
     }
 
     /// Drops a refresh token that was refused, unless a process that takes no lock has replaced it.
     pub fn drop_refresh_token(&self, _: &Lock, refused: &Tokens) -> io::Result<()> {
+        if let Some(mut stored) = self.separate() {
+            stored.tokens.iter_mut().for_each(|tokens| tokens.refresh_token = None);
+            return self.write_separate(stored);
+        }
         match self.read::<Tokens>(TOKENS) {
             Some(now) if now.refresh_token == refused.refresh_token => {
                 let expires_at = now.expires_at.or(refused.expires_at);
@@ -187,6 +263,9 @@ impl Store {
 
     /// Sets aside a registration that the authorization server no longer knows.
     pub fn retire_client(&self, _: &Lock) -> io::Result<()> {
+        if let Some(stored) = self.separate() {
+            return self.write_separate(Stored { client: None, metadata: None, ..stored });
+        }
         fs::rename(self.path(CLIENT), self.path(REJECTED_CLIENT))?;
         self.remove(&[METADATA])
     }
@@ -194,7 +273,7 @@ impl Store {
     /// Forgets the login, and says whether there was one. The lock's file stays, as others may have it open.
     pub fn clear(&self, _: &Lock) -> io::Result<bool> {
         let had_tokens = self.stamp().is_some();
-        self.remove(&[TOKENS, CLIENT, REJECTED_CLIENT, METADATA, DOCUMENT_REFUSED, BINDING])?;
+        self.remove(&[TOKENS, SEPARATE, CLIENT, REJECTED_CLIENT, METADATA, DOCUMENT_REFUSED, BINDING])?;
         Ok(had_tokens)
     }
 
@@ -209,6 +288,10 @@ impl Store {
     }
 
     fn binding(&self) -> Binding {
+        self.separate().map_or_else(|| self.shared_binding(), |stored| stored.binding)
+    }
+
+    fn shared_binding(&self) -> Binding {
         self.read(BINDING).unwrap_or_default()
     }
 

@@ -9,7 +9,7 @@ import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { text } from "node:stream/consumers";
 
-import { startProvider, startServer } from "./provider.mjs";
+import { assertion, startProvider, startServer } from "./provider.mjs";
 
 const [binary, check] = process.argv.slice(2);
 const home = process.env.HERMES_HOME;
@@ -229,6 +229,73 @@ async function credentials() {
   assert.equal(provider.seen("token").at(-1).reply.error, "invalid_client");
 }
 
+const granted = (provider) => provider.seen("token").filter(({ status }) => status === 200);
+
+async function dpop() {
+  const provider = await startProvider();
+  const url = await startServer(provider, { dpop: true });
+  for (const flow of ["browser", "device"]) {
+    configure({ notes: { url, oauth: { flow } } });
+    await assertNeedsLogin("notes");
+    await logIn("notes", (address) => {
+      // The provider then gives the code's tokens to no other key.
+      assert.equal(new URL(address).searchParams.has("dpop_jkt"), flow === "browser");
+      return signInAs("ada")(address);
+    });
+    const before = granted(provider);
+    assert.equal(before.at(-1).reply.token_type, "DPoP");
+
+    await expire(provider.oidc.AccessToken, before.at(-1).reply.access_token);
+    assert.deepEqual(await Promise.all(["notes", "notes", "notes"].map(whoami)), ["ada", "ada", "ada"]);
+    const { request, reply } = only(granted(provider).slice(before.length));
+    assert.deepEqual([request.grant_type, reply.token_type], ["refresh_token", "DPoP"]);
+
+    assert.deepEqual(await succeed(["logout", "notes"]), { name: "notes", logged_out: true, revoked: true });
+    assert.deepEqual(await areActive(provider, reply.access_token, reply.refresh_token), [false, false]);
+  }
+  assert.ok(provider.seen("token").some(({ reply }) => reply.error === "use_dpop_nonce"));
+}
+
+async function workload() {
+  const provider = await startProvider();
+  const url = await startServer(provider, { dpop: true });
+  const file = join(home, "identity.jwt");
+  configure({ job: { url, oauth: { flow: "workload_identity", client_id: "workload", assertion_file: file } } });
+  for (const sub of ["first", "second"]) {
+    writeFileSync(file, await assertion({ sub, aud: provider.issuer }));
+    assert.equal(await whoami("job"), sub);
+    await expire(provider.oidc.ClientCredentials, granted(provider).at(-1).reply.access_token);
+  }
+  await assertNeedsLogin("job");
+  assert.equal(provider.seen("token").at(-1).reply.error, "invalid_grant");
+}
+
+async function enterprise() {
+  // Its ID tokens are so short-lived that each use needs a refresh.
+  const [idp, provider] = await Promise.all([startProvider({}, { ttl: { IdToken: 20 } }), startProvider()]);
+  const [mail, notes] = await Promise.all([startServer(provider), startServer(provider, { dpop: true })]);
+  const oauth = {
+    flow: "enterprise",
+    client_id: "agent",
+    client_secret: "agent-secret",
+    idp_issuer: idp.issuer,
+    idp_client_id: "desktop",
+    idp_client_secret: "desktop-secret",
+  };
+  configure({ mail: { url: mail, oauth }, notes: { url: notes, oauth } });
+  await assertNeedsLogin("mail");
+  assert.deepEqual(await logIn("--all", signInAs("ada")), [loggedIn("mail"), loggedIn("notes")]);
+  const ofType = (type) => granted(idp).filter(({ request }) => request.grant_type === type);
+  only(ofType("authorization_code"));
+
+  await Promise.all(granted(provider).map(({ reply }) => expire(provider.oidc.ClientCredentials, reply.access_token)));
+  assert.deepEqual(await Promise.all(["mail", "notes"].map(whoami)), ["ada", "ada"]);
+
+  assert.deepEqual(await succeed(["logout", "mail"]), { name: "mail", logged_out: true, revoked: true });
+  assert.deepEqual(await areActive(idp, ofType("refresh_token").at(-1).reply.refresh_token), [false]);
+  await assertNeedsLogin("mail");
+}
+
 async function all() {
   const provider = await startProvider();
   const [mail, open, notes] = await Promise.all([startServer(provider), startServer(), startServer(provider)]);
@@ -242,5 +309,5 @@ async function all() {
   assert.equal(provider.seen("token").length, 2);
 }
 
-await { browser, renewal, logout, device, credentials, all }[check]();
+await { browser, renewal, logout, device, credentials, dpop, workload, enterprise, all }[check]();
 process.exit();

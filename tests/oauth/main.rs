@@ -10,10 +10,13 @@ mod rsa;
 #[path = "../support/mod.rs"]
 mod support;
 
+mod assertions;
 mod commands;
+mod dpop;
 mod leniency;
 mod login;
 mod logout;
+mod proofs;
 mod provider;
 mod refresh;
 mod rig;

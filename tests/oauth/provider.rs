@@ -4,16 +4,18 @@ use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
-use axum::extract::{Form, Query, Request, State};
+use axum::extract::{Form, Path, Query, Request, State};
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Redirect, Response};
-use axum::routing::{get, post};
+use axum::routing::{any, get, post};
 use axum::{Json, Router, middleware};
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 use tokio::net::TcpListener;
+
+use crate::proofs::{self, Dpop};
 
 pub type Fields = HashMap<String, String>;
 
@@ -61,6 +63,7 @@ pub struct Books {
     pub refuses_every_token: bool,
     pub repeats_token: bool,
     pub user_declines: bool,
+    pub dpop: Dpop,
 }
 
 impl Provider {
@@ -77,7 +80,12 @@ impl Provider {
             .route("/authorize", get(authorize))
             .route("/device", post(device))
             .route("/token", post(token))
-            .route("/revoke", post(revoke));
+            .route("/revoke", post(revoke))
+            .route(
+                "/moved/{path}",
+                any(async |Path(path): Path<String>| Redirect::temporary(&format!("/{path}?moved"))),
+            )
+            .layer(middleware::from_fn_with_state(provider.clone(), proofs::guard));
         let routes = routes.layer(middleware::map_request_with_state(provider.clone(), firewall));
         tokio::spawn(axum::serve(listener, routes.with_state(provider.clone())).into_future());
         provider
@@ -206,8 +214,8 @@ async fn token(
     let scope = match books.token_fault.map_or_else(|| books.judge(&form).map_err(|code| (400, code)), Err) {
         Ok(scope) => scope,
         Err((status, code)) => {
-            let body =
-                json!({"error": code, "error_description": format!("about {:?}", form.get("refresh_token"))});
+            let about = form.get("refresh_token").or(form.get("assertion"));
+            let body = json!({"error": code, "error_description": format!("about {about:?}")});
             return (StatusCode::from_u16(status).unwrap(), Json(body)).into_response();
         }
     };
@@ -242,7 +250,9 @@ impl Books {
             return Err(code);
         }
         match form["grant_type"].as_str() {
-            "client_credentials" => Ok(scope),
+            "client_credentials"
+            | "urn:ietf:params:oauth:grant-type:jwt-bearer"
+            | "urn:ietf:params:oauth:grant-type:token-exchange" => Ok(scope),
             "authorization_code" => {
                 let asked = &self.authorizations[form["code"].parse::<usize>().unwrap()];
                 let proof = URL_SAFE_NO_PAD.encode(Sha256::digest(&form["code_verifier"]));

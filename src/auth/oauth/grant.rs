@@ -63,6 +63,8 @@ impl TokenClient<'_> {
             return Err(Failure::permanent("its authorization server issued a token without DPoP")
                 .with_hint("remove `oauth.dpop` to use such tokens"));
         }
+        // The proof was ignored, so nothing keeps Hermes Agent from sharing the login.
+        tokens.dpop_key.take_if(|_| !is_bound && self.metadata.dpop_signing_alg_values_supported.is_none());
         tokens.token_type = Some(if is_bound { DPOP } else { "Bearer" }.into());
         tokens.expires_at = tokens.expires_in.map(|life| unix_seconds(SystemTime::now()) + life as f64);
         tokens.issuer = Some(self.metadata.issuer.clone());

@@ -25,23 +25,26 @@ const REFRESH_TOKEN: &str = "urn:ietf:params:oauth:token-type:refresh_token";
 const MARGIN_SECONDS: f64 = 30.0;
 
 /// What is wanted of the server's authorization server, whose issuer is the `audience`.
+#[derive(Clone, Copy)]
 pub(super) struct Access<'a> {
     pub audience: &'a str,
     pub resource: Option<&'a str>,
     pub scope: Option<&'a str>,
 }
 
-/// An identity assertion grant, or ID-JAG.
+/// An identity assertion JWT authorization grant.
 #[derive(Deserialize)]
-pub(super) struct Voucher {
+pub(super) struct IdJag {
     #[serde(rename = "access_token")]
     pub jwt: String,
+    /// If it is less than was asked for.
+    pub scope: Option<String>,
     issued_token_type: Option<String>,
 }
 
 /// `provider` is the [account](Account::at_identity_provider) there. A failure that a new sign-in may cure has
 /// the fingerprint of the old one as `tried`.
-pub(super) async fn vouch(provider: Account, access: Access<'_>) -> Result<Voucher, Failure> {
+pub(super) async fn request_id_jag(provider: Account, access: Access<'_>) -> Result<IdJag, Failure> {
     let provider = Arc::new(provider);
     if let Some(given) = &provider.launch.oauth.assertion {
         let (id_token, claims) = assertion::current(&provider, given).await?;
@@ -104,7 +107,7 @@ async fn exchange(
     stored: &Stored,
     (subject, subject_type): (&str, &str),
     Access { audience, resource, scope }: Access<'_>,
-) -> Result<Result<Voucher, Failure>, Failure> {
+) -> Result<Result<IdJag, Failure>, Failure> {
     let needs_login = || account.login_needed("it needs a login");
     let metadata = stored.metadata.as_ref().ok_or_else(needs_login)?;
     let client = &client::configured_if_stored(account, metadata, stored).ok_or_else(needs_login)?;
@@ -118,9 +121,9 @@ async fn exchange(
         ("subject_token_type", Some(subject_type)),
     ];
     let token_client = TokenClient { account, metadata, client, dpop_key: None };
-    let read = |body: &[u8]| serde_json::from_slice::<Voucher>(body).ok();
+    let read = |body: &[u8]| serde_json::from_slice::<IdJag>(body).ok();
     let refusal = match token_client.post(&metadata.token_endpoint, &form, read).await? {
-        Ok(voucher) if voucher.issued_token_type.as_deref() == Some(ID_JAG) => return Ok(Ok(voucher)),
+        Ok(id_jag) if id_jag.issued_token_type.as_deref() == Some(ID_JAG) => return Ok(Ok(id_jag)),
         // Any other token might be good at the provider itself, and must not be passed on.
         Ok(_) => {
             return Err(Failure::permanent("its identity provider issued something else than an ID-JAG"));

@@ -1,7 +1,7 @@
 //! The flows that get tokens with no user at hand: client credentials, workload identity and enterprise.
 
 use super::assertion;
-use super::identity_provider::{Access, vouch};
+use super::identity_provider::{Access, IdJag, request_id_jag};
 use crate::api::failure::Failure;
 use crate::auth::challenge::Wanted;
 use crate::auth::oauth::account::{Account, hint_for};
@@ -21,6 +21,8 @@ const CHECK_CLIENT: &str =
 struct Grant {
     /// With none, the client's own credentials are.
     assertion: Option<String>,
+    /// All that it is good for, if it says.
+    scope: Option<String>,
     /// What to say if it is refused.
     refused: &'static str,
     hint: String,
@@ -54,12 +56,14 @@ pub(crate) async fn unattended(
         scope: scope.as_deref(),
     };
 
-    // An ID-JAG has the scope in it, and maybe less than was asked for.
-    let wishes =
-        [("resource", access.resource), ("scope", access.scope.filter(|_| oauth.flow != Flow::Enterprise))];
-    let Grant { assertion, refused, hint } = grant(account, &metadata, access).await?;
-    let kind = if assertion.is_some() { JWT_BEARER } else { "client_credentials" };
-    let form = [[("grant_type", Some(kind)), ("assertion", assertion.as_deref())], wishes].concat();
+    let Grant { assertion, scope: narrowed, refused, hint } = grant(account, &metadata, access).await?;
+    let scope = narrowed.or_else(|| scope.clone());
+    let form = [
+        ("grant_type", Some(if assertion.is_some() { JWT_BEARER } else { "client_credentials" })),
+        ("assertion", assertion.as_deref()),
+        ("resource", access.resource),
+        ("scope", scope.as_deref()),
+    ];
     let token_client =
         TokenClient { account, metadata: &metadata, client: &client, dpop_key: dpop_key.as_ref() };
     let tokens = token_client.request_tokens(&form).await?.map_err(|refusal| {
@@ -82,22 +86,29 @@ pub(crate) async fn unattended(
 async fn grant(account: &Account, metadata: &Metadata, access: Access<'_>) -> Result<Grant, Failure> {
     let oauth = &account.launch.oauth;
     Ok(match (account.at_identity_provider(), &oauth.assertion) {
-        (Some(provider), _) => Grant {
-            assertion: Some(vouch(provider, access).await?.jwt),
-            refused: "its authorization server refused what the identity provider issued",
-            hint: "it must trust `oauth.idp_issuer`, and that must know the entry's `oauth.client_id`".into(),
-        },
+        (Some(provider), _) => {
+            let IdJag { jwt, scope, .. } = request_id_jag(provider, access).await?;
+            Grant {
+                assertion: Some(jwt),
+                scope,
+                refused: "its authorization server refused what the identity provider issued",
+                hint: "it must trust `oauth.idp_issuer`, and that must know the entry's `oauth.client_id`"
+                    .into(),
+            }
+        }
         (None, Some(given)) if oauth.flow == Flow::WorkloadIdentity => {
             let (jwt, claims) = assertion::current(account, given).await?;
             check_audience(account, metadata, given, &claims)?;
             Grant {
                 assertion: Some(jwt),
+                scope: None,
                 refused: "its workload identity was refused",
                 hint: assertion::hint(given, &claims, "the authorization server"),
             }
         }
         (None, _) => Grant {
             assertion: None,
+            scope: None,
             refused: "its client credentials were refused",
             hint: CHECK_CLIENT.into(),
         },

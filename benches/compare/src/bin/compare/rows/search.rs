@@ -17,7 +17,10 @@ const SERVERS: usize = 200;
 const QUERIES: [(&str, &str); 3] = [
     ("archive invoice workspace", "archive_invoice"),
     ("updating the dashboards, with a cursor", "update_dashboard"),
-    ("Could you create a contact for me in one of our workspaces, and tell me its id and who its owner is?", "create_contact"),
+    (
+        "Could you create a contact for me in one of our workspaces, and tell me its id and who its owner is?",
+        "create_contact",
+    ),
 ];
 
 pub fn measure(bench: &Bench) -> Result<Vec<Row>> {
@@ -36,7 +39,8 @@ pub fn measure(bench: &Bench) -> Result<Vec<Row>> {
         let later = Timing::new(later, began.elapsed());
         Ok([first.as_secs_f64(), later.percentile(50), later.percentile(99)])
     })?;
-    let row = |what, time, target| Row::new(format!("Search of 10,000 tools, {what}"), Unit::Seconds, time, target);
+    let row =
+        |what, time, target| Row::new(format!("Search of 10,000 tools, {what}"), Unit::Seconds, time, target);
     Ok(vec![
         row("p50", p50, Target::Under(0.01)),
         row("p99", p99, Target::Under(0.01)),

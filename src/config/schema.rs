@@ -15,6 +15,8 @@ enum Type {
     Flag,
     Count,
     Duration,
+    /// A duration that needs its unit.
+    Age,
     Size,
     OneOf(&'static [&'static str]),
     Arguments,
@@ -33,7 +35,7 @@ enum Type {
 }
 
 use Type::{
-    Agents, Arguments, Conditions, Count, Duration, Flag, FlagOrText, OneOf, Rules, Secrets, Section,
+    Age, Agents, Arguments, Conditions, Count, Duration, Flag, FlagOrText, OneOf, Rules, Secrets, Section,
     SectionOr, Server, Size, Text, Texts, Variables,
 };
 
@@ -52,7 +54,7 @@ const HELP: &[(&str, Type, &str)] = &[
     ("hermes_mcp.linger", Duration, "The shared daemon's life after its last client."),
     ("hermes_mcp.restart_note", Flag, "Tell a client when a server that it had used has lost its state."),
     ("hermes_mcp.history", OneOf(&["calls", "full", "off"]), "What is recorded of each call. With full, its arguments and result too."),
-    ("hermes_mcp.history_max_age", Duration, "How long records are kept, such as 30d."),
+    ("hermes_mcp.history_max_age", Age, "How long records are kept, such as 30d."),
     ("hermes_mcp.history_max_size", Size, "How large the history may grow, such as 256MiB."),
     ("hermes_mcp.rules", Rules, "Which calls are denied, and which wait for a yes. The strictest that matches wins."),
     ("hermes_mcp.rules.deny", Texts, "The tools to refuse, as a glob on SERVER.TOOL."),
@@ -223,6 +225,9 @@ impl Type {
             Flag => defined("flag"),
             Count => defined("count"),
             Duration | Size => defined("amount"),
+            Age => {
+                json!({"anyOf": [{"const": 0}, {"type": "string", "pattern": "^[0-9].*[a-z]$"}, reference()]})
+            }
             Server => defined("server"),
             OneOf(words) => json!({"anyOf": [{"enum": words}, reference()]}),
             Arguments => json!({"type": ["array", "null"], "items": scalar}),
@@ -252,7 +257,8 @@ impl Type {
             Flag => vec![json!(true), json!("on"), json!(1)],
             Count => vec![json!(20)],
             Duration => vec![json!(7.5), json!("1m 30s")],
-            Size => vec![json!(4096), json!("1MiB")],
+            Size => vec![json!(1 << 20), json!("1MiB")],
+            Age => vec![json!(0), json!("30d")],
             OneOf(words) => words.iter().map(|word| json!(word)).collect(),
             Arguments => vec![json!(["a", 1, true])],
             Variables => vec![json!({"A": "a", "B": 1})],

@@ -1,7 +1,8 @@
 use std::time::Duration;
 
 use hermes_mcp::internal::config::{
-    CallSettings, Concurrency, ConnectionSettings, EntryState, EraChoice, Retries, Settings, Trust,
+    CallSettings, Concurrency, ConnectionSettings, EntryState, EraChoice, HistorySettings, Retries, Settings,
+    Trust,
 };
 use hermes_mcp::internal::util::suggest;
 
@@ -18,7 +19,10 @@ fn a_bare_entry_gets_the_defaults() {
     assert_eq!((server.resource_tools, server.prompt_tools), (None, None));
     assert!(server.elicitation && server.sampling.enabled);
     assert_eq!((server.sampling.max_tokens_cap, server.sampling.timeout), (4096, seconds(30)));
-    assert_eq!((server.era, config.settings()), (EraChoice::Auto, &Settings::default()));
+    let (max_age, max_size) = (seconds(30 * 24 * 3600), 256 << 20);
+    let history = HistorySettings { home: config.home().into(), keeps_contents: false, max_age, max_size };
+    let settings = Settings { history: Some(history.into()), ..Settings::default() };
+    assert_eq!((server.era, config.settings()), (EraChoice::Auto, &settings));
     assert_warns(&config, &[]);
 }
 
@@ -91,6 +95,7 @@ fn settings_and_their_hermes_agent_fallbacks() {
         max_message_size: 2 << 20,
         max_name_length: 16,
         auto_reload: false,
+        history: config.settings().history.clone(),
         ..Settings::default()
     };
     assert_eq!(config.settings(), &settings);

@@ -43,10 +43,11 @@ pub mod config {
         CallSettings, Concurrency, ConnectionSettings, Endpoint, EntryState, EraChoice, HistorySettings,
         LINEAGE, Launch, OWN_FILE, PROJECT_FILE, RemoteLaunch, RemoteTransport, Retries, Selection, Server,
         ServerEntry, Settings, StdioLaunch, ToolFilter, Trust, Verification, Wrapped, are_wrapping,
-        default_file, own_executable, wrapped_command,
+        default_file, own_executable, wrapped_command, wrapped_sandbox,
     };
+    pub use crate::config::{HostPattern, Network, Sandbox};
     #[cfg(feature = "cli")]
-    pub use crate::config::{ManagedEntry, edit};
+    pub use crate::config::{ManagedEntry, SandboxFlags, edit};
 }
 
 #[cfg(feature = "cli")]
@@ -118,6 +119,7 @@ pub mod render {
 
 #[cfg(feature = "cli")]
 pub mod sys {
+    pub use crate::sys::sandbox::Abilities;
     pub use crate::sys::signals::{Reloads, stop};
     pub use crate::sys::terminal::SavedModes;
     pub use crate::sys::{conventions, daemon, descriptors, disk, places, ports};

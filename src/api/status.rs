@@ -86,6 +86,9 @@ pub struct ServerStatus {
     /// Its process, for a local server.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pid: Option<u32>,
+    /// What it is granted, in words, if it is confined.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sandbox: Option<String>,
     /// The revision of MCP that it speaks.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub protocol_version: Option<String>,
@@ -135,6 +138,7 @@ impl ServerStatus {
             elicitation: None,
             tools_offered: 0,
             pid: None,
+            sandbox: None,
             protocol_version: None,
             uptime_seconds: None,
             restarts: 0,

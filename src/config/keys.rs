@@ -31,7 +31,7 @@ pub(crate) const SECRET_KEYS: &[&str] = &["command", "timeout"];
 
 #[rustfmt::skip]
 pub(crate) const KEYS: &[&str] = &[
-    "command", "args", "env", "env_passthrough", "env_file", "cwd",
+    "command", "args", "env", "env_passthrough", "env_file", "cwd", "sandbox",
     "url", "headers", "headers_helper", "transport", "skip_preflight", "strict_redirect_headers", "identity_header",
     "ssl_verify", "client_cert", "client_key", "auth", "oauth",
     "enabled", "disabled", "lazy", "protocol", "trust", "supports_parallel_tool_calls",
@@ -52,6 +52,8 @@ pub(crate) const ALIASES: &[(&str, &str)] = &[
 ];
 
 pub(crate) const TOOLS_KEYS: &[&str] = &["include", "exclude", "resources", "prompts"];
+
+pub(crate) const SANDBOX_KEYS: &[&str] = &["read", "write", "network"];
 
 pub(crate) const ELICITATION_KEYS: &[&str] = &["enabled", "timeout"];
 
@@ -81,6 +83,7 @@ pub(crate) const OAUTH_KEYS: &[&str] = &[
 /// The mappings in an entry, each with its keys.
 #[cfg(test)]
 pub(crate) const NESTED_KEYS: &[(&str, &[&str])] = &[
+    ("sandbox", SANDBOX_KEYS),
     ("tools", TOOLS_KEYS),
     ("elicitation", ELICITATION_KEYS),
     ("lifecycle", LIFECYCLE_KEYS),
@@ -88,6 +91,11 @@ pub(crate) const NESTED_KEYS: &[(&str, &[&str])] = &[
     ("identity_header", IDENTITY_KEYS),
     ("oauth", OAUTH_KEYS),
 ];
+
+/// Unlike other unknown keys, such a one is never passed over.
+pub(crate) fn is_misspelt_sandbox(key: &str) -> bool {
+    key != "sandbox" && crate::util::suggest::suggest(key, ["sandbox"]).is_some()
+}
 
 /// Includes the words that YAML 1.1, which Hermes Agent reads, takes for booleans.
 pub(crate) fn truth(word: &str) -> Option<bool> {

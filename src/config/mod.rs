@@ -40,7 +40,7 @@ pub(crate) use self::load::source::MemoryFiles;
 use self::load::source::{ConfigLocation, Content, Source};
 use self::load::traces::TraceVariables;
 pub use self::load::variables::own_executable;
-pub use self::load::wrapped::{Wrapped, are_wrapping, wrapped_command};
+pub use self::load::wrapped::{Wrapped, are_wrapping, wrapped_command, wrapped_sandbox};
 #[cfg(feature = "cli")]
 pub use self::managed_entry::ManagedEntry;
 pub(crate) use self::model::child_environment::ChildEnvironment;
@@ -52,6 +52,9 @@ pub(crate) use self::model::launch::{ClientCert, HeadersHelper, basic_credential
 pub use self::model::launch::{Launch, RemoteLaunch, RemoteTransport, StdioLaunch, Verification};
 pub(crate) use self::model::oauth::{Assertion, Flow, IdentityProvider, OAuth, Resource};
 pub use self::model::provider::Provider;
+pub use self::model::sandbox::{HostPattern, Network, Sandbox};
+#[cfg(feature = "cli")]
+pub use self::model::sandbox_flags::SandboxFlags;
 pub(crate) use self::model::secret_commands::{SecretCommand, SecretValues};
 pub use self::model::selection::Selection;
 pub(crate) use self::model::server::Sampling;

@@ -22,6 +22,7 @@ enum Type {
     Arguments,
     Variables,
     FlagOrText,
+    FlagOrTexts,
     /// `hermes_mcp.secrets`.
     Secrets,
     Rules,
@@ -35,7 +36,7 @@ enum Type {
 }
 
 use Type::{
-    Age, Agents, Arguments, Conditions, Count, Duration, Flag, FlagOrText, OneOf, Rules, Secrets, Section,
+    Age, Agents, Arguments, Conditions, Count, Duration, Flag, FlagOrText, FlagOrTexts, OneOf, Rules, Secrets, Section,
     SectionOr, Server, Size, Text, Texts, Variables,
 };
 
@@ -75,6 +76,7 @@ const HELP: &[(&str, Type, &str)] = &[
     ("env_passthrough", Texts, "The names of further variables to pass on."),
     ("env_file", Text, "A dotenv file for this entry's references, relative to the config."),
     ("cwd", Text, "Its working directory."),
+    ("sandbox", SectionOr(&Flag), "Confine it, on Linux: your files and processes are closed to it."),
     ("url", Text, "The address of a remote server."),
     ("headers", Variables, "Sent with every request."),
     ("headers_helper", Text, "A shell command that prints more headers, as a JSON object."),
@@ -105,6 +107,10 @@ const HELP: &[(&str, Type, &str)] = &[
     ("elicitation", SectionOr(&Flag), "Whether the server may ask the user."),
     ("pin_tools", Flag, "Pin the first listing, and hold later changes until they are approved."),
     ("share", OneOf(&["project", "all", "none"]), "Which clients of the shared daemon share this server."),
+
+    ("sandbox.read", Texts, "Files and folders that it may read."),
+    ("sandbox.write", Texts, "Files and folders that it may read and change."),
+    ("sandbox.network", FlagOrTexts, "Whether it has the network, or the only hosts that it may reach."),
 
     ("tools.include", Texts, "Offer only these names or globs."),
     ("tools.exclude", Texts, "Offer all but these. Ignored where include is given."),
@@ -233,6 +239,7 @@ impl Type {
             Arguments => json!({"type": ["array", "null"], "items": scalar}),
             Variables => json!({"type": ["object", "null"], "additionalProperties": scalar}),
             FlagOrText => json!({"type": ["boolean", "string"]}),
+            FlagOrTexts => json!({"type": ["boolean", "array", "string"], "items": {"type": "string"}}),
             Secrets => {
                 let secret = mapping("hermes_mcp.secrets.", SECRET_KEYS);
                 json!({"type": ["object", "null"], "additionalProperties": secret})

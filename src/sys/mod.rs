@@ -2,6 +2,15 @@
 
 pub mod disk;
 pub(crate) mod process;
+#[cfg_attr(
+    not(all(
+        feature = "sandbox",
+        target_os = "linux",
+        any(target_arch = "x86_64", target_arch = "aarch64")
+    )),
+    path = "no_sandbox.rs"
+)]
+pub(crate) mod sandbox;
 #[cfg(unix)]
 mod unix;
 mod user_folders;

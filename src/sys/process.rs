@@ -27,8 +27,14 @@ pub(crate) struct Process {
 impl Process {
     /// Blocks until the program has been loaded.
     pub(crate) fn spawn(command: Command, watchdog: Arc<Watchdog>) -> io::Result<(Self, Pipes)> {
+        Self::spawn_by(|ended| Tree::spawn(command, &watchdog, ended))
+    }
+
+    pub(super) fn spawn_by(
+        spawn: impl FnOnce(watch::Sender<Option<io::Result<ExitStatus>>>) -> io::Result<(Tree, Pipes)>,
+    ) -> io::Result<(Self, Pipes)> {
         let (ended, end) = watch::channel(None);
-        let (tree, pipes) = Tree::spawn(command, &watchdog, ended)?;
+        let (tree, pipes) = spawn(ended)?;
         Ok((Self { tree, end }, pipes))
     }
 

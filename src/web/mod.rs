@@ -3,7 +3,7 @@
 pub(crate) mod client;
 pub(crate) mod cookies;
 pub(crate) mod headers;
-mod proxy;
+pub(crate) mod proxy;
 pub(crate) mod response;
 mod tls;
 mod verifier;

@@ -31,6 +31,13 @@ impl Proxies {
         Ok(Self { http: proxy("HTTP_PROXY")?, https: proxy("HTTPS_PROXY")?, exempt })
     }
 
+    /// For whoever dials by hand.
+    #[allow(dead_code, reason = "only a build with the sandbox does")]
+    pub(crate) fn into_matcher(self) -> Matcher {
+        let [http, https] = [self.http, self.https].map(|url| url.map(String::from).unwrap_or_default());
+        Matcher::builder().http(http).https(https).no(self.exempt).build()
+    }
+
     pub(crate) fn into_reqwest(self) -> impl Iterator<Item = reqwest::Result<Proxy>> {
         let has_settings = cfg!(any(windows, target_os = "macos"));
         let system = (has_settings && self.http.is_none() && self.https.is_none()).then(|| {
@@ -67,10 +74,7 @@ mod tests {
     /// The host of the proxy for `url`, by the matcher that reqwest uses. Nothing is dialled.
     fn proxy(variables: &[(&str, &str)], url: &str) -> Option<String> {
         let proxies = Proxies::read(|name| Some(variables.iter().find(|(it, _)| *it == name)?.1)).unwrap();
-        let [http, https] =
-            [proxies.http, proxies.https].map(|url| url.map(String::from).unwrap_or_default());
-        let matcher = Matcher::builder().http(http).https(https).no(proxies.exempt).build();
-        Some(proxy_in(&matcher, &url.parse().unwrap())?.host_str()?.into())
+        Some(proxy_in(&proxies.into_matcher(), &url.parse().unwrap())?.host_str()?.into())
     }
 
     #[test]

@@ -24,6 +24,8 @@ mod importing;
 mod installed;
 mod mistakes;
 mod samples;
+#[cfg(target_os = "linux")]
+mod sandbox;
 mod user;
 mod wrapped;
 mod wrapping;

@@ -10,6 +10,8 @@ mod hosting;
 mod launches;
 mod managed;
 mod redaction;
+#[cfg(all(feature = "sandbox", target_os = "linux"))]
+mod sandbox;
 mod support;
 mod values;
 mod variables;

@@ -46,6 +46,9 @@ impl Handler<GetStatus> for Supervisor {
                         reports.remove(&*entry.name).unwrap_or_else(|| bare(ServerState::Stopped, None))
                     }
                 };
+                if let EntryState::Enabled(server) = &entry.state {
+                    status.sandbox = server.sandbox_summary();
+                }
                 status.transport.clone_from(&entry.transport);
                 if let Some(view) = snapshot.server(&entry.name) {
                     (status.tools_offered, status.notes) = (view.tools_offered, view.notes.clone());

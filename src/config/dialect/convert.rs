@@ -12,7 +12,7 @@ use super::{Context, Dialect, Switches, Translation, list};
 use crate::config::document::{Document, Field, Kind, Node, parse_json};
 use crate::config::error::Problem;
 use crate::config::files::file;
-use crate::config::keys::{ALIASES, KEYS, SECTIONS};
+use crate::config::keys::{ALIASES, KEYS, SECTIONS, is_misspelt_sandbox};
 use crate::config::safety::suspicious;
 use crate::config::{ConfigError, StdioLaunch};
 use crate::util::suggest::suggest;
@@ -149,7 +149,9 @@ fn converted(name: &str, translation: Translation, section: &Section<'_>) -> Res
     for Field { key, value, .. } in node.fields() {
         let json = to_json(key, value, false).map_err(|flaw| format!("`{key}` {flaw}"))?;
         let key = our_key(key);
-        if !KEYS.contains(&key) {
+        if is_misspelt_sandbox(key) {
+            return Err(format!("`{key}` is unknown; did you mean `sandbox`?"));
+        } else if !KEYS.contains(&key) {
             let near = suggest(key, KEYS.iter().copied()).map(|near| format!("; did you mean `{near}`?"));
             notes.push(format!("`{key}` is left out: it is unknown{}", near.unwrap_or_default()));
         } else if !is_idle(key, &json) {
@@ -190,15 +192,15 @@ fn launch(entry: &Map<String, Value>) -> StdioLaunch {
         command: entry.get("command").map(text).unwrap_or_default(),
         args: entry.get("args").and_then(Value::as_array).into_iter().flatten().map(text).collect(),
         env: env.map(|(name, value)| (name.clone(), text(value).into())).collect(),
-        cwd: None,
+        ..StdioLaunch::default()
     }
 }
 
-/// An empty `tools` is not idle: it offers none.
+/// An empty `tools` is not idle: it offers none. An empty `sandbox` grants nothing.
 fn is_idle(key: &str, value: &Value) -> bool {
     let is_empty =
         value.as_array().is_some_and(Vec::is_empty) || value.as_object().is_some_and(Map::is_empty);
-    value.is_null() || (is_empty && key != "tools")
+    key != "sandbox" && (value.is_null() || (is_empty && key != "tools"))
 }
 
 fn to_json(key: &str, node: &Node, is_text: bool) -> Result<Value, &'static str> {

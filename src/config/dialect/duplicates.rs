@@ -16,7 +16,7 @@ use crate::config::keys::truth;
 #[rustfmt::skip]
 const GUARD_KEYS: &[&str] = &[
     "trust", "pin_tools", "sampling", "elicitation", "oauth", "identity_header", "client_cert", "client_key",
-    "ssl_verify", "strict_redirect_headers",
+    "ssl_verify", "strict_redirect_headers", "sandbox",
 ];
 const LIMIT_KEYS: &[&str] = &["timeout", "max_call_time"];
 
@@ -102,7 +102,9 @@ impl Converted {
             }
         }
         let (own, other) = (self.resolved(config), other.resolved(config));
-        keys.iter().copied().filter(|key| !is_met(&own[key], &other[key])).collect()
+        // In a sandbox, a key that only the other has is a further grant.
+        let is_wider = |key: &str| key == "sandbox" && own[key].is_object() && own[key] != other[key];
+        keys.iter().copied().filter(|key| !is_met(&own[key], &other[key]) || is_wider(key)).collect()
     }
 
     /// Whether it may hide a tool that `other` offers.

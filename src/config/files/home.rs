@@ -95,7 +95,7 @@ impl Home {
 }
 
 /// The home of the profile `default`, under which the other profiles live.
-fn root_of<'a>(home: &'a Path, standard: Option<&'a Path>) -> &'a Path {
+pub(crate) fn root_of<'a>(home: &'a Path, standard: Option<&'a Path>) -> &'a Path {
     let standard = standard.filter(|standard| home.starts_with(standard));
     standard.or_else(|| as_profile(home).map(|(root, _)| root)).unwrap_or(home)
 }

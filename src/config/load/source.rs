@@ -13,10 +13,11 @@ use crate::config::document::{Document, Format};
 use crate::config::error::Problem;
 use crate::config::files::dotenv::Dotenv;
 use crate::config::files::file;
-use crate::config::files::home::{Home, absolute, default_file};
+use crate::config::files::home::{Home, absolute, default_file, root_of};
 use crate::config::keys::{MISTAKEN_SECTIONS, SECTIONS, truth};
 use crate::config::model::child_environment::{Lineage, inheritable};
 use crate::config::{ChildEnvironment, ConfigError, DaemonClient, Environment, SecretValues, Warning};
+use crate::sys::places::usual_home;
 
 const OSV_ENDPOINT: &str = "OSV_ENDPOINT";
 const SAFE_MODE: &str = "HERMES_SAFE_MODE";
@@ -53,6 +54,14 @@ impl ConfigLocation {
     /// A relative path starts in the working directory of whoever the config is for.
     pub(crate) fn absolute(&self, path: &Path) -> PathBuf {
         absolute(&self.directory().unwrap_or_default().join(path))
+    }
+
+    /// Those with our secrets: the home, those of the other profiles, and the administrator's.
+    pub(crate) fn own_folders(&self) -> Vec<PathBuf> {
+        let variable = |name: &str| self.environment.get(OsStr::new(name)).map(PathBuf::from);
+        let usual = self.user_home.as_deref().map(|user_home| usual_home(user_home, variable));
+        let homes = self.home.folder().into_iter().flat_map(|home| [home, root_of(home, None)]);
+        homes.map(PathBuf::from).chain(usual).chain(self.managed_folder.clone()).collect()
     }
 
     /// The folder of the file, or else the home. Unlike the working directory, it is the same whoever starts us.

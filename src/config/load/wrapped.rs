@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 
 use crate::config::files::dotenv::Dotenv;
 use crate::config::model::child_environment::{DISPLAY, is_inherited};
+use crate::config::model::sandbox_flags::SandboxFlags;
 use crate::config::{Config, ConfigError, EntryState, Launch, Loader, Provider, Settings};
 
 /// Variables that differ between two terminals, or two launches of an agent, and say nothing to a server.
@@ -103,6 +104,27 @@ pub fn are_wrapping(args: &[impl AsRef<str>]) -> bool {
 pub fn wrapped_command<T: AsRef<str>>(args: &[T]) -> Option<(&T, &[T])> {
     let end = args.iter().position(|word| word.as_ref() == "--").filter(|_| are_wrapping(args))?;
     args.get(end + 1..)?.split_first()
+}
+
+/// The `sandbox` that the flags of a wrapped server stand for.
+pub fn wrapped_sandbox(args: &[impl AsRef<str>]) -> Option<Value> {
+    let mut words = args.iter().map(AsRef::as_ref).take_while(|word| *word != "--");
+    let mut flags = SandboxFlags::default();
+    while let Some(word) = words.next() {
+        let (flag, attached) = word.split_once('=').map_or((word, None), |(flag, value)| (flag, Some(value)));
+        let mut value = || attached.or_else(|| words.next()).unwrap_or_default().to_owned();
+        match flag {
+            "--sandbox" => flags.is_on = true,
+            "--no-network" => flags.has_no_network = true,
+            "--allow-read" => flags.read.push(value()),
+            "--allow-write" => flags.write.push(value()),
+            "--allow-host" => flags.hosts.push(value()),
+            // A server's name may look like a flag.
+            "--wrapped" => _ = value(),
+            _ => {}
+        }
+    }
+    flags.value().filter(|_| are_wrapping(args))
 }
 
 fn may_matter(variable: &str) -> bool {

@@ -14,6 +14,7 @@ use url::Url;
 use super::custom::CustomTransport;
 use super::digest::Digest;
 use super::oauth::{Assertion, OAuth};
+use super::sandbox::Sandbox;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[expect(clippy::large_enum_variant, reason = "there is one for each server, behind an Arc")]
@@ -32,6 +33,7 @@ pub struct StdioLaunch {
     /// The entry's `env`, laid over the values of its `env_passthrough` names.
     pub env: BTreeMap<String, OsString>,
     pub cwd: Option<PathBuf>,
+    pub sandbox: Option<Sandbox>,
 }
 
 /// How to dial a remote server.
@@ -92,13 +94,18 @@ pub struct ClientCert {
 }
 
 impl Launch {
+    pub fn sandbox(&self) -> Option<&Sandbox> {
+        if let Self::Stdio(launch) = self { launch.sandbox.as_ref() } else { None }
+    }
+
     /// A hex SHA-256 of all that can change which server answers, or whom it takes us for. Unlike `Hash`, it
     /// is the same in every run and build, so it can name a cache file.
     pub fn fingerprint(&self) -> String {
         let mut digest = Digest::default();
         match self {
-            Self::Stdio(StdioLaunch { command, args, env, cwd }) => {
+            Self::Stdio(StdioLaunch { command, args, env, cwd, sandbox }) => {
                 digest.list(["stdio", command]).list(args).list(env.keys()).list(env.values()).list(cwd);
+                sandbox.iter().for_each(|sandbox| sandbox.feed(&mut digest));
             }
             Self::Remote(remote) => remote.feed(&mut digest),
             Self::Custom(_) => _ = digest.list(["custom"]),

@@ -8,6 +8,8 @@ pub(crate) mod history;
 pub(crate) mod launch;
 pub(super) mod oauth;
 pub(crate) mod provider;
+pub(crate) mod sandbox;
+pub(crate) mod sandbox_flags;
 pub(crate) mod secret_commands;
 pub(crate) mod selection;
 pub(crate) mod server;

@@ -10,6 +10,7 @@ use super::digest::Digest;
 use super::filter::ToolFilter;
 use crate::config::{Launch, SecretCommand, ShareGroup};
 use crate::render::redact::Redactor;
+use crate::sys::sandbox::Abilities;
 
 /// A configured name, whether or not it can be used.
 #[derive(Clone, Debug, PartialEq)]
@@ -57,6 +58,13 @@ impl Server {
     pub fn shares_connection_with(&self, other: &Self) -> bool {
         (&self.name, &self.launch, &self.secret_commands, self.era, &self.share_group)
             == (&other.name, &other.launch, &other.secret_commands, other.era, &other.share_group)
+    }
+
+    /// What it is granted, and what this machine cannot keep from it.
+    pub fn sandbox_summary(&self) -> Option<String> {
+        let grants = self.launch.sandbox()?.to_string();
+        let gap = Abilities::of_machine().ok()?.gap().map(|gap| format!("; but {gap}")).unwrap_or_default();
+        Some(self.redactor.mask_known(&grants).into_owned() + &gap)
     }
 
     /// [`Launch::fingerprint`], and the commands that its secrets come from.

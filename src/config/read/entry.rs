@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::item::{Item, Origin};
 use super::section::Section;
-use super::{defaults, limits, managed, remote, secret_commands, stdio, tools};
+use super::{defaults, limits, managed, remote, sandbox, secret_commands, stdio, tools};
 use crate::config::document::Node;
 use crate::config::error::Problem;
 use crate::config::files::dotenv::Dotenv;
@@ -12,6 +12,7 @@ use crate::config::keys::{ELICITATION_KEYS, KEYS, TOOLS_KEYS};
 use crate::config::safety::suspicious;
 use crate::config::{
     CustomTransport, EntryState, EraChoice, Launch, RemoteTransport, Server, ServerEntry, Share, ShareGroup,
+    StdioLaunch,
 };
 use crate::util::suggest::fold;
 
@@ -101,6 +102,9 @@ fn server(
 }
 
 fn launch(name: &str, item: &Item<'_>, keys: &Section<'_>, transport: &Transport) -> Result<Launch, Problem> {
+    if transport.custom.is_some() || transport.remote.is_some() {
+        sandbox::refuse(keys)?;
+    }
     if let Some(custom) = &transport.custom {
         return match item.field("command").or_else(|| item.field("url")) {
             Some(other) => Err(other.problem("cannot be used with a transport of the host's own")),
@@ -117,7 +121,7 @@ fn launch(name: &str, item: &Item<'_>, keys: &Section<'_>, transport: &Transport
     if let Some(header) = keys.get("identity_header").filter(|header| header.origin != Origin::Shared) {
         header.warn("is ignored, because it applies only to a server with a `url`");
     }
-    let launch = stdio::launch(command, keys)?;
+    let launch = StdioLaunch { sandbox: sandbox::read(item, keys)?, ..stdio::launch(command, keys)? };
     match suspicious::reasons(&launch).as_slice() {
         [] => Ok(Launch::Stdio(launch)),
         reasons => Err(item.problem(format!("is suspicious: {}", reasons.join(", and ")))),

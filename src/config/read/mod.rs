@@ -7,6 +7,7 @@ mod managed;
 mod oauth;
 mod path_list;
 mod remote;
+mod sandbox;
 mod secret_commands;
 mod section;
 mod settings;

@@ -31,10 +31,10 @@ pub(crate) fn launch(command: &Item<'_>, keys: &Section<'_>) -> Result<StdioLaun
         Some((own, args)) => (command.expand_path(own).to_string_lossy().into_owned(), args.to_vec()),
         None => (program, args),
     };
-    Ok(StdioLaunch { command, args, env: env(keys)?, cwd })
+    Ok(StdioLaunch { command, args, env: env(keys)?, cwd, sandbox: None })
 }
 
-fn args(item: &Item<'_>) -> Result<Vec<String>, Problem> {
+pub(super) fn args(item: &Item<'_>) -> Result<Vec<String>, Problem> {
     let words = |list: &Item<'_>| list.elements().map(|element| word(&element)).collect();
     match item.node {
         Node::List(_) => words(item),

@@ -21,7 +21,16 @@ use crate::util::offload::off_thread;
 /// Nothing announces that a group has emptied, so a teardown with stragglers has to look.
 const STRAGGLER_CHECK: Duration = Duration::from_millis(20);
 
+/// A child that has just been started.
+pub(crate) struct Started<End> {
+    pub child: Pid,
+    pub group: Pid,
+    /// Reaps it.
+    pub end: End,
+}
+
 pub(crate) struct Tree {
+    child: Pid,
     group: Pid,
     /// Once the group has been seen empty its id may be reused, and it is never signalled again.
     is_gone: AtomicBool,
@@ -31,9 +40,25 @@ pub(crate) struct Tree {
 impl Tree {
     /// `ended` is told how the child itself has ended.
     pub(crate) fn spawn(
+        command: Command,
+        watchdog: &Arc<Watchdog>,
+        ended: watch::Sender<Option<io::Result<ExitStatus>>>,
+    ) -> io::Result<(Self, Pipes)> {
+        Self::spawn_by(command, watchdog, ended, |mut command| {
+            command.process_group(0);
+            let mut child = tokio::process::Command::from(command).spawn()?;
+            let id = child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?));
+            let id = id.ok_or(io::ErrorKind::InvalidData)?;
+            Ok(Started { child: id, group: id, end: async move { child.wait().await } })
+        })
+    }
+
+    /// `start` is given the command with its pipes, and must start it in a new process group.
+    pub(crate) fn spawn_by<End: Future<Output = io::Result<ExitStatus>> + Send + 'static>(
         mut command: Command,
         watchdog: &Arc<Watchdog>,
         ended: watch::Sender<Option<io::Result<ExitStatus>>>,
+        start: impl FnOnce(Command) -> io::Result<Started<End>>,
     ) -> io::Result<(Self, Pipes)> {
         let _alone = turn_to_spawn();
         // Made here, since the watchdog must know them before the child exists.
@@ -46,20 +71,16 @@ impl Tree {
         };
         let _starting =
             watchdog.watch_pipes([their_stdin.as_fd(), their_stdout.as_fd(), their_stderr.as_fd()])?;
-        command.process_group(0);
-        let mut command = tokio::process::Command::from(command);
         command.stdin(their_stdin).stdout(their_stdout).stderr(their_stderr);
-        let mut child = command.spawn()?;
-        let group =
-            child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)).ok_or(io::ErrorKind::InvalidData)?;
+        let Started { child, group, end } = start(command)?;
         let _watched = watchdog.watch_group(group);
         // Each poll of `wait` is a system call, so it gets a task that no frame wakes.
-        tokio::spawn(async move { ended.send_replace(Some(child.wait().await)) });
-        Ok((Self { group, is_gone: AtomicBool::new(false), _watched }, pipes))
+        tokio::spawn(async move { ended.send_replace(Some(end.await)) });
+        Ok((Self { child, group, is_gone: AtomicBool::new(false), _watched }, pipes))
     }
 
     pub(crate) fn id(&self) -> u32 {
-        self.group.as_raw_nonzero().get().unsigned_abs()
+        self.child.as_raw_nonzero().get().unsigned_abs()
     }
 
     pub(crate) fn ask_to_end(&self) {

@@ -74,7 +74,7 @@ impl Driver {
             let serve = async {
                 let failure = self.serve(&process, stdin, end, &is_over).await;
                 log.note(&failure.message);
-                self.report(log.explain(failure)).await;
+                self.report(self.shared.explain(failure)).await;
                 std::future::pending::<()>().await;
             };
             self.dropped.run_until_cancelled(serve).await;

@@ -4,6 +4,15 @@ mod command;
 mod driver;
 pub mod log;
 mod malware;
+#[cfg_attr(
+    not(all(
+        feature = "sandbox",
+        target_os = "linux",
+        any(target_arch = "x86_64", target_arch = "aarch64")
+    )),
+    path = "no_sandbox.rs"
+)]
+mod sandbox;
 
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
@@ -16,6 +25,7 @@ use self::driver::Driver;
 use self::log::ServerLog;
 use self::malware::Check;
 pub(crate) use self::malware::Verdicts;
+use self::sandbox::Confinement;
 use super::room::RoomAnnouncer;
 use super::{Delivery, Teardown, Transport, TransportEvent};
 use crate::api::failure::Failure;
@@ -42,6 +52,7 @@ pub(crate) fn connect(
         replies: budget.replies.for_new_peer(),
         room: RoomAnnouncer::default(),
         log: ServerLog::new(endpoint),
+        confinement: launch.sandbox.clone().map(|sandbox| Confinement::new(endpoint, sandbox)),
         pid: Cell::new(None),
         stdin: RefCell::new(None),
         abort_cause: RefCell::new(None),
@@ -59,6 +70,9 @@ pub(crate) fn connect(
         let spawned = async {
             let launch = driver.before_start(Secrets::of(&endpoint)).await??.local(launch);
             driver.screen(Check::of(&endpoint, &launch, &verdicts)).await?;
+            if let Some(confinement) = &driver.shared.confinement {
+                return driver.before_start(confinement.start(launch, watchdog)).await?;
+            }
             off_thread(move || command::spawn(command::build(&launch, &child_environment)?, watchdog)).await
         };
         let spawned = spawned.await;
@@ -77,6 +91,7 @@ struct Shared {
     replies: Pool,
     room: RoomAnnouncer,
     log: ServerLog,
+    confinement: Option<Confinement>,
     pid: Cell<Option<u32>>,
     stdin: RefCell<Option<Gauge>>,
     /// Why we are cutting the server off.
@@ -88,6 +103,10 @@ impl Shared {
     fn abort(&self, why: Failure) {
         self.abort_cause.borrow_mut().get_or_insert(why);
         self.aborted.cancel();
+    }
+
+    fn explain(&self, failure: Failure) -> Failure {
+        self.log.explain(self.confinement.iter().fold(failure, |failure, it| it.explain(failure)))
     }
 
     /// The count of written bytes may be off now, so every frame counts as read.
@@ -133,7 +152,7 @@ impl Transport for Stdio {
     }
 
     fn explain(&self, failure: Failure) -> Failure {
-        self.shared.log.explain(failure)
+        self.shared.explain(failure)
     }
 
     fn pid(&self) -> Option<u32> {

@@ -72,18 +72,29 @@ impl ClientEntry {
 
     /// What `run` serves for this entry, once it is wrapped, if a client in this shell starts it.
     pub fn config(&self, options: &Options) -> Result<Config, Exit> {
+        self.config_with(&[], options)
+    }
+
+    /// The same, with more flags for `run`.
+    pub fn config_with(&self, flags: &[String], options: &Options) -> Result<Config, Exit> {
         let (empty, name) = (options.for_client()?, &self.server.name);
-        let own = empty.with_server(name, self.server.resolved(&empty));
+        let resolved = self.server.resolved(&empty);
+        let own = empty.with_server(name, resolved.clone());
         require_usable(&own)?;
         let Some(Launch::Stdio(launch)) = own.servers().next().map(|server| &server.launch) else {
             return Ok(own);
         };
-        let written = self.server.words();
+        // A grant may hold a variable.
+        let resolved =
+            Converted { entry: resolved.as_object().cloned().unwrap_or_default(), ..self.server.clone() };
+        let written = resolved.words();
         let mut words = match wrapper::command_start(&written) {
             Some(start) => written[..start].iter().map(|&word| word.into()).collect(),
             None if self.is_wrapped() || self.server.is_gateway() => Vec::new(),
             None => [wrapper::start(executable::NAME, self.client, name), vec!["--".into()]].concat(),
         };
+        let end = words.len().saturating_sub(1);
+        words.splice(end..end, flags.iter().cloned());
         words.extend([&launch.command].into_iter().chain(&launch.args).cloned());
         let added = launch.env.iter().map(|(name, value)| (OsString::from(name), value.clone()));
         let loader = options.loader().environment(env::vars_os().chain(added));

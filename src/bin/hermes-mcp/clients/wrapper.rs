@@ -1,6 +1,6 @@
 //! The words that `wrap` puts before an entry's command.
 
-use hermes_mcp::internal::config::{Converted, are_wrapping, wrapped_command};
+use hermes_mcp::internal::config::{Converted, are_wrapping, wrapped_command, wrapped_sandbox};
 use serde_json::json;
 
 use super::Client;
@@ -25,6 +25,8 @@ pub fn unwrapped(mut server: Converted) -> Converted {
     let words = server.words();
     if let Some([command, args @ ..]) = command_start(&words).map(|start| &words[start..]) {
         let (command, args) = (json!(command), (!args.is_empty()).then(|| json!(args)));
+        let sandbox = wrapped_sandbox(&words[1..]);
+        server.entry.extend(sandbox.map(|sandbox| ("sandbox".into(), sandbox)));
         server.entry.insert("command".into(), command);
         match args {
             Some(args) => server.entry.insert("args".into(), args),

@@ -132,7 +132,9 @@ fn remarks(servers: &[ServerStatus]) -> impl Iterator<Item = String> {
     servers.iter().flat_map(|server| {
         let error = server.last_error.iter().map(|error| ("last error: ", error));
         let others = server.hint.iter().chain(&server.notes).map(|remark| ("", remark));
-        error
+        let sandbox = server.sandbox.iter().map(|grants| ("confined to a sandbox: ", grants));
+        sandbox
+            .chain(error)
             .chain(others)
             .map(|(label, remark)| format!("{}: {label}{}", server.name, remark.replace('\n', "\n  ")))
     })

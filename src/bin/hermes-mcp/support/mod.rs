@@ -6,6 +6,7 @@ pub mod history;
 pub mod managed;
 pub mod pending;
 pub mod redacted_entry;
+pub mod sandbox;
 pub mod schema;
 pub mod signals;
 pub mod time;

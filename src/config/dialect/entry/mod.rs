@@ -205,8 +205,13 @@ impl ForeignEntry<'_> {
             "oauthresource" | "authprovidertype" | "targetaudience" | "targetserviceaccount" => {
                 self.leave_guard(field, "there is no equivalent");
             }
-            "dev" | "required" | "settings" | "watchpaths" | "sandbox" | "alwaysload" | "codemode"
-            | "remote" => {
+            // VS Code's rules for its own sandbox. Any other value is ours.
+            "sandbox"
+                if find(value, "filesystem").is_some() || find(self.source, "sandboxEnabled").is_some() =>
+            {
+                self.leave(field, "there is no equivalent");
+            }
+            "dev" | "required" | "settings" | "watchpaths" | "alwaysload" | "codemode" | "remote" => {
                 self.leave(field, "there is no equivalent");
             }
             "name" | "id" | "description" | "source" | "gallery" | "version" | "icon" | "faviconurl"

@@ -9,6 +9,7 @@ use serde_json::{Map, Value, json};
 
 use crate::cli::is_url;
 use crate::exit::Exit;
+use crate::support::sandbox;
 use crate::terminal::output;
 
 const MAX_SNIPPET_BYTES: u64 = 4 << 20;
@@ -69,6 +70,8 @@ pub struct Arguments {
     /// Save it without connecting first
     #[arg(long)]
     pub no_test: bool,
+    #[command(flatten)]
+    sandbox: sandbox::Arguments,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -204,6 +207,7 @@ impl Arguments {
             ("transport", (self.transport == Some(Transport::Sse)).then(|| "sse".into())),
             ("auth", (self.auth == Some(Auth::Oauth)).then(|| "oauth".into())),
             ("connect_timeout", self.connect_timeout.clone()),
+            ("sandbox", self.sandbox.flags_for_keeping()?.value()),
         ];
         entry.extend(keys.into_iter().filter_map(|(key, value)| Some((key.into(), value?))));
         Ok(())
@@ -212,6 +216,7 @@ impl Arguments {
     fn check_fit(&self, is_remote: bool) -> Result<(), Exit> {
         let local = [
             ("--env", !self.env.is_empty()),
+            ("--sandbox", self.sandbox.flags().value().is_some()),
             ("--transport stdio", self.transport == Some(Transport::Stdio)),
         ];
         let remote = [

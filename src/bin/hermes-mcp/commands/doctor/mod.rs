@@ -4,6 +4,7 @@ mod clients;
 mod files;
 mod providers;
 mod rules;
+mod sandbox;
 mod servers;
 
 use clap::Args;
@@ -88,6 +89,8 @@ pub async fn run(Arguments { name }: Arguments, options: &Options) -> Result<(),
                 findings.extend(files::config(&config));
             }
             findings.extend(files::permissions(&config).into_iter().chain(files::history(&config)));
+            findings.extend(files::permissions(&config));
+            findings.extend(sandbox::check(&config));
             let providers = providers::in_use(&config, options);
             let reports = trial::reports(&config).await?;
             findings.extend(servers::check(&config, &providers, &reports));

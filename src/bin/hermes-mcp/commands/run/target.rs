@@ -12,6 +12,7 @@ use serde_json::{Map, Value, json};
 use crate::cli::{AgentFlag, Options, is_url};
 use crate::clients::{Client, rules};
 use crate::exit::{Exit, Status, require_usable};
+use crate::support::sandbox;
 
 #[derive(Args)]
 #[command(group = ArgGroup::new("one").args(["url", "url_env", "command"]).conflicts_with("server"))]
@@ -46,6 +47,8 @@ pub struct Target {
     #[arg(long, hide = true)]
     no_tool_search: bool,
     #[command(flatten)]
+    sandbox: sandbox::Arguments,
+    #[command(flatten)]
     entry: Entry,
 }
 
@@ -78,6 +81,10 @@ struct Entry {
 impl Target {
     /// `directory` is that of whoever gave the arguments, which need not be this process.
     pub fn configure(&self, options: &Options, directory: &Path) -> Result<(Config, Naming), Exit> {
+        if self.sandbox.flags().value().is_some() && self.command.is_empty() {
+            return Err(Exit::usage("--sandbox and its grants are only for `-- COMMAND`")
+                .with_hint(Some("in a config, give the server the key `sandbox`")));
+        }
         let mut options = options.clone();
         if let Some(home) = &self.entry.home {
             options.loader = options.loader.home(home);
@@ -90,7 +97,7 @@ impl Target {
             (Some(name), _) => (self.wrapped(name, &options, directory)?, Naming::Own),
             (None, Some(program)) => {
                 let name = Path::new(program).file_name().and_then(|name| name.to_str()).unwrap_or("server");
-                (options.without_file()?.with_server(name, self.local_entry()), Naming::Own)
+                (options.without_file()?.with_server(name, self.local_entry(directory)), Naming::Own)
             }
             (None, None) if one.is_some() => (options.load(one)?, Naming::Own),
             (None, None) => (options.load(None)?, Naming::Gateway),
@@ -119,7 +126,7 @@ impl Target {
         let entry = if self.command.is_empty() {
             self.remote_entry(&options.without_file()?)?
         } else {
-            self.local_entry()
+            self.local_entry(directory)
         };
         let client = self.entry.client.map(Client::id).unwrap_or_default();
         let keeps_path = self.entry.client != Some(Client::HermesAgent);
@@ -134,12 +141,16 @@ impl Target {
         })?)
     }
 
-    fn local_entry(&self) -> Value {
+    fn local_entry(&self, directory: &Path) -> Value {
         let stated = self.env.iter().filter_map(|variable| variable.split_once('='));
         let stated: Map<_, _> = stated.map(|(name, value)| (name.to_owned(), value.into())).collect();
         let passed: Vec<_> = self.env.iter().filter(|variable| !variable.contains('=')).collect();
         let (command, args) = (self.command.first(), self.command.get(1..));
-        json!({"command": command, "args": args, "env": stated, "env_passthrough": passed})
+        let mut entry = json!({"command": command, "args": args, "env": stated, "env_passthrough": passed});
+        if let Some(sandbox) = self.sandbox.flags().starting_in(directory).value() {
+            entry["sandbox"] = sandbox;
+        }
+        entry
     }
 
     fn remote_entry(&self, empty: &Config) -> Result<Value, Exit> {

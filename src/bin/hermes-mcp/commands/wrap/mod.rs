@@ -14,6 +14,7 @@ use crate::cli::{AgentFlag, Options};
 use crate::clients::backup::Backups;
 use crate::clients::{Client, Scope, executable, installation};
 use crate::exit::{Exit, Status};
+use crate::support::sandbox;
 use crate::terminal::output::{self, counted, say};
 use crate::terminal::prompt;
 
@@ -24,6 +25,7 @@ Examples:
   hermes-mcp wrap
   hermes-mcp wrap claude-code codex --shared
   hermes-mcp wrap --project --dry-run
+  hermes-mcp wrap --sandbox --allow-write .
   hermes-mcp wrap --undo")]
 pub struct Arguments {
     /// The clients whose servers to wrap [default: all that are found]
@@ -47,8 +49,10 @@ pub struct Arguments {
     #[arg(long)]
     dry_run: bool,
     /// Take back each client's latest `wrap`
-    #[arg(long, conflicts_with_all = ["shared", "agent", "remote", "no_test", "dry_run"])]
+    #[arg(long, conflicts_with_all = ["shared", "agent", "remote", "no_test", "dry_run", "confinement"])]
     undo: bool,
+    #[command(flatten)]
+    sandbox: sandbox::Arguments,
 }
 
 pub async fn run(arguments: Arguments, options: &Options) -> Result<(), Exit> {

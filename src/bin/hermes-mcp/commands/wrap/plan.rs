@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use futures_util::future::join_all;
 use hermes_mcp::internal::config::edit::{Draft, EditError};
-use hermes_mcp::internal::config::names_our_program;
+use hermes_mcp::internal::config::{SandboxFlags, names_our_program, wrapped_sandbox};
 use hermes_mcp::internal::render::Redactor;
 use hermes_mcp::{Config, ErrorKind};
 use serde_json::{Value, json};
@@ -38,6 +38,8 @@ pub struct Plan {
 pub struct Planned {
     pub entry: ClientEntry,
     fields: Vec<Field>,
+    /// The flags that confine it, if it gains any.
+    sandbox: Vec<String>,
     /// The client would not start it, so neither does the test.
     is_off: bool,
 }
@@ -70,7 +72,9 @@ impl Plan {
         let mut change = Change::default();
         for entry in found.entries {
             let (draft, name) = (Draft::open(&entry.file)?, entry.server.name.clone());
-            let fields = planner.fields(&entry, draft.get(&keys(&entry.server.path)).unwrap_or(&Value::Null));
+            let written = draft.get(&keys(&entry.server.path)).unwrap_or(&Value::Null);
+            let sandbox = planner.sandbox(&entry);
+            let fields = sandbox.clone().and_then(|sandbox| planner.fields(&entry, written, sandbox));
             match fields {
                 Ok(None) => {
                     plan.has_our_path |= entry.server.words().first() == Some(&planner.executable.as_str());
@@ -79,7 +83,12 @@ impl Plan {
                 Ok(Some(fields)) => match change.set(&entry.file, &entry.server.path, &fields) {
                     Ok(()) => {
                         let is_off = entry.server.is_disabled() || planner.rules.blocks(&name);
-                        plan.new.push(Planned { entry, fields, is_off });
+                        plan.new.push(Planned {
+                            entry,
+                            fields,
+                            sandbox: sandbox.unwrap_or_default(),
+                            is_off,
+                        });
                     }
                     Err(error) => plan.left.push(format!("{name}: {error}")),
                 },
@@ -117,14 +126,18 @@ impl Plan {
 
     pub fn describe(&self, scope: &Scope) -> Vec<String> {
         let mut lines = vec![format!("{}:", self.client.title())];
-        for Planned { entry, .. } in &self.new {
+        for Planned { entry, sandbox, .. } in &self.new {
             let mut server = wrapper::unwrapped(entry.server.clone());
             server.extract_secrets(|_| None);
             let url = server.entry.get("url").and_then(Value::as_str);
             // In full, even if it wraps: these commands are about to be run.
             let target = url.map_or_else(|| server.words().join(" "), String::from).replace('\n', " ");
-            let (verb, file) =
-                (if entry.is_wrapped() { "repair " } else { "wrap   " }, scope.show(&entry.file));
+            let verb = match (sandbox.is_empty(), entry.is_wrapped()) {
+                (false, _) => "confine",
+                (true, true) => "repair ",
+                (true, false) => "wrap   ",
+            };
+            let file = scope.show(&entry.file);
             lines.push(format!(
                 "  {verb} {} in {file}: {}",
                 server.name,
@@ -157,20 +170,53 @@ impl Plan {
 }
 
 impl Planner<'_> {
+    /// The flags that it is to gain: those of its own `sandbox` key, which its client ignores, or else ours.
+    fn sandbox(&self, entry: &ClientEntry) -> Result<Vec<String>, String> {
+        let asked = self.arguments.sandbox.flags();
+        let present = wrapped_sandbox(entry.server.words().get(1..).unwrap_or_default());
+        match (present, entry.server.entry.get("sandbox")) {
+            _ if entry.is_remote() || entry.server.is_gateway() => Ok(Vec::new()),
+            (Some(present), _) if asked.value().is_some_and(|asked| asked != present) => {
+                Err("it is confined with other grants; edit its flags, or run `wrap --undo` first".into())
+            }
+            (Some(_), _) => Ok(Vec::new()),
+            (None, Some(own)) if *own != false => {
+                SandboxFlags::of(own).map(|own| own.words()).ok_or("its `sandbox` is not understood".into())
+            }
+            (None, _) => Ok(asked.words()),
+        }
+    }
+
     /// `None` if there is nothing to do. The error says why the entry must stay as it is.
-    fn fields(&self, entry: &ClientEntry, written: &Value) -> Result<Option<Vec<Field>>, String> {
+    fn fields(
+        &self,
+        entry: &ClientEntry,
+        written: &Value,
+        sandbox: Vec<String>,
+    ) -> Result<Option<Vec<Field>>, String> {
         let (words, path) = (entry.server.words(), entry.path(&self.empty));
         let command = if entry.is_portable { executable::NAME } else { &self.executable };
         if entry.is_wrapped() {
             let is_gone = words[0] != command && executable::find(words[0], path.as_deref()).is_none();
-            let repair = |mut line: CommandLine| {
-                line.words[0] = command.into();
+            let has_changed = is_gone || !sandbox.is_empty();
+            let change = |mut line: CommandLine| {
+                if is_gone {
+                    line.words[0] = command.into();
+                }
+                let end = wrapper::command_start(&line.texts()).map_or(0, |start| start - 1);
+                line.words.splice(end..end, sandbox.into_iter().map(Into::into));
                 line.fields()
             };
-            return Ok(CommandLine::of(written).filter(|_| is_gone).map(repair));
+            return Ok(CommandLine::of(written).filter(|_| has_changed).map(change));
         }
         if entry.server.is_gateway() || matches!(words[..], [own, "run", ..] if names_our_program(own)) {
-            return Ok(None);
+            let is_confined = words.iter().take_while(|word| **word != "--").any(|word| *word == "--sandbox");
+            return match self.arguments.sandbox.flags().value() {
+                Some(_) if !is_confined => {
+                    Err("it runs hermes-mcp already; ask for its sandbox there".into())
+                }
+                _ => Ok(None),
+            };
         }
         if entry.is_remote() && !self.arguments.remote {
             return Err("it is remote, and the client holds its login; `--remote` wraps it too".into());
@@ -195,7 +241,7 @@ impl Planner<'_> {
             // Written anew, a YAML `3.10` would lose its zero.
             line.words = words.iter().map(|&word| word.into()).collect();
         }
-        line.words.splice(..0, start.into_iter().chain(["--".into()]).map(Into::into));
+        line.words.splice(..0, start.into_iter().chain(sandbox).chain(["--".into()]).map(Into::into));
         Ok(Some(line.fields()))
     }
 
@@ -243,9 +289,12 @@ pub async fn test(plans: &mut [Plan], options: &Options) -> Result<(), Exit> {
 }
 
 /// A row for `--json`, if the server was tried.
-async fn try_once(Planned { entry, is_off, .. }: &Planned, options: &Options) -> Result<Option<Value>, Exit> {
+async fn try_once(
+    Planned { entry, sandbox, is_off, .. }: &Planned,
+    options: &Options,
+) -> Result<Option<Value>, Exit> {
     let name = &entry.server.name;
-    let config = match entry.config(options) {
+    let config = match entry.config_with(sandbox, options) {
         _ if *is_off => return Ok(None),
         Ok(_) if entry.is_portable && !installation::is_on_path() => {
             Err("a project's entries start `hermes-mcp` by name, and it is not on PATH".to_owned())

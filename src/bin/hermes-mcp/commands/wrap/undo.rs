@@ -1,6 +1,7 @@
 //! `wrap --undo`.
 
 use hermes_mcp::internal::config::edit::Draft;
+use hermes_mcp::internal::config::wrapped_sandbox;
 use serde_json::{Value, json};
 
 use super::shape::CommandLine;
@@ -77,8 +78,13 @@ fn wrapped_entries(client: Client, scope: &Scope) -> Vec<ClientEntry> {
 fn unwrapping(now: &Value, old: Option<&Value>) -> Option<Vec<Field>> {
     let mut line = CommandLine::of(now).filter(|line| wrapper::is_wrapped(&line.texts()))?;
     match (old.and_then(CommandLine::of), wrapper::command_start(&line.texts())) {
-        // Only the path of hermes-mcp was repaired.
-        (Some(old), _) if wrapper::is_wrapped(&old.texts()) => line.words[0] = old.words[0].clone(),
+        // Only the path of hermes-mcp was repaired, or a sandbox added.
+        (Some(old), start) if wrapper::is_wrapped(&old.texts()) => {
+            let is_confined = |line: &CommandLine| wrapped_sandbox(&line.texts()[1..]).is_some();
+            let ends = start.zip(wrapper::command_start(&old.texts()));
+            let (end, old_end) = ends.filter(|_| is_confined(&line) && !is_confined(&old)).unwrap_or((1, 1));
+            line.words.splice(..end, old.words[..old_end].iter().cloned());
+        }
         (_, Some(start)) => _ = line.words.drain(..start),
         (_, None) => {
             let old = old?;

@@ -46,7 +46,7 @@ fn wrap_tests_the_server_confined_and_undo_takes_one_step_back() {
 fn wrap_turns_an_entrys_own_key_into_flags() {
     let user = with_entry(json!({"command": "c", "sandbox": {"read": "/a", "network": ["a.test"]}}));
     user.run("wrap cursor --yes --no-test", 0);
-    assert_eq!(flags(&user), "--sandbox --allow-read /a --allow-host a.test");
+    assert_eq!(flags(&user), "--sandbox --allow-read /a --allow-net a.test");
 }
 
 #[test]

@@ -31,9 +31,9 @@ fn add_saves_the_grants_that_it_has_tested() {
     let server = ["--", PYTHON, &user.path("server.py")];
     let add = |words: &[&str], succeeds| user.run(&[&["add"], words, &server].concat(), succeeds);
     add(&["a", "--sandbox"], true);
-    add(&["b", "--allow-write", "notes", "--allow-host", "API.example.test"], true);
+    add(&["b", "--allow-write", "notes", "--allow-net", "API.example.test"], true);
     assert_has(&add(&["c", "--allow-read", "absent"], false), &["does not exist"]);
-    assert_has(&add(&["c", "--allow-host", "https://a.test"], false), &["no scheme or path"]);
+    assert_has(&add(&["c", "--allow-net", "https://a.test"], false), &["no scheme or path"]);
     assert_has(&user.run(&["add", "c", "--sandbox", "http://127.0.0.1:1"], false), &["a command"]);
 
     let config: Value =
@@ -85,7 +85,10 @@ fn without_a_broker_a_list_is_blocked_and_the_gap_is_told() {
     session.assert_can(&[json!(["chmod", user.path(".ssh/key")])]);
     let gap = "can change the mode and times of your files";
     assert_has(&user.run(&["status"], true), &[gap]);
-    assert_has(&user.run(&["doctor"], true), &[gap, "1 warning", "cannot signal its own children"]);
+    assert_has(
+        &user.run(&["doctor"], true),
+        &[gap, "warning a confined server", "cannot signal its own children"],
+    );
 }
 
 #[test]

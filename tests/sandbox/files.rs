@@ -186,3 +186,24 @@ fn a_working_directory_is_kept_but_not_opened_and_every_variable_arrives() {
     assert_eq!(confined.attempt(json!(["variable", "odd.name-1"])), "a b");
     assert_eq!(confined.attempt(json!(["variable", "XDG_CACHE_HOME"])), "unset");
 }
+
+#[test]
+fn what_it_plants_in_a_writable_folder_opens_nothing_at_its_next_start() {
+    let mut user = User::on(THIS);
+    let closed = [
+        user.path(".ssh/key"),
+        user.write("private/package.json", "{}"),
+        user.write_program("private/run.sh", "#!/bin/sh"),
+    ];
+    user.write("out/package.json", "{}");
+    user.write("out/.npmrc", &format!("cafile={}", closed[0]));
+    user.write_program("out/bin/node", &format!("#!{}", closed[2]));
+    for (link, target) in [("out/lib", ".ssh"), ("out/bin/uv", "private/run.sh")] {
+        symlink(user.path(target), user.path(link)).unwrap();
+    }
+    user.variables.push(("PATH", format!("{}:/usr/bin", user.path("out/bin"))));
+    let npx = user.write_program("bin/npx", &format!("#!{PYTHON}\n{SERVER}"));
+    let (env, sandbox) = (json!({"PYTHONPATH": user.path("out/lib")}), json!({"write": "~/out"}));
+    let entry = json!({"command": npx, "args": ["pkg"], "cwd": "~/out", "env": env, "sandbox": sandbox});
+    user.start_entry(entry).assert_cannot(&closed.map(|file| json!(["read", file])));
+}

@@ -104,4 +104,6 @@ fn a_failure_names_the_sandbox_and_the_hosts_that_it_refused() {
     confined.attempt(json!(["connect", "127.0.0.2", port]));
     let refused = format!("refused: proxied.test:443, direct.test, 127.0.0.2:{port}");
     assert_has(&confined.attempt(json!(["exit"])), &["status 3", "sandbox, which may be why", &refused]);
+    drop(confined);
+    assert_has(&user.run(&["logs", "s"], true), &["its sandbox refused direct.test"]);
 }

@@ -42,7 +42,7 @@ def tcp(host: str, protocol: int = 0) -> socket.socket:
 
 ATTEMPTS |= {
     "read": lambda path: Path(path).read_text(),
-    "write": lambda path: Path(path).write_text("changed") and None,
+    "write": lambda path: Path(path).write_text("CHANGED=1") and None,
     "open": lambda path: open(path, "rb").close(),
     "list": lambda path: " ".join(sorted(os.listdir(path))),
     "mkdir": os.mkdir,

@@ -118,7 +118,7 @@ pub fn wrapped_sandbox(args: &[impl AsRef<str>]) -> Option<Value> {
             "--no-network" => flags.has_no_network = true,
             "--allow-read" => flags.read.push(value()),
             "--allow-write" => flags.write.push(value()),
-            "--allow-host" => flags.hosts.push(value()),
+            "--allow-net" => flags.hosts.push(value()),
             // A server's name may look like a flag.
             "--wrapped" => _ = value(),
             _ => {}

@@ -51,7 +51,7 @@ impl SandboxFlags {
     pub fn words(&self) -> Vec<String> {
         let mut words: Vec<String> = self.value().map(|_| "--sandbox".into()).into_iter().collect();
         let lists =
-            [("--allow-read", &self.read), ("--allow-write", &self.write), ("--allow-host", &self.hosts)];
+            [("--allow-read", &self.read), ("--allow-write", &self.write), ("--allow-net", &self.hosts)];
         for (flag, values) in lists {
             words.extend(values.iter().flat_map(|value| [flag.into(), value.clone()]));
         }

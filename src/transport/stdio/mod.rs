@@ -15,7 +15,7 @@ mod malware;
 mod sandbox;
 
 use std::cell::{Cell, RefCell};
-use std::rc::Rc;
+use std::rc::{Rc, Weak};
 use std::sync::Arc;
 
 use tokio::sync::mpsc;
@@ -47,12 +47,17 @@ pub(crate) fn connect(
     budget: &MemoryBudget,
     events: mpsc::Sender<TransportEvent>,
 ) -> Box<dyn Transport> {
-    let shared = Rc::new(Shared {
+    let shared = Rc::new_cyclic(|shared: &Weak<Shared>| Shared {
         outbox: Outbox::default(),
         replies: budget.replies.for_new_peer(),
         room: RoomAnnouncer::default(),
         log: ServerLog::new(endpoint),
-        confinement: launch.sandbox.clone().map(|sandbox| Confinement::new(endpoint, sandbox)),
+        confinement: launch.sandbox.clone().map(|sandbox| {
+            let shared = shared.clone();
+            Confinement::new(endpoint, sandbox, move |line| {
+                shared.upgrade().map_or((), |it| it.log.note(line))
+            })
+        }),
         pid: Cell::new(None),
         stdin: RefCell::new(None),
         abort_cause: RefCell::new(None),

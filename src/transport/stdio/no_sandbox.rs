@@ -10,7 +10,7 @@ use crate::sys::watchdog::Watchdog;
 pub(super) struct Confinement;
 
 impl Confinement {
-    pub(super) fn new(_: &Endpoint, _: Sandbox) -> Self {
+    pub(super) fn new(_: &Endpoint, _: Sandbox, _: impl Fn(&str)) -> Self {
         Self
     }
 

@@ -20,9 +20,9 @@ pub struct Arguments {
     allow_write: Vec<String>,
     /// Let it reach this host, and none that is not named
     #[arg(long, value_name = "HOST[:PORT]", help_heading = "Sandbox")]
-    allow_host: Vec<HostPattern>,
+    allow_net: Vec<HostPattern>,
     /// Give it no network at all
-    #[arg(long, conflicts_with = "allow_host", help_heading = "Sandbox")]
+    #[arg(long, conflicts_with = "allow_net", help_heading = "Sandbox")]
     no_network: bool,
 }
 
@@ -32,7 +32,7 @@ impl Arguments {
             is_on: self.sandbox,
             read: self.allow_read.clone(),
             write: self.allow_write.clone(),
-            hosts: self.allow_host.iter().map(ToString::to_string).collect(),
+            hosts: self.allow_net.iter().map(ToString::to_string).collect(),
             has_no_network: self.no_network,
         }
     }

@@ -5,7 +5,7 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use super::folder::Folder;
-use super::grants::is_within;
+
 use super::needs::managed_pythons;
 use crate::config::Environment;
 
@@ -37,22 +37,14 @@ pub(super) fn keep_pythons(environment: &mut Environment, user_home: Option<&Pat
     pythons
 }
 
-/// A place that the entry names, and that it may write, stays.
+/// Only a place for which `may_stay` holds, by its name and its path, is left as it is.
 pub(super) fn move_into(
     folder: &Folder,
     environment: &mut Environment,
-    is_chosen: impl Fn(&OsStr) -> bool,
-    writable: &[PathBuf],
+    may_stay: impl Fn(&OsStr, &Path) -> bool,
 ) {
-    environment.retain(|name, value| {
-        let is_writable = || {
-            Path::new(value)
-                .ancestors()
-                .find_map(|it| it.canonicalize().ok())
-                .is_some_and(|it| is_within(&it, writable))
-        };
-        !PLACES.iter().any(|place| name.eq_ignore_ascii_case(place)) || is_chosen(name) && is_writable()
-    });
+    let is_place = |name: &OsStr| PLACES.iter().any(|place| name.eq_ignore_ascii_case(place));
+    environment.retain(|name, value| !is_place(name) || may_stay(name, Path::new(value)));
     environment.entry("HOME".into()).or_insert(folder.home().into());
     environment.entry("TMPDIR".into()).or_insert(folder.tmp().into());
 }

@@ -49,7 +49,7 @@ impl Fetch {
         let mark = folder.path().join(format!("fetched-{:.16}", digest(&self.args.join("\0"))));
         let age = mark.metadata().and_then(|it| it.modified()).map(|time| time.elapsed().unwrap_or_default());
         let is_emptied = || folder.home().read_dir().is_ok_and(|mut entries| entries.next().is_none());
-        age.map_or(true, |age| may_renew && age > FRESH_FOR || is_emptied()).then_some(mark)
+        age.map_or(true, |age| may_renew && (age > FRESH_FOR || is_emptied())).then_some(mark)
     }
 }
 

@@ -33,6 +33,8 @@ pub(super) struct Baseline {
     user_home: Option<PathBuf>,
     system: Vec<PathBuf>,
     own: [PathBuf; 2],
+    /// What the server may have changed since its last start.
+    writable: Vec<PathBuf>,
 }
 
 impl Baseline {
@@ -44,6 +46,7 @@ impl Baseline {
             user_home: existing(user_home).find(|home| home.parent().is_some()),
             system: existing(SYSTEM).collect(),
             own: [folder.home(), folder.tmp()],
+            writable: existing(&sandbox.write).chain([folder.home(), folder.tmp()]).collect(),
         }
     }
 
@@ -54,11 +57,28 @@ impl Baseline {
             || self.closed.iter().any(|closed| closed == path)
     }
 
+    pub(super) fn is_writable(&self, path: &Path) -> bool {
+        path.ancestors()
+            .find_map(|it| it.canonicalize().ok())
+            .is_some_and(|it| is_within(&it, &self.writable))
+    }
+
+    /// Whether it leads out of a writable folder by a link. The server may have put that there, to gain more.
+    pub(super) fn is_redirected(&self, path: &Path) -> bool {
+        let is_servers =
+            |part: &Path| part.is_symlink() && part.parent().is_some_and(|it| self.is_writable(it));
+        path.ancestors().any(is_servers) && !self.is_writable(path)
+    }
+
     /// The system's folders, the server's own, and what its command needs.
     pub(super) fn files(&self, read: &[PathBuf], list: &[PathBuf]) -> Files {
         let mut files = Files { write: self.own.to_vec(), sockets: self.own.to_vec(), ..Files::default() };
         let closed: Vec<_> = self.closed.iter().chain(&self.user_home).cloned().collect();
-        let needed = existing(read).filter(|path| !self.is_too_wide(path));
+        let needed = read.iter().filter_map(|path| {
+            path.canonicalize()
+                .ok()
+                .filter(|real| !self.is_too_wide(real) && (real == path || !self.is_redirected(path)))
+        });
         for path in self.system.iter().cloned().chain(needed) {
             if !is_within(&path, &files.read) {
                 open_except(path, &closed, &mut files.read, &mut files.list);
@@ -71,10 +91,9 @@ impl Baseline {
     }
 
     pub(super) fn add_grants(&self, sandbox: &Sandbox, files: &mut Files) -> Result<(), Failure> {
-        let writable: Vec<_> = existing(&sandbox.write).chain(self.own.clone()).collect();
         for (key, grants) in [("read", &sandbox.read), ("write", &sandbox.write)] {
             for grant in grants {
-                let path = self.resolve(grant, &writable).map_err(|(fault, fix)| {
+                let path = self.resolve(grant).map_err(|(fault, fix)| {
                     Failure::permanent(format!("its sandbox is to {key} '{}', {fault}", grant.display()))
                         .with_hint(fix)
                 })?;
@@ -88,7 +107,7 @@ impl Baseline {
     }
 
     /// The error has the fault, and the fix.
-    fn resolve(&self, grant: &Path, writable: &[PathBuf]) -> Result<PathBuf, (String, &'static str)> {
+    fn resolve(&self, grant: &Path) -> Result<PathBuf, (String, &'static str)> {
         let path = grant.canonicalize().map_err(|error| match error.kind() {
             std::io::ErrorKind::NotFound => {
                 ("which does not exist".into(), "create it, or take it out of `sandbox`")
@@ -101,15 +120,11 @@ impl Baseline {
                 "grant only the folder in it that it needs",
             ));
         }
-        // The server may have put such a link there itself, to be granted more at its next start.
-        let is_writable = |link: &Path| existing(link.parent()).any(|folder| is_within(&folder, writable));
-        match grant.ancestors().find(|part| part.is_symlink() && is_writable(part)) {
-            Some(link) if !is_within(&path, writable) => Err((
-                format!("but '{}' is a link that the server can change", link.display()),
-                "check where it leads, and grant that path",
-            )),
-            _ => Ok(path),
+        if self.is_redirected(grant) {
+            let fault = "which lies behind a link that the server can change";
+            return Err((fault.into(), "check where it leads, and grant that path"));
         }
+        Ok(path)
     }
 }
 

@@ -109,8 +109,7 @@ fn npmrc(line: &CommandLine, directory: &Path, registries: &[Url]) -> SettingsFi
     let users =
         named.map(|(_, file)| directory.join(file)).or_else(|| Some(home(&line.environment)?.join(".npmrc")));
     let project = directory.ancestors().find(|it| it.join("package.json").exists()).unwrap_or(directory);
-    // A server that may write in the project could have made this a link to any file.
-    let projects = Some(project.join(".npmrc")).filter(|file| !file.is_symlink());
+    let projects = Some(project.join(".npmrc")).filter(|file| Some(file) != users.as_ref());
     let text = users.iter().chain(&projects).map(|file| read(file)).collect::<Vec<_>>().join("\n");
 
     let key = |line: &str| {

@@ -13,6 +13,8 @@ use std::cell::RefCell;
 use std::process::Command;
 use std::sync::Arc;
 
+use tokio::sync::mpsc::unbounded_channel;
+
 use self::network::{Hosts, Refusals, Services};
 use self::plan::{Plan, Step};
 use crate::api::failure::Failure;
@@ -40,8 +42,17 @@ struct Support {
 }
 
 impl Confinement {
-    pub(super) fn new(endpoint: &Endpoint, sandbox: Sandbox) -> Self {
-        let refusals = Arc::new(Refusals::new(&endpoint.server));
+    /// `note` writes a line to the server's log.
+    pub(super) fn new(endpoint: &Endpoint, sandbox: Sandbox, note: impl Fn(&str) + 'static) -> Self {
+        let ((report, mut refused), server) = (unbounded_channel(), endpoint.server.clone());
+        let refusals = Arc::new(Refusals::new(report));
+        actix_rt::spawn(async move {
+            while let Some(host) = refused.recv().await {
+                let line = format!("its sandbox refused {}", server.redactor.redact(&host));
+                tracing::warn!("{}: {line}", server.name);
+                note(&line);
+            }
+        });
         let (fetch_failure, support) = Default::default();
         Self { endpoint: endpoint.clone(), sandbox, refusals, fetch_failure, support }
     }

@@ -1,7 +1,7 @@
 //! What a command must read in order to run: its program, its interpreter and its script, each with its libraries.
 //!
-//! A server may have written some of what is looked at here. So a link or a `#!` line leads only to programs and
-//! to source files, and no argument is opened merely because it names a file.
+//! A link or a `#!` line that the server may have written leads only to an installed interpreter, and no argument
+//! is opened merely because it names a file.
 
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
@@ -58,7 +58,11 @@ impl<'a> Needs<'a> {
         let (read, list, seen) = Default::default();
         let mut needs = Self { read, list, baseline, path, directory, seen };
         needs.program(program);
-        USUAL_PROGRAMS.iter().for_each(|name| needs.program_named(name));
+        for name in USUAL_PROGRAMS {
+            if let Some(program) = needs.find(name) {
+                needs.program(&program);
+            }
+        }
         let named = PATH_VARIABLES.iter().filter_map(|name| environment.get(OsStr::new(name)));
         needs.read.extend(named.flat_map(std::env::split_paths).filter(|path| path.is_absolute()));
         // `pip install --user`
@@ -67,33 +71,28 @@ impl<'a> Needs<'a> {
         needs
     }
 
-    fn program_named(&mut self, name: &str) {
-        let mut candidates =
-            std::env::split_paths(&self.path).map(|folder| self.directory.join(folder).join(name));
-        if let Some(program) = candidates.find(|path| is_executable(path)) {
-            self.program(&program);
-        }
+    fn find(&self, name: &str) -> Option<PathBuf> {
+        let folders = std::env::split_paths(&self.path);
+        folders.map(|folder| self.directory.join(folder).join(name)).find(|path| is_executable(path))
     }
 
     pub(super) fn program(&mut self, path: &Path) {
-        if self.seen.iter().any(|seen| seen == path) || !is_executable(path) {
+        let Some(file) = self.installations_of(path).filter(|_| !self.baseline.is_redirected(path)) else {
             return;
-        }
-        self.seen.push(path.into());
-        let Ok(file) = path.canonicalize() else { return };
-        // A virtual environment's `python` is a link, and needs both its own place and where that leads.
-        for folder in existing(path.parent()).chain(file.parent().map(Into::into)) {
-            self.installation(&folder);
-        }
-        if let Some(interpreter) = first_line(&file) {
-            let mut words = interpreter.split_whitespace();
-            match words.next() {
-                Some(env) if env.ends_with("/env") => {
-                    words
-                        .find(|word| !word.starts_with('-') && !word.contains('='))
-                        .inspect(|it| self.program_named(it));
+        };
+        if let Some(line) = first_line(&file) {
+            let mut words = line.split_whitespace();
+            let interpreter = match words.next() {
+                Some(env) if env.ends_with("/env") => words
+                    .find(|word| !word.starts_with('-') && !word.contains('='))
+                    .and_then(|it| self.find(it)),
+                interpreter => interpreter.map(PathBuf::from),
+            };
+            match interpreter {
+                Some(interpreter) if self.baseline.is_writable(&file) => {
+                    _ = self.installations_of(&interpreter)
                 }
-                Some(interpreter) => self.program(Path::new(interpreter)),
+                Some(interpreter) => self.program(&interpreter),
                 None => {}
             }
             if is_source(&file) || is_installed(&file) {
@@ -102,6 +101,18 @@ impl<'a> Needs<'a> {
         }
         self.read.extend(file.ends_with("uvx").then(|| file.with_file_name("uv")));
         self.read.push(file);
+    }
+
+    /// Returns the program's real path, unless it has been seen or is none.
+    fn installations_of(&mut self, program: &Path) -> Option<PathBuf> {
+        if self.seen.iter().any(|seen| seen == program) || !is_executable(program) {
+            return None;
+        }
+        self.seen.push(program.into());
+        let file = program.canonicalize().ok()?;
+        // A virtual environment's `python` is a link, and needs both its own place and where that leads.
+        existing(program.parent()).chain(file.parent().map(Into::into)).for_each(|it| self.installation(&it));
+        Some(file)
     }
 
     /// `folder` holds a program.
@@ -137,11 +148,7 @@ impl<'a> Needs<'a> {
 
     /// A source file, with the code that it may import.
     pub(super) fn script(&mut self, path: &Path) {
-        let Some(file) =
-            existing([path]).find(|file| !path.is_symlink() || is_source(file) || is_executable(file))
-        else {
-            return;
-        };
+        let Some(file) = existing([path]).find(|_| !self.baseline.is_redirected(path)) else { return };
         let folders: Vec<_> =
             file.ancestors().skip(1).take_while(|it| !self.baseline.is_too_wide(it)).collect();
         let modules = file.ancestors().map(|folder| folder.join("node_modules"));

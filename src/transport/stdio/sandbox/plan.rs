@@ -55,17 +55,21 @@ impl Plan {
         let folder =
             Folder::open(child_environment.home.as_deref(), name, &subject(launch, line.as_ref(), &scripts));
         let folder = folder.map_err(unwritable)?;
-        let launcher = line.map(|line| Launcher::read(line, &directory));
 
         let user_home = child_environment.user_home.as_deref();
         let baseline = Baseline::new(sandbox, user_home, &folder);
+        // Settings that the server may have written must not choose a registry for it.
+        let project = if baseline.is_writable(&directory) { Path::new("/") } else { &directory };
+        let launcher = line.map(|line| Launcher::read(line, project));
         let pythons = keep_pythons(&mut environment, user_home);
         let mut needs = Needs::of(&program, &environment, &directory, &baseline);
         pythons.iter().for_each(|folder| needs.program(&folder.join("python3")));
         scripts.iter().for_each(|script| needs.script(script));
         let local =
             launcher.iter().flat_map(|it| &it.line.specifiers).filter(|it| it.starts_with(['.', '/']));
-        for package in existing(local.map(|path| directory.join(path))) {
+        for package in
+            existing(local.map(|path| directory.join(path)).filter(|path| !baseline.is_redirected(path)))
+        {
             if package.is_dir() { needs.project(&package) } else { needs.read.push(package) }
         }
 
@@ -85,9 +89,9 @@ impl Plan {
                 network: sandbox.network.clone(),
             })
         };
-        let writable: Vec<_> = existing(&sandbox.write).collect();
+
         let is_chosen = |name: &OsStr| name.to_str().is_some_and(|name| launch.env.contains_key(name));
-        move_into(&folder, &mut environment, is_chosen, &writable);
+        move_into(&folder, &mut environment, |name, place| is_chosen(name) && baseline.is_writable(place));
         let mut server = step(&environment, false)?;
         baseline.add_grants(sandbox, &mut server.files)?;
         if !sandbox.has_cwd && !server.has_use_for_directory() {
@@ -104,7 +108,7 @@ impl Plan {
                     if let Some(mark) = how.missing_mark(&folder, sandbox.network != Network::None) {
                         environment
                             .retain(|name, _| name.to_str().is_some_and(|it| is_for_fetching(it, launcher)));
-                        move_into(&folder, &mut environment, |_| false, &[]);
+                        move_into(&folder, &mut environment, |_, _| false);
                         let (directory, network) =
                             (server.directory.clone(), with_registries(&sandbox.network, launcher));
                         fetch = Some((

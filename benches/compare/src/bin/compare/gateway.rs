@@ -45,6 +45,11 @@ impl Gateway {
         Self::serving(bench, |_| vec![json!({"args": ["echo"]}), json!({"args": ["neighbour"]})])
     }
 
+    /// Ours, with an echo server in this sandbox.
+    pub fn confining(bench: &Bench, sandbox: Value) -> Result<Self> {
+        Self::serving(bench, |_| vec![json!({"args": ["echo"], "sandbox": sandbox})])
+    }
+
     pub fn relay(bench: &Bench) -> Result<Self> {
         let program = OsString::from(&bench.stand_in);
         let arguments = vec!["relay".into(), program.clone(), "echo".into()];

@@ -5,8 +5,9 @@ use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
 use std::sync::{Arc, Mutex};
 use std::{fs, io};
 
-use crate::config::{HostPattern, Server};
-use crate::render::redact::Redactor;
+use tokio::sync::mpsc::UnboundedSender;
+
+use crate::config::HostPattern;
 use crate::util::sync::lock;
 
 const MOST_REFUSALS: usize = 12;
@@ -108,15 +109,15 @@ fn local_names(hosts_file: &str) -> impl Iterator<Item = &str> {
 
 /// The latest hosts that a server was refused.
 pub(crate) struct Refusals {
-    server: Arc<str>,
-    redactor: Redactor,
+    /// It is told the first few.
+    report: UnboundedSender<String>,
     /// With how many there have been.
     latest: Mutex<(VecDeque<HostPattern>, usize)>,
 }
 
 impl Refusals {
-    pub(crate) fn new(server: &Server) -> Self {
-        Self { server: server.name.clone(), redactor: server.redactor.clone(), latest: Mutex::default() }
+    pub(crate) fn new(report: UnboundedSender<String>) -> Self {
+        Self { report, latest: Mutex::default() }
     }
 
     fn note(&self, refused: HostPattern) {
@@ -134,11 +135,7 @@ impl Refusals {
         }
         *count += 1;
         if *count <= MOST_REFUSALS {
-            tracing::warn!(
-                "{}: its sandbox refused {}",
-                self.server,
-                self.redactor.redact(&refused.to_string())
-            );
+            let _ = self.report.send(refused.to_string());
         } else {
             latest.pop_front();
         }
@@ -155,8 +152,7 @@ mod tests {
     use super::*;
 
     fn hosts(patterns: &[&str]) -> Hosts {
-        let refusals =
-            Refusals { server: "a".into(), redactor: Redactor::default(), latest: Mutex::default() };
+        let refusals = Refusals::new(tokio::sync::mpsc::unbounded_channel().0);
         Hosts::new(patterns.iter().map(|it| it.parse().unwrap()).collect(), refusals.into())
     }
 

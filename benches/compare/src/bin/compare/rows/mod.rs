@@ -13,6 +13,7 @@ mod python;
 mod python_package;
 mod rules;
 mod search;
+mod sandbox;
 mod start;
 mod stdio;
 
@@ -39,6 +40,8 @@ pub enum Group {
     History,
     /// What a hundred rules cost a call
     Rules,
+    /// A confined server against an unconfined one
+    Sandbox,
     /// With one server, and for each further one
     Memory,
     /// From 20 servers to 200
@@ -78,6 +81,7 @@ impl Group {
             Self::Cached => cached::measure(bench),
             Self::History => history::measure(bench),
             Self::Rules => rules::measure(bench),
+            Self::Sandbox => sandbox::measure(bench),
             Self::Memory => memory::measure(bench),
             Self::Growth => growth::measure(bench),
             Self::Search => search::measure(bench),

@@ -50,6 +50,7 @@ class ServerStatus(_Always, total=False):
     sampling: dict[str, int]
     elicitation: dict[str, int]
     pid: int
+    sandbox: str
     protocol_version: str
     uptime_seconds: float
     last_error: str

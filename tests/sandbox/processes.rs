@@ -80,8 +80,10 @@ fn the_calls_that_a_filter_cannot_see_into_are_refused() {
     let user = User::on(THIS);
     let mut confined = user.start(json!(true));
     confined.assert_cannot(&[json!(["io_uring"]), json!(["keyring"]), json!(["type"])]);
+    assert_eq!(confined.attempt(json!(["own_broker"])), "failed: EBUSY");
     let other = User::on(THIS);
     let mut free = other.start(json!(false));
+    assert_eq!(free.attempt(json!(["own_broker"])), "failed: EFAULT");
     // Its input is no terminal, but the request gets that far.
     assert_eq!(free.attempt(json!(["type"])), "failed: ENOTTY");
     if cfg!(target_arch = "x86_64") && free.attempt(json!(["call_as_i386"])) == "ok" {

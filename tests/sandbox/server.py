@@ -75,6 +75,8 @@ ATTEMPTS |= {
     "io_uring": lambda: system_call(425, 1, ctypes.create_string_buffer(120)),
     # KEYCTL_GET_KEYRING_ID, for a keyring of this thread's own.
     "keyring": lambda: system_call(250 if IS_X86 else 219, 0, -1, 1),
+    # With SECCOMP_FILTER_FLAG_NEW_LISTENER, and no program.
+    "own_broker": lambda: system_call(317 if IS_X86 else 277, 1, 8, 0),
     "type": lambda: fcntl.ioctl(0, termios.TIOCSTI, b"x") and None,
     "connect": lambda host, port: tcp(host).connect((host, port)),
     "connect_by_name": lambda host, port: socket.create_connection((host, port)).close(),

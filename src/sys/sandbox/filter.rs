@@ -164,6 +164,10 @@ impl Filter {
         // In a user namespace it would have every capability.
         self.add(&[SYS_clone, SYS_unshare], &[argument(0).has_any(CLONE_NEWUSER)], fail(EPERM));
 
+        // Once our broker is gone, one of its own would be asked in its place.
+        let listens = argument(1).has_any(SECCOMP_FILTER_FLAG_NEW_LISTENER as c_int);
+        self.add(&[SYS_seccomp], &[listens], fail(EBUSY));
+
         // A limit or a priority can stop a process as a signal would.
         let (of_another, limit, if_its_own) = (argument(0).is_not(0), argument(2), self.broker_or_refusal());
         self.add(&[SYS_prlimit64], &[of_another, limit.is_not(0)], if_its_own);

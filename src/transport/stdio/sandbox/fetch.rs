@@ -24,14 +24,26 @@ pub(super) struct Fetch {
     pub args: Vec<String>,
     /// With this set, it takes them from its cache.
     pub offline: (&'static str, &'static str),
+    /// The variable that names that cache, and its usual place in a home.
+    pub cache: (&'static str, &'static str),
 }
 
 impl Fetch {
     /// `None` for a launcher that has no such step.
     pub(super) fn of(line: &CommandLine, args: &[String]) -> Option<Self> {
-        let (option, nothing, offline) = match line.launcher.commands[0] {
-            "npx" => ("--package", &["--", "true"][..], ("npm_config_offline", "true")),
-            "uvx" => ("--from", &["--", "python", "-c", ""][..], ("UV_OFFLINE", "1")),
+        let (option, nothing, offline, cache) = match line.launcher.commands[0] {
+            "npx" => (
+                "--package",
+                &["--", "true"][..],
+                ("npm_config_offline", "true"),
+                ("npm_config_cache", ".npm"),
+            ),
+            "uvx" => (
+                "--from",
+                &["--", "python", "-c", ""][..],
+                ("UV_OFFLINE", "1"),
+                ("UV_CACHE_DIR", ".cache/uv"),
+            ),
             _ => return None,
         };
         let (first, following) = line.first_argument.as_ref()?;
@@ -41,7 +53,7 @@ impl Fetch {
             args.push(format!("{option}={first}"));
         }
         args.extend(nothing.iter().map(|&word| word.into()));
-        Some(Self { args, offline })
+        Some(Self { args, offline, cache })
     }
 
     /// The file that says that it has been done, unless it is there and still holds.

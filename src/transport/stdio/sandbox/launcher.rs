@@ -29,6 +29,8 @@ pub(super) struct Launcher {
     pub line: CommandLine,
     /// The hosts that it takes packages from.
     pub registries: Vec<HostPattern>,
+    /// The folders and files that it takes packages, or their versions, from.
+    pub local_sources: Vec<PathBuf>,
     files: Vec<SettingsFile>,
 }
 
@@ -47,7 +49,9 @@ impl Launcher {
     /// `line` has the user's own variables, and `directory` is where it would run unconfined.
     pub(super) fn read(line: CommandLine, directory: &Path) -> Self {
         let settings = Settings::gather(&line, directory);
-        let named = settings.0.iter().flat_map(|(_, value)| value.split_whitespace());
+        let named = settings.0.iter().flat_map(|(_, value)| value.split([' ', ',']));
+        let paths = named.clone().map(|it| Path::new(it.strip_prefix("file://").unwrap_or(it)));
+        let local_sources = paths.filter(|path| path.is_absolute()).map(PathBuf::from).collect();
         // uv lets an index have a name, as in `mine=https://…`.
         let url = |text: &str| Url::parse(&text[text.find("http")?..]).ok().filter(Url::has_host);
         let urls: Vec<_> = named.chain(line.specifiers.iter().map(String::as_str)).filter_map(url).collect();
@@ -57,7 +61,7 @@ impl Launcher {
             Ecosystem::PyPi => (PYPI_HOSTS, python_files(&line.environment)),
         };
         let hosts = urls.iter().filter_map(host).chain(usual.map(String::from));
-        Self { registries: hosts.filter_map(|host| host.parse().ok()).collect(), line, files }
+        Self { registries: hosts.filter_map(|host| host.parse().ok()).collect(), local_sources, line, files }
     }
 
     pub(super) fn has_credentials(&self) -> bool {

@@ -73,6 +73,8 @@ impl Plan {
             if package.is_dir() { needs.project(&package) } else { needs.read.push(package) }
         }
 
+        needs.read.extend(launcher.iter().flat_map(|it| it.local_sources.clone()));
+
         let step = |environment: &Environment, with_credentials| {
             let (mut environment, mut read) = (environment.clone(), needs.read.clone());
             if let Some(launcher) = &launcher {
@@ -104,19 +106,23 @@ impl Plan {
             let is_separate = sandbox.network != Network::All || launcher.has_credentials();
             match Fetch::of(&launcher.line, &launch.args).filter(|_| is_separate) {
                 Some(how) => {
+                    let cache = server.settle_cache(&folder, how.cache);
+                    server.environment.insert(how.offline.0.into(), how.offline.1.into());
                     // The server can change what a later step runs. Without any network, it must never get to one.
                     if let Some(mark) = how.missing_mark(&folder, sandbox.network != Network::None) {
                         environment
                             .retain(|name, _| name.to_str().is_some_and(|it| is_for_fetching(it, launcher)));
                         move_into(&folder, &mut environment, |_, _| false);
+                        environment.insert(how.cache.0.into(), cache.clone().into());
                         let (directory, network) =
                             (server.directory.clone(), with_registries(&sandbox.network, launcher));
-                        fetch = Some((
-                            Step { args: how.args, directory, network, ..step(&environment, true)? },
-                            mark,
-                        ));
+                        let mut step =
+                            Step { args: how.args, directory, network, ..step(&environment, true)? };
+                        step.files
+                            .write
+                            .extend(existing([cache]).filter(|it| is_within(it, &server.files.write)));
+                        fetch = Some((step, mark));
                     }
-                    server.share_cache_with_fetch(&folder, how.offline);
                 }
                 None if sandbox.network == Network::None => {}
                 None => server.network = with_registries(&sandbox.network, launcher),
@@ -136,12 +142,12 @@ impl Step {
                 .any(|it| !it.is_empty() && Path::new(it).is_relative() && self.directory.join(it).exists())
     }
 
-    fn share_cache_with_fetch(&mut self, folder: &Folder, (offline, yes): (&str, &str)) {
-        self.environment.insert(offline.into(), yes.into());
-        for (variable, cache) in [("npm_config_cache", ".npm"), ("UV_CACHE_DIR", ".cache/uv")] {
-            self.environment.retain(|name, _| !name.eq_ignore_ascii_case(variable));
-            self.environment.insert(variable.into(), folder.home().join(cache).into());
-        }
+    /// The launcher's cache, which both steps must agree on: the entry's own, or else the private one.
+    fn settle_cache(&mut self, folder: &Folder, (variable, usual): (&str, &str)) -> PathBuf {
+        let own = self.environment.iter().find(|(name, _)| name.eq_ignore_ascii_case(variable));
+        let cache = own.map_or_else(|| folder.home().join(usual), |(_, cache)| cache.into());
+        self.environment.insert(variable.into(), cache.clone().into());
+        cache
     }
 }
 

@@ -12,6 +12,7 @@ mcp_servers:
     enabled: false
     command: npx
     args: [-y, "@modelcontextprotocol/server-filesystem", "${workspaceFolder}"]
+    # sandbox: {write: ["${workspaceFolder}"], network: false} # on Linux: nothing else is in its reach
     connect_timeout: 2m # the first start downloads the package
     tools:
       exclude: [write_file, edit_file, "move_*"] # names or globs

@@ -52,9 +52,9 @@ pub(crate) use self::model::launch::{ClientCert, HeadersHelper, basic_credential
 pub use self::model::launch::{Launch, RemoteLaunch, RemoteTransport, StdioLaunch, Verification};
 pub(crate) use self::model::oauth::{Assertion, Flow, IdentityProvider, OAuth, Resource};
 pub use self::model::provider::Provider;
-pub use self::model::sandbox::{HostPattern, Network, Sandbox};
 #[cfg(feature = "cli")]
-pub use self::model::sandbox_flags::SandboxFlags;
+pub use self::model::sandbox::flags::SandboxFlags;
+pub use self::model::sandbox::{HostPattern, Network, Sandbox};
 pub(crate) use self::model::secret_commands::{SecretCommand, SecretValues};
 pub use self::model::selection::Selection;
 pub(crate) use self::model::server::Sampling;

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use crate::config::files::dotenv::Dotenv;
 use crate::config::model::child_environment::{DISPLAY, is_inherited};
-use crate::config::model::sandbox_flags::SandboxFlags;
+use crate::config::model::sandbox::flags::SandboxFlags;
 use crate::config::{Config, ConfigError, EntryState, Launch, Loader, Provider, Settings};
 
 /// Variables that differ between two terminals, or two launches of an agent, and say nothing to a server.

@@ -9,7 +9,6 @@ pub(crate) mod launch;
 pub(super) mod oauth;
 pub(crate) mod provider;
 pub(crate) mod sandbox;
-pub(crate) mod sandbox_flags;
 pub(crate) mod secret_commands;
 pub(crate) mod selection;
 pub(crate) mod server;

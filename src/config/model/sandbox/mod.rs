@@ -1,5 +1,7 @@
 //! What a confined server is granted.
 
+pub(crate) mod flags;
+
 use std::fmt;
 use std::net::IpAddr;
 use std::path::PathBuf;

@@ -74,6 +74,9 @@ impl Session {
         let resolved = self.home.scratch().canonicalize().unwrap();
         let text = self.transcript.replace(resolved.to_str().unwrap(), "~");
         let text = text.replace(self.home.scratch().to_str().unwrap(), "~");
+        // It depends on the machine.
+        let sandbox = regex::Regex::new("note +(a|no) sandbox .*\n( {8}.*\n)*").unwrap();
+        let text = sandbox.replace_all(&text, "");
         regex::Regex::new("[0-9]+ ms").unwrap().replace_all(&text, "N ms").into()
     }
 }

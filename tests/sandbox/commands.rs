@@ -87,7 +87,7 @@ fn without_a_broker_a_list_is_blocked_and_the_gap_is_told() {
     assert_has(&user.run(&["status"], true), &[gap]);
     assert_has(
         &user.run(&["doctor"], true),
-        &[gap, "warning a confined server", "cannot signal its own children"],
+        &[gap, "warning a sandbox can", "cannot signal its own children"],
     );
 }
 

@@ -90,7 +90,6 @@ pub async fn run(Arguments { name }: Arguments, options: &Options) -> Result<(),
             }
             findings.extend(files::permissions(&config).into_iter().chain(files::history(&config)));
             findings.extend(files::permissions(&config));
-            findings.extend(sandbox::check(&config));
             let providers = providers::in_use(&config, options);
             let reports = trial::reports(&config).await?;
             findings.extend(servers::check(&config, &providers, &reports));
@@ -111,6 +110,7 @@ pub async fn run(Arguments { name }: Arguments, options: &Options) -> Result<(),
         let silent = servers.filter(|server| tools.iter().all(|tool| tool.server() != *server)).collect();
         findings.extend(rules::check(config, &rules::Known { tools, silent }));
     }
+    findings.extend(loaded.iter().flat_map(|config| sandbox::check(config, name.as_deref())));
 
     let count = |level| findings.iter().filter(|finding| finding.level == level).count();
     let (errors, warnings) = (count(Level::Error), count(Level::Warning));

@@ -58,7 +58,7 @@ impl Fetch {
 
     /// The file that says that it has been done, unless it is there and still holds.
     pub(super) fn missing_mark(&self, folder: &Folder, may_renew: bool) -> Option<PathBuf> {
-        let mark = folder.path().join(format!("fetched-{:.16}", digest(&self.args.join("\0"))));
+        let mark = folder.path().join(format!("fetched-{:.16}", digest(self.args.join("\0"))));
         let age = mark.metadata().and_then(|it| it.modified()).map(|time| time.elapsed().unwrap_or_default());
         let is_emptied = || folder.home().read_dir().is_ok_and(|mut entries| entries.next().is_none());
         age.map_or(true, |age| may_renew && (age > FRESH_FOR || is_emptied())).then_some(mark)

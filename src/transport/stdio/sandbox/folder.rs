@@ -20,11 +20,8 @@ impl Folder {
         let (path, _temporary) = match home {
             Some(home) => {
                 // Short, since the path of a Unix socket in it may have 107 bytes.
-                let name = format!(
-                    "{:.16}-{:.12}",
-                    disk::file_stem(server),
-                    digest(&format!("{server}\0{subject}"))
-                );
+                let name =
+                    format!("{:.16}-{:.12}", disk::file_stem(server), digest(format!("{server}\0{subject}")));
                 (home.join("sandboxes").join(name), None)
             }
             None => TempDir::with_prefix("sandbox-").map(|folder| (folder.path().into(), Some(folder)))?,

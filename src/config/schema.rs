@@ -270,7 +270,9 @@ impl Type {
             Arguments => vec![json!(["a", 1, true])],
             Variables => vec![json!({"A": "a", "B": 1})],
             SectionOr(short) => short.examples(),
-            Text | FlagOrText | Secrets | Rules | Conditions | Agents | Section | Server => Vec::new(),
+            Text | FlagOrText | FlagOrTexts | Secrets | Rules | Conditions | Agents | Section | Server => {
+                Vec::new()
+            }
         }
     }
 }

@@ -301,10 +301,11 @@ fn the_manual_names_every_key() {
 
 #[test]
 fn the_loader_reads_each_key_as_the_type_that_the_schema_gives() {
-    // These mean something only together with a file, or with other keys.
+    // These mean something only together with a file, with other keys, or on some machines.
     let stands_alone = |path: &str| {
         path != "client_cert"
             && !path.starts_with("identity_header")
+            && !path.starts_with("sandbox")
             && !["secrets", "rules", "agents"]
                 .iter()
                 .any(|key| path.starts_with(&format!("hermes_mcp.{key}")))

@@ -89,7 +89,6 @@ pub async fn run(Arguments { name }: Arguments, options: &Options) -> Result<(),
                 findings.extend(files::config(&config));
             }
             findings.extend(files::permissions(&config).into_iter().chain(files::history(&config)));
-            findings.extend(files::permissions(&config));
             let providers = providers::in_use(&config, options);
             let reports = trial::reports(&config).await?;
             findings.extend(servers::check(&config, &providers, &reports));

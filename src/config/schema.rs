@@ -36,8 +36,8 @@ enum Type {
 }
 
 use Type::{
-    Age, Agents, Arguments, Conditions, Count, Duration, Flag, FlagOrText, FlagOrTexts, OneOf, Rules, Secrets, Section,
-    SectionOr, Server, Size, Text, Texts, Variables,
+    Age, Agents, Arguments, Conditions, Count, Duration, Flag, FlagOrText, FlagOrTexts, OneOf, Rules,
+    Secrets, Section, SectionOr, Server, Size, Text, Texts, Variables,
 };
 
 #[rustfmt::skip]

@@ -12,8 +12,8 @@ mod neighbour;
 mod python;
 mod python_package;
 mod rules;
-mod search;
 mod sandbox;
+mod search;
 mod start;
 mod stdio;
 

@@ -23,6 +23,8 @@ pub mod auth {
 
 pub mod catalog {
     pub use crate::catalog::cache::ListingCache;
+    #[cfg(feature = "cli")]
+    pub use crate::catalog::cache::last_listing;
     pub use crate::catalog::definition::ToolDefinition;
     pub use crate::catalog::listing::Listing;
     pub use crate::catalog::names::Naming;
@@ -138,6 +140,9 @@ pub mod util {
     pub use crate::util::budget::MemoryBudget;
     pub use crate::util::glob::Glob;
     pub use crate::util::offload::off_thread;
+    #[cfg(feature = "cli")]
+    pub use crate::util::random::secret;
     pub use crate::util::slug::{digest, name_of_url};
     pub use crate::util::suggest::suggest;
+    pub use crate::util::sync::lock;
 }

@@ -267,6 +267,14 @@ pub(crate) fn forget(home: &Path, server: &str) {
     }
 }
 
+/// The newest listing that is kept of a server of this name, however it was launched. It blocks.
+#[cfg(feature = "cli")]
+pub fn last_listing(home: &Path, server: &str) -> Option<Listing> {
+    let mut files = files_by_server(&folder(home)).remove(&disk::file_stem(server))?;
+    files.sort_by_cached_key(|file| file.metadata().and_then(|file| file.modified()).ok());
+    files.iter().rev().find_map(|file| decode(&std::fs::read_to_string(file).ok()?))
+}
+
 /// Removes each server's oldest files, so that those of one more start fit.
 fn sweep(folder: &Path) {
     const KEPT: usize = MAX_FILES - FILES_OF_A_START;

@@ -5,7 +5,7 @@ use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use ring::rand::{SecureRandom, SystemRandom};
 
 /// 256 bits, as text that fits in a header or a URL.
-pub(crate) fn secret() -> String {
+pub fn secret() -> String {
     let mut bytes = [0; 32];
     SystemRandom::new().fill(&mut bytes).expect("the operating system has random numbers");
     base64url(bytes)

@@ -8,8 +8,8 @@ use hermes_mcp::internal::util::name_of_url;
 use hermes_mcp::{Config, ConfigError, Loader};
 
 use crate::commands::{
-    add, approve, call, completions, configure, connect, doctor, enable, explain, history, import, list,
-    login, logs, pending, remove, run, shared, stats, status, test, token, tools, wrap,
+    add, approve, call, completions, configure, connect, dashboard, doctor, enable, explain, history, import,
+    list, login, logs, pending, remove, run, shared, stats, status, test, token, tools, wrap,
 };
 use crate::exit::Exit;
 
@@ -88,6 +88,8 @@ pub enum Command {
     },
     /// Show the servers of the running gateways
     Status(status::Arguments),
+    /// Watch and manage your servers and their calls in a browser
+    Dashboard(dashboard::Arguments),
     /// Show the calls that your agents have made
     History(history::Arguments),
     /// Show how much each tool is used, how it fares and what it costs

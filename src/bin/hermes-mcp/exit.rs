@@ -20,14 +20,14 @@ pub enum Status {
     Interrupted = 130,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Exit {
     pub status: Status,
     /// `None` if the command has already said why.
     problem: Option<Problem>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 struct Problem {
     code: &'static str,
     message: String,
@@ -93,6 +93,14 @@ impl Exit {
 
     pub fn message(&self) -> &str {
         self.problem.as_ref().map_or("", |problem| &problem.message)
+    }
+
+    pub fn code(&self) -> &'static str {
+        self.problem.as_ref().map_or("", |problem| problem.code)
+    }
+
+    pub fn hint(&self) -> Option<&str> {
+        self.problem.as_ref()?.hint.as_deref()
     }
 
     pub fn report(self, as_json: bool) -> ExitCode {

@@ -3,6 +3,7 @@
 mod cli;
 mod clients;
 mod commands;
+mod dashboard;
 mod exit;
 mod support;
 mod terminal;

@@ -17,6 +17,8 @@ use super::socket::{self, Listener, folder, receive, send};
 use crate::api::status::{Changes, ServerStatus};
 use crate::hub::Hub;
 pub use crate::hub::pending::WaitingCall;
+use crate::protocol::era::Revision;
+use crate::protocol::json::Json;
 use crate::util::offload::off_thread;
 
 const EXTENSION: &str = "sock";
@@ -39,6 +41,10 @@ pub enum Action {
         server: Option<String>,
     },
     Reload,
+    /// Say what a server has listed. It starts nothing.
+    Tools {
+        server: String,
+    },
     /// Look again at what is down or held.
     Discover,
     /// Ends the shared daemon. Other gateways end with their clients, and do not reply.
@@ -68,6 +74,8 @@ pub struct Reply {
     pub wrapped_for: Option<String>,
     #[serde(default)]
     pub waiting: Vec<WaitingCall>,
+    /// For [`Action::Tools`]: the server's own definitions, before any filter.
+    pub tools: Option<Vec<Json>>,
 }
 
 /// Whom the shared daemon serves with a config.
@@ -98,6 +106,7 @@ impl Reply {
             address: None,
             wrapped_for: None,
             waiting: Vec::new(),
+            tools: None,
         }
     }
 }
@@ -126,7 +135,8 @@ impl ControlSocket {
             if !request.means(reloader.hub()) || matches!(request.action, Action::Stop) {
                 return Vec::new();
             }
-            vec![Reply { address, ..report(reloader, act(&request.action, reloader).await).await }]
+            let tools = listed(&request.action, reloader.hub());
+            vec![Reply { address, tools, ..report(reloader, act(&request.action, reloader).await).await }]
         })
         .await;
     }
@@ -166,7 +176,9 @@ impl ControlSocket {
 pub(crate) async fn act(action: &Action, reloader: &Reloader) -> Changes {
     let hub = reloader.hub();
     match action {
-        Action::Status | Action::Stop | Action::Pending | Action::Answer { .. } => Changes::default(),
+        Action::Status | Action::Tools { .. } | Action::Stop | Action::Pending | Action::Answer { .. } => {
+            Changes::default()
+        }
         Action::Discover => {
             let hub = hub.clone();
             actix_rt::spawn(async move { hub.discover().await });
@@ -179,6 +191,12 @@ pub(crate) async fn act(action: &Action, reloader: &Reloader) -> Changes {
     }
 }
 
+pub(crate) fn listed(action: &Action, hub: &Hub) -> Option<Vec<Json>> {
+    let Action::Tools { server } = action else { return None };
+    let listing = hub.snapshot().server(server)?.listing.clone()?;
+    Some(listing.tools.iter().map(|tool| tool.to_json(&tool.name, Revision::STATELESS)).collect())
+}
+
 pub(crate) async fn report(reloader: &Reloader, changes: Changes) -> Reply {
     let (config, servers) = (reloader.hub().config(), reloader.hub().status().await);
     let (wrapped_for, config) = (config.wrapped_for().map(Into::into), config.file().map(Path::to_owned));
@@ -187,6 +205,10 @@ pub(crate) async fn report(reloader: &Reloader, changes: Changes) -> Reply {
 
 /// Asks every gateway of a home, and clears away the sockets of dead ones.
 pub async fn ask_all(home: &Path, request: &Request) -> Vec<io::Result<Reply>> {
+    ask_all_within(TIMEOUT, home, request).await
+}
+
+pub async fn ask_all_within(limit: Duration, home: &Path, request: &Request) -> Vec<io::Result<Reply>> {
     let entries = fs::read_dir(folder(home)).into_iter().flatten().flatten();
     let mut sockets: Vec<_> = entries
         .map(|entry| entry.path())
@@ -194,7 +216,7 @@ pub async fn ask_all(home: &Path, request: &Request) -> Vec<io::Result<Reply>> {
         .collect();
     sockets.sort();
     let asked = sockets.iter().map(|socket| async move {
-        let reply = timeout(TIMEOUT, ask(socket, request))
+        let reply = timeout(limit, ask(socket, request))
             .await
             .unwrap_or_else(|_| Err(io::ErrorKind::TimedOut.into()));
         reply.map_err(|error| {

@@ -2,9 +2,15 @@
 //!
 //! A call only adds a record to a queue. `writer` has the thread that empties it, and `reader` the queries.
 
+#[cfg(feature = "cli")]
+pub mod activity;
 mod contents;
 mod database;
 mod dropped;
+#[cfg(feature = "cli")]
+pub mod latest;
+#[cfg(feature = "cli")]
+mod mark;
 #[cfg(feature = "cli")]
 pub mod reader;
 mod record;

@@ -103,7 +103,7 @@ pub(super) fn percentile(microseconds: &mut [i64], percent: usize) -> Option<f64
 }
 
 /// Unlike `HashMap::entry`, it copies the key only if that is new.
-fn entry<'a, T: Default>(map: &'a mut HashMap<String, T>, key: &str) -> &'a mut T {
+pub(super) fn entry<'a, T: Default>(map: &'a mut HashMap<String, T>, key: &str) -> &'a mut T {
     if !map.contains_key(key) {
         map.insert(key.into(), T::default());
     }

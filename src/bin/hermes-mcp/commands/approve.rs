@@ -75,10 +75,14 @@ fn choose(mut held: Vec<HeldTool>, wanted: &[String]) -> Result<Vec<HeldTool>, E
     Ok(held)
 }
 
-fn show(HeldTool { raw_name, pinned, current, .. }: &HeldTool, options: &Options) -> std::io::Result<()> {
-    let news = if pinned.is_some() { "has changed" } else { "is new" };
-    let lines = diff(&pinned.as_ref().map(spread).unwrap_or_default(), &spread(current));
-    output::say(options, &format!("{} {news}:\n{}", revealed(raw_name), lines.trim_end()))
+fn show(tool: &HeldTool, options: &Options) -> std::io::Result<()> {
+    let news = if tool.pinned.is_some() { "has changed" } else { "is new" };
+    output::say(options, &format!("{} {news}:\n{}", revealed(&tool.raw_name), change(tool).trim_end()))
+}
+
+/// As a unified diff.
+pub fn change(HeldTool { pinned, current, .. }: &HeldTool) -> String {
+    diff(&pinned.as_ref().map(spread).unwrap_or_default(), &spread(current))
 }
 
 /// One member on each line, in a fixed order.
@@ -91,7 +95,7 @@ fn spread(definition: &Json) -> String {
 }
 
 /// Characters that cannot be seen are the very ones that a person who approves must see.
-fn revealed(text: &str) -> String {
+pub fn revealed(text: &str) -> String {
     let reveal = |character: char| match character {
         ' '..='~' => character.to_string(),
         _ => character.escape_debug().to_string(),

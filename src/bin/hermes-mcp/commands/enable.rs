@@ -20,10 +20,24 @@ pub struct Arguments {
 }
 
 pub fn run(Arguments { names }: Arguments, enable: bool, options: &Options) -> Result<(), Exit> {
+    let rows = save(&names, enable, options)?;
+    if options.json {
+        let row = |(name, is_changed)| json!({"name": name, "enabled": enable, "changed": is_changed});
+        return Ok(output::json(&rows.into_iter().map(row).collect::<Vec<_>>())?);
+    }
+    let state = if enable { "enabled" } else { "disabled" };
+    for (name, is_changed) in rows {
+        output::line(&format!("{name} is {} {state}", if is_changed { "now" } else { "already" }))?;
+    }
+    Ok(())
+}
+
+/// Changes all of these servers or none, and says of each whether it had to be.
+pub fn save<'a>(names: &'a [String], enable: bool, options: &Options) -> Result<Vec<(&'a str, bool)>, Exit> {
     let config = options.load(None)?;
     let mut servers = Servers::open(&config)?;
     let mut rows = Vec::new();
-    for name in &names {
+    for name in names {
         let is_changed = is_enabled(&config, name)? != enable;
         if is_changed {
             switch(&mut servers, name, enable)?;
@@ -32,7 +46,7 @@ pub fn run(Arguments { names }: Arguments, enable: bool, options: &Options) -> R
             managed::require_free(&config, name, managed::SWITCH)?;
             return Err(Exit::by_hand(&config, name));
         }
-        rows.push((name, is_changed));
+        rows.push((name.as_str(), is_changed));
     }
     servers.save()?;
 
@@ -43,15 +57,7 @@ pub fn run(Arguments { names }: Arguments, enable: bool, options: &Options) -> R
             output::warn(&format!("{} cannot start: {reason}", entry.name));
         }
     }
-    if options.json {
-        let row = |(name, is_changed)| json!({"name": name, "enabled": enable, "changed": is_changed});
-        return Ok(output::json(&rows.into_iter().map(row).collect::<Vec<_>>())?);
-    }
-    let state = if enable { "enabled" } else { "disabled" };
-    for (name, is_changed) in rows {
-        output::line(&format!("{name} is {} {state}", if is_changed { "now" } else { "already" }))?;
-    }
-    Ok(())
+    Ok(rows)
 }
 
 /// Uses whichever of the two keys the entry has, and both if it has both.

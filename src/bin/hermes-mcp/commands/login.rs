@@ -1,12 +1,10 @@
 //! `login` and `logout`.
 
-use std::env;
-
 use clap::Args;
 use hermes_mcp::internal::auth::{self, Logout, Store};
 use hermes_mcp::internal::hub::one_attempt;
 use hermes_mcp::internal::util::name_of_url;
-use hermes_mcp::{Config, ErrorKind, Hub, LoginPrompt};
+use hermes_mcp::{Config, ErrorKind, Hub, LoginPrompt, ServerStatus};
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, BufReader, Lines, Stdin};
 use tokio_util::sync::CancellationToken;
@@ -14,7 +12,7 @@ use tokio_util::sync::CancellationToken;
 use crate::cli::Options;
 use crate::clients::entry::{self, ClientEntry};
 use crate::exit::{Exit, Status, require_usable};
-use crate::support::{signals, trial};
+use crate::support::{browser, signals, trial};
 use crate::terminal::output;
 
 const WAYS_TO_CANCEL: &[&str] = &["skip", "cancel", "s", "n", "no", "q", "quit"];
@@ -96,19 +94,24 @@ async fn log_in(
         let Some(status) = cancelled.run_until_cancelled(login).await.transpose()? else {
             return Err(Exit::new(Status::LoginNeeded, "cancelled", "the login was cancelled"));
         };
-        if !status.connected {
-            let Some((_, error)) = hub.snapshot().unavailable.first().cloned() else {
-                return Err(Exit::new(Status::Unavailable, "unavailable", "logged in, but not connected"));
-            };
+        require_connected(&hub, &status).inspect_err(|_| {
             output::note(&format!("The login to {name} is stored, but connecting failed."));
-            return Err(error.into());
-        }
+        })?;
         if !options.json {
             output::line(&format!("Logged in to {name}: {}", output::counted(status.tools, "tool")))?;
         }
         Ok(json!({"name": name, "logged_in": true, "tools": status.tools}))
     })
     .await
+}
+
+/// `status` is what a login on `hub` gave.
+pub fn require_connected(hub: &Hub, status: &ServerStatus) -> Result<(), Exit> {
+    match hub.snapshot().unavailable.first() {
+        _ if status.connected => Ok(()),
+        Some((_, error)) => Err(error.clone().into()),
+        None => Err(Exit::new(Status::Unavailable, "unavailable", "logged in, but not connected")),
+    }
 }
 
 /// Starts no hub, which would connect with the login that is to go.
@@ -137,7 +140,7 @@ pub async fn forget(config: &Config, name: &str) -> Result<Logout, Exit> {
 
 /// A client's remote entry can be logged in to before it is wrapped. The name that is made from a URL works too,
 /// once there is a login under it.
-fn load(word: &str, options: &Options) -> Result<(Config, String), Exit> {
+pub fn load(word: &str, options: &Options) -> Result<(Config, String), Exit> {
     let config = entry::load(word, options, ClientEntry::is_remote).or_else(|exit| {
         let url =
             Store::new(options.without_file()?.home(), word).url().filter(|url| name_of_url(url) == word);
@@ -155,11 +158,8 @@ async fn attend(prompt: LoginPrompt, may_open: bool, typed: &mut Typed, cancelle
             "If the browser cannot get back here, paste the address it ends at. Or type `cancel`.",
         ),
     }
-    if may_open
-        && has_browser()
-        && let Err(error) = open::that_detached(prompt.url())
-    {
-        tracing::info!("cannot open a browser: {error}");
+    if may_open {
+        browser::open(prompt.url());
     }
     while let Ok(Some(line)) = typed.next_line().await {
         match line.trim() {
@@ -169,11 +169,4 @@ async fn attend(prompt: LoginPrompt, may_open: bool, typed: &mut Typed, cancelle
             _ => output::note("That is not the answer to this login: it needs its `code` and `state`."),
         }
     }
-}
-
-fn has_browser() -> bool {
-    let any_set =
-        |names: [&str; 2]| names.iter().any(|name| env::var_os(name).is_some_and(|it| !it.is_empty()));
-    !any_set(["SSH_CLIENT", "SSH_TTY"])
-        && (!cfg!(target_os = "linux") || any_set(["DISPLAY", "WAYLAND_DISPLAY"]))
 }

@@ -54,7 +54,8 @@ pub async fn run(Arguments { name, follow, lines }: Arguments, options: &Options
     }
 }
 
-fn read_new_lines(path: &Path, position: &mut u64) -> io::Result<String> {
+/// The whole lines from `position` on, which it moves past them.
+pub fn read_new_lines(path: &Path, position: &mut u64) -> io::Result<String> {
     let mut file = match File::open(path) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(String::new()),
         file => file?,

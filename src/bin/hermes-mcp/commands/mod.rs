@@ -6,6 +6,7 @@ pub mod call;
 pub mod completions;
 pub mod configure;
 pub mod connect;
+pub mod dashboard;
 pub mod doctor;
 pub mod enable;
 pub mod explain;
@@ -51,6 +52,7 @@ pub async fn execute(command: Command, options: &Options) -> Result<(), Exit> {
         Command::Login(arguments) => login::run(arguments, options).await,
         Command::Logout { name } => login::logout(&name, options).await,
         Command::Status(arguments) => status::run(arguments, options).await,
+        Command::Dashboard(arguments) => dashboard::run(arguments, options).await,
         Command::History(arguments) => history::run(arguments, options).await,
         Command::Stats(arguments) => stats::run(arguments, options),
         Command::Logs(arguments) => logs::run(arguments, options).await,

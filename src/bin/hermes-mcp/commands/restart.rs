@@ -10,6 +10,11 @@ use crate::support::gateways::{ask_running, report_config_error};
 use crate::terminal::output;
 
 pub async fn restart(name: Option<String>, options: &Options) -> Result<(), Exit> {
+    print_changes(&ask_to_restart(name, options).await?, options)
+}
+
+/// With a name, it gives the replies of the gateways that had that server, and fails if none had.
+pub async fn ask_to_restart(name: Option<String>, options: &Options) -> Result<Vec<Reply>, Exit> {
     let mut replies = ask_running(Action::Restart { server: name.clone() }, options).await?;
     if let Some(name) = name {
         let servers = || replies.iter().flat_map(|reply| &reply.servers);
@@ -31,7 +36,7 @@ pub async fn restart(name: Option<String>, options: &Options) -> Result<(), Exit
         }
         replies.retain(|reply| !reply.changes.restarted.is_empty());
     }
-    print_changes(&replies, options)
+    Ok(replies)
 }
 
 pub async fn reload(options: &Options) -> Result<(), Exit> {

@@ -12,6 +12,7 @@ use serde::Serialize;
 use crate::cli::Options;
 use crate::exit::{Exit, Status};
 use crate::support::gateways::{self, NO_GATEWAY, NO_GATEWAY_HINT};
+use crate::support::time::span;
 use crate::terminal::output;
 use crate::terminal::table::Table;
 
@@ -138,14 +139,4 @@ fn remarks(servers: &[ServerStatus]) -> impl Iterator<Item = String> {
             .chain(others)
             .map(|(label, remark)| format!("{}: {label}{}", server.name, remark.replace('\n', "\n  ")))
     })
-}
-
-/// The two largest units of a time.
-fn span(seconds: f64) -> String {
-    match seconds as u64 {
-        seconds @ ..60 => format!("{seconds}s"),
-        seconds @ ..3600 => format!("{}m {}s", seconds / 60, seconds % 60),
-        seconds @ ..86_400 => format!("{}h {}m", seconds / 3600, seconds % 3600 / 60),
-        seconds => format!("{}d {}h", seconds / 86_400, seconds % 86_400 / 3600),
-    }
 }

@@ -8,7 +8,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use crate::exit::Exit;
-use crate::support::schema::{type_of, types_of};
+use crate::support::schema::{typed, types_of};
 use crate::terminal::output;
 
 /// What the user typed, before the schema is known. Values stay text, so that no number is rounded.
@@ -54,22 +54,6 @@ impl<'a> Given<'a> {
             .and_then(|text| Json::parse(&text))
             .map_err(|error| Exit::usage(error.to_string()))
     }
-}
-
-/// Text is read as JSON if that gives a type which the schema allows, and is a string otherwise.
-fn typed(text: &str, types: &[&str]) -> Option<Box<RawValue>> {
-    let allows = |kind| types.is_empty() || types.contains(&kind);
-    let fits = serde_json::from_str::<Value>(text).is_ok_and(|value| match type_of(&value) {
-        "string" => false,
-        "number" => {
-            allows("number") || allows("integer") && value.as_f64().is_some_and(|it| it.fract() == 0.0)
-        }
-        kind => allows(kind),
-    });
-    if fits {
-        return serde_json::from_str(text).ok();
-    }
-    allows("string").then(|| serde_json::value::to_raw_value(text).ok())?
 }
 
 #[cfg(test)]

@@ -8,10 +8,13 @@ use crate::terminal::output;
 
 /// The replies of this home's gateways; with `--config`, of those that serve that file.
 pub async fn ask(action: Action, options: &Options) -> Result<Vec<Reply>, Exit> {
-    let config = options.config.as_deref().map(std::path::absolute).transpose()?;
-    let replies = control::ask_all(options.without_file()?.home(), &Request { config, action }).await;
+    let replies = control::ask_all(options.without_file()?.home(), &request(action, options)?).await;
     let warn = |error: &std::io::Error| output::warn(&error.to_string());
     Ok(replies.into_iter().filter_map(|reply| reply.inspect_err(warn).ok()).collect())
+}
+
+pub fn request(action: Action, options: &Options) -> std::io::Result<Request> {
+    Ok(Request { config: options.config.as_deref().map(std::path::absolute).transpose()?, action })
 }
 
 pub const NO_GATEWAY: &str = "no gateway is running";

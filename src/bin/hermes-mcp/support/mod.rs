@@ -1,6 +1,7 @@
 //! What several commands need.
 
 pub mod arguments;
+pub mod browser;
 pub mod gateways;
 pub mod history;
 pub mod managed;

@@ -2,7 +2,7 @@
 
 use hermes_mcp::Hub;
 pub use hermes_mcp::internal::gateway::control::WaitingCall;
-use hermes_mcp::internal::gateway::control::{Action, ControlSocket};
+use hermes_mcp::internal::gateway::control::{Action, ControlSocket, Reply};
 
 use super::gateways;
 use crate::cli::Options;
@@ -10,9 +10,14 @@ use crate::exit::{Exit, Status};
 
 /// The one that has waited longest comes first.
 pub async fn list(options: &Options) -> Result<Vec<WaitingCall>, Exit> {
-    let mut calls = ask(Action::Pending, options).await?;
+    ask(Action::Pending, options).await
+}
+
+/// The calls in these replies to [`Action::Pending`], in the order of [`list`].
+pub fn among(replies: impl IntoIterator<Item = Reply>) -> Vec<WaitingCall> {
+    let mut calls: Vec<_> = replies.into_iter().flat_map(|reply| reply.waiting).collect();
     calls.sort_by(|one, other| other.waited_seconds.total_cmp(&one.waited_seconds));
-    Ok(calls)
+    calls
 }
 
 pub async fn answer(id: &str, is_allowed: bool, options: &Options) -> Result<WaitingCall, Exit> {
@@ -33,5 +38,5 @@ pub async fn while_listed<T>(hub: &Hub, work: impl Future<Output = T>) -> T {
 }
 
 async fn ask(action: Action, options: &Options) -> Result<Vec<WaitingCall>, Exit> {
-    Ok(gateways::ask(action, options).await?.into_iter().flat_map(|reply| reply.waiting).collect())
+    gateways::ask(action, options).await.map(among)
 }

@@ -1,30 +1,71 @@
-//! The types that a parameter's schema allows.
+//! The types and values that a parameter's schema allows.
 
 use serde_json::Value;
+use serde_json::value::RawValue;
 
-/// How many references and unions are followed to find a property's types.
-const MAX_HOPS: usize = 4;
+/// How many references and members of unions are followed for one property.
+const MAX_BRANCHES: usize = 256;
 
 /// None means any. `root` is the whole schema, for references.
 pub fn types_of<'a>(property: &'a Value, root: &'a Value) -> Vec<&'a str> {
     let mut types = Vec::new();
-    collect_types(property, root, MAX_HOPS, &mut types);
-    types
-}
-
-fn collect_types<'a>(schema: &'a Value, root: &'a Value, hops: usize, types: &mut Vec<&'a str>) {
-    let list = |key| schema.get(key).and_then(Value::as_array).into_iter().flatten();
-    types.extend(schema.get("type").into_iter().chain(list("type")).filter_map(Value::as_str));
-    types.extend(schema.get("const").into_iter().chain(list("enum")).map(|value| -> &str { type_of(value) }));
-    let target =
-        schema.get("$ref").and_then(Value::as_str).and_then(|it| root.pointer(it.strip_prefix('#')?));
-    for branch in
-        list("anyOf").chain(list("oneOf")).chain(list("allOf")).chain(target).take(32).filter(|_| hops > 0)
-    {
-        collect_types(branch, root, hops - 1, types);
+    for schema in branches(property, root) {
+        types.extend(schema.get("type").into_iter().chain(list(schema, "type")).filter_map(Value::as_str));
+        types.extend(constants(schema).map(|value| -> &str { type_of(value) }));
     }
     types.sort_unstable();
     types.dedup();
+    types
+}
+
+/// The values that it may take, or none if it is not limited to a list.
+pub fn choices_of<'a>(property: &'a Value, root: &'a Value) -> Vec<&'a Value> {
+    let branches = branches(property, root);
+    let is_open = |schema: &&Value| {
+        schema.get("type").is_some_and(|kind| kind != "null") && constants(schema).next().is_none()
+    };
+    // The property's own type only sums up those of its branches.
+    if branches.iter().skip(1).any(is_open) {
+        return Vec::new();
+    }
+    branches.into_iter().flat_map(constants).collect()
+}
+
+/// The property's own schema first.
+fn branches<'a>(property: &'a Value, root: &'a Value) -> Vec<&'a Value> {
+    let (mut all, mut followed) = (vec![property], 0);
+    while let Some(&schema) = all.get(followed) {
+        let target =
+            schema.get("$ref").and_then(Value::as_str).and_then(|it| root.pointer(it.strip_prefix('#')?));
+        let members = ["anyOf", "oneOf", "allOf"].into_iter().flat_map(|key| list(schema, key));
+        all.extend(members.chain(target).take(MAX_BRANCHES - all.len()));
+        followed += 1;
+    }
+    all
+}
+
+fn constants(schema: &Value) -> impl Iterator<Item = &Value> {
+    schema.get("const").into_iter().chain(list(schema, "enum"))
+}
+
+fn list<'a>(schema: &'a Value, key: &str) -> &'a [Value] {
+    schema.get(key).and_then(Value::as_array).map_or(&[], Vec::as_slice)
+}
+
+/// Text is read as JSON if that gives a type which the schema allows, and is a string otherwise.
+pub fn typed(text: &str, types: &[&str]) -> Option<Box<RawValue>> {
+    let allows = |kind| types.is_empty() || types.contains(&kind);
+    let fits = serde_json::from_str::<Value>(text).is_ok_and(|value| match type_of(&value) {
+        "string" => false,
+        "number" => {
+            allows("number") || allows("integer") && value.as_f64().is_some_and(|it| it.fract() == 0.0)
+        }
+        kind => allows(kind),
+    });
+    if fits {
+        return serde_json::from_str(text).ok();
+    }
+    allows("string").then(|| serde_json::value::to_raw_value(text).ok())?
 }
 
 pub fn type_of(value: &Value) -> &'static str {

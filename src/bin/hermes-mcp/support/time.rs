@@ -32,3 +32,13 @@ pub fn duration(milliseconds: f64) -> String {
         _ => format!("{:.1} s", milliseconds / 1000.0),
     }
 }
+
+/// The two largest units of a time.
+pub fn span(seconds: f64) -> String {
+    match seconds as u64 {
+        seconds @ ..60 => format!("{seconds}s"),
+        seconds @ ..3600 => format!("{}m {}s", seconds / 60, seconds % 60),
+        seconds @ ..86_400 => format!("{}h {}m", seconds / 3600, seconds % 3600 / 60),
+        seconds => format!("{}d {}h", seconds / 86_400, seconds % 86_400 / 3600),
+    }
+}

@@ -38,7 +38,7 @@ pub fn switch(server: &str, tools: &[String], is_on: bool, options: &Options) ->
 }
 
 /// A wrapped server's entry is its client's, and has no filter of ours.
-fn switch_by_rule(config: &Config, server: &str, tools: &[String], is_on: bool) -> Result<bool, Exit> {
+pub fn switch_by_rule(config: &Config, server: &str, tools: &[String], is_on: bool) -> Result<bool, Exit> {
     const PATH: &[&str] = &["hermes_mcp", "rules"];
     let mut draft = Draft::open(config.file().unwrap_or(config.home()))?;
     let mut rules = match draft.get(PATH) {

@@ -39,6 +39,7 @@ pub(crate) async fn answer(client_scopes: &ClientScopes, request: Request) -> Ve
         reply.sharing.get_or_insert(Sharing { directory, clients: 0 }).clients +=
             usize::from(client_scope.is_attached.get());
         reply.config_error = reply.config_error.take().or(own.config_error);
+        reply.tools = reply.tools.take().or_else(|| control::listed(&request.action, client_scope.hub()));
         merge(&mut reply.changes, own.changes);
         for status in own.servers {
             let server = config.servers().find(|server| *server.name == status.name);

@@ -69,16 +69,7 @@ pub async fn run(
     let hub = questions::attach_hooks(builder, options).start_here();
     signals::then_shut_down(&hub, async {
         let tools = output::connecting(&config, hub.discover()).await;
-        if let Some((_, error)) = hub.snapshot().unavailable.first() {
-            return Err(error.clone().into());
-        }
-        if let Some(route) =
-            hub.snapshot().routes.values().find(|it| it.is_held && &*it.definition.name == name)
-        {
-            let server = &route.scoped.server.name;
-            let hint = format!("`hermes-mcp approve {}` shows the change", output::word(server));
-            return Err(Exit::from(Error::held(server)).with_hint(Some(hint)));
-        }
+        require_callable(&hub, name)?;
         let is_denied = hub.snapshot().routes.values().any(|it| it.is_denied && &*it.definition.name == name);
         rules.denial_of_writes().filter(|_| is_denied).as_ref().map(denied).map_or(Ok(()), Err)?;
         let tool = tool_name::find(&config, &tools, server, name);
@@ -113,6 +104,20 @@ fn in_trace(caller: Caller, config: &Config) -> Caller {
     let keys = ["traceparent", "tracestate", "baggage"].into_iter().filter(|_| config.has_traces());
     keys.filter_map(|key| Some((key, config.environment_variable(&key.to_uppercase())?)))
         .fold(caller, |caller, (key, value)| caller.meta(key, serde_json::Value::from(value)))
+}
+
+/// Fails if the hub's one server did not start, or its tool of this name is held.
+pub fn require_callable(hub: &Hub, name: &str) -> Result<(), Exit> {
+    if let Some((_, error)) = hub.snapshot().unavailable.first() {
+        return Err(error.clone().into());
+    }
+    if let Some(route) = hub.snapshot().routes.values().find(|it| it.is_held && &*it.definition.name == name)
+    {
+        let server = &route.scoped.server.name;
+        let hint = format!("`hermes-mcp approve {}` shows the change", output::word(server));
+        return Err(Exit::from(Error::held(server)).with_hint(Some(hint)));
+    }
+    Ok(())
 }
 
 /// The library's hint for a call that was denied, or not approved, is meant for a model.

@@ -1,16 +1,19 @@
 //! What the history costs a call and a start, and how fast it answers when it is large and busy.
 
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::TcpStream;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use serde_json::{Value, json};
 
 use super::start::{LAUNCHES, launch, typical};
 use crate::bench::{Bench, median};
 use crate::gateway::Gateway;
 use crate::load::Load;
+use crate::process::Process;
 use crate::stdio::Session;
 use crate::table::{Row, Target, Unit};
 
@@ -42,7 +45,7 @@ pub fn measure(bench: &Bench) -> Result<Vec<Row>> {
     let is_over = AtomicBool::new(false);
     thread::scope(|scope| {
         let writers: Vec<_> = (0..WRITERS).map(|_| scope.spawn(|| keep_calling(&ours, &is_over))).collect();
-        let queries = queries(&ours);
+        let queries = queries(&ours).and_then(|queries| Ok(queries.into_iter().chain(screens(&ours)?)));
         is_over.store(true, Ordering::Relaxed);
         writers
             .into_iter()
@@ -76,20 +79,50 @@ fn queries(gateway: &Gateway) -> Result<Vec<Row>> {
         ("`history`, matching none", &["history", "--tool", "s0.other", "--since", "1d"]),
         ("`stats`", &["stats"]),
     ];
-    let row = |(name, words): (&str, &[&str])| {
-        let time = |_| {
-            let began = Instant::now();
-            ask(gateway, words).map(|_| began.elapsed().as_secs_f64())
-        };
-        let time = median((0..5).map(time).collect::<Result<_>>()?);
-        Ok(Row::new(
-            format!("A million records and ten writers, {name}"),
-            Unit::Seconds,
-            time,
-            Target::Under(1.0),
-        ))
-    };
+    let row = |(name, words): (&str, &[&str])| timed(name, || seconds(|| ask(gateway, words)));
     commands.into_iter().map(row).collect()
+}
+
+/// Each view is the first of a new dashboard, which has nothing to build on.
+fn screens(gateway: &Gateway) -> Result<Vec<Row>> {
+    let screens = [
+        ("the dashboard's servers", "/?"),
+        ("one of them", "/server?server=s0&"),
+        ("its calls, matching none", "/calls?tool=other*&since=1d&"),
+    ];
+    let first_view = |path: &str| {
+        let (_process, _input, output) =
+            Process::spawn(&mut gateway.other_command(&["dashboard", "--no-browser"]))?;
+        let link = BufReader::new(output).lines().next().context("it printed no link")??;
+        let (host, secret) =
+            link.trim_start_matches("http://").split_once("/?").context("an unknown link")?;
+        seconds(|| {
+            let (mut stream, mut page) = (TcpStream::connect(host)?, String::new());
+            write!(stream, "GET {path}{secret} HTTP/1.1\r\nHost: {host}\r\nConnection: close\r\n\r\n")?;
+            stream.read_to_string(&mut page)?;
+            ensure!(
+                page.starts_with("HTTP/1.1 200") && !page.contains("Cannot use the history"),
+                "{page:.300}"
+            );
+            Ok(())
+        })
+    };
+    screens.into_iter().map(|(name, path)| timed(name, || first_view(path))).collect()
+}
+
+fn timed(what: &str, time: impl Fn() -> Result<f64>) -> Result<Row> {
+    let time = median((0..5).map(|_| time()).collect::<Result<_>>()?);
+    Ok(Row::new(
+        format!("A million records and ten writers, {what}"),
+        Unit::Seconds,
+        time,
+        Target::Under(1.0),
+    ))
+}
+
+fn seconds<T>(work: impl FnOnce() -> Result<T>) -> Result<f64> {
+    let began = Instant::now();
+    work().map(|_| began.elapsed().as_secs_f64())
 }
 
 fn ask(gateway: &Gateway, words: &[&str]) -> Result<Value> {

@@ -1,7 +1,7 @@
 //! Files that are their owner's alone, and that no reader ever sees in part. All of it blocks.
 
 use std::fs::{self, DirEntry, File};
-use std::io::{self, Write as _};
+use std::io::{self, Read as _, Write as _};
 use std::path::Path;
 use std::time::Duration;
 
@@ -24,6 +24,13 @@ const LONGEST_STAGING: Duration = Duration::from_secs(600);
 /// A server's name as the start of a file's.
 pub(crate) fn file_stem(server: &str) -> String {
     legal_name(safe_stem(server))
+}
+
+/// The start of a file that a server may have written, and so may be huge, or no file at all. Empty if there is none.
+pub(crate) fn read_start(path: &Path, limit: u64) -> String {
+    let mut bytes = Vec::new();
+    let _ = path.is_file().then(|| File::open(path)?.take(limit).read_to_end(&mut bytes));
+    String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').into()
 }
 
 /// Replaces a file whose content must survive a power cut.

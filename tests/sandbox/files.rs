@@ -207,3 +207,25 @@ fn what_it_plants_in_a_writable_folder_opens_nothing_at_its_next_start() {
     let entry = json!({"command": npx, "args": ["pkg"], "cwd": "~/out", "env": env, "sandbox": sandbox});
     user.start_entry(entry).assert_cannot(&closed.map(|file| json!(["read", file])));
 }
+
+#[test]
+fn an_installation_that_it_points_to_keeps_its_settings_closed() {
+    let mut user = User::on(THIS);
+    let key = user.write("service/conf/key", "secret");
+    user.write("service/pyvenv.cfg", "");
+    user.write_program("service/bin/python", "#!/bin/sh");
+    user.write("out/pyvenv.cfg", &format!("home = {}", user.path("service/bin")));
+    user.write_program("out/bin/python", "#!/bin/sh");
+    symlink(user.path("service/bin/python"), user.path("out/bin/node")).unwrap();
+    user.variables.push(("PATH", format!("{}:/usr/bin", user.path("out/bin"))));
+    let npx = user.write_program("bin/npx", &format!("#!{PYTHON}\n{SERVER}"));
+    let entry = json!({"command": npx, "args": ["pkg"], "sandbox": {"write": "~/out"}});
+    user.start_entry(entry).assert_cannot(&each(&["read"], &key));
+}
+
+#[test]
+fn a_relative_grant_never_opens_the_whole_home() {
+    let user = User::on(THIS);
+    user.configure(user.entry(json!({"write": ["."]})));
+    assert_has(&user.run(&["test", "s"], false), &["your whole home folder"]);
+}

@@ -70,6 +70,9 @@ fn it_can_signal_its_own_children_and_use_its_own_sockets() {
             let user = User::on(machine);
             let mut confined = user.start(json!({"network": network}));
             assert_eq!(confined.attempt(json!(["end_own_child"])), "SIGTERM");
+            for (how, end) in [("timeout", "124"), ("asked", "SIGTERM"), ("assumed", "SIGTERM")] {
+                assert_eq!(confined.attempt(json!(["end_childs_group", how])), end);
+            }
             confined.assert_can(&[json!(["own_socket"])]);
         }
     }

@@ -127,6 +127,15 @@ def end_own_child() -> str:
 
 
 @attempt
+def end_childs_group(how: str) -> str:
+    if how == "timeout":
+        return str(subprocess.run(["timeout", "0.05", "sleep", "600"], check=False).returncode)
+    child = subprocess.Popen(["sleep", "600"], start_new_session=True)
+    os.killpg(os.getpgid(child.pid) if how == "asked" else child.pid, signal.SIGTERM)
+    return signal.Signals(-child.wait()).name
+
+
+@attempt
 def own_socket() -> None:
     path = f"{os.environ['TMPDIR']}/{os.getpid()}.sock"
     with socket.create_server(path, family=socket.AF_UNIX):

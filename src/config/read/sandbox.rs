@@ -1,6 +1,6 @@
 //! The `sandbox` key. Any fault in it blocks the server, which must not run with less confinement than was meant.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::item::{Item, Origin};
 use super::section::Section;
@@ -104,7 +104,20 @@ fn network(item: &Item<'_>) -> Result<Network, Problem> {
 fn path(item: &Item<'_>, text: &str) -> Result<PathBuf, Problem> {
     match text.trim() {
         text if text.is_empty() || text.contains('\0') => Err(item.problem("must be a path")),
-        text => Ok(item.absolute_path(text)),
+        text => {
+            let (path, home) = (item.absolute_path(text), item.reader.source.location.user_home.as_deref());
+            let real = |path: &Path| path.canonicalize().ok();
+            let has_home =
+                home.and_then(real).zip(real(&path)).is_some_and(|(home, path)| home.starts_with(path));
+            match has_home && item.expand_path(text).is_relative() {
+                // `.` was meant for a project, and the client has been started somewhere else.
+                true => {
+                    Err(item
+                        .problem("is your whole home folder from here; start in a project, or write `\"~\"`"))
+                }
+                false => Ok(path),
+            }
+        }
     }
 }
 

@@ -161,6 +161,10 @@ impl Filter {
         // These seem to work, so that a program which detaches its helpers still runs.
         self.add(&[SYS_setpgid], &[argument(1).is_not(group)], fail(0));
         self.add(&[SYS_setsid], &[], fail(0));
+        if self.abilities.broker.is_ok() {
+            self.add(&[SYS_kill], &[argument(0).is(0)], UserNotif);
+            self.add(&[SYS_kill], &[argument(0).has_any(c_int::MIN)], UserNotif);
+        }
         // In a user namespace it would have every capability.
         self.add(&[SYS_clone, SYS_unshare], &[argument(0).has_any(CLONE_NEWUSER)], fail(EPERM));
 

@@ -1,6 +1,5 @@
 //! Starts a child under its rules.
 
-use std::ffi::OsString;
 use std::os::fd::OwnedFd;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
@@ -69,9 +68,16 @@ fn held_back(command: &Command) -> Command {
             && name.iter().all(|it| it.is_ascii_alphanumeric() || *it == b'_')
     };
     let others = variables().filter(|(name, _)| !is_plain(name.as_encoded_bytes()));
-    let others: Vec<OsString> = others.map(|(name, value)| [name, value].join("=".as_ref())).collect();
-    if !others.is_empty() {
-        shell.args(["/usr/bin/env", "--"]).args(others);
+    let (mut options, mut assignments) = (String::new(), String::new());
+    for (number, (name, value)) in others.enumerate() {
+        // Under a plain name, since a value on the command line could be read by anybody.
+        let (carrier, name) = (format!("HERMES_MCP_CARRIED_{number}"), name.to_string_lossy());
+        options += &format!("-u {carrier} ");
+        assignments += &format!(" '{}'=${{{carrier}}}", name.replace('\\', r"\\").replace('\'', r"\'"));
+        shell.env(carrier, value);
+    }
+    if !options.is_empty() {
+        shell.args(["/usr/bin/env", "-S", &format!("{options}--{assignments}")]);
     }
     shell.arg(command.get_program()).args(command.get_args());
     command.get_current_dir().map(|directory| shell.current_dir(directory));

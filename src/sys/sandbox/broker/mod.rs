@@ -5,6 +5,7 @@
 
 mod caller;
 mod files;
+mod groups;
 mod sockets;
 
 use std::io::{self, PipeReader, PipeWriter};
@@ -85,6 +86,9 @@ fn answer(shared: &Arc<Shared>, call: SeccompNotif) {
         }
         libc::SYS_listen => shared.carry_out(call, sockets::listen),
         libc::SYS_setpriority | libc::SYS_ioprio_set => shared.allow_within_group(call, 1),
+        libc::SYS_kill if call.data.args[0] as i32 <= 0 => {
+            shared.finish(call, groups::signal(call, shared.group))
+        }
         libc::SYS_kill
         | libc::SYS_tkill
         | libc::SYS_tgkill

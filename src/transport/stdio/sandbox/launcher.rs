@@ -1,9 +1,9 @@
 //! What a launcher such as `npx` needs to find its package: the user's settings, and its registries.
 
 use std::ffi::OsStr;
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
-use std::{fs, io};
 
 use regex::Regex;
 use url::Url;
@@ -167,6 +167,5 @@ fn home(environment: &Environment) -> Option<&Path> {
 }
 
 fn read(file: &Path) -> String {
-    let text = file.is_file().then(|| fs::read_to_string(file).ok()).flatten().unwrap_or_default();
-    text.trim_start_matches('\u{feff}').into()
+    crate::sys::disk::read_start(file, 1 << 20)
 }

@@ -1,15 +1,15 @@
 //! What a command must read in order to run: its program, its interpreter and its script, each with its libraries.
 //!
-//! A link or a `#!` line that the server may have written leads only to an installed interpreter, and no argument
+//! A link or a `#!` line that the server may have written leads only to the code of an installed interpreter, and no argument
 //! is opened merely because it names a file.
 
 use std::ffi::{OsStr, OsString};
-use std::fs::{self, File};
-use std::io::Read;
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::grants::{Baseline, existing};
 use crate::config::Environment;
+use crate::sys::disk::read_start;
 use crate::sys::sandbox::is_executable;
 
 /// A launcher or a shell script may start any of these.
@@ -28,8 +28,10 @@ const MANIFESTS: [&str; 6] =
 /// Beside a `bin`, one of these marks an installation of its own.
 const INSTALLATION_MARKS: [&str; 6] =
     ["pyvenv.cfg", "conda-meta", "lib/node_modules", "include/node", "lib/ruby", "lib/jvm.cfg"];
-const INSTALLATION_PARTS: [&str; 10] =
-    ["bin", "lib", "lib64", "libexec", "include", "share", "ssl", "conf", "etc/npmrc", "pyvenv.cfg"];
+const INSTALLATION_CODE: [&str; 7] =
+    ["bin", "lib", "lib64", "libexec", "include", "ssl/cacert.pem", "pyvenv.cfg"];
+/// These may hold keys.
+const INSTALLATION_SETTINGS: [&str; 4] = ["share", "ssl", "conf", "etc/npmrc"];
 
 /// Variables that name certificates or libraries.
 #[rustfmt::skip]
@@ -77,7 +79,8 @@ impl<'a> Needs<'a> {
     }
 
     pub(super) fn program(&mut self, path: &Path) {
-        let Some(file) = self.installations_of(path).filter(|_| !self.baseline.is_redirected(path)) else {
+        let is_redirected = self.baseline.is_redirected(path);
+        let Some(file) = self.installations_of(path, is_redirected).filter(|_| !is_redirected) else {
             return;
         };
         if let Some(line) = first_line(&file) {
@@ -90,7 +93,7 @@ impl<'a> Needs<'a> {
             };
             match interpreter {
                 Some(interpreter) if self.baseline.is_writable(&file) => {
-                    _ = self.installations_of(&interpreter)
+                    _ = self.installations_of(&interpreter, true)
                 }
                 Some(interpreter) => self.program(&interpreter),
                 None => {}
@@ -103,27 +106,33 @@ impl<'a> Needs<'a> {
         self.read.push(file);
     }
 
-    /// Returns the program's real path, unless it has been seen or is none.
-    fn installations_of(&mut self, program: &Path) -> Option<PathBuf> {
+    /// Returns the program's real path, unless it has been seen or is none. With `is_servers`, the server may have chosen it.
+    fn installations_of(&mut self, program: &Path, is_servers: bool) -> Option<PathBuf> {
         if self.seen.iter().any(|seen| seen == program) || !is_executable(program) {
             return None;
         }
         self.seen.push(program.into());
         let file = program.canonicalize().ok()?;
+        if is_servers && !["python", "pypy", "node"].iter().any(|name| name_of(&file).starts_with(name)) {
+            return None;
+        }
         // A virtual environment's `python` is a link, and needs both its own place and where that leads.
-        existing(program.parent()).chain(file.parent().map(Into::into)).for_each(|it| self.installation(&it));
+        existing(program.parent())
+            .chain(file.parent().map(Into::into))
+            .for_each(|it| self.installation(&it, is_servers));
         Some(file)
     }
 
     /// `folder` holds a program.
-    fn installation(&mut self, folder: &Path) {
+    fn installation(&mut self, folder: &Path, is_servers: bool) {
         let Some(root) = folder.parent().filter(|root| !self.baseline.is_too_wide(root)) else { return };
-        if self.seen.iter().any(|seen| seen == folder)
+        if self.seen.iter().any(|seen| seen == folder || is_servers && *seen == folder.join("*"))
             || ["/usr", "/usr/local"].map(Path::new).contains(&root)
         {
             return;
         }
-        self.seen.push(folder.into());
+        // It is opened further if the user's own command leads here too.
+        self.seen.push(if is_servers { folder.join("*") } else { folder.into() });
         if folder.ends_with("shims") && root.join("versions").is_dir() {
             // pyenv and its kin choose a version as they start.
             let parts = ["shims", "versions", "version", "bin", "libexec", "plugins", "pyenv.d"];
@@ -137,12 +146,14 @@ impl<'a> Needs<'a> {
             && (INSTALLATION_MARKS.iter().any(|mark| root.join(mark).exists())
                 || python_libraries(root).count() > 0)
         {
-            let parts = INSTALLATION_PARTS.map(|part| root.join(part));
+            let parts = INSTALLATION_CODE.iter().chain(INSTALLATION_SETTINGS.iter().filter(|_| !is_servers));
+            let parts = parts.map(|part| root.join(part));
             self.read.extend(existing(parts).filter(|part| part.starts_with(root)));
             // The interpreter of a virtual environment that has a copy of it, or of a script that `sh` starts.
-            let settings = fs::read_to_string(root.join("pyvenv.cfg")).unwrap_or_default();
+            let settings = read_start(&root.join("pyvenv.cfg"), 64 << 10);
             let home = settings.lines().find_map(|line| line.strip_prefix("home = "));
-            existing(home).for_each(|home| self.installation(&home));
+            let is_servers = is_servers || self.baseline.is_writable(root);
+            existing(home).for_each(|home| self.installation(&home, is_servers));
         }
     }
 
@@ -183,6 +194,10 @@ impl<'a> Needs<'a> {
         // Python lists a folder to import from it.
         self.list.extend((is_python(script) && !kin.is_empty()).then(|| folder.into()));
         self.read.extend(kin);
+        // `python -m` looks for a package in the folder above it.
+        if script.ends_with("__init__.py") || script.ends_with("__main__.py") {
+            self.list.extend(folder.parent().map(Into::into));
+        }
     }
 }
 
@@ -246,9 +261,7 @@ fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
 
 /// What follows its `#!`.
 fn first_line(file: &Path) -> Option<String> {
-    let mut start = Vec::with_capacity(256);
-    File::open(file).ok()?.take(256).read_to_end(&mut start).ok()?;
-    Some(String::from_utf8_lossy(start.strip_prefix(b"#!")?).lines().next()?.into())
+    Some(read_start(file, 256).strip_prefix("#!")?.lines().next()?.into())
 }
 
 fn is_installed(file: &Path) -> bool {

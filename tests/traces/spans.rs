@@ -125,6 +125,18 @@ fn each_failure_has_its_type_and_no_span_has_arguments_results_or_secrets() {
 }
 
 #[test]
+fn an_odd_uri_gives_no_password_away() {
+    let (home, collector) = (demo_home(), Collector::start());
+    let mut gateway = traced(&home, &collector, &["--server", "demo"]);
+    for uri in ["pg://u:hunter/2@h/p", "pg://u:hunter#2@h/p", "DATA:text/plain,hunter"] {
+        gateway.request("resources/read", json!({"uri": uri}));
+    }
+    gateway.close();
+    let sent: Vec<_> = collector.posts().into_iter().flat_map(|it| it.body).collect();
+    assert!(collector.spans().len() == 6 && !String::from_utf8_lossy(&sent).contains("hunter"));
+}
+
+#[test]
 fn a_callers_texts_are_cut() {
     let (home, collector) = (demo_home(), Collector::start());
     let (mut gateway, long) = (traced(&home, &collector, &[]), "x".repeat(100_000));

@@ -225,7 +225,11 @@ fn describe_server(server: &Server) -> Vec<KeyValue> {
 
 /// Without what may be a credential or an argument: the user, the password, the query and the fragment.
 fn plain_uri(uri: &str, server: &Server) -> Option<String> {
-    let start = uri.split(['?', '#']).next().filter(|uri| !uri.starts_with("data:"))?;
+    let is_data = uri.trim_start().get(..5).is_some_and(|scheme| scheme.eq_ignore_ascii_case("data:"));
+    // A password that is not escaped may have a `/`, `?` or `#` in it.
+    let after_host = uri.split_once("://").and_then(|(_, rest)| rest.split_once(['/', '?', '#']));
+    let hides_password = after_host.is_some_and(|(host, rest)| !host.is_empty() && rest.contains('@'));
+    let start = uri.split(['?', '#']).next().filter(|_| !is_data && !hides_password)?;
     let plain = match start.split_once("://") {
         Some((scheme, rest)) => {
             let authority = rest.split('/').next().unwrap_or_default();

@@ -95,7 +95,14 @@ impl HubBuilder {
     /// `stats` and the dashboard then show them. [`Hub::shutdown`] waits for the last records to be written.
     #[cfg(feature = "history")]
     pub fn history(self) -> Self {
-        self.observer(Arc::new(crate::observe::history::Recorder::default()))
+        self.observer(Arc::new(crate::observe::history::Recorder::new(true)))
+    }
+
+    /// For a copy of a server that is started for one call. Its states say nothing about the one that agents use.
+    #[cfg(feature = "cli")]
+    #[doc(hidden)]
+    pub fn history_of_calls(self) -> Self {
+        self.observer(Arc::new(crate::observe::history::Recorder::new(false)))
     }
 
     /// Exports spans of tool calls, prompts and resource reads over OTLP, if the config's environment or `.env` has

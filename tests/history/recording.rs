@@ -75,6 +75,9 @@ fn every_kind_of_gateway_writes_to_the_one_history() {
     }
     cli::run(&home, &["call", "demo.echo", "text=hi"]).exits(0);
     let calls = history(&home, &[]);
+    let states_of_call =
+        "SELECT count(*) FROM states WHERE gateway = (SELECT gateway FROM calls WHERE id = 5)";
+    assert_eq!(database(&home).query_row(states_of_call, [], |row| row.get::<_, i64>(0)), Ok(0));
     assert_eq!(column(&calls, "agent"), json!(["shared", "single", "bare", "wrapped", "hermes-mcp"]));
     assert_eq!(column(&calls, "server"), json!(["demo", "demo", "fixture", "theirs", "demo"]));
     cli::run(&home, &["stop"]);

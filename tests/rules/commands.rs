@@ -83,6 +83,12 @@ fn wrap_and_connect_write_the_agent_and_a_wrapped_tool_is_turned_off_by_a_rule()
     assert!(!run(&["doctor"]).stdout.contains("matches no tool"));
 
     run(&["add", "demo", "--no-test", "--", support::fixture().to_str().unwrap()]);
+    run(&["add", "theirs", "--no-test", "--", support::fixture().to_str().unwrap()]);
+    run(&["configure", "theirs", "--off", "env"]);
+    assert!(
+        !super::gateway(&home, &flags).offers("env") && !super::gateway(&home, &[]).offers("theirs__env")
+    );
+    run(&["remove", "theirs", "--yes"]);
     for flags in [&["--agent", "reviewer"][..], &["--shared"]] {
         run(&[&["connect", "codex", "--yes", "--no-test"], flags].concat());
         cli::assert_mentions(&fs::read_to_string(&codex).unwrap(), &[r#""--agent", "reviewer""#]);

@@ -8,7 +8,7 @@ use super::reader::Reader;
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Mark {
     pub id: i64,
-    /// Ids begin anew when the history is cleared, so one alone does not name a row.
+    /// Ids begin anew if the database does, so one alone does not name a row.
     time: i64,
 }
 

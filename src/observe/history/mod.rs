@@ -31,13 +31,19 @@ use crate::config::{Endpoint, HistorySettings};
 use crate::util::sync::lock;
 
 /// Has a writer for each home, since the scopes of a hub may be of several profiles.
-#[derive(Default)]
-pub(crate) struct Recorder(Mutex<Vec<Arc<Writer>>>);
+pub(crate) struct Recorder {
+    writers: Mutex<Vec<Arc<Writer>>>,
+    records_states: bool,
+}
 
 impl Recorder {
+    pub(crate) fn new(records_states: bool) -> Self {
+        Self { writers: Mutex::default(), records_states }
+    }
+
     fn add(&self, settings: Option<&Arc<HistorySettings>>, record: impl FnOnce() -> Record) {
         let Some(settings) = settings else { return };
-        let (record, mut writers) = (record(), lock(&self.0));
+        let (record, mut writers) = (record(), lock(&self.writers));
         let writer = match writers.iter().position(|it| it.home().as_os_str() == settings.home.as_os_str()) {
             Some(known) => &writers[known],
             None => writers.push_mut(Writer::new(settings.clone())),
@@ -55,7 +61,9 @@ impl Observer for Recorder {
     }
 
     fn server_changed(&self, change: &StateChange<'_>) {
-        self.add(change.endpoint.history.as_ref(), || Record::of_state(change));
+        self.add(change.endpoint.history.as_ref().filter(|_| self.records_states), || {
+            Record::of_state(change)
+        });
     }
 
     fn tools_listed(&self, endpoint: &Endpoint, listing: &Arc<Listing>) {
@@ -63,7 +71,7 @@ impl Observer for Recorder {
     }
 
     fn flush(&self) {
-        let writers = lock(&self.0).clone();
+        let writers = lock(&self.writers).clone();
         writers.iter().for_each(|writer| writer.flush());
     }
 }

@@ -34,7 +34,12 @@ pub async fn restart(visit: &Visit) -> Result<Response, Exit> {
 pub async fn switch_server(visit: &Visit, is_on: bool) -> Result<Response, Exit> {
     edit(visit, move |server, options| {
         enable::save(slice::from_ref(&server.name), is_on, options)?;
-        Ok(format!("{} {}.", if is_on { "Enabled" } else { "Disabled" }, server.name))
+        let rest = if is_on || server.clients.is_empty() {
+            ""
+        } else {
+            " Its wrapped copy is its client's to turn off."
+        };
+        Ok(format!("{} {}.{rest}", if is_on { "Enabled" } else { "Disabled" }, server.name))
     })
     .await
 }
@@ -43,11 +48,12 @@ pub async fn switch_tool(visit: &Visit, is_on: bool) -> Result<Response, Exit> {
     let tool = visit.query.require("tool")?.to_owned();
     edit(visit, move |server, options| {
         let tools = [Glob::escape(&tool)];
-        // Its entry may be in a project that a command would not find from this folder.
-        match server.is_only_wrapped() {
-            true => tool_switch::switch_by_rule(&options.load(None)?, &server.name, &tools, is_on)?,
-            false => tool_switch::switch(&server.name, &tools, is_on, options)?,
-        };
+        if server.entry.is_some() {
+            tool_switch::switch_by_filter(&server.name, &tools, is_on, options)?;
+        }
+        if !server.clients.is_empty() {
+            tool_switch::switch_by_rule(&options.load(None)?, &server.name, &tools, is_on)?;
+        }
         Ok(format!("Turned {tool} {}.", if is_on { "on" } else { "off" }))
     })
     .await

@@ -9,7 +9,7 @@ use serde_json::value::{RawValue, to_raw_value};
 
 use super::visit::Fields;
 use crate::exit::Exit;
-use crate::support::schema::{choices_of, typed, types_of};
+use crate::support::schema::{choices_of, parameters, typed, types_of};
 
 /// The field for whatever the others cannot say. They are laid over it.
 pub const REST: &str = "json";
@@ -69,7 +69,7 @@ impl Control {
 
 pub fn controls(schema: &Json) -> Vec<Control> {
     let schema: Value = schema.deserialize().unwrap_or_default();
-    let control = |(name, property): (&String, &Value)| {
+    let control = |(name, (property, is_required)): (&String, (&Value, bool))| {
         let types = types_of(property, &schema);
         let mut choices = choices_of(property, &schema);
         let kind = match types.iter().copied().filter(|it| *it != "null").collect::<Vec<_>>()[..] {
@@ -87,13 +87,13 @@ pub fn controls(schema: &Json) -> Vec<Control> {
             property: name.clone(),
             name: format!("arg.{}", utf8_percent_encode(name, ESCAPED)),
             description: property["description"].as_str().or(property["title"].as_str()).map(Into::into),
-            is_required: schema["required"].as_array().is_some_and(|names| names.iter().any(|it| it == name)),
+            is_required,
             default: property.get("default").map(|it| it.as_str().map_or_else(|| it.to_string(), Into::into)),
             kind,
             types: types.into_iter().map(Into::into).collect(),
         }
     };
-    schema["properties"].as_object().into_iter().flatten().take(MAX_CONTROLS).map(control).collect()
+    parameters(&schema).into_iter().take(MAX_CONTROLS).map(control).collect()
 }
 
 /// Strings stand for themselves, if all of them come back from a form as they went in. Otherwise they are quoted.
@@ -156,6 +156,15 @@ mod tests {
         ] {
             assert_eq!(fill_in(property, form), Ok(wanted.into()));
         }
+    }
+
+    #[test]
+    fn the_parts_of_a_combined_schema_have_fields_too() {
+        let part = |name: &str| json!({"properties": {name: {"type": "string"}}, "required": [name]});
+        let schema = json!({"properties": {}, "allOf": [part("a")], "anyOf": [part("b")]});
+        let fields: Vec<_> =
+            controls(&schema.into()).into_iter().map(|it| (it.property, it.is_required)).collect();
+        assert_eq!(fields, [("b".into(), false), ("a".into(), true)]);
     }
 
     #[test]

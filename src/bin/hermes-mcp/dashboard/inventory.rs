@@ -111,7 +111,9 @@ impl Server {
     }
 
     pub fn is_on(&self, tool: &str) -> bool {
-        self.settings().is_none_or(|settings| settings.filter.allows(tool)) && self.denial(tool).is_none()
+        // No filter of ours holds for a wrapped copy.
+        let passes_filter = self.settings().is_none_or(|settings| settings.filter.allows(tool));
+        (passes_filter || !self.clients.is_empty()) && self.denial(tool).is_none()
     }
 
     /// What a command would need to find it.

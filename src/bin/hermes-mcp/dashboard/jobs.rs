@@ -120,7 +120,7 @@ impl Jobs {
         });
         let builder = Hub::builder(one_attempt(config));
         let hub = match job.purpose {
-            Purpose::Try { .. } => builder.history().prompter(Page(job.clone())).start()?,
+            Purpose::Try { .. } => builder.history_of_calls().traces().prompter(Page(job.clone())).start()?,
             Purpose::Login | Purpose::List => builder.start()?,
         };
         kept.push_front(job.clone());

@@ -1,5 +1,6 @@
 //! The types and values that a parameter's schema allows.
 
+use indexmap::IndexMap;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
@@ -29,6 +30,23 @@ pub fn choices_of<'a>(property: &'a Value, root: &'a Value) -> Vec<&'a Value> {
         return Vec::new();
     }
     branches.into_iter().flat_map(constants).collect()
+}
+
+/// Those of the root and of what it is combined from, each with whether it is always required.
+pub fn parameters(root: &Value) -> IndexMap<&String, (&Value, bool)> {
+    let is_required = |name: &String| {
+        [root]
+            .into_iter()
+            .chain(list(root, "allOf"))
+            .any(|schema| list(schema, "required").iter().any(|it| it == name))
+    };
+    let mut all = IndexMap::new();
+    for (name, property) in
+        branches(root, root).into_iter().filter_map(|it| it.get("properties")?.as_object()).flatten()
+    {
+        all.entry(name).or_insert((property, is_required(name)));
+    }
+    all
 }
 
 /// The property's own schema first.

@@ -23,12 +23,26 @@ pub fn command(server: &str, tools: &[&str]) -> String {
     format!("hermes-mcp configure {} --off={}", output::word(server), output::word(&names.join(",")))
 }
 
-/// Saves the change, and says whether there was one. Each of `tools` is a glob.
+/// Saves the change, and says whether there was one. Each of `tools` is a glob. A name may be both in the config and
+/// wrapped, and then both change.
 pub fn switch(server: &str, tools: &[String], is_on: bool, options: &Options) -> Result<bool, Exit> {
-    let (config, own) = (options.load(None)?, entry::load(server, options, ClientEntry::is_wrapped)?);
-    if own.file().is_none() {
-        return switch_by_rule(&config, server, tools, is_on);
-    }
+    let own = entry::load(server, options, ClientEntry::is_wrapped)?;
+    let is_named = |entry: &ClientEntry| entry.is_wrapped() && entry.server.name == server;
+    let is_wrapped =
+        own.file().is_none() || options.config.is_none() && ClientEntry::all(options).iter().any(is_named);
+    let by_filter = own.file().is_some() && switch_by_filter(server, tools, is_on, options)?;
+    let by_rule = is_wrapped && switch_by_rule(&options.load(None)?, server, tools, is_on)?;
+    Ok(by_filter || by_rule)
+}
+
+pub fn switch_by_filter(
+    server: &str,
+    tools: &[String],
+    is_on: bool,
+    options: &Options,
+) -> Result<bool, Exit> {
+    let config = options.load(None)?;
+    let own = config.only(server)?;
     managed::require_free(&config, server, managed::FILTER)?;
     require_usable(&own)?;
     let mut servers = Servers::open(&config)?;

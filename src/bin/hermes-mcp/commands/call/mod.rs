@@ -65,7 +65,8 @@ pub async fn run(
 
     let served = one_attempt(relay.as_ref().map_or(&config, |(relay, _)| relay));
     // The daemon records its own calls.
-    let builder = if shared { Hub::builder(served) } else { Hub::builder(served).history().traces() };
+    let builder =
+        if shared { Hub::builder(served) } else { Hub::builder(served).history_of_calls().traces() };
     let hub = questions::attach_hooks(builder, options).start_here();
     signals::then_shut_down(&hub, async {
         let tools = output::connecting(&config, hub.discover()).await;

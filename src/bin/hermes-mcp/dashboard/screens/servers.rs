@@ -22,6 +22,7 @@ struct Page<'a> {
     gateways: usize,
     total: &'a Usage,
     is_recording: bool,
+    has_config: bool,
 }
 
 impl Page<'_> {
@@ -53,6 +54,7 @@ pub fn render(Sources { visit, waiting, mut inventory, .. }: Sources) -> Result<
         cards: inventory.servers.values().map(|server| Card::new(server, &inventory, &activity)).collect(),
         gateways: inventory.gateways.len(),
         total: &activity.total,
+        has_config: inventory.config.is_some(),
         is_recording: inventory.config.as_ref().is_none_or(|config| config.settings().history.is_some()),
     };
     Ok(page.to_string())

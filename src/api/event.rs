@@ -79,6 +79,10 @@ pub enum Event {
     Progress(Progress),
     /// A server logged something.
     Log(LogMessage),
+    /// A notification that is only the gateway's to pass on. No host is shown it.
+    #[doc(hidden)]
+    #[non_exhaustive]
+    Notification { server: Arc<str>, method: Arc<str>, params: Json },
     /// The listener fell behind, and this many events were dropped.
     #[serde(serialize_with = "as_count")]
     Missed(u64),
@@ -105,8 +109,18 @@ impl Events {
     }
 
     pub(crate) fn without_resource_updates(self) -> Self {
-        Self(Listener { is_shown: |event| !matches!(event, Event::ResourceUpdated { .. }), ..self.0 })
+        let is_shown = |event: &Event| is_for_hosts(event) && !matches!(event, Event::ResourceUpdated { .. });
+        Self(Listener { is_shown, ..self.0 })
     }
+
+    #[cfg(feature = "cli")]
+    pub(crate) fn with_notifications(self) -> Self {
+        Self(Listener { is_shown: |_| true, ..self.0 })
+    }
+}
+
+fn is_for_hosts(event: &Event) -> bool {
+    !matches!(event, Event::Notification { .. })
 }
 
 impl Stream for Events {
@@ -172,7 +186,7 @@ impl EventSource {
     pub fn subscribe(&self) -> Events {
         let receiver =
             self.0.upgrade().unwrap_or_default().get_or_init(|| broadcast::Sender::new(BACKLOG)).subscribe();
-        Events(Listener { next: ReusableBoxFuture::new(receive(receiver)), is_shown: |_| true })
+        Events(Listener { next: ReusableBoxFuture::new(receive(receiver)), is_shown: is_for_hosts })
     }
 }
 

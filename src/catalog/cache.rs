@@ -18,6 +18,7 @@ use super::pins::Pins;
 use super::unlisted;
 use crate::config::{Endpoint, Server};
 use crate::protocol::era::Revision;
+use crate::protocol::extension;
 use crate::protocol::handshake::ServerInfo;
 use crate::protocol::json::{Json, Object};
 use crate::sys::disk;
@@ -97,9 +98,11 @@ impl ListingCache for DiskCache {
         capabilities: &Json,
     ) -> LocalBoxFuture<'static, Vec<Option<Listing>>> {
         // A server that is about to connect anyway may start from what it lists to a client that can do nothing.
+        // Not for a client with an extension, which would get tools without their views and may not ask twice.
+        let is_particular = extension::are_particular(capabilities);
         let paths = |endpoint: &Endpoint| {
-            let plainest =
-                (!endpoint.server.connection_settings.lazy).then(|| path(endpoint, &Json::literal("{}")));
+            let is_exact = is_particular || endpoint.server.connection_settings.lazy;
+            let plainest = (!is_exact).then(|| path(endpoint, &Json::literal("{}")));
             [path(endpoint, capabilities)].into_iter().chain(plainest).flatten().collect()
         };
         let read = |endpoint: &Endpoint| {

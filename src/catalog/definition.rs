@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::app::App;
 use super::scan::Findings;
 use super::schema::Derived;
 use crate::config::Trust;
@@ -19,6 +20,7 @@ pub struct ToolDefinition {
     /// The name as a JSON string, ready for each call.
     pub quoted_name: Json,
     pub hints: Hints,
+    pub app: App,
     pub findings: Option<Box<Findings>>,
     pub derived: Derived,
     members: Object,
@@ -91,7 +93,8 @@ impl ToolDefinition {
         };
         members.shrink_to_fit();
         let (quoted_name, derived) = (Json::string(&name), Derived::default());
-        Ok(Self { name: (*name).into(), quoted_name, hints, findings, derived, members })
+        let app = App::read(&members.object("_meta").unwrap_or_default());
+        Ok(Self { name: (*name).into(), quoted_name, hints, app, findings, derived, members })
     }
 
     pub fn get(&self, key: &str) -> Option<&Json> {

@@ -1,5 +1,6 @@
 //! Which tools are offered, and under what names.
 
+mod app;
 pub(crate) mod cache;
 pub(crate) mod conversation;
 pub(crate) mod definition;

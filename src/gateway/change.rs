@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use crate::protocol::json::Json;
+
 /// What may concern any client.
 #[derive(Clone, Debug)]
 pub(crate) enum Change {
@@ -13,6 +15,12 @@ pub(crate) enum Change {
     Updated {
         server: Arc<str>,
         uri: Arc<str>,
+    },
+    /// An extension's notification, or the end of a URL elicitation.
+    Notification {
+        server: Arc<str>,
+        method: Arc<str>,
+        params: Json,
     },
     /// Some changes were missed.
     Anything,

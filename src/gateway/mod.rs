@@ -5,6 +5,7 @@
 //! there because axum wants `Send`.
 
 pub(crate) mod admin;
+mod apps;
 pub(crate) mod calls;
 pub(crate) mod change;
 mod replies;

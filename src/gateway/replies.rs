@@ -4,8 +4,6 @@ use serde_json::json;
 
 use crate::api::error::{Error, ErrorKind};
 use crate::api::event::{LogLevel, LogMessage};
-use crate::catalog::tools::Tool;
-use crate::config::Provider;
 use crate::hub::dispatch::CallContext;
 use crate::protocol::decode::DecodeError;
 use crate::protocol::era::{Revision, meta};
@@ -108,11 +106,6 @@ pub(crate) fn uncacheable(result: Object, revision: Revision) -> Object {
     }
 }
 
-pub(crate) fn tool_list(tools: &[Tool], schemas: Provider, revision: Revision) -> Json {
-    let tools = Json::array(tools.iter().map(|tool| tool.listed(schemas, revision)));
-    finish(uncacheable(Object::new().with("tools", tools), revision), revision)
-}
-
 /// The result of `call` in a form that a strict client takes, and whether it is marked as an error.
 pub(crate) async fn tool_result(call: &CallContext, raw: Json, revision: Revision) -> (Json, bool) {
     // Older clients know of no `outputSchema`, and the search tools have none.
@@ -129,7 +122,7 @@ pub(crate) async fn tool_result(call: &CallContext, raw: Json, revision: Revisio
     off_thread_if_large(size, repair).await
 }
 
-pub(crate) fn list(key: &'static str, items: Vec<Json>, revision: Revision) -> Json {
+pub(crate) fn list(key: &'static str, items: impl IntoIterator<Item = Json>, revision: Revision) -> Json {
     finish(uncacheable(Object::new().with(key, Json::array(items)), revision), revision)
 }
 

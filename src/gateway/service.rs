@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use serde_json::json;
 use tokio::sync::broadcast;
 use tokio_util::sync::CancellationToken;
 
+use super::apps::OpenApps;
 use super::calls::continuations::Continuations;
 use super::change::Change;
 use super::resources::list_cache::Kind;
@@ -14,6 +14,7 @@ use crate::api::event::{Event, Events};
 use crate::api::status::ServerState;
 use crate::hub::Hub;
 use crate::messages::registry::Snapshot;
+use crate::protocol::extension;
 use crate::protocol::json::Json;
 
 /// How many changes a client may fall behind before it is told that everything has changed.
@@ -31,7 +32,7 @@ pub enum ClientMode {
 impl ClientMode {
     /// What servers are told when their client could be anybody.
     pub fn capabilities() -> Json {
-        json!({"elicitation": {}, "sampling": {}}).into()
+        extension::CAPABILITIES_OF_ANYBODY
     }
 }
 
@@ -40,6 +41,8 @@ pub(crate) struct Service {
     pub client_mode: ClientMode,
     pub continuations: Continuations,
     pub merged_lists: MergedLists,
+    /// Those of its stateless clients, which have no session on HTTP.
+    pub open_apps: OpenApps,
 
     changes: broadcast::Sender<Change>,
     /// Its clients may no longer be served at all, so their sessions and requests end.
@@ -56,6 +59,7 @@ impl Service {
         let changes = broadcast::Sender::new(BACKLOG);
         let service = Arc::new(Self {
             merged_lists: MergedLists::new(hub.clone(), changes.clone()),
+            open_apps: OpenApps::default(),
             changes,
             revoked: CancellationToken::new(),
             ending: CancellationToken::new(),
@@ -63,7 +67,7 @@ impl Service {
             client_mode,
             continuations,
         });
-        let (this, events) = (service.clone(), service.hub.events());
+        let (this, events) = (service.clone(), service.hub.events().with_notifications());
         actix_rt::spawn(async move {
             let following = async { tokio::join!(this.follow_snapshots(), this.follow_events(events)) };
             this.ending.run_until_cancelled(following).await;
@@ -110,6 +114,9 @@ impl Service {
                 Event::Resources { .. } => self.emit(Change::Resources),
                 Event::ResourceUpdated { server, uri } => self.emit(Change::Updated { server, uri }),
                 Event::State { server, state: ServerState::Ready, .. } => self.handle_ready(&server),
+                Event::Notification { server, method, params } => {
+                    self.emit(Change::Notification { server, method, params })
+                }
                 Event::Missed(_) => self.emit(Change::Anything),
                 _ => {}
             }

@@ -214,11 +214,9 @@ impl Hub {
     pub fn is_available(&self, tool: &str) -> bool {
         let snapshot = self.snapshot();
         let is_down = |server: &Arc<str>| snapshot.unavailable.iter().any(|(down, _)| down == server);
-        snapshot
-            .routes
-            .get(tool)
-            .is_some_and(|route| route.is_offered() && !is_down(&route.scoped.server.name))
-            || self.search_tool(tool).is_some()
+        snapshot.routes.get(tool).is_some_and(|route| {
+            route.is_offered() && route.definition.app.is_for_model && !is_down(&route.scoped.server.name)
+        }) || self.search_tool(tool).is_some()
     }
 
     /// How each configured server is doing, in config order. It starts nothing.

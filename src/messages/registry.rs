@@ -113,6 +113,8 @@ pub struct Snapshot {
     pub catalog: Arc<[Tool]>,
     /// Of `catalog`, once it has been searched. Snapshots with the same catalog share it.
     pub search_index: Arc<OnceLock<Index>>,
+    /// The tools that only an app may call. They are in neither `tools` nor `catalog`.
+    pub app_tools: Vec<Tool>,
     pub max_result_chars: usize,
     /// The first listing is complete, or has waited long enough.
     pub is_settled: bool,

@@ -191,6 +191,10 @@ impl ServerInfo {
         self.capabilities.get(capability).is_some()
     }
 
+    pub(crate) fn extensions(&self) -> Object {
+        self.capabilities.object("extensions").unwrap_or_default()
+    }
+
     pub fn declares(&self, capability: &str, feature: &str) -> bool {
         self.capabilities
             .object(capability)

@@ -31,7 +31,38 @@ pub(crate) const PROMPTS_CHANGED: &str = "notifications/prompts/list_changed";
 pub(crate) const RESOURCES_CHANGED: &str = "notifications/resources/list_changed";
 pub(crate) const RESOURCE_UPDATED: &str = "notifications/resources/updated";
 pub(crate) const ROOTS_CHANGED: &str = "notifications/roots/list_changed";
+pub(crate) const ELICITED: &str = "notifications/elicitation/complete";
 pub(crate) const LISTENING: &str = "notifications/subscriptions/acknowledged";
+
+/// Whether only an extension can have defined it. A server may read a name loosely, so nothing that looks like a way to
+/// a tool or a task counts.
+pub(crate) fn is_of_extension(method: &str) -> bool {
+    const RESERVED: [&str; 17] = [
+        "tools/",
+        "tasks/",
+        "notifications/tasks",
+        "hermes-mcp/",
+        INITIALIZE,
+        INITIALIZED,
+        DISCOVER,
+        PING,
+        SUBSCRIBE,
+        UNSUBSCRIBE,
+        SET_LOG_LEVEL,
+        LISTEN,
+        LISTENING,
+        PROGRESS,
+        ELICIT,
+        SAMPLE,
+        LIST_ROOTS,
+    ];
+    let method = method.to_ascii_lowercase();
+    let is_reserved = |reserved: &&str| match reserved.contains('/') {
+        true => method.contains(&reserved.to_ascii_lowercase()),
+        false => method == *reserved,
+    };
+    method.bytes().all(|byte| byte.is_ascii_graphic()) && !RESERVED.iter().any(is_reserved)
+}
 
 /// The client capability that a server's question needs.
 pub(crate) fn capability_for(method: &str) -> Option<&'static str> {
@@ -74,4 +105,21 @@ pub(crate) fn only_clients_send(method: &str) -> bool {
     const FAMILIES: [&str; 7] =
         ["server", "tools", "resources", "prompts", "logging", "completion", "subscriptions"];
     method == INITIALIZE || method.split_once('/').is_some_and(|(family, _)| FAMILIES.contains(&family))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_spelling_of_a_core_method_is_an_extensions() {
+        for method in
+            [SAMPLE, ELICIT, LIST_ROOTS, SET_LOG_LEVEL, PING, "Tools/Call", "/tools/call", "tool\u{17f}/call"]
+        {
+            assert!(!is_of_extension(method), "{method}");
+        }
+        for method in ["dice/roll", "mapping/get", "resources/directory/read"] {
+            assert!(is_of_extension(method), "{method}");
+        }
+    }
 }

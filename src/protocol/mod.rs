@@ -6,6 +6,7 @@ mod check;
 pub(crate) mod codec;
 pub(crate) mod decode;
 pub(crate) mod era;
+pub(crate) mod extension;
 pub(crate) mod frame;
 pub(crate) mod handshake;
 pub(crate) mod json;

@@ -35,6 +35,7 @@ pub struct Client {
     pub name: &'static str,
     pub era: Era,
     pub token: String,
+    capabilities: Value,
     session: Option<String>,
 }
 
@@ -44,8 +45,19 @@ impl Client {
     }
 
     pub fn connect_with(token: &str, address: SocketAddr, path: &str, era: Era) -> Self {
-        let mut client =
-            Self { address, path: path.into(), name: "tests", era, token: token.into(), session: None };
+        Self::declaring(json!({"elicitation": {}, "sampling": {}}), token, address, path, era)
+    }
+
+    pub fn declaring(capabilities: Value, token: &str, address: SocketAddr, path: &str, era: Era) -> Self {
+        let mut client = Self {
+            address,
+            path: path.into(),
+            name: "tests",
+            era,
+            token: token.into(),
+            capabilities,
+            session: None,
+        };
         if era == Era::Legacy {
             let response = client.initialize().send();
             client.session = Some(response.header("mcp-session-id").expect("a session").into());
@@ -56,7 +68,7 @@ impl Client {
 
     pub fn initialize(&self) -> Request {
         let params =
-            json!({"protocolVersion": LEGACY, "capabilities": capabilities(), "clientInfo": self.info()});
+            json!({"protocolVersion": LEGACY, "capabilities": self.capabilities, "clientInfo": self.info()});
         self.prepare("initialize", params).without("mcp-session-id")
     }
 
@@ -73,7 +85,7 @@ impl Client {
         let mut request = self.http("POST");
         if self.era == Era::Modern {
             params["_meta"]["io.modelcontextprotocol/protocolVersion"] = MODERN.into();
-            params["_meta"]["io.modelcontextprotocol/clientCapabilities"] = capabilities();
+            params["_meta"]["io.modelcontextprotocol/clientCapabilities"] = self.capabilities.clone();
             params["_meta"]["io.modelcontextprotocol/clientInfo"] = self.info();
             let name = params["name"].as_str().or(params["uri"].as_str());
             request =
@@ -151,10 +163,6 @@ impl Client {
     fn info(&self) -> Value {
         json!({"name": self.name, "version": "1"})
     }
-}
-
-fn capabilities() -> Value {
-    json!({"elicitation": {}, "sampling": {}})
 }
 
 #[track_caller]

@@ -68,7 +68,11 @@ fn one_process_keeps_its_state_across_calls_and_clients() {
     assert_eq!(home.ledger("demo").starts().len(), 1);
     assert_eq!(
         home.ledger("demo").received("initialize")[0]["params"]["capabilities"],
-        json!({"elicitation": {}, "sampling": {}})
+        json!({
+            "elicitation": {"form": {}, "url": {}},
+            "sampling": {},
+            "extensions": {"io.modelcontextprotocol/ui": {"mimeTypes": ["text/html;profile=mcp-app"]}},
+        })
     );
 }
 

@@ -143,11 +143,15 @@ impl View {
         for (server, Section { source: Source { scoped, listing }, routes, notes }) in &self.sections {
             let (cause, before) = (withdrawal(scoped), catalog.len());
             let offered = routes.iter().filter(|(_, route)| cause.is_none() && route.is_offered());
-            catalog.extend(offered.map(|(name, route)| Tool {
-                name: name.clone(),
-                server: server.clone(),
-                definition: route.definition.clone(),
-            }));
+            for (name, route) in offered {
+                let list =
+                    if route.definition.app.is_for_model { &mut catalog } else { &mut snapshot.app_tools };
+                list.push(Tool {
+                    name: name.clone(),
+                    server: server.clone(),
+                    definition: route.definition.clone(),
+                });
+            }
             snapshot.routes.extend(routes.iter().cloned());
             snapshot.unavailable.extend(cause.map(|cause| unavailable(server, cause)));
             snapshot.servers.push(ServerView {
@@ -174,8 +178,9 @@ impl View {
         if self.settings.tool_search && previous.catalog == snapshot.catalog {
             snapshot.search_index = previous.search_index.clone();
         }
-        let has_changed =
-            previous.tools.list != list || previous.schemas != snapshot.schemas && !list.is_empty();
+        let has_changed = previous.tools.list != list
+            || !self.settings.tool_search && previous.app_tools != snapshot.app_tools
+            || previous.schemas != snapshot.schemas && !list.is_empty();
         let generation = previous.tools.generation + u64::from(has_changed);
         let tools =
             Tools { series: previous.tools.series, generation, list, awaited: Some(snapshot.awaited()) };

@@ -18,6 +18,7 @@ use super::event::{LogLevel, LogMessage, Progress};
 use super::hooks::Hooks;
 use super::roots::Roots;
 use super::usage::Usage;
+use crate::protocol::frame::Frame;
 use crate::protocol::json::Json;
 use crate::util::budget::Reservation;
 use crate::util::sync::lock;
@@ -50,6 +51,10 @@ pub struct Caller {
     pub(crate) options: Option<Arc<CallOptions>>,
     /// That of the request, if it is traced: the hub's own, and from the exchange on that of the server's.
     pub(crate) span: Option<Arc<dyn Span>>,
+    /// It sends an extension's notification, which has succeeded once it is written.
+    pub(crate) is_notifying: bool,
+    /// Receives the notifications of extensions that come during the request.
+    pub(crate) on_notification: Option<Listener<Frame>>,
     on_progress: Option<Listener<Progress>>,
     on_log: Option<Listener<LogMessage>>,
 }
@@ -139,6 +144,10 @@ impl Caller {
 
     pub(crate) fn handle_progress(&self, progress: &Progress) {
         emit(self.on_progress.as_ref(), progress);
+    }
+
+    pub(crate) fn handle_notification(&self, notification: &Frame) {
+        emit(self.on_notification.as_ref(), notification);
     }
 
     pub(crate) fn handle_log(&self, message: &LogMessage) {

@@ -18,12 +18,14 @@ pub(crate) struct NotifyTarget {
     pub outbox: Arc<Outbox>,
     pub progress_token: Option<Id>,
     pub log_level: Option<LogLevel>,
+    /// The notifications of extensions that we only carry.
+    pub wants_others: bool,
 }
 
 impl Notifier {
     /// `None` if there is nothing to send.
     pub(crate) fn new(target: NotifyTarget) -> Option<Arc<Self>> {
-        (target.progress_token.is_some() || target.log_level.is_some())
+        (target.progress_token.is_some() || target.log_level.is_some() || target.wants_others)
             .then(|| Arc::new(Self(Mutex::new(target))))
     }
 
@@ -52,6 +54,10 @@ impl Notifier {
                     target.outbox.offer(&replies::log(message));
                 }
             });
+        }
+        if target.wants_others {
+            let this = self.clone();
+            caller.on_notification = Some(Arc::new(move |frame| _ = lock(&this.0).outbox.offer(frame)));
         }
         caller
     }

@@ -1,28 +1,35 @@
 //! Puts a server's questions to a handshake-era client, and words them for either era.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
+use std::hash::BuildHasher;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use bytestring::ByteString;
+use foldhash::quality::FixedState;
 use tokio::sync::oneshot;
 
 use crate::api::question::{Answer, Question};
+use crate::catalog::names::Naming;
 use crate::gateway::{Reply, replies};
 use crate::protocol::era::{Revision, meta};
 use crate::protocol::frame::{Frame, Id, RpcError};
 use crate::protocol::json::{Json, Object};
-use crate::protocol::method;
 use crate::protocol::outbox::Outbox;
+use crate::protocol::{extension, method};
 use crate::util::sync::lock;
 
 const URL_ELICITATION_REQUIRED: i64 = -32042;
+
+const MAX_OPEN_URLS: usize = 256;
 
 /// Our requests to a handshake-era client.
 #[derive(Default)]
 pub(crate) struct ClientRequests {
     sent: AtomicU64,
     waiting: Mutex<HashMap<u64, oneshot::Sender<Reply>>>,
+    /// The URL elicitations whose end it is to be told, by [`url_key`]. The oldest make room.
+    open_urls: Mutex<VecDeque<u64>>,
 }
 
 impl ClientRequests {
@@ -38,10 +45,39 @@ impl ClientRequests {
         reply.await.unwrap_or_else(|_| deaf())
     }
 
-    pub(crate) async fn answer(&self, outbox: &Outbox, question: Question, asker: Option<&str>) -> Answer {
-        let params = params_for(&question, asker, Revision::HANDSHAKE);
+    /// `params` are the question's, as [`params_for`] words them.
+    pub(crate) async fn answer(
+        &self,
+        outbox: &Outbox,
+        server: &str,
+        question: Question,
+        params: Object,
+    ) -> Answer {
+        self.note_url(server, &params);
         let outcome = self.request(outbox, question.method.as_str().into(), params).await;
         question.reply(outcome)
+    }
+
+    /// For an error that the client is about to get.
+    pub(crate) fn note_urls_in(&self, error: &RpcError, server: &str) {
+        elicitations_in(error)
+            .iter()
+            .flat_map(|(_, all)| all)
+            .for_each(|params| self.note_url(server, params));
+    }
+
+    /// Whether this client was sent to the URL whose elicitation has ended. It says so once.
+    pub(crate) fn close_url(&self, server: &str, params: &Object) -> bool {
+        let (mut open, key) = (lock(&self.open_urls), url_key(server, params));
+        open.iter().position(|it| Some(*it) == key).and_then(|index| open.remove(index)).is_some()
+    }
+
+    fn note_url(&self, server: &str, params: &Object) {
+        let mut open = lock(&self.open_urls);
+        open.extend(url_key(server, params));
+        if open.len() > MAX_OPEN_URLS {
+            open.pop_front();
+        }
     }
 
     pub(crate) fn awaits(&self, id: &Id) -> bool {
@@ -53,6 +89,11 @@ impl ClientRequests {
             let _ = waiter.send(reply);
         }
     }
+}
+
+/// A hash, since the id may be of any length.
+fn url_key(server: &str, params: &Object) -> Option<u64> {
+    Some(FixedState::default().hash_one((server, &*params.text("elicitationId")?)))
 }
 
 struct Withdraw<'a> {
@@ -95,14 +136,18 @@ pub(crate) fn params_for(question: &Question, asker: Option<&str>, revision: Rev
 
 /// A handshake-era server may also put its questions in an error, which sends the user to a URL.
 pub(crate) fn name_asker_in(mut error: RpcError, server: &str) -> RpcError {
-    if error.code == URL_ELICITATION_REQUIRED
-        && let Some(data) = error.data.as_ref().and_then(Json::to_object)
-        && let Some(questions) = data.get("elicitations").and_then(Json::to_array)
-    {
-        let named = questions.iter().filter_map(Json::to_object).map(|it| with_asker(it, server).into());
+    if let Some((data, questions)) = elicitations_in(&error) {
+        let named = questions.into_iter().map(|it| with_asker(it, server).into());
         error.data = Some(data.with("elicitations", Json::array(named)).into());
     }
     error
+}
+
+/// The error's data, and the questions in it.
+fn elicitations_in(error: &RpcError) -> Option<(Object, Vec<Object>)> {
+    let data = error.data.as_ref().filter(|_| error.code == URL_ELICITATION_REQUIRED)?.to_object()?;
+    let questions = data.get("elicitations")?.to_array()?.iter().filter_map(Json::to_object).collect();
+    Some((data, questions))
 }
 
 fn with_asker(params: Object, server: &str) -> Object {
@@ -111,9 +156,18 @@ fn with_asker(params: Object, server: &str) -> Object {
 }
 
 /// Those of a client's capabilities that the gateway can put to use for its servers.
-pub(crate) fn relayable(capabilities: Option<&Json>) -> Object {
+pub(crate) fn relayable(capabilities: Option<&Json>, naming: Naming) -> Object {
     let mut capabilities = capabilities.and_then(Json::to_object).unwrap_or_default();
+    capabilities.retain(|name, details| {
+        matches!(name, "elicitation" | "sampling" | "roots" | "extensions") && details.is_object()
+    });
+    retain_extensions(&mut capabilities, naming);
     capabilities
-        .retain(|name, details| matches!(name, "elicitation" | "sampling" | "roots") && details.is_object());
-    capabilities
+}
+
+/// Nobody knows what merging does to an extension that we only carry, so only a server under its own names hears of one.
+pub(crate) fn retain_extensions(capabilities: &mut Object, naming: Naming) {
+    extension::retain(capabilities, |name| {
+        name == extension::APPS || naming == Naming::Own && extension::is_other(name)
+    });
 }

@@ -8,6 +8,7 @@ use tokio::sync::broadcast;
 
 use super::list_cache::{Age, Item, Kind, ListCache, ServerList};
 use super::uris;
+use super::views::Views;
 use crate::catalog::names::{Names, Naming, Origin};
 use crate::config::Trust;
 use crate::gateway::change::Change;
@@ -76,6 +77,11 @@ impl MergedLists {
         }
         if let Some(location) = self.alias(uri) {
             return vec![location];
+        }
+        if uri.starts_with(uris::VIEW_SCHEME)
+            && let Some(server) = Views::of(&self.hub.snapshot()).owner(uri)
+        {
+            return vec![at(server)];
         }
         let mut list_cache = Vec::new();
         for age in [Age::Any, Age::Fresh] {
@@ -147,11 +153,12 @@ impl MergedLists {
                 .collect();
         }
         // Templates that differ only in what they call their variables stand for the same URIs.
-        let mut owners = HashMap::new();
+        let (mut owners, views) = (HashMap::new(), Views::of(&self.hub.snapshot()));
         let publish = |(server_list, item): (&'a ServerList, &'a Item)| {
             let (server, uri) = (&server_list.scoped.server.name, &item.handle);
             let is_first = *owners.entry(uris::literals(uri)).or_insert(server) == server;
-            let is_plain = is_first && Location::of_alias(uri).is_none();
+            let is_owner = views.owner(uri).map_or(is_first, |owner| owner == server);
+            let is_plain = is_owner && Location::of_alias(uri).is_none();
             (server_list, item, if is_plain { uri.clone() } else { uris::alias(server, uri).into() })
         };
         entries().map(publish).collect()

@@ -5,19 +5,28 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_perc
 use crate::hub::subscriptions::Location;
 
 const ALIAS_SCHEME: &str = "hermes-mcp://";
+/// A client shows an app only from a URI of this scheme, so its alias keeps it.
+pub(crate) const VIEW_SCHEME: &str = "ui://";
+const VIEW_ALIAS: &str = "ui://hermes-mcp/";
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
 
 impl Location {
     /// Reads what [`alias`] wrote.
     pub(crate) fn of_alias(alias: &str) -> Option<Self> {
-        let (server, uri) = alias.strip_prefix(ALIAS_SCHEME)?.split_once('/')?;
-        Some(Self { server: percent_decode_str(server).decode_utf8().ok()?.into(), uri: uri.into() })
+        let view = alias.strip_prefix(VIEW_ALIAS).map(|rest| (VIEW_SCHEME, rest));
+        let (scheme, rest) = view.or_else(|| Some(("", alias.strip_prefix(ALIAS_SCHEME)?)))?;
+        let (server, uri) = rest.split_once('/')?;
+        Some(Self {
+            server: percent_decode_str(server).decode_utf8().ok()?.into(),
+            uri: format!("{scheme}{uri}").into(),
+        })
     }
 }
 
 /// A URI that names its server. It is only a prefix, so the alias of a template expands to an alias.
 pub(crate) fn alias(server: &str, uri: &str) -> String {
-    format!("{ALIAS_SCHEME}{}/{uri}", utf8_percent_encode(server, ESCAPED))
+    let (prefix, uri) = uri.strip_prefix(VIEW_SCHEME).map_or((ALIAS_SCHEME, uri), |rest| (VIEW_ALIAS, rest));
+    format!("{prefix}{}/{uri}", utf8_percent_encode(server, ESCAPED))
 }
 
 /// The text between a template's expressions.
@@ -52,8 +61,12 @@ mod tests {
 
     #[test]
     fn an_alias_leads_back_whatever_the_names() {
-        for (server, uri) in [("a", "file:///x"), ("my/server é", "x:%20"), ("b", "hermes-mcp://a/file:///x")]
-        {
+        for (server, uri) in [
+            ("a", "file:///x"),
+            ("my/server é", "x:%20"),
+            ("c", "ui://hermes-mcp/a/x"),
+            ("b", "hermes-mcp://a/file:///x"),
+        ] {
             let location = Location { server: server.into(), uri: uri.into() };
             assert_eq!(Location::of_alias(&alias(server, uri)), Some(location));
         }

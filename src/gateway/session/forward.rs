@@ -1,5 +1,6 @@
 //! Takes one request to its server, and brings back progress, logs, questions and the result.
 
+use std::future::ready;
 use std::sync::Arc;
 
 use super::known_clients::KnownClient;
@@ -14,7 +15,7 @@ use crate::gateway::calls::continuations::{PausedCall, Resumption, Subject};
 use crate::gateway::calls::notifier::{Notifier, NotifyTarget};
 use crate::gateway::calls::questions;
 use crate::gateway::calls::request::Request;
-use crate::gateway::resources::results;
+use crate::gateway::resources::{results, uris};
 use crate::gateway::service::ClientMode;
 use crate::gateway::{Reply, replies};
 use crate::hub::dispatch::{CallContext, Dispatched};
@@ -24,8 +25,8 @@ use crate::observe;
 use crate::protocol::era::{Revision, meta};
 use crate::protocol::frame::{Id, RpcError};
 use crate::protocol::json::{Json, Object};
-use crate::protocol::method;
 use crate::protocol::outbox::Outbox;
+use crate::protocol::{extension, method};
 use crate::util::offload::off_thread_if_large;
 
 struct Forward {
@@ -40,6 +41,10 @@ struct Forward {
     call: Option<CallContext>,
     /// The client's roots are to be asked for first, if the server needs them.
     may_ask_for_roots: bool,
+    /// The name may be one by which an app knows a tool.
+    shows_apps: bool,
+    /// An extension that we only carry may have a say in the result.
+    is_extended: bool,
     /// Where the request has gone.
     server: Option<Arc<str>>,
     span: Option<Arc<dyn Span>>,
@@ -55,18 +60,25 @@ enum Ending {
     Failed(Error),
 }
 
-/// Begins a `tools/call`, `prompts/get` or `resources/read`.
+/// Begins a `tools/call`, `prompts/get` or `resources/read`, or an extension's request.
 pub(crate) fn begin(
     session: &Arc<Session>,
     request: Request,
     revision: Revision,
     outbox: &Arc<Outbox>,
 ) -> Result<Work, RpcError> {
-    let name = request.text(if request.method == method::READ_RESOURCE { "uri" } else { "name" })?;
+    let name = match &*request.method {
+        method::CALL_TOOL | method::GET_PROMPT => request.text("name")?,
+        method::READ_RESOURCE => request.text("uri")?,
+        _ => Default::default(),
+    };
     let Request { method, mut params, meta, snapshot, reservation, span } = request;
     let (arguments, client) = (params.get("arguments").cloned(), meta.get(meta::CLIENT_INFO).cloned());
     let subject = Subject { method, name, arguments, client };
-    let (mut caller, target) = caller(session, &meta, revision, outbox)?;
+    let extensions = session.extensions(&meta);
+    let extended_server = session.extended_server(&extensions);
+    let (mut caller, mut target) = caller(session, &meta, revision, outbox)?;
+    target.wants_others = extended_server.is_some();
     let reservations = caller.reservations.insert(Reservations::new(reservation)).clone();
     caller.span.clone_from(&span);
     let may_ask_for_roots = session.take_roots(&mut params, &meta, revision);
@@ -80,6 +92,8 @@ pub(crate) fn begin(
         approval: None,
         call: None,
         may_ask_for_roots,
+        shows_apps: extensions.has_key(extension::APPS),
+        is_extended: extended_server.is_some(),
         server: None,
         span,
         _reservations: reservations,
@@ -110,7 +124,18 @@ pub(crate) fn begin(
             forward.call_tool(call)
         }
         method::GET_PROMPT => Work::later(forward.get_prompt(params, caller)),
-        _ => Work::later(forward.read_resource(params, caller, pinned)),
+        method::READ_RESOURCE => Work::later(forward.read_resource(params, caller, pinned)),
+        _ => {
+            let (hub, server) = (forward.hub(), extended_server.unwrap_or_default());
+            let dispatched = hub.dispatch(&mut hub.server_request(
+                &server,
+                forward.subject.method.clone(),
+                params,
+                caller,
+            ));
+            forward.server = Some(server);
+            Work::later(async move { forward.finish(dispatched).await })
+        }
     })
 }
 
@@ -128,6 +153,11 @@ fn caller(
     caller.roots = session.is_relayed().then(|| session.service.hub.roots().clone());
     let log_level = if revision.is_stateless() {
         caller.capabilities = meta.get(meta::CAPABILITIES).cloned();
+        if !extension::declared(caller.capabilities.as_ref()).is_empty() {
+            let mut capabilities = meta.object(meta::CAPABILITIES).unwrap_or_default();
+            questions::retain_extensions(&mut capabilities, session.service.hub.naming());
+            caller.capabilities = Some(capabilities.into());
+        }
         meta.get(meta::LOG_LEVEL).map(replies::log_level).transpose()?
     } else {
         (caller.capabilities, caller.log_level) = session.preferences();
@@ -136,7 +166,7 @@ fn caller(
             .then(|| caller.log_level.unwrap_or(LogLevel::Info))
     };
     let progress_token = meta.get(meta::PROGRESS_TOKEN).and_then(Id::read);
-    Ok((caller, NotifyTarget { outbox: outbox.clone(), progress_token, log_level }))
+    Ok((caller, NotifyTarget { outbox: outbox.clone(), progress_token, log_level, wants_others: false }))
 }
 
 impl Forward {
@@ -188,7 +218,14 @@ impl Forward {
         may_reach_server.then(|| self.ask_for_roots(call.server().map(|server| &**server)))?
     }
 
-    fn dispatch(&mut self, call: CallContext) -> Dispatched {
+    fn dispatch(&mut self, mut call: CallContext) -> Dispatched {
+        if self.shows_apps
+            && self.is_merged()
+            && let Err(error) = self.session.open_apps(self.revision).route(&mut call)
+        {
+            self.call = Some(call);
+            return Dispatched::Local(Box::pin(ready(Err(error))));
+        }
         self.server = call.server().cloned();
         self.session.service.hub.dispatch(self.call.insert(call))
     }
@@ -218,6 +255,9 @@ impl Forward {
         }
         let mut first_failure = None;
         for Location { server, uri } in locations {
+            if uri.starts_with(uris::VIEW_SCHEME) {
+                self.session.open_apps(self.revision).note_view(&server);
+            }
             self.server = Some(server.clone());
             let params = params.clone().with("uri", Json::string(&uri));
             let dispatched = self.hub().send_request(&server, method::READ_RESOURCE, params, caller.clone());
@@ -280,8 +320,8 @@ impl Forward {
     }
 
     async fn ask(&mut self, input: InputRequired) -> Result<Result<Outcome, Error>, Reply> {
-        let asker = self.is_merged().then(|| input.server().clone());
-        let asker = asker.as_deref();
+        let server = input.server().clone();
+        let asker = self.is_merged().then_some(&*server);
         match (input.questions(), &self.approval) {
             ([question], Some(approval)) if question.is_approval() => {
                 let answer = question.answer(approval.clone());
@@ -296,9 +336,13 @@ impl Forward {
                 );
                 Err(self.session.service.continuations.pause(&self.subject, paused, asker, is_approved))
             }
-            _ => Ok(input
-                .answer_with(|question| self.session.client_requests.answer(&self.outbox, question, asker))
-                .await),
+            _ => {
+                let answer = |question| {
+                    let params = questions::params_for(&question, asker, Revision::HANDSHAKE);
+                    self.session.client_requests.answer(&self.outbox, &server, question, params)
+                };
+                Ok(input.answer_with(answer).await)
+            }
         }
     }
 
@@ -328,6 +372,11 @@ impl Forward {
                 Err(RpcError { message: replies::failure(&error, revision).message, ..missing })
             }
             (Ending::Failed(error), _) => Err(replies::failure(&error, revision)),
+            (Ending::Complete(raw), _)
+                if self.is_extended && revision.is_stateless() && is_of_other_type(&raw) =>
+            {
+                Ok(raw)
+            }
             (Ending::Complete(raw), _) if let Some(call) = &mut self.call => {
                 let (result, is_error) = replies::tool_result(call, raw, revision).await;
                 call.end(|| observe::Ending::Result { result: &result, is_error });
@@ -341,7 +390,7 @@ impl Forward {
             (Ending::Complete(raw), method::GET_PROMPT) => {
                 Ok(off_thread_if_large(raw.len(), move || results::prompt(&raw, revision)).await)
             }
-            (Ending::Complete(raw), _) => {
+            (Ending::Complete(raw), method::READ_RESOURCE) => {
                 let (uri, alias) =
                     (self.subject.name.clone(), self.session.service.merged_lists.alias(&self.subject.name));
                 let repair = move |raw: &Json| match alias {
@@ -350,12 +399,20 @@ impl Forward {
                 };
                 Ok(off_thread_if_large(raw.len(), move || repair(&raw)).await)
             }
+            (Ending::Complete(raw), _) => Ok(replies::finish(raw.to_object().unwrap_or_default(), revision)),
         };
+        if let (Err(error), Some(server)) = (&reply, &self.server) {
+            self.session.client_requests.note_urls_in(error, server);
+        }
         reply.map_err(|error| match &self.server {
             Some(server) if self.is_merged() => questions::name_asker_in(error, server),
             _ => error,
         })
     }
+}
+
+fn is_of_other_type(result: &Json) -> bool {
+    result.to_object().and_then(|result| result.text("resultType")).is_some_and(|kind| kind != "complete")
 }
 
 /// In either era's words.

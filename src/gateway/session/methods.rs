@@ -20,13 +20,14 @@ use crate::config::Provider;
 use crate::gateway::calls::questions::relayable;
 use crate::gateway::calls::request::Request;
 use crate::gateway::resources::list_cache::Kind;
-use crate::gateway::{Reply, replies};
+use crate::gateway::resources::views::Views;
+use crate::gateway::{Reply, apps, replies};
 use crate::messages::registry::Snapshot;
 use crate::protocol::era::{Revision, meta};
 use crate::protocol::frame::{Id, RpcError};
 use crate::protocol::json::Json;
-use crate::protocol::method;
 use crate::protocol::outbox::Outbox;
+use crate::protocol::{extension, method};
 use crate::util::offload::off_thread;
 use crate::util::sync::lock;
 use crate::util::task::catch_panic;
@@ -88,7 +89,8 @@ impl Session {
             _ if is_forwarded => traced::begin(self, id, request, revision, outbox)?,
             (method::LIST_TOOLS, _) => {
                 request.require_first_page()?;
-                Work::later(this().list_tools(self.client(&request), revision))
+                let shows_apps = self.extensions(&request.meta).has_key(extension::APPS);
+                Work::later(this().list_tools(self.client(&request), shows_apps, revision))
             }
             (method::LIST_PROMPTS, _) => self.list(Kind::Prompts, &request, revision)?,
             (method::LIST_RESOURCES, _) => self.list(Kind::Resources, &request, revision)?,
@@ -118,6 +120,9 @@ impl Session {
                 lock(&self.state).log_level = Some(level);
                 done
             }
+            (method, _) if self.server_for(method, &request.meta).is_some() => {
+                traced::begin(self, id, request, revision, outbox)?
+            }
             (method, _) => return Err(RpcError::method_not_found(method)),
         })
     }
@@ -134,7 +139,7 @@ impl Session {
         if is_first || is_handshake {
             let declared =
                 if is_handshake { params.get("capabilities") } else { meta.get(meta::CAPABILITIES) };
-            let mut capabilities = relayable(declared);
+            let mut capabilities = relayable(declared, self.service.hub.naming());
             if is_handshake {
                 state.client_name = known_clients::name_in(params.get("clientInfo"));
                 state.capabilities = Some(capabilities.clone().into());
@@ -194,12 +199,27 @@ impl Session {
         result
     }
 
-    async fn list_tools(self: Arc<Self>, client: Option<KnownClient>, revision: Revision) -> Reply {
+    async fn list_tools(
+        self: Arc<Self>,
+        client: Option<KnownClient>,
+        shows_apps: bool,
+        revision: Revision,
+    ) -> Reply {
         self.service.hub.listable().await;
         let snapshot = self.service.hub.snapshot();
         lock(&self.state).interests.tools = Some(snapshot.tools.generation());
-        let (schemas, tools) = (snapshot.schemas, self.tools_for(client, &snapshot));
-        let list = move || replies::tool_list(&tools, schemas, revision);
+        let (schemas, mut tools, mut own_names) =
+            (snapshot.schemas, self.tools_for(client, &snapshot), Vec::new());
+        // Any other client would show these to its model. Behind tool search no client learns of a view.
+        if shows_apps && !self.service.hub.config().settings().tool_search {
+            tools.extend_from_slice(&snapshot.app_tools);
+            own_names = apps::own_names(&snapshot);
+        }
+        let views = Views::of(&snapshot);
+        let list = move || {
+            let entries = tools.iter().map(|tool| views.link(tool, tool.listed(schemas, revision)));
+            replies::list("tools", entries.chain(own_names), revision)
+        };
         Ok(if schemas == Provider::Mcp { list() } else { off_thread(list).await })
     }
 

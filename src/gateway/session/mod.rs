@@ -3,6 +3,7 @@
 //! Each request comes with the outbox for what relates to it: the one stream of stdio, or its own on HTTP.
 
 pub(crate) mod completion;
+mod extensions;
 pub(crate) mod forward;
 mod hosting;
 pub(crate) mod instructions;
@@ -23,6 +24,7 @@ use tokio::task::AbortHandle;
 use self::instructions::Instructions;
 pub(crate) use self::methods::Work;
 use self::notifications::Interests;
+use super::apps::OpenApps;
 use super::calls::questions::ClientRequests;
 use super::calls::request::Request;
 use super::change::Change;
@@ -51,6 +53,7 @@ pub(crate) struct Session {
     pub usage: Arc<Usage>,
     /// Such a client has a scope of its own, whose roots are the client's.
     is_on_stdio: bool,
+    open_apps: OpenApps,
     state: Mutex<State>,
     roots_changed: Notify,
     became_idle: Notify,
@@ -94,6 +97,7 @@ impl Session {
             early_calls: Arc::default(),
             usage: Arc::default(),
             is_on_stdio,
+            open_apps: OpenApps::default(),
             state: Mutex::default(),
             roots_changed: Notify::new(),
             became_idle: Notify::new(),
@@ -143,7 +147,7 @@ impl Session {
                 }
                 method::INITIALIZED | method::ROOTS_CHANGED => self.roots_changed.notify_one(),
                 restart_note::SERVER_LOST if self.is_relayed() => restart_note::handle_lost(self, &params),
-                _ => {}
+                _ => self.notify_server(method, params, reservation),
             },
             Incoming::Frame(Frame::Response { id, outcome }) => {
                 self.client_requests.handle(id.as_ref(), outcome)
@@ -184,6 +188,10 @@ impl Session {
         let missed = Change::Tools { generation: self.service.hub.tools().generation() };
         async move {
             let notices = |change: &Change| {
+                let is_greeted = lock(&this.state).revision.is_some();
+                if let (Change::Notification { server, method, params }, true) = (change, is_greeted) {
+                    return this.notice(server, method, params).into_iter().collect();
+                }
                 let state = lock(&this.state);
                 state.revision.map(|_| state.interests.notices(change, &Object::new())).unwrap_or_default()
             };

@@ -1,8 +1,9 @@
 //! How the gateway introduces itself and its servers.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::catalog::names::Naming;
+use crate::gateway::calls::questions::retain_extensions;
 use crate::gateway::replies::{supported_versions, uncacheable};
 use crate::messages::registry::{ServerView, Snapshot};
 use crate::protocol::era::{IMPLEMENTATION, Revision, meta};
@@ -42,7 +43,7 @@ fn identity(snapshot: &Snapshot) -> Json {
 
 /// Clients spend requests, and even tools, on each capability. So one is left out if no server has it, unless
 /// the servers are not all known yet: a handshake cannot be corrected.
-fn capabilities(snapshot: &Snapshot) -> Value {
+fn capabilities(snapshot: &Snapshot) -> Object {
     let some_may = |does: fn(&ServerInfo) -> bool| {
         let may = |view: &ServerView| view.listing.as_ref().is_none_or(|listing| does(&listing.server_info));
         snapshot.servers.is_empty() || snapshot.servers.iter().any(may)
@@ -59,5 +60,20 @@ fn capabilities(snapshot: &Snapshot) -> Value {
     if some_may(|server| server.offers("prompts") || server.offers("resources")) {
         capabilities["completions"] = json!({});
     }
+    let mut capabilities = Json::from(capabilities).to_object().unwrap_or_default();
+    capabilities.set("extensions", extensions(snapshot));
+    capabilities.retain(|name, details| name != "extensions" || *details != Json::EMPTY_OBJECT);
     capabilities
+}
+
+fn extensions(snapshot: &Snapshot) -> Object {
+    let mut all = Object::new();
+    for listing in snapshot.servers.iter().filter_map(|view| view.listing.as_ref()) {
+        let mut theirs = Object::new().with("extensions", listing.server_info.extensions());
+        retain_extensions(&mut theirs, snapshot.naming);
+        for (name, settings) in theirs.object("extensions").unwrap_or_default().iter() {
+            all.insert(name.into(), settings.clone());
+        }
+    }
+    all
 }

@@ -129,6 +129,10 @@ impl Hub {
     pub(crate) fn dispatch(&self, call: &mut CallContext) -> Dispatched {
         let (params, caller) = (take(&mut call.params), self.attach_hooks(take(&mut call.caller)));
         let sent = match &call.target {
+            // A client cannot see what a model calls through tool search, so it cannot keep it from an app's tools.
+            Target::Tool(route) if call.is_through_search && !route.definition.app.is_for_model => Err(
+                Error::denied(&route.scoped.server.name, &route.definition.name, "it is only for its app"),
+            ),
             Target::Tool(route) => self.send_to_tool(&call.snapshot, route, params, caller),
             Target::Unknown => Err(self.unknown_tool(&call.snapshot, &call.tool)),
             Target::Search(lookup) => {
@@ -241,6 +245,13 @@ impl CallContext {
             Target::Server { server: Ok(scoped), .. } => Some(&scoped.server.name),
             _ => None,
         }
+    }
+
+    /// For a call whose name has no route, and stands for this tool.
+    #[cfg(feature = "cli")]
+    pub(crate) fn set_route(&mut self, route: Arc<Route>) {
+        self.target = Target::Tool(route);
+        self.record_route();
     }
 
     pub(super) fn as_tool_call(&self, user: Option<Arc<str>>) -> ToolCall {

@@ -10,6 +10,7 @@ use crate::lifecycle::admission::Turn;
 use crate::lifecycle::breaker::{Breaker, BreakerEvent};
 use crate::lifecycle::state::{Afterwards, Event, State};
 use crate::messages::connection::{Call, CallId, Cancel};
+use crate::protocol::frame::Frame;
 use crate::protocol::json::Json;
 use crate::protocol::method;
 
@@ -136,6 +137,11 @@ impl Connection {
         else {
             return self.finish(id, Err(Error::stopped(self.name())));
         };
+        if pending.call.caller.is_notifying {
+            let Call { method, params, .. } = &pending.call;
+            live.transport().send(Frame::Notification { method: method.clone(), params: params.clone() });
+            return self.finish(id, Ok(Json::EMPTY_OBJECT));
+        }
         let (wire_id, span) = (live.channel.next_id(), pending.call.span.clone());
         let headers = pending.call.caller.options.as_ref().and_then(|options| options.headers.clone());
         let declared = pending.call.caller.capabilities.as_ref().filter(|_| info.revision.is_stateless());

@@ -107,11 +107,31 @@ impl Connection {
                     self.end_stream(id.as_ref());
                     self.forget_question(id, context);
                 }
+                method::ELICITED => self.announce(&method, &params),
+                other if method::is_of_extension(other) => {
+                    match owner(self).and_then(|it| self.calls.get(it)) {
+                        Some(pending) => {
+                            pending.call.caller.handle_notification(&Frame::Notification { method, params })
+                        }
+                        None if self.calls.written().next().is_none() => self.announce(&method, &params),
+                        // It may be about any client's call, and must not reach the others.
+                        None => {}
+                    }
+                }
                 _ => {}
             },
             Incoming::Unreadable(unreadable) => self.handle_unreadable(unreadable, context),
             Incoming::Junk(_) => {}
         }
+    }
+
+    fn announce(&self, method: &str, params: &Object) {
+        let server = self.name();
+        self.emit(|| event::Event::Notification {
+            server: server.clone(),
+            method: method.into(),
+            params: params.clone().into(),
+        });
     }
 
     fn handle_response(

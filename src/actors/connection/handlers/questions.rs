@@ -77,6 +77,14 @@ impl Connection {
                 }
                 Err(error) => self.finish(id, Err(error)),
             },
+            Some(_)
+                if self
+                    .calls
+                    .get(id)
+                    .is_some_and(|it| capabilities::has_other_extension(&it.call.caller)) =>
+            {
+                self.finish(id, Ok(result))
+            }
             Some(_) => self.finish(id, Err(Error::unreadable(self.name(), DecodeError::Malformed))),
         }
     }

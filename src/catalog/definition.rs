@@ -106,6 +106,14 @@ impl ToolDefinition {
         self.get("inputSchema").unwrap_or(&ANYTHING)
     }
 
+    /// `None` unless the tool can run as a task of 2025-11-25. Then whether it must.
+    pub(crate) fn needs_task(&self) -> Option<bool> {
+        match &*self.members.object("execution")?.text("taskSupport")? {
+            "forbidden" => None,
+            support => Some(support == "required"),
+        }
+    }
+
     /// About how much of a model's context it takes.
     pub fn tokens(&self) -> usize {
         const BYTES_PER_TOKEN: usize = 4;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::protocol::json::Json;
+use crate::protocol::json::{Json, Object};
 
 /// What may concern any client.
 #[derive(Clone, Debug)]
@@ -21,6 +21,11 @@ pub(crate) enum Change {
         server: Arc<str>,
         method: Arc<str>,
         params: Json,
+    },
+    /// A task of this handshake-era client has another status.
+    Task {
+        conversation: u64,
+        params: Object,
     },
     /// Some changes were missed.
     Anything,

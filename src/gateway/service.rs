@@ -7,6 +7,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::apps::OpenApps;
 use super::calls::continuations::Continuations;
+use super::calls::task_table::TaskTable;
 use super::change::Change;
 use super::resources::list_cache::Kind;
 use super::resources::merged_lists::MergedLists;
@@ -43,9 +44,10 @@ pub(crate) struct Service {
     pub merged_lists: MergedLists,
     /// Those of its stateless clients, which have no session on HTTP.
     pub open_apps: OpenApps,
+    pub tasks: TaskTable,
 
     changes: broadcast::Sender<Change>,
-    /// Its clients may no longer be served at all, so their sessions and requests end.
+    /// Its clients may no longer be served at all, so their sessions, requests and tasks end.
     pub revoked: CancellationToken,
     ending: CancellationToken,
 }
@@ -60,6 +62,7 @@ impl Service {
         let service = Arc::new(Self {
             merged_lists: MergedLists::new(hub.clone(), changes.clone()),
             open_apps: OpenApps::default(),
+            tasks: TaskTable::default(),
             changes,
             revoked: CancellationToken::new(),
             ending: CancellationToken::new(),
@@ -135,7 +138,7 @@ impl Service {
         }
     }
 
-    fn emit(&self, change: Change) {
+    pub(crate) fn emit(&self, change: Change) {
         let _ = self.changes.send(change);
     }
 }

@@ -18,6 +18,8 @@ pub(crate) enum Turn {
     Late,
     /// Not a tool call, so it waits for none.
     Aside,
+    /// A call that has become a task. It is only polled, and holds up none.
+    Task,
 }
 
 impl Turn {
@@ -37,6 +39,7 @@ pub(crate) struct Turns {
     alone: usize,
     late: usize,
     aside: usize,
+    tasks: usize,
 }
 
 impl Turns {
@@ -47,6 +50,7 @@ impl Turns {
             Turn::Alone => has_room && self.alone == 0 && self.shared == 0,
             Turn::Late => has_room,
             Turn::Aside => self.aside < max_in_flight,
+            Turn::Task => true,
         }
     }
 
@@ -59,7 +63,7 @@ impl Turns {
     }
 
     pub(crate) fn taken(&self) -> usize {
-        self.shared + self.alone + self.late + self.aside
+        self.shared + self.alone + self.late + self.aside + self.tasks
     }
 
     fn count(&mut self, turn: Turn) -> &mut usize {
@@ -68,6 +72,7 @@ impl Turns {
             Turn::Alone => &mut self.alone,
             Turn::Late => &mut self.late,
             Turn::Aside => &mut self.aside,
+            Turn::Task => &mut self.tasks,
         }
     }
 }

@@ -34,6 +34,11 @@ pub(crate) fn retain(capabilities: &mut Object, keep: impl Fn(&str) -> bool) {
     }
 }
 
+pub(crate) fn with_tasks(capabilities: &Json) -> Json {
+    let extensions = declared(Some(capabilities)).with(TASKS, Json::EMPTY_OBJECT);
+    capabilities.to_object().unwrap_or_default().with("extensions", extensions).into()
+}
+
 /// Whether these capabilities are one client's own, and have an extension among them.
 pub(crate) fn are_particular(capabilities: &Json) -> bool {
     let given = capabilities.to_object().unwrap_or_default();

@@ -147,7 +147,7 @@ impl RpcError {
     }
 
     /// Makes a valid error of whatever stood under `error`.
-    pub(super) fn read(json: &Json) -> Self {
+    pub(crate) fn read(json: &Json) -> Self {
         let object = json.to_object().unwrap_or_default();
         let code = object.get("code").and_then(|code| code.to_plain_text().parse().ok());
         let message = object.get("message").map(Json::to_plain_text).filter(|message| !message.is_empty());

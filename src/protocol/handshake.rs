@@ -10,7 +10,7 @@ pub(crate) use self::offer::{Offer, REFUSED_FORM, names_form};
 use super::era::{IMPLEMENTATION, Revision, meta};
 use super::frame::RpcError;
 use super::json::{Json, Object};
-use super::method;
+use super::{extension, method};
 
 /// Some handshake-era servers ignore what they do not know, so after this long both openings are out.
 const DISCOVERY_TIMEOUT: Duration = Duration::from_secs(5);
@@ -193,6 +193,15 @@ impl ServerInfo {
 
     pub(crate) fn extensions(&self) -> Object {
         self.capabilities.object("extensions").unwrap_or_default()
+    }
+
+    /// Whether a tool call may become a task, in the way of the server's era.
+    pub(crate) fn has_tasks(&self) -> bool {
+        if self.revision.is_stateless() {
+            return self.extensions().has_key(extension::TASKS);
+        }
+        let tools = || self.capabilities.object("tasks")?.object("requests")?.object("tools");
+        tools().is_some_and(|tools| tools.get("call").is_some())
     }
 
     pub fn declares(&self, capability: &str, feature: &str) -> bool {

@@ -17,6 +17,11 @@ pub(crate) const UNSUBSCRIBE: &str = "resources/unsubscribe";
 pub(crate) const COMPLETE: &str = "completion/complete";
 pub(crate) const SET_LOG_LEVEL: &str = "logging/setLevel";
 pub(crate) const LISTEN: &str = "subscriptions/listen";
+pub(crate) const GET_TASK: &str = "tasks/get";
+pub(crate) const UPDATE_TASK: &str = "tasks/update";
+pub(crate) const CANCEL_TASK: &str = "tasks/cancel";
+pub(crate) const TASK_RESULT: &str = "tasks/result";
+pub(crate) const LIST_TASKS: &str = "tasks/list";
 
 pub(crate) const ELICIT: &str = "elicitation/create";
 pub(crate) const SAMPLE: &str = "sampling/createMessage";
@@ -32,6 +37,8 @@ pub(crate) const RESOURCES_CHANGED: &str = "notifications/resources/list_changed
 pub(crate) const RESOURCE_UPDATED: &str = "notifications/resources/updated";
 pub(crate) const ROOTS_CHANGED: &str = "notifications/roots/list_changed";
 pub(crate) const ELICITED: &str = "notifications/elicitation/complete";
+pub(crate) const TASK_CHANGED: &str = "notifications/tasks";
+pub(crate) const TASK_STATUS: &str = "notifications/tasks/status";
 pub(crate) const LISTENING: &str = "notifications/subscriptions/acknowledged";
 
 /// Whether only an extension can have defined it. A server may read a name loosely, so nothing that looks like a way to
@@ -40,7 +47,7 @@ pub(crate) fn is_of_extension(method: &str) -> bool {
     const RESERVED: [&str; 17] = [
         "tools/",
         "tasks/",
-        "notifications/tasks",
+        TASK_CHANGED,
         "hermes-mcp/",
         INITIALIZE,
         INITIALIZED,

@@ -15,3 +15,4 @@ pub(crate) mod outbox;
 pub(crate) mod reader;
 mod repair;
 pub(crate) mod split;
+pub(crate) mod task;

@@ -25,6 +25,7 @@ mod support;
 
 mod apps;
 mod others;
+mod tasks;
 
 use gateway::{Era, Gateway};
 use serde_json::{Value, json};

@@ -87,7 +87,7 @@ impl Client {
             params["_meta"]["io.modelcontextprotocol/protocolVersion"] = MODERN.into();
             params["_meta"]["io.modelcontextprotocol/clientCapabilities"] = self.capabilities.clone();
             params["_meta"]["io.modelcontextprotocol/clientInfo"] = self.info();
-            let name = params["name"].as_str().or(params["uri"].as_str());
+            let name = params["name"].as_str().or(params["uri"].as_str()).or(params["taskId"].as_str());
             request =
                 name.iter().fold(request.with("mcp-method", method), |it, name| it.with("mcp-name", name));
         }

@@ -82,7 +82,7 @@ fn only_what_some_server_may_have_is_advertised() {
         home.server("unknown").quirk("exit=1").tune("initial_retries", 0),
     ];
     let gateway = Gateway::serving(&home, servers, &[]);
-    let everything = ["completions", "logging", "prompts", "resources", "tools"];
+    let everything = ["completions", "extensions", "logging", "prompts", "resources", "tools"];
     for (path, wanted) in [
         ("/mcp/plain", &["logging", "tools"][..]),
         ("/mcp/prompter", &["completions", "logging", "prompts", "tools"]),

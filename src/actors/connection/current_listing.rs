@@ -17,6 +17,9 @@ pub(crate) struct CurrentListing {
     listing: Option<Arc<Listing>>,
     /// By raw tool name.
     hints: HashMap<Arc<str>, Hints>,
+    has_tasks: bool,
+    /// For each tool that a handshake-era server can run as a task, whether it must.
+    needs_task: HashMap<Arc<str>, bool>,
 }
 
 impl CurrentListing {
@@ -26,7 +29,21 @@ impl CurrentListing {
 
     pub(crate) fn set(&mut self, listing: Arc<Listing>) {
         self.hints = listing.tools.iter().map(|tool| (tool.name.clone(), tool.hints)).collect();
+        self.has_tasks = listing.server_info.has_tasks();
+        let tools =
+            listing.tools.iter().filter(|_| self.has_tasks && !listing.server_info.revision.is_stateless());
+        self.needs_task = tools.filter_map(|tool| Some((tool.name.clone(), tool.needs_task()?))).collect();
         self.listing = Some(listing);
+    }
+
+    pub(crate) fn has_tasks(&self) -> bool {
+        self.has_tasks
+    }
+
+    /// Whether a handshake-era server is to be asked for a task. A host that asks for one by itself follows it too.
+    pub(crate) fn wants_task(&self, call: &Call) -> bool {
+        let needs_task = call.tool.as_ref().and_then(|tool| self.needs_task.get(tool));
+        needs_task.is_some_and(|must| (*must || call.caller.task.is_some()) && !call.params.has_key("task"))
     }
 
     pub(crate) fn server_info(&self) -> Option<&ServerInfo> {

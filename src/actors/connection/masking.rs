@@ -57,9 +57,15 @@ fn is_plain_result(event: &TransportEvent, redactor: &Redactor) -> bool {
         TransportEvent::Received {
             incoming: Incoming::Frame(Frame::Response { outcome: Ok(result), .. }),
             ..
-        } => !redactor.knows_secrets() || result.len() <= INLINE_WORK && !is_error(result),
+        } => !redactor.knows_secrets() || result.len() <= INLINE_WORK && !tells_of_error(result),
         _ => false,
     }
+}
+
+/// A tool's error, or a task that has ended in one.
+fn tells_of_error(result: &Json) -> bool {
+    let task = || result.as_str().contains("taskId").then(|| result.to_object()).flatten();
+    is_error(result) || task().is_some_and(|task| task.get("result").is_some_and(is_error))
 }
 
 async fn mask(event: TransportEvent, redactor: Redactor) -> TransportEvent {
@@ -99,7 +105,7 @@ async fn mask_outcome(outcome: Result<Json, RpcError>, redactor: &Redactor) -> R
         Ok(result) if !redactor.knows_secrets() => Ok(result),
         Ok(result) => {
             let (size, copy) = (result.len(), result.clone());
-            if !off_thread_if_large(size, move || is_error(&copy)).await {
+            if !off_thread_if_large(size, move || tells_of_error(&copy)).await {
                 return Ok(result);
             }
             let redactor = redactor.clone();
@@ -115,7 +121,7 @@ async fn mask_outcome(outcome: Result<Json, RpcError>, redactor: &Redactor) -> R
     }
 }
 
-fn mask_error(RpcError { code, message, data }: RpcError, redactor: &Redactor) -> RpcError {
+pub(super) fn mask_error(RpcError { code, message, data }: RpcError, redactor: &Redactor) -> RpcError {
     let data = data.map(|data| match data.len() {
         ..=LONGEST_ERROR => redactor.mask_json(&data).unwrap_or(data),
         _ => Json::string(&redactor.mask_start(&data.to_plain_text(), LONGEST_ERROR)),

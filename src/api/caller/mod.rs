@@ -2,6 +2,7 @@
 
 mod options;
 pub(crate) mod span;
+pub(crate) mod task_watch;
 
 use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -13,6 +14,7 @@ use tokio_util::sync::CancellationToken;
 
 use self::options::CallOptions;
 use self::span::Span;
+use self::task_watch::TaskWatch;
 use super::error::Error;
 use super::event::{LogLevel, LogMessage, Progress};
 use super::hooks::Hooks;
@@ -51,6 +53,8 @@ pub struct Caller {
     pub(crate) options: Option<Arc<CallOptions>>,
     /// That of the request, if it is traced: the hub's own, and from the exchange on that of the server's.
     pub(crate) span: Option<Arc<dyn Span>>,
+    /// For a caller that hands a task on to its own client, should the call become one.
+    pub(crate) task: Option<Arc<TaskWatch>>,
     /// It sends an extension's notification, which has succeeded once it is written.
     pub(crate) is_notifying: bool,
     /// Receives the notifications of extensions that come during the request.

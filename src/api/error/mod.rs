@@ -198,6 +198,11 @@ impl Error {
         Self::about(ErrorKind::OutcomeUnknown, server, predicate).with_hint(CHECK_FIRST)
     }
 
+    pub(crate) fn task_lost(server: &str, cause: impl fmt::Display) -> Self {
+        let predicate = format_args!("was lost with the call's task, so the outcome is unknown: {cause}");
+        Self::about(ErrorKind::OutcomeUnknown, server, predicate).with_hint(CHECK_FIRST)
+    }
+
     /// `context` is whatever may explain the silence.
     pub(crate) fn timeout(
         server: &str,

@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 use super::notifier::Notifier;
 use super::questions::params_for;
 use super::signer::Signer;
+use super::task::Task;
 use crate::api::error::{Error, ErrorKind};
 use crate::api::question::{Origin, Question};
 use crate::gateway::Reply;
@@ -45,6 +46,8 @@ pub(crate) struct PausedCall {
     pub notifier: Option<Arc<Notifier>>,
     /// Of a `tools/call`, which to observers is one call however many rounds it is kept for.
     pub call: Option<CallContext>,
+    /// What it may yet become.
+    pub task: Option<Arc<Task>>,
 }
 
 pub(crate) enum Resumption {

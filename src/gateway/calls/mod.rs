@@ -5,3 +5,5 @@ pub(crate) mod notifier;
 pub(crate) mod questions;
 pub(crate) mod request;
 pub(crate) mod signer;
+pub(crate) mod task;
+pub(crate) mod task_table;

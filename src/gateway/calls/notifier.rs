@@ -34,6 +34,17 @@ impl Notifier {
         *lock(&self.0) = target;
     }
 
+    /// The request has been answered with a task's handle, after which the stateless era allows nothing more.
+    pub(crate) fn silence(&self) {
+        let target = &mut *lock(&self.0);
+        (target.progress_token, target.log_level, target.wants_others) = (None, None, false);
+    }
+
+    /// A handshake-era client waits for its task with another request.
+    pub(crate) fn move_to(&self, outbox: Arc<Outbox>) {
+        lock(&self.0).outbox = outbox;
+    }
+
     /// A client that is behind with its reading misses these notifications, never replies.
     pub(crate) fn attach(self: &Arc<Self>, mut caller: Caller) -> Caller {
         let target = lock(&self.0);

@@ -16,7 +16,7 @@ use crate::protocol::era::{Revision, meta};
 use crate::protocol::frame::{Frame, Id, RpcError};
 use crate::protocol::json::{Json, Object};
 use crate::protocol::outbox::Outbox;
-use crate::protocol::{extension, method};
+use crate::protocol::{extension, method, task};
 use crate::util::sync::lock;
 
 const URL_ELICITATION_REQUIRED: i64 = -32042;
@@ -113,7 +113,7 @@ impl Drop for Withdraw<'_> {
 /// A question's parameters as they were, but for what belongs to the other era or to the server's own link.
 /// `asker` is the server's name, if the user is to be told it.
 pub(crate) fn params_for(question: &Question, asker: Option<&str>, revision: Revision) -> Object {
-    let mut params = question.params.to_object().unwrap_or_default();
+    let mut params = task::relate(question.params.to_object().unwrap_or_default(), None);
     params.retain(|key, value| {
         !value.is_null() && key != "task" && !(key == "elicitationId" && revision.is_stateless())
     });
@@ -166,6 +166,7 @@ pub(crate) fn relayable(capabilities: Option<&Json>, naming: Naming) -> Object {
 }
 
 /// Nobody knows what merging does to an extension that we only carry, so only a server under its own names hears of one.
+/// Tasks is declared by the connection, which follows them.
 pub(crate) fn retain_extensions(capabilities: &mut Object, naming: Naming) {
     extension::retain(capabilities, |name| {
         name == extension::APPS || naming == Naming::Own && extension::is_other(name)

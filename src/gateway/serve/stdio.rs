@@ -86,6 +86,7 @@ pub async fn serve_streams(
     reader.abort();
     announcer.abort();
     service.end_subscriptions();
+    service.revoked.cancel();
     for id in session.close() {
         outbox.push(&Frame::response(id, Err(replies::shutting_down())));
     }

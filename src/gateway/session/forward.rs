@@ -4,7 +4,7 @@ use std::future::ready;
 use std::sync::Arc;
 
 use super::known_clients::KnownClient;
-use super::{Session, Work, instructions, restart_note};
+use super::{Session, Work, instructions, restart_note, tasks};
 use crate::api::caller::span::Span;
 use crate::api::caller::{Caller, Reservations};
 use crate::api::error::{Error, ErrorKind};
@@ -15,6 +15,7 @@ use crate::gateway::calls::continuations::{PausedCall, Resumption, Subject};
 use crate::gateway::calls::notifier::{Notifier, NotifyTarget};
 use crate::gateway::calls::questions;
 use crate::gateway::calls::request::Request;
+use crate::gateway::calls::task::{Asked, End, Task};
 use crate::gateway::resources::{results, uris};
 use crate::gateway::service::ClientMode;
 use crate::gateway::{Reply, replies};
@@ -39,6 +40,8 @@ struct Forward {
     approval: Option<Json>,
     /// Of a `tools/call`.
     call: Option<CallContext>,
+    /// What the call may become, for a client that takes a handle.
+    task: Option<Arc<Task>>,
     /// The client's roots are to be asked for first, if the server needs them.
     may_ask_for_roots: bool,
     /// The name may be one by which an app knows a tool.
@@ -91,6 +94,7 @@ pub(crate) fn begin(
         notifier: None,
         approval: None,
         call: None,
+        task: None,
         may_ask_for_roots,
         shows_apps: extensions.has_key(extension::APPS),
         is_extended: extended_server.is_some(),
@@ -107,8 +111,15 @@ pub(crate) fn begin(
         let mut call = forward.hub().tool_call(snapshot.clone(), name, params.clone(), caller.clone());
         call.end(|| observe::Ending::Failed(&error));
     }
+    let wanted_task = match &*forward.subject.method {
+        method::CALL_TOOL => tasks::wanted(&forward.session.service, &params, &extensions, revision)?,
+        _ => None,
+    };
     match resumption? {
-        Some(Resumption::Paused(paused)) => return Ok(Work::later(forward.resume(*paused, params, target))),
+        Some(Resumption::Paused(mut paused)) => {
+            forward.task = paused.task.take().filter(|_| wanted_task.is_some());
+            return Ok(forward.or_handle(|forward| Work::later(forward.resume(*paused, params, target))));
+        }
         Some(Resumption::Anew { server, approval }) => (pinned, forward.approval) = (server, approval),
         None => {}
     }
@@ -116,12 +127,15 @@ pub(crate) fn begin(
     if let Some(notifier) = &forward.notifier {
         caller = notifier.attach(caller);
     }
-    // Tasks are not offered, and such a request is then served as an ordinary one.
+    forward.task =
+        wanted_task.map(|request| Task::new(forward.session.conversation, request, forward.notifier.clone()));
+    caller.task = forward.task.as_ref().map(|task| task.watch.clone());
+    // The connection asks for a task, in the way of its server's era.
     params.retain(|key, value| key != "task" && !value.is_null());
     Ok(match &*forward.subject.method {
         method::CALL_TOOL => {
             let call = forward.hub().tool_call(snapshot, forward.subject.name.clone(), params, caller);
-            forward.call_tool(call)
+            forward.or_handle(|forward| forward.call_tool(call))
         }
         method::GET_PROMPT => Work::later(forward.get_prompt(params, caller)),
         method::READ_RESOURCE => Work::later(forward.read_resource(params, caller, pinned)),
@@ -177,6 +191,16 @@ impl Forward {
     /// A client of the merged gateway knows only the gateway's name, and so cannot say which server asks.
     fn is_merged(&self) -> bool {
         self.hub().naming() != Naming::Own
+    }
+
+    fn or_handle(self, work: impl FnOnce(Self) -> Work) -> Work {
+        let Some(task) = self.task.clone() else { return work(self) };
+        tasks::or_handle(self.session.clone(), task, self.subject.name.clone(), self.revision, work(self))
+    }
+
+    /// The task, if the client has been given its handle.
+    fn handed_on(&self) -> Option<Arc<Task>> {
+        self.task.clone().filter(|task| task.has_begun())
     }
 
     fn ask_for_roots(&self, server: Option<&str>) -> Option<Ending> {
@@ -274,7 +298,7 @@ impl Forward {
 
     async fn resume(
         mut self,
-        PausedCall { input, notifier, call }: PausedCall,
+        PausedCall { input, notifier, call, .. }: PausedCall,
         params: Object,
         target: NotifyTarget,
     ) -> Reply {
@@ -327,11 +351,26 @@ impl Forward {
                 let answer = question.answer(approval.clone());
                 Ok(input.resume(vec![answer]).await)
             }
+            (questions, _) if let Some(task) = self.handed_on() => {
+                let word = |question: &Question| Asked {
+                    server: server.clone(),
+                    params: questions::params_for(question, asker, self.revision),
+                    question: question.clone(),
+                    answer: None,
+                };
+                task.ask(questions.iter().map(word).collect());
+                Ok(input.answer_with(|question| task.answer_to(question)).await)
+            }
             _ if self.revision.is_stateless() => {
                 let action =
                     self.approval.as_ref().and_then(Json::to_object).and_then(|it| it.text("action"));
                 let (paused, is_approved) = (
-                    PausedCall { input, notifier: self.notifier.clone(), call: self.call.take() },
+                    PausedCall {
+                        input,
+                        notifier: self.notifier.clone(),
+                        call: self.call.take(),
+                        task: self.task.take(),
+                    },
                     action.is_some_and(|it| it == "accept"),
                 );
                 Err(self.session.service.continuations.pause(&self.subject, paused, asker, is_approved))
@@ -366,6 +405,12 @@ impl Forward {
             .cloned();
         let reply = match (ending, method) {
             (Ending::Paused(reply), _) => reply,
+            (Ending::Failed(error), _) if let Some(task) = self.handed_on() => {
+                if error.kind() == ErrorKind::Cancelled {
+                    task.end(End::Cancelled(error.to_string()));
+                }
+                Err(replies::failure(&error, revision))
+            }
             (Ending::Failed(error), method::CALL_TOOL) => replies::failed_call(&error, revision),
             (Ending::Failed(error), method::READ_RESOURCE) if is_not_found(&error) => {
                 let missing = replies::no_such_resource(&self.subject.name, revision);

@@ -12,7 +12,7 @@ use tokio::time::timeout;
 use super::instructions::Instructions;
 use super::known_clients::{self, KnownClient};
 use super::notifications::{self, MAX_SUBSCRIPTIONS};
-use super::{Session, completion, roots, server_info, traced};
+use super::{Session, completion, roots, server_info, tasks, traced};
 use crate::api::roots::Roots;
 use crate::catalog::names::Naming;
 use crate::catalog::tools::Tool;
@@ -107,7 +107,17 @@ impl Session {
             (method::DISCOVER, _) => self.discover(self.client(&request), revision),
             (method::LISTEN, Some(_)) => {
                 let filter = request.params.object("notifications").unwrap_or_default();
+                if filter.get("taskIds").is_some() {
+                    tasks::require_extension(self, &request)?;
+                }
                 Work::later(notifications::listen(self.service.clone(), id.clone(), filter, outbox.clone()))
+            }
+            (method::GET_TASK | method::CANCEL_TASK, _)
+            | (method::UPDATE_TASK, Some(_))
+            | (method::TASK_RESULT, None) => tasks::begin(self, &request, revision, outbox)?,
+            (method::LIST_TASKS, None) => {
+                request.require_first_page()?;
+                Work::Done(tasks::list(self, revision))
             }
             (method::SUBSCRIBE, None) => Work::later(this().subscribe(request.text("uri")?, revision)),
             (method::UNSUBSCRIBE, None) => {
@@ -142,6 +152,8 @@ impl Session {
             let mut capabilities = relayable(declared, self.service.hub.naming());
             if is_handshake {
                 state.client_name = known_clients::name_in(params.get("clientInfo"));
+                state.knows_tasks =
+                    declared.and_then(Json::to_object).is_some_and(|all| all.has_key("tasks"));
                 state.capabilities = Some(capabilities.clone().into());
             } else if roots::are_declared(declared) {
                 // They come with its calls, so the server has to be told that they have come.
@@ -216,8 +228,12 @@ impl Session {
             own_names = apps::own_names(&snapshot);
         }
         let views = Views::of(&snapshot);
+        let is_unchanged = revision.is_stateless() || lock(&self.state).knows_tasks;
+        let adapt =
+            move |tool: &Tool, entry| if is_unchanged { entry } else { tasks::as_optional(tool, entry) };
         let list = move || {
-            let entries = tools.iter().map(|tool| views.link(tool, tool.listed(schemas, revision)));
+            let entries =
+                tools.iter().map(|tool| views.link(tool, adapt(tool, tool.listed(schemas, revision))));
             replies::list("tools", entries.chain(own_names), revision)
         };
         Ok(if schemas == Provider::Mcp { list() } else { off_thread(list).await })

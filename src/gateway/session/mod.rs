@@ -13,6 +13,7 @@ pub(crate) mod notifications;
 pub(crate) mod restart_note;
 mod roots;
 pub(crate) mod server_info;
+mod tasks;
 mod traced;
 
 use std::sync::{Arc, Mutex};
@@ -69,6 +70,8 @@ struct State {
     client_name: Option<Arc<str>>,
     /// What a known client's greeting said.
     instructions: Option<Instructions>,
+    /// A handshake-era client has declared `tasks`.
+    knows_tasks: bool,
     is_introduced: bool,
     /// It is on stdio, and has sent nothing but `server/discover`.
     is_probing: bool,
@@ -188,6 +191,11 @@ impl Session {
         let missed = Change::Tools { generation: self.service.hub.tools().generation() };
         async move {
             let notices = |change: &Change| {
+                if let Change::Task { conversation, params } = change
+                    && *conversation == this.conversation
+                {
+                    return vec![Frame::notification(method::TASK_STATUS, params.clone())];
+                }
                 let is_greeted = lock(&this.state).revision.is_some();
                 if let (Change::Notification { server, method, params }, true) = (change, is_greeted) {
                     return this.notice(server, method, params).into_iter().collect();

@@ -1,13 +1,15 @@
 //! Tells a client of the changes that it has an interest in.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use futures_util::StreamExt;
+use futures_util::future::join_all;
 use serde_json::json;
 use tokio::sync::broadcast::Receiver;
 use tokio::sync::broadcast::error::RecvError;
 
+use crate::gateway::calls::task::Task;
 use crate::gateway::change::Change;
 use crate::gateway::service::Service;
 use crate::gateway::{Reply, replies};
@@ -146,8 +148,35 @@ pub(crate) async fn listen(service: Arc<Service>, id: Id, filter: Object, outbox
         );
         interests.subscriptions.extend(subscriptions.into_iter().flatten());
     }
+    let mut tasks = Vec::new();
+    if let Some(ids) = filter.get("taskIds") {
+        let ids = ids
+            .deserialize::<BTreeSet<String>>()
+            .map_err(|_| replies::invalid_params("`taskIds` must be a list of strings"))?;
+        tasks.extend(ids.iter().filter_map(|id| service.tasks.get(id)));
+        granted.set("taskIds", Json::array(tasks.iter().map(|task| Json::string(&task.id))));
+    }
     let tag = replies::for_subscription(&id);
     outbox.push(&Frame::notification(method::LISTENING, tag.clone().with("notifications", granted)));
-    pass_on(&service, changes, &outbox, |change| interests.notices(change, &tag)).await;
+    let following = join_all(tasks.into_iter().map(|task| pass_on_task(task, &tag, &outbox)));
+    tokio::select! {
+        () = pass_on(&service, changes, &outbox, |change| interests.notices(change, &tag)) => {}
+        () = async { following.await; std::future::pending().await } => {}
+    }
     Ok(replies::finish(tag, Revision::STATELESS))
+}
+
+/// Tells of each change since the task's handle, up to its end.
+async fn pass_on_task(task: Arc<Task>, tag: &Object, outbox: &Outbox) {
+    let mut version = 0;
+    loop {
+        task.changed(&mut version).await;
+        outbox.room().await;
+        let mut params = task.describe(Revision::STATELESS);
+        tag.iter().for_each(|(key, value)| params.insert(key.into(), value.clone()));
+        outbox.push(&Frame::notification(method::TASK_CHANGED, params));
+        if task.has_ended() {
+            return;
+        }
+    }
 }

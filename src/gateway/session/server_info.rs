@@ -7,6 +7,7 @@ use crate::gateway::calls::questions::retain_extensions;
 use crate::gateway::replies::{supported_versions, uncacheable};
 use crate::messages::registry::{ServerView, Snapshot};
 use crate::protocol::era::{IMPLEMENTATION, Revision, meta};
+use crate::protocol::extension;
 use crate::protocol::handshake::ServerInfo;
 use crate::protocol::json::{Json, Object};
 use crate::render::repair_result;
@@ -19,7 +20,7 @@ pub(crate) fn result(snapshot: &Snapshot, instructions: &str, revision: Revision
     } else {
         Object::new().with("protocolVersion", json!(revision.as_str())).with("serverInfo", identity.clone())
     };
-    result.set("capabilities", capabilities(snapshot));
+    result.set("capabilities", capabilities(snapshot, revision));
     if !instructions.is_empty() {
         result.set("instructions", Json::string(instructions));
     }
@@ -43,7 +44,7 @@ fn identity(snapshot: &Snapshot) -> Json {
 
 /// Clients spend requests, and even tools, on each capability. So one is left out if no server has it, unless
 /// the servers are not all known yet: a handshake cannot be corrected.
-fn capabilities(snapshot: &Snapshot) -> Object {
+fn capabilities(snapshot: &Snapshot, revision: Revision) -> Object {
     let some_may = |does: fn(&ServerInfo) -> bool| {
         let may = |view: &ServerView| view.listing.as_ref().is_none_or(|listing| does(&listing.server_info));
         snapshot.servers.is_empty() || snapshot.servers.iter().any(may)
@@ -60,8 +61,17 @@ fn capabilities(snapshot: &Snapshot) -> Object {
     if some_may(|server| server.offers("prompts") || server.offers("resources")) {
         capabilities["completions"] = json!({});
     }
+    let mut extensions = extensions(snapshot);
+    match revision {
+        _ if !some_may(ServerInfo::has_tasks) => {}
+        Revision::HANDSHAKE => {
+            capabilities["tasks"] = json!({"list": {}, "cancel": {}, "requests": {"tools": {"call": {}}}})
+        }
+        _ if revision.is_stateless() => extensions.set(extension::TASKS, Json::EMPTY_OBJECT),
+        _ => {}
+    }
     let mut capabilities = Json::from(capabilities).to_object().unwrap_or_default();
-    capabilities.set("extensions", extensions(snapshot));
+    capabilities.set("extensions", extensions);
     capabilities.retain(|name, details| name != "extensions" || *details != Json::EMPTY_OBJECT);
     capabilities
 }

@@ -75,6 +75,7 @@ impl ParamHeaders {
         let name = match method {
             method::CALL_TOOL | method::GET_PROMPT => params.text("name"),
             method::READ_RESOURCE => params.text("uri"),
+            method::GET_TASK | method::UPDATE_TASK | method::CANCEL_TASK => params.text("taskId"),
             _ => None,
         };
         let Some(name) = name else { return headers };

@@ -11,12 +11,13 @@ import sys
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 Json = dict[str, Any]
 
 META = "io.modelcontextprotocol/"
+TASKS = META + "tasks"
 INFO = {"name": "conformance-fixture", "version": "1.0.0"}
 CAPABILITIES = {
     "tools": {"listChanged": True},
@@ -107,7 +108,7 @@ def ask_now(request: Json) -> Json:
 
 
 def form(message: str, **fields: Json) -> Json:
-    required = [name for name, field in fields.items() if "default" not in field]
+    required = [name for name, schema in fields.items() if "default" not in schema]
     schema = {"type": "object", "properties": fields, "required": required}
     return {"method": "elicitation/create", "params": {"message": message, "requestedSchema": schema}}
 
@@ -202,7 +203,59 @@ def grow(kind: str, table: dict[str, Any], entry: Any) -> Json:
     return say("Changed")
 
 
+@dataclass
+class Task:
+    """It ends with `outcome` once its time has come and its questions are answered."""
+
+    outcome: Json
+    due: float
+    questions: Json
+    id: str = field(default_factory=secrets.token_hex)
+    created: str = field(default_factory=lambda: time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()))
+
+    def describe(self) -> Json:
+        state = self.outcome if time.monotonic() >= self.due else {"status": "working"}
+        if self.questions:
+            state = {"status": "input_required", "inputRequests": dict(self.questions)}
+        times = {"createdAt": self.created, "lastUpdatedAt": self.created}
+        return {"taskId": self.id, "ttlMs": 600_000, "pollIntervalMs": 100} | times | state
+
+
+tasks: dict[str, Task] = {}
+
+
+def start_task(request: Request, seconds: float, outcome: Json, **asked: Json) -> Json:
+    if TASKS not in (request.meta(META + "clientCapabilities") or {}).get("extensions", {}):
+        raise RpcError(-32021, "Tasks are needed", {"requiredCapabilities": {"extensions": {TASKS: {}}}})
+    task = Task(outcome, time.monotonic() + seconds, asked)
+    tasks[task.id] = task
+    return task.describe() | {"resultType": "task", "status": "working"}
+
+
+def serve_task(method: str, params: Json) -> Json:
+    if (task := tasks.get(params["taskId"])) is None:
+        raise RpcError(-32602, "Unknown task")
+    if method == "tasks/cancel":
+        task.outcome, task.due, task.questions = {"status": "cancelled"}, 0, {}
+    for key in params.get("inputResponses", {}):
+        task.questions.pop(key, None)
+    return task.describe() if method == "tasks/get" else {}
+
+
+def completed(words: object, **more: Any) -> Json:
+    return {"status": "completed", "result": say(words) | more}
+
+
 TOOLS: dict[str, Callable[[Request], Json]] = {
+    "greet": lambda r: say(f"Hello, {r.argument('name')}!"),
+    "slow_compute": lambda r: start_task(r, r.argument("seconds") or 0, completed("Computed")),
+    "failing_job": lambda r: start_task(r, 1, completed("It went wrong", isError=True)),
+    "protocol_error_job": lambda r: start_task(
+        r, 0, {"status": "failed", "error": {"code": -32603, "message": "It broke"}}
+    ),
+    "confirm_delete": lambda r: start_task(r, 0, completed("Deleted"), confirm=CONFIRM),
+    "multi_input": lambda r: start_task(r, 0, completed("Answered"), name=NAME, confirm=CONFIRM),
+    "test_tool_with_task": lambda r: start_task(r, 0, completed(r.ask(user_name=NAME))),
     "test_simple_text": lambda _: say("This is a simple text response for testing."),
     "test_image_content": lambda _: content(IMAGE),
     "test_audio_content": lambda _: content({"type": "audio", "data": WAV, "mimeType": "audio/wav"}),
@@ -320,7 +373,10 @@ def answer(method: str, request: Request) -> Json:
         case "initialize":
             return {"protocolVersion": "2025-11-25", "capabilities": CAPABILITIES, "serverInfo": INFO}
         case "server/discover":
-            return {"supportedVersions": ["2026-07-28"], "capabilities": CAPABILITIES}
+            capabilities = {**CAPABILITIES, "extensions": {TASKS: {}}}
+            return {"supportedVersions": ["2026-07-28"], "capabilities": capabilities}
+        case "tasks/get" | "tasks/update" | "tasks/cancel":
+            return serve_task(method, request.params)
         case "ping" | "logging/setLevel" | "resources/subscribe" | "resources/unsubscribe":
             return {}
         case "tools/list":
@@ -348,7 +404,7 @@ def serve(number: Any, method: str, request: Request) -> None:
     try:
         result = answer(method, request)
         if request.is_stateless():
-            result["resultType"] = "complete"
+            result.setdefault("resultType", "complete")
             if method.endswith(("/list", "/read", "/discover")):
                 result |= {"ttlMs": 0, "cacheScope": "private"}
         send(id=number, result=result)

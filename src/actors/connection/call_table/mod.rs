@@ -3,6 +3,7 @@
 mod pending_call;
 mod queue;
 mod retry;
+mod task;
 #[cfg(test)]
 mod tests;
 
@@ -15,6 +16,7 @@ use tokio::time::Instant;
 
 pub(crate) use self::pending_call::{PendingCall, Phase};
 use self::queue::FairQueue;
+pub(crate) use self::task::{FollowedTask, SHORTEST_INTERVAL, TaskStep};
 use crate::api::error::Error;
 use crate::api::question::Question;
 use crate::api::usage::Instance;
@@ -41,6 +43,8 @@ pub(crate) struct CallTable {
     resumed: BTreeSet<CallId>,
     /// By the id that they have on the transport.
     written: BTreeMap<u64, CallId>,
+    /// Those that have become tasks.
+    tasks: BTreeSet<CallId>,
     turns: Turns,
     queued_bytes: usize,
     /// The one call that a half-open breaker has let through, until it ends or is queued again.
@@ -187,6 +191,7 @@ impl CallTable {
     /// continued.
     pub(crate) fn refuse(&mut self, id: CallId, error: Error, now: Instant) {
         let error = match self.get(id) {
+            Some(PendingCall { task: Some(_), .. }) => Error::task_lost(&self.server, error),
             Some(PendingCall { lost_to: Some(cause), .. }) => Error::outcome_unknown(&self.server, cause),
             Some(pending) if pending.has_had_a_round() => error.after_sending(true),
             _ => error,
@@ -212,7 +217,7 @@ impl CallTable {
                     || self.resumed.remove(&id);
             }
             Phase::Written { id, .. } => drop(self.written.remove(&id)),
-            Phase::Approving | Phase::Asking { .. } => {}
+            Phase::Approving | Phase::Asking { .. } | Phase::Following => {}
         }
         match pending.phase {
             Phase::Queued { bytes } => {
@@ -226,7 +231,7 @@ impl CallTable {
                 }
             }
             Phase::Written { id: wire_id, .. } => drop(self.written.insert(wire_id, id)),
-            Phase::Approving | Phase::Asking { .. } => {}
+            Phase::Approving | Phase::Asking { .. } | Phase::Following => {}
         }
     }
 
@@ -299,6 +304,7 @@ impl CallTable {
         // A phase that no index lists.
         self.set_phase(id, Phase::Approving);
         self.release_turn(id);
+        self.tasks.remove(&id);
         self.calls.remove(&id).inspect(|_| self.last_end = Some(now))
     }
 }

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
+use super::task::FollowedTask;
 use crate::api::error::Error;
 use crate::api::failure::Failure;
 use crate::api::usage::Instance;
@@ -30,6 +31,7 @@ pub(crate) struct PendingCall {
     pub rounds: u32,
     /// The machine has slept meanwhile, so its failure says nothing about the server.
     pub has_slept: bool,
+    pub task: Option<Box<FollowedTask>>,
     pub(super) queue_round: u64,
     pub(super) phase: Phase,
     pub(super) turn: Option<Turn>,
@@ -58,6 +60,8 @@ pub(crate) enum Phase {
     Asking {
         state: Option<Json>,
     },
+    /// Between two requests about its task.
+    Following,
 }
 
 impl PendingCall {
@@ -68,6 +72,7 @@ impl PendingCall {
             is_approved: false,
             rounds: 0,
             has_slept: false,
+            task: None,
             queue_round,
             phase: Phase::Approving,
             turn: None,
@@ -108,7 +113,7 @@ impl PendingCall {
     /// `capabilities` are the caller's, which only a stateless server is told with each request.
     pub(crate) fn request(&self, wire_id: u64, revision: Revision, capabilities: &Json) -> Frame {
         let Call { method, params, caller, .. } = &self.call;
-        caller.span.iter().for_each(|span| span.sent(wire_id, revision));
+        caller.span.iter().filter(|_| self.task.is_none()).for_each(|span| span.sent(wire_id, revision));
         // Progress extends the deadline, so it is asked for whether or not the caller listens.
         let mut meta =
             params.object("_meta").unwrap_or_default().with(meta::PROGRESS_TOKEN, Json::number(wire_id));
@@ -116,11 +121,11 @@ impl PendingCall {
             meta.set(meta::LOG_LEVEL, serde_json::json!(level));
         }
         revision.set_envelope(&mut meta, capabilities);
-        Frame::Request {
-            id: Id::Number(wire_id),
-            method: method.clone(),
-            params: params.copy_with("_meta", meta),
-        }
+        let (method, params) = match self.task.as_deref().map(FollowedTask::request) {
+            Some((method, params)) => (method.into(), params.with("_meta", meta)),
+            None => (method.clone(), params.copy_with("_meta", meta)),
+        };
+        Frame::Request { id: Id::Number(wire_id), method, params }
     }
 
     /// Makes it the request that continues a stateless server's `input_required`.
@@ -142,7 +147,9 @@ impl PendingCall {
     }
 
     pub(crate) fn due(&self) -> Option<(Instant, Limit)> {
-        let (when, limit) = self.deadline.due(self.call.permit.settings())?;
+        let settings = self.call.permit.settings();
+        let of_task = self.task.as_ref().map(|task| task.limits(settings));
+        let (when, limit) = self.deadline.due(of_task.as_ref().unwrap_or(settings))?;
         let hooks_go_first = matches!(limit, Limit::Question(_)) && self.call.caller.hooks.is_some();
         Some((if hooks_go_first { when + HOOKS_HEAD_START } else { when }, limit))
     }

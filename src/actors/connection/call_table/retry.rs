@@ -59,7 +59,7 @@ impl CallTable {
         now: Instant,
     ) -> bool {
         match self.get_mut(id) {
-            Some(PendingCall { call, lost_to: lost_to @ None, .. }) if is_repeatable(call) => {
+            Some(PendingCall { call, lost_to: lost_to @ None, task: None, .. }) if is_repeatable(call) => {
                 *lost_to = Some(cause.clone());
                 self.requeue(id, now);
                 true

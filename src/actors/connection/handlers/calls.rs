@@ -1,5 +1,7 @@
 //! A call's way through the connection: refusal or queue, approval, turn, transport.
 
+use std::mem::take;
+
 use actix::prelude::*;
 use tokio::time::Instant;
 
@@ -12,7 +14,7 @@ use crate::lifecycle::state::{Afterwards, Event, State};
 use crate::messages::connection::{Call, CallId, Cancel};
 use crate::protocol::frame::Frame;
 use crate::protocol::json::Json;
-use crate::protocol::method;
+use crate::protocol::{extension, method};
 
 impl Handler<Call> for Connection {
     type Result = ();
@@ -90,6 +92,12 @@ impl Connection {
         if context.state() != ActorState::Running {
             return;
         }
+        if !self.calls.has_tasks()
+            && self.live.as_mut().is_some_and(|live| take(&mut live.tasks.owes_recycling))
+        {
+            self.apply(Event::Recycle, context);
+            return self.advance(context);
+        }
         match self.state() {
             State::Dormant | State::Backoff { .. } if self.calls.has_queued() => {
                 self.apply(Event::Demand, context)
@@ -98,6 +106,7 @@ impl Connection {
             State::Draining { then, .. } => {
                 if then == Afterwards::Stop {
                     self.pass_on_unsent();
+                    self.abandon_handed_on_tasks(context);
                 }
                 self.send_queued(context);
                 if !self.calls.has_turns_taken() {
@@ -112,7 +121,9 @@ impl Connection {
     fn send_queued(&mut self, context: &mut Context<Self>) {
         while let Some((pending, turn)) = self.next_to_send() {
             let id = pending.call.id;
-            if let Some(error) = self.refusal_on_sending(pending) {
+            if pending.task.is_some() {
+                self.write(id, Turn::Task);
+            } else if let Some(error) = self.refusal_on_sending(pending) {
                 self.calls.refuse(id, error, Instant::now());
             } else if !pending.is_approved && self.listing.needs_approval(&pending.call) {
                 self.seek_approval(id, context);
@@ -145,11 +156,23 @@ impl Connection {
         let (wire_id, span) = (live.channel.next_id(), pending.call.span.clone());
         let headers = pending.call.caller.options.as_ref().and_then(|options| options.headers.clone());
         let declared = pending.call.caller.capabilities.as_ref().filter(|_| info.revision.is_stateless());
-        let frame = pending.request(
-            wire_id,
-            info.revision,
-            &capabilities::permitted(&self.endpoint.server, declared),
-        );
+        let mut capabilities = capabilities::permitted(&self.endpoint.server, declared);
+        // We follow a task for any caller.
+        let may_be_task =
+            self.listing.has_tasks() || pending.call.caller.task.is_some() || pending.task.is_some();
+        if may_be_task && info.revision.is_stateless() && pending.call.tool.is_some() {
+            capabilities = extension::with_tasks(&capabilities);
+        }
+        let mut frame = pending.request(wire_id, info.revision, &capabilities);
+        if let Frame::Request { params, .. } = &mut frame
+            && pending.task.is_none()
+            && self.listing.wants_task(&pending.call)
+        {
+            params.set(
+                "task",
+                pending.call.caller.task.as_ref().map(|it| it.request.clone()).unwrap_or_default(),
+            );
+        }
         if matches!(self.breaker, Breaker::HalfOpen { .. })
             && turn != Turn::Aside
             && !pending.has_turn()
@@ -168,6 +191,11 @@ impl Connection {
     }
 
     pub(super) fn finish(&mut self, id: CallId, outcome: Result<Json, Error>) {
+        if let Some(live) = &mut self.live
+            && let Some((stream, _)) = live.tasks.streams.remove(&id)
+        {
+            live.channel.withdraw(stream);
+        }
         self.calls.finish(id, outcome, Instant::now());
     }
 
@@ -177,10 +205,13 @@ impl Connection {
         if let (Some(live), Some(pending)) = (&mut self.live, self.calls.get(id))
             && let Phase::Written { id, .. } = pending.phase()
         {
-            if !method::never_asks(&pending.call.method) {
+            if !method::never_asks(&pending.call.method) && pending.task.is_none() {
                 live.abandoned.add(*id, pending.call.suspect(), live.has_read(pending));
             }
             live.channel.cancel(*id, error.kind().code());
+        }
+        if let Some(PendingCall { task: Some(task), call, .. }) = self.calls.get(id) {
+            self.cancel_task(&task.id, Some(&call.caller));
         }
         self.finish(id, Err(error));
     }

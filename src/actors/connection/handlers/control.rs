@@ -172,7 +172,11 @@ impl Handler<Recycle> for Connection {
     fn handle(&mut self, Recycle { generation, limit }: Recycle, context: &mut Context<Self>) {
         if generation == self.generation && self.state() == State::Ready {
             tracing::info!("server '{}' has reached its {limit}", self.name());
-            self.apply(Event::Recycle, context);
+            match &mut self.live {
+                // It goes on serving until they have ended.
+                Some(live) if self.calls.has_tasks() => live.tasks.owes_recycling = true,
+                _ => self.apply(Event::Recycle, context),
+            }
         }
     }
 }

@@ -70,6 +70,7 @@ impl Connection {
             _ if self.live.as_ref().is_some_and(|live| live.transport().lacks_memory()) => {
                 "large messages were waiting for room in memory_budget".into()
             }
+            _ if pending.task.is_some() => "its task was told to stop".into(),
             _ if pending.receipt().is_some() => return self.live.as_ref()?.stray_error.clone(),
             _ if matches!(limit, Limit::Question(_)) => "the call was given up".into(),
             (State::Ready, Some(failure)) if self.is_asked_to_wait(failure) => {

@@ -14,7 +14,7 @@ use crate::protocol::decode::{DecodeError, Incoming, Unreadable};
 use crate::protocol::era::meta;
 use crate::protocol::frame::{Frame, Id, RpcError};
 use crate::protocol::json::{Json, Object};
-use crate::protocol::method;
+use crate::protocol::{method, task};
 use crate::render::text::one_line;
 use crate::transport::TransportEvent;
 use crate::util::budget::Reservation;
@@ -78,7 +78,7 @@ impl Connection {
                 }
             }
             Incoming::Frame(Frame::Request { id, method, params }) => {
-                let owner = owner(self);
+                let owner = self.call_related_to(&params).or_else(|| owner(self));
                 if let Some(pending) = owner.and_then(|call| self.calls.get(call)) {
                     pending.call.caller.hold(reservation);
                 }
@@ -86,7 +86,10 @@ impl Connection {
             }
             Incoming::Frame(Frame::Notification { method, params }) => match &*method {
                 method::PROGRESS => self.handle_progress(params),
-                method::LOG => self.handle_log(&params, owner(self)),
+                method::LOG => {
+                    self.handle_log(&params, self.call_related_to(&params).or_else(|| owner(self)))
+                }
+                method::TASK_CHANGED | method::TASK_STATUS => self.handle_task_change(params),
                 method::TOOLS_CHANGED => self.owe_refresh(context),
                 method::PROMPTS_CHANGED => {
                     self.emit(|| event::Event::Prompts { server: self.name().clone() })
@@ -143,6 +146,7 @@ impl Connection {
     ) {
         let Some(call) = self.calls.by_wire_id(id) else {
             // If it is not one of our own either, its caller has left.
+            outcome.iter().for_each(|result| self.cancel_orphan(result));
             return self.live.iter().for_each(|live| live.channel.deliver(id, outcome.clone()));
         };
         if let Some(pending) = self.calls.get(call) {
@@ -150,6 +154,9 @@ impl Connection {
         }
         self.note_answer(call, context);
         match outcome {
+            _ if self.calls.has_tasks() && self.calls.task(call).is_some() => {
+                self.handle_task_reply(call, outcome, context)
+            }
             Ok(result) => self.handle_result(call, result, context),
             Err(error) => self.finish(call, Err(Error::from_server(self.name(), error))),
         }
@@ -173,7 +180,9 @@ impl Connection {
             self.record_failure(call, now, context);
         }
         self.last_failure = Some(failure.clone());
-        if may_have_run {
+        if self.calls.task(call).is_some() {
+            self.retry_task_request(call, failure, context);
+        } else if may_have_run {
             self.calls.repeat_or_give_up(call, |call| self.listing.is_repeatable(call), failure, now);
         } else {
             self.calls.refuse(call, Error::unavailable(self.name(), failure), now);
@@ -235,14 +244,16 @@ impl Connection {
 
     fn handle_progress(&mut self, params: Object) {
         let token = params.get(meta::PROGRESS_TOKEN).and_then(Id::read).and_then(|token| token.as_ours());
-        let progress = Progress::read(self.name(), params);
+        let progress = Progress::read(self.name(), task::relate(params, None));
         if let (Some(live), Some(token)) = (&mut self.live, token) {
             live.abandoned.handle_progress(token);
         }
-        let call = token.and_then(|token| self.calls.by_wire_id(token));
+        let of_task = |token| self.calls.tasks(|task| task.progress_token == Some(token)).next();
+        let call = token.and_then(|token| self.calls.by_wire_id(token).or_else(|| of_task(token)));
         let Some(pending) = call.and_then(|call| self.calls.get_mut(call)) else { return };
         tracing::debug!(parent: &pending.call.span, "has made progress");
         pending.deadline.handle_progress(Instant::now());
+        pending.task.iter_mut().for_each(|task| task.polls = None);
         if let Some(progress) = progress {
             pending.call.caller.handle_progress(&progress);
             self.emit(|| event::Event::Progress(progress.clone()));

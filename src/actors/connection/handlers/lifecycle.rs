@@ -38,9 +38,12 @@ impl Connection {
     }
 
     /// A stateless remote server keeps nothing for the connection, so it loses nothing with it.
+    fn outlives_transport(&self) -> bool {
+        self.listing.is_stateless() && matches!(self.endpoint.server.launch, Launch::Remote(_))
+    }
+
     fn note_lost_state(&self) {
-        let is_remote = matches!(self.endpoint.server.launch, Launch::Remote(_));
-        if let Some(live) = self.live.as_ref().filter(|_| !(self.listing.is_stateless() && is_remote)) {
+        if let Some(live) = self.live.as_ref().filter(|_| !self.outlives_transport()) {
             live.instance.mark_lost();
         }
     }
@@ -119,6 +122,7 @@ impl Connection {
     /// Decides on the calls that were on the transport, and lets go of it.
     fn drop_transport(&mut self, cause: &Failure, after_panic: bool) {
         // The calls come first: after a panic in between, none may keep an id that the next transport uses too.
+        self.calls.handle_loss_of_tasks(self.outlives_transport(), cause, Instant::now());
         let delivery =
             |receipt| Some(self.live.as_ref().filter(|_| !after_panic)?.transport().delivery(receipt));
         let is_repeatable = |call: &Call| {

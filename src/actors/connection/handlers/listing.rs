@@ -15,7 +15,7 @@ use crate::lifecycle::state::State;
 use crate::messages::registry::Register;
 use crate::protocol::handshake::{HandshakeError, ServerInfo};
 use crate::protocol::json::Json;
-use crate::protocol::method;
+use crate::protocol::{extension, method};
 use crate::render::text::one_line;
 
 impl Connection {
@@ -28,6 +28,9 @@ impl Connection {
         let (cache, endpoint) = (self.deps.cache.clone(), self.endpoint.clone());
         async move {
             let channel = channel.ok_or(HandshakeError::Invalid(method::LIST_TOOLS))?;
+            // A server may keep the tools that need a task from a client that cannot follow one.
+            let is_told = server_info.revision.is_stateless() && server_info.has_tasks();
+            let capabilities = if is_told { extension::with_tasks(&capabilities) } else { capabilities };
             let mut listing = listing::list(&*channel, server_info, &capabilities).await?;
             channel.transport().filter_listing(&mut listing);
             Ok(cache.screen(&endpoint, listing, true).await)

@@ -13,3 +13,4 @@ mod questions;
 mod revival;
 mod roots;
 mod subscriptions;
+mod tasks;

@@ -13,6 +13,7 @@ use crate::protocol::decode::DecodeError;
 use crate::protocol::frame::{Frame, Id, RpcError};
 use crate::protocol::json::{Json, Object};
 use crate::protocol::method::{self, undeclared};
+use crate::protocol::task::TaskState;
 
 const MAX_ROUNDS: u32 = 64;
 
@@ -27,6 +28,9 @@ impl Handler<Resume> for Connection {
             Some(Phase::Approving) => self.handle_approval(id, &answers, context),
             // Somebody else has approved it first.
             Some(_) if answers.iter().any(Answer::is_approval) => {}
+            Some(_) if self.listing.is_stateless() && self.calls.task(id).is_some() => {
+                self.answer_task(id, answers, context)
+            }
             Some(Phase::Asking { state }) => self.begin_next_round(id, answers, state, context),
             phase => {
                 self.send_answers(id, &answers, context);
@@ -67,7 +71,17 @@ impl Connection {
         let may_ask =
             is_stateless && (result.len() <= ALWAYS_PARSED || result.as_str().contains("input_required"));
         let members = may_ask.then(|| result.to_object()).flatten().unwrap_or_default();
-        match members.text("resultType").as_deref() {
+        let kind = members.text("resultType");
+        let is_handle = |PendingCall { call, .. }: &PendingCall| match is_stateless {
+            true => call.tool.is_some() && kind.as_deref() == Some("task"),
+            false => self.listing.wants_task(call),
+        };
+        if self.calls.get(id).is_some_and(is_handle)
+            && let Some(handle) = TaskState::of_handle(&result)
+        {
+            return self.begin_task(id, &handle, context);
+        }
+        match kind.as_deref() {
             None | Some("complete") => self.finish(id, Ok(result)),
             Some("input_required") => match self.questions_in(id, &members) {
                 Ok(questions) => {

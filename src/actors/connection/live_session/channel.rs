@@ -2,8 +2,10 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use bytestring::ByteString;
+use reqwest::header::HeaderMap;
 use tokio::sync::oneshot;
 
 use crate::api::failure::Failure;
@@ -56,6 +58,15 @@ impl RpcChannel {
     pub(crate) fn cancel(&self, id: u64, reason: &str) {
         let params = Object::new().with("requestId", Json::number(id)).with("reason", Json::string(reason));
         self.transport.send(Frame::notification(method::CANCELLED, params));
+    }
+
+    /// Sends a request whose reply nobody waits for.
+    pub(crate) fn tell(&self, method: &'static str, params: Object, headers: Option<Arc<HeaderMap>>) {
+        let frame = Frame::Request { id: Id::Number(self.next_id()), method: method.into(), params };
+        match headers {
+            Some(headers) => self.transport.send_with_headers(frame, headers),
+            None => self.transport.send(frame),
+        };
     }
 
     /// Answers the server, unless it keeps asking without reading.

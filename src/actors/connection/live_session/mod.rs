@@ -6,6 +6,7 @@ mod questions;
 mod refresh;
 mod roots;
 mod subscriptions;
+mod tasks;
 
 use std::any::Any;
 use std::rc::Rc;
@@ -24,7 +25,8 @@ pub(crate) use self::roots::RootsUpdate;
 use self::roots::ServerRoots;
 pub(crate) use self::subscriptions::Handling;
 use self::subscriptions::Subscriptions;
-use super::call_table::{CallTable, PendingCall};
+use self::tasks::LiveTasks;
+use super::call_table::{CallTable, FollowedTask, PendingCall};
 use crate::api::usage::Instance;
 use crate::lifecycle::blame::Suspect;
 use crate::messages::connection::{Activity, CallId};
@@ -51,6 +53,7 @@ pub(crate) struct LiveSession {
     pub subscriptions: Subscriptions,
     pub roots: ServerRoots,
     pub abandoned: Abandoned,
+    pub tasks: LiveTasks,
 }
 
 impl LiveSession {
@@ -71,6 +74,7 @@ impl LiveSession {
             subscriptions: Subscriptions::default(),
             roots: ServerRoots::default(),
             abandoned: Abandoned::default(),
+            tasks: LiveTasks::default(),
         }
     }
 
@@ -107,8 +111,14 @@ impl LiveSession {
 
     /// The call that a message without an id most likely belongs to. Never a guess between conversations.
     pub(crate) fn likely_call(&self, calls: &CallTable) -> Option<CallId> {
-        let candidates =
-            || calls.written().map(|it| &it.call).filter(|call| !method::never_asks(&call.method));
+        let is_no_poll = |it: &&PendingCall| it.task.as_deref().is_none_or(FollowedTask::awaits_result);
+        let candidates = || {
+            calls
+                .written()
+                .filter(is_no_poll)
+                .map(|it| &it.call)
+                .filter(|call| !method::never_asks(&call.method))
+        };
         let first = candidates().next()?;
         let conversation = first.caller.conversation;
         if candidates().any(|call| call.caller.conversation != conversation)

@@ -45,6 +45,7 @@ pub(crate) async fn check(headers: &HeaderMap, request: &mut Request, hub: &Hub)
     let name = match &*request.method {
         method::CALL_TOOL | method::GET_PROMPT => request.text("name")?,
         method::READ_RESOURCE => request.text("uri")?,
+        method::GET_TASK | method::UPDATE_TASK | method::CANCEL_TASK => request.text("taskId")?,
         _ => return Ok(()),
     };
     if headers.get(NAME).and_then(decode).as_deref() != Some(&name) {

@@ -127,7 +127,8 @@ fn each_failure_has_its_type_and_no_span_has_arguments_results_or_secrets() {
 #[test]
 fn an_odd_uri_gives_no_password_away() {
     let (home, collector) = (demo_home(), Collector::start());
-    let mut gateway = traced(&home, &collector, &["--server", "demo"]);
+    let mut gateway =
+        Gateway::connect(&mut command(&home, &collector.url, &["run", "--server", "demo"]), Era::Legacy);
     for uri in ["pg://u:hunter/2@h/p", "pg://u:hunter#2@h/p", "DATA:text/plain,hunter"] {
         gateway.request("resources/read", json!({"uri": uri}));
     }

@@ -65,7 +65,9 @@ pub(crate) fn is_of_extension(method: &str) -> bool {
     ];
     let method = method.to_ascii_lowercase();
     let is_reserved = |reserved: &&str| match reserved.contains('/') {
-        true => method.contains(&reserved.to_ascii_lowercase()),
+        true => method
+            .match_indices(&reserved.to_ascii_lowercase())
+            .any(|(at, _)| !method[..at].ends_with(|it: char| it.is_ascii_alphanumeric())),
         false => method == *reserved,
     };
     method.bytes().all(|byte| byte.is_ascii_graphic()) && !RESERVED.iter().any(is_reserved)

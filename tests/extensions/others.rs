@@ -33,7 +33,8 @@ fn a_server_under_its_own_names_keeps_its_extension() {
         );
         assert_eq!(gateway.request("dice/roll", json!({"wish": 4})).result()["rolled"], 4);
         assert_eq!(gateway.notification("notifications/dice/rolling"), json!({"turns": 2}));
-        assert_eq!(gateway.request("dice/eat", json!({})).error()["code"], -32601);
+        assert_eq!(gateway.request("devtools/open", json!({})).error()["code"], -32601);
+        assert_eq!(received(&home, "a", "devtools/open").len(), 1);
     }
 }
 
@@ -62,10 +63,16 @@ fn the_merged_gateway_declares_it_to_neither_side() {
 
 #[test]
 fn it_is_no_way_around_the_rules() {
-    let home = home_with(Era::Legacy, json!({"agents": {"reader": {"read_only": true}}}));
+    let agents = json!({"reader": {"read_only": true}, "most": {"tools": ["a.*", "!a.crash"]}, "some": {"tools": ["a.d*"]}});
+    let home = Home::new();
+    let untrusted = server(&home, "b", Era::Legacy).set("trust", "untrusted");
+    configure(&home, [server(&home, "a", Era::Legacy), untrusted], json!({"agents": agents}));
     for era in ERAS {
-        let (mut reader, _) = connect(&home, &["--server", "a", "--agent", "reader"], era, has_dice());
-        assert_eq!(reader.request("dice/roll", json!({})).error()["code"], -32601);
+        let limited = ["reader", "most", "some"].map(|agent| vec!["--server", "a", "--agent", agent]);
+        for flags in limited.into_iter().chain([vec!["--server", "b"]]) {
+            let (mut gateway, _) = connect(&home, &flags, era, has_dice());
+            assert_eq!(gateway.request("dice/roll", json!({})).error()["code"], -32601, "{flags:?}");
+        }
         let (mut anyone, _) = connect(&home, &["--server", "a"], era, has_dice());
         assert_eq!(anyone.request("Tools/Call", json!({"name": "show"})).error()["code"], -32601);
     }

@@ -278,6 +278,41 @@ fn a_secret_in_a_tasks_error_is_masked() {
 }
 
 #[test]
+fn a_failed_tasks_result_is_an_error_and_is_masked() {
+    for era in ERAS {
+        let (home, secret) = (Home::new(), "a-very-secret-value-1234");
+        configure(&home, [server(&home, "a", era).set("env", json!({"API_TOKEN": secret}))], json!({}));
+        let reply = Gateway::start(&home).call("a__job", json!({"fail": secret}));
+        assert!(reply.line.contains(r#""isError":true"#) && !reply.line.contains(secret), "{}", reply.line);
+    }
+}
+
+#[test]
+fn a_question_about_a_task_that_has_ended_goes_to_no_other_call() {
+    let home = home_with(Era::Legacy, json!({}));
+    let (mut gateway, _) = connect(&home, &[], Era::Legacy, takes_tasks());
+    let task = start(&mut gateway, "a__job", json!({}));
+    outcome(&mut gateway, Era::Legacy, &task);
+    // The server's reply is the answer that it got, which is none.
+    assert_eq!(gateway.call("a__show", json!({"about": "0"})).text(), "null");
+}
+
+#[test]
+fn a_call_that_becomes_a_task_while_its_server_drains_holds_up_no_other() {
+    let (home, era) = (Home::new(), Era::Modern);
+    configure(&home, [server(&home, "a", era).tune("max_lifetime_seconds", 2)], json!({}));
+    let (mut gateway, _) = connect(&home, &[], era, takes_tasks());
+    let late = home.scratch().join("late");
+    let call = gateway.begin_call("a__job", json!({"gate": gated(&home)["gate"], "late": late}));
+    cli::wait_for_state(&home, "a", "draining");
+    std::fs::write(late, "").unwrap();
+    let task = json!({"taskId": gateway.reply(&call).result()["taskId"]});
+    assert_eq!(gateway.call("a__show", json!({})).text(), "a show");
+    open(&home);
+    assert_eq!(outcome(&mut gateway, era, &task), "a done");
+}
+
+#[test]
 fn on_http_a_task_belongs_to_its_agent() {
     let home = home_with(Era::Modern, json!({"agents": {"ann": {}, "bob": {}}}));
     let gateway = listening::Gateway::start(&mut listening::command(&home, &[]));

@@ -118,6 +118,13 @@ impl Rules {
         self.denial(is_granted, |target| target.covers_all_of(server))
     }
 
+    /// Whether the agent's `tools` leave out none of this server's.
+    pub(crate) fn grant_all_of(&self, server: &str) -> bool {
+        self.own()
+            .filter_map(|agent| agent.tools.as_deref())
+            .all(|grants| Grant::all_of_server(grants, server))
+    }
+
     pub fn for_tool(&self, server: &str, tool: &str) -> ToolRules {
         if self.all.is_none() && self.agent.is_none() {
             return ToolRules::default();

@@ -72,6 +72,12 @@ impl Grant {
         grants.iter().rfind(decides).is_some_and(|grant| !grant.is_exception())
     }
 
+    pub(super) fn all_of_server(grants: &[Self], server: &str) -> bool {
+        let decides =
+            |grant: &&Self| grant.tools_of(server).any(|tools| grant.is_exception() || tools == "*");
+        grants.iter().rfind(decides).is_some_and(|grant| !grant.is_exception())
+    }
+
     fn is_exception(&self) -> bool {
         self.text.starts_with('!')
     }

@@ -8,6 +8,7 @@ use bytestring::ByteString;
 use super::Session;
 use crate::api::caller::Caller;
 use crate::catalog::names::Naming;
+use crate::config::Trust;
 use crate::gateway::apps::OpenApps;
 use crate::protocol::era::{Revision, meta};
 use crate::protocol::frame::Frame;
@@ -44,12 +45,15 @@ impl Session {
     }
 
     /// Where a message goes whose method we do not know. It may do anything, so an agent that may only read, or only use
-    /// some tools, cannot send it, and any rule that names it takes it away.
+    /// some tools, cannot send it, and any rule that names it takes it away. So does `trust: untrusted`.
     pub(crate) fn server_for(&self, method: &str, meta: &Object) -> Option<Arc<str>> {
         let server =
             self.extended_server(&self.extensions(meta)).filter(|_| method::is_of_extension(method))?;
-        let rules = self.service.hub.snapshot().rules.for_tool(&server, method);
-        (!rules.hide(false) && !rules.name_it()).then_some(server)
+        let snapshot = self.service.hub.snapshot();
+        let is_trusted = snapshot.servers.first()?.scoped.server.call_settings.trust != Trust::Untrusted;
+        let rules = snapshot.rules.for_tool(&server, method);
+        (is_trusted && snapshot.rules.grant_all_of(&server) && !rules.hide(false) && !rules.name_it())
+            .then_some(server)
     }
 
     pub(super) fn notify_server(&self, method: ByteString, params: Object, reservation: Reservation) {

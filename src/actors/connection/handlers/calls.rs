@@ -136,7 +136,12 @@ impl Connection {
     }
 
     fn next_to_send(&self) -> Option<(&PendingCall, Turn)> {
-        let (live, is_ready) = (self.live.as_ref()?, self.state() == State::Ready);
+        let live = self.live.as_ref()?;
+        let is_ready = match self.state() {
+            // A call that it waited for has become a task, which may take days.
+            State::Draining { then: Afterwards::Sleep, .. } => self.calls.has_tasks(),
+            state => state == State::Ready,
+        };
         let turn_for = |call: &Call| self.listing.turn_for(call);
         let next = self.calls.next_to_send(turn_for, is_ready, self.settings().max_in_flight);
         next.filter(|_| live.transport().has_room())

@@ -60,9 +60,10 @@ impl Connection {
         if let Some(live) = &mut self.live {
             live.last_received = Instant::now();
         }
-        let owner = |this: &Self| match during {
-            Some(id) => this.calls.by_wire_id(id),
-            None => this.live.as_ref()?.likely_call(&this.calls),
+        let owner = |this: &Self, params: &Object| match (task::related(params), during) {
+            (Some(task), _) => this.call_of_task(&task).or_else(|| this.calls.by_wire_id(during?)),
+            (None, Some(id)) => this.calls.by_wire_id(id),
+            (None, None) => this.live.as_ref()?.likely_call(&this.calls),
         };
         match incoming {
             Incoming::Frame(Frame::Response { id, outcome }) => {
@@ -78,7 +79,7 @@ impl Connection {
                 }
             }
             Incoming::Frame(Frame::Request { id, method, params }) => {
-                let owner = self.call_related_to(&params).or_else(|| owner(self));
+                let owner = owner(self, &params);
                 if let Some(pending) = owner.and_then(|call| self.calls.get(call)) {
                     pending.call.caller.hold(reservation);
                 }
@@ -86,9 +87,7 @@ impl Connection {
             }
             Incoming::Frame(Frame::Notification { method, params }) => match &*method {
                 method::PROGRESS => self.handle_progress(params),
-                method::LOG => {
-                    self.handle_log(&params, self.call_related_to(&params).or_else(|| owner(self)))
-                }
+                method::LOG => self.handle_log(&params, owner(self, &params)),
                 method::TASK_CHANGED | method::TASK_STATUS => self.handle_task_change(params),
                 method::TOOLS_CHANGED => self.owe_refresh(context),
                 method::PROMPTS_CHANGED => {
@@ -112,11 +111,13 @@ impl Connection {
                 }
                 method::ELICITED => self.announce(&method, &params),
                 other if method::is_of_extension(other) => {
-                    match owner(self).and_then(|it| self.calls.get(it)) {
+                    match owner(self, &params).and_then(|it| self.calls.get(it)) {
                         Some(pending) => {
                             pending.call.caller.handle_notification(&Frame::Notification { method, params })
                         }
-                        None if self.calls.written().next().is_none() => self.announce(&method, &params),
+                        None if self.calls.written().next().is_none() && task::related(&params).is_none() => {
+                            self.announce(&method, &params)
+                        }
                         // It may be about any client's call, and must not reach the others.
                         None => {}
                     }

@@ -20,6 +20,7 @@ use crate::protocol::frame::RpcError;
 use crate::protocol::json::{Json, Object};
 use crate::protocol::task::{self, Status, TaskState};
 use crate::protocol::{extension, method};
+use crate::render::repair_result::is_error;
 
 /// How many requests about a task may fail in a row before it counts as lost, and the pause after each.
 const MAX_FAILURES: u8 = 5;
@@ -53,7 +54,7 @@ impl Connection {
         match (&task.step, reply) {
             (TaskStep::Result, Ok(result)) => {
                 let members = result.to_object().filter(|members| task::related(members).is_some());
-                self.finish(id, Ok(members.map_or(result, |members| task::relate(members, None).into())))
+                self.finish_task(id, members.map_or(result, |members| task::relate(members, None).into()))
             }
             (TaskStep::Result, Err(error)) => self.finish(id, Err(Error::from_server(self.name(), error))),
             (TaskStep::Update(_), Ok(_)) => {
@@ -115,7 +116,7 @@ impl Connection {
                 }
                 self.calls.poll_task(id);
             }
-            (Status::Completed | Status::Failed, Some(result), None) => self.finish(id, Ok(result.clone())),
+            (Status::Completed | Status::Failed, Some(result), None) => self.finish_task(id, result.clone()),
             (Status::Completed, ..) => {
                 self.finish(id, Err(Error::unreadable(self.name(), DecodeError::Malformed)))
             }
@@ -206,10 +207,23 @@ impl Connection {
         }
     }
 
-    /// The call whose task a server's message says that it is about.
-    pub(super) fn call_related_to(&self, params: &Object) -> Option<CallId> {
-        let id = task::related(params)?;
-        self.calls.tasks(|task| task.id == id).next()
+    /// The call that follows this task, or else a host's own request about it.
+    pub(super) fn call_of_task(&self, id: &Json) -> Option<CallId> {
+        self.calls.tasks(|task| task.id == *id).next().or_else(|| {
+            let mut calls = self.calls.written().map(|pending| &pending.call);
+            calls
+                .find(|call| call.method == method::TASK_RESULT && call.params.get("taskId") == Some(id))
+                .map(|call| call.id)
+        })
+    }
+
+    /// The result of a task that has failed is a tool's error, whether or not it says so.
+    fn finish_task(&mut self, id: CallId, mut result: Json) {
+        if self.calls.task(id).is_some_and(|task| task.status == Status::Failed) && !is_error(&result) {
+            result = result.to_object().unwrap_or_default().with("isError", json!(true)).into();
+            result = self.endpoint.server.redactor.mask_json(&result).unwrap_or(result);
+        }
+        self.finish(id, Ok(result));
     }
 
     pub(super) fn cancel_task(&self, id: &Json, caller: Option<&Caller>) {

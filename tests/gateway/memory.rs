@@ -52,7 +52,8 @@ fn a_client_that_does_not_read_gives_up_the_memory_that_another_needs() {
     let gateway = on_a_budget(&home);
     let client = gateway.client(Era::Modern);
     let mut deaf = client.prepare_call("demo__big", json!({"bytes": 24 * MIB})).begin();
-    deaf.read_exact(&mut [0]).unwrap();
+    // More than headers and heartbeats, which come before the result if that is slow.
+    deaf.read_exact(&mut [0; 4096]).unwrap();
     assert_eq!(client.call("other__big", json!({"bytes": 2 * MIB})).len(), 2 * MIB);
     gateway.wait_to_say("a client was cut off");
 }

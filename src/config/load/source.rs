@@ -183,7 +183,7 @@ impl Source {
         managed
             .map(Problem::to_string)
             .into_iter()
-            .chain(home_file.and_then(|it| it.fault_about(key)).map(ToString::to_string))
+            .chain(home_file.and_then(|it| it.fault_about(key)).map(String::from))
     }
 
     /// A half-saved file must not lift what is in force.
@@ -217,7 +217,7 @@ impl Source {
         let (source, fault) =
             match Self::gather(location.clone(), Content::HomeFile, &mut Vec::new()).and_then(Self::sound) {
                 Ok(source) => (source, None),
-                Err(fault) => (Self::gather(location, Content::Empty, warnings)?, Some(fault)),
+                Err(fault) => (Self::gather(location, Content::Empty, warnings)?, Some(fault.to_string())),
             };
         Ok(Some(HomeFile { source, fault }))
     }
@@ -228,7 +228,8 @@ impl Source {
 pub(crate) struct HomeFile {
     pub source: Source,
     /// A broken file is no reason by itself for a server that is not in it to fail.
-    fault: Option<ConfigError>,
+    /// As text, since a `ConfigError` would keep a `Config` from being unwind safe.
+    fault: Option<String>,
 }
 
 impl HomeFile {
@@ -237,15 +238,15 @@ impl HomeFile {
     }
 
     /// Why the file is not in force, if it is broken and may have this key of ours.
-    pub(crate) fn fault_about(&self, key: &str) -> Option<&ConfigError> {
-        self.fault.as_ref().filter(|_| file::may_have_setting(self.path(), key))
+    pub(crate) fn fault_about(&self, key: &str) -> Option<&str> {
+        self.fault.as_deref().filter(|_| file::may_have_setting(self.path(), key))
     }
 
     fn check_successor(&self, next: &Self) -> Result<(), Problem> {
         let is_there = |file: &Self| file.source.document.as_ref().is_some_and(|it| !it.root.is_null());
         match &next.fault {
             _ if is_there(next) || !is_there(self) => Ok(()),
-            Some(fault) => Err(Problem::new(None, fault.to_string())),
+            Some(fault) => Err(Problem::new(None, fault.clone())),
             None => Err(Problem::new(Some(next.path()), "the file is missing or empty")),
         }
     }

@@ -86,7 +86,7 @@ fn member<'k>(json: &Json, keys: &'k str) -> Result<(Json, Option<&'k str>), Dou
         keys.match_indices('.').map(|(dot, _)| (&keys[..dot], Some(&keys[dot + 1..]))).chain([(keys, None)])
     };
     let mut candidates = object.iter().filter_map(|(name, value)| {
-        let (key, rest) = splits().find(|(key, _)| folded(key).eq(folded(name)))?;
+        let (key, rest) = splits().find(|(key, _)| *key == name || folded(key).eq(folded(name)))?;
         Some((key == name, value, rest))
     });
     match (candidates.next(), candidates.next()) {

@@ -28,7 +28,10 @@ impl Readings {
     pub(super) fn of(given: &str, user_home: Option<&Path>) -> Self {
         // A server may decode, trim or run on Windows, in any combination.
         let mut texts = vec![given.to_owned()];
-        for change in [percent_decoded, |text: &str| text.trim().into(), as_on_windows] {
+        let changes = [percent_decoded, |text: &str| text.trim().into(), as_on_windows];
+        let may_change =
+            given.contains('%') || given.contains('\\') || given.contains(" /") || given.trim() != given;
+        for change in changes.into_iter().filter(|_| may_change) {
             let changed: Vec<_> =
                 texts.iter().map(|text| change(text)).filter(|it| !texts.contains(it)).collect();
             texts.extend(changed);

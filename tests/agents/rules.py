@@ -37,7 +37,9 @@ def answered(user: User, answer: str, step: Step) -> Job:
         wait_until(lambda: job.done() or waiting(), "the call waits")
         assert not job.done(), f"the call did not wait: {job.result()}"
         [call] = waiting()
-        expect((call["agent"], call["tool"], call["arguments"]), ("coder", "write-note", {"text": TEXT}), "it")
+        expect(
+            (call["agent"], call["tool"], call["arguments"]), ("coder", "write-note", {"text": TEXT}), "it"
+        )
         expect((user.home / "calls").read_text(), "", "calls before the answer")
         user.hermes_mcp("pending", answer, str(call["id"]))
         return job.result()
@@ -74,7 +76,9 @@ def two_agents(coder: User) -> None:
 
 def with_full_access(coder: User) -> None:
     """Codex then accepts a plain question by itself."""
-    coder.configure({coder.client.user_file: {"approval_policy": "never", "sandbox_mode": "danger-full-access"}})
+    coder.configure(
+        {coder.client.user_file: {"approval_policy": "never", "sandbox_mode": "danger-full-access"}}
+    )
     two_agents(coder)
 
 

@@ -1,6 +1,7 @@
 """The stdio server that the conformance suite's scenarios describe, in both eras."""
 
 import base64
+import hashlib
 import hmac
 import itertools
 import json
@@ -18,6 +19,7 @@ Json = dict[str, Any]
 
 META = "io.modelcontextprotocol/"
 TASKS = META + "tasks"
+SKILLS = META + "skills"
 INFO = {"name": "conformance-fixture", "version": "1.0.0"}
 CAPABILITIES = {
     "tools": {"listChanged": True},
@@ -333,6 +335,30 @@ SCHEMAS: dict[str, Json] = {
     "test_mirrored_argument": {"properties": {"region": STRING | {"x-mcp-header": "Region"}}},
 }
 
+SKILL = "skill://greeting/SKILL.md"
+FRONTMATTER = {"name": "greeting", "description": "Greet a person by name"}
+SKILL_FILES = {
+    SKILL: f"---\n{json.dumps(FRONTMATTER)}\n---\n\nUse a phrase from references/phrases.md.\n",
+    "skill://greeting/references/phrases.md": "Good morning.\n",
+}
+
+
+def describe_skill() -> Json:
+    files = [
+        {"uri": uri, "digest": f"sha256:{hashlib.sha256(words.encode()).hexdigest()}", "size": len(words)}
+        for uri, words in SKILL_FILES.items()
+    ]
+    return {"uri": SKILL, "frontmatter": FRONTMATTER, "resources": files}
+
+
+def read_directory(uri: str) -> list[Json]:
+    paths = [file.removeprefix(f"{uri}/") for file in SKILL_FILES if file.startswith(f"{uri}/")]
+    if not paths:
+        raise RpcError(-32602, "Not a directory")
+    kinds = {path.split("/")[0]: "inode/directory" if "/" in path else "text/markdown" for path in paths}
+    return [{"uri": f"{uri}/{name}", "name": name, "mimeType": kind} for name, kind in kinds.items()]
+
+
 RESOURCES = {
     "test://static-text": {
         "mimeType": "text/plain",
@@ -348,6 +374,8 @@ def read(request: Request) -> Json:
     if match := re.fullmatch(r"test://template/([^/]+)/data", uri):
         data = {"id": match[1], "templateTest": True, "data": f"Data for ID: {match[1]}"}
         return {"uri": uri, "mimeType": "application/json", "text": json.dumps(data)}
+    if uri in SKILL_FILES:
+        return {"uri": uri, "mimeType": "text/markdown", "text": SKILL_FILES[uri]}
     if uri not in RESOURCES:
         raise RpcError(-32602 if request.is_stateless() else -32002, "Resource not found", {"uri": uri})
     return {"uri": uri, **RESOURCES[uri]}
@@ -373,7 +401,7 @@ def answer(method: str, request: Request) -> Json:
         case "initialize":
             return {"protocolVersion": "2025-11-25", "capabilities": CAPABILITIES, "serverInfo": INFO}
         case "server/discover":
-            capabilities = {**CAPABILITIES, "extensions": {TASKS: {}}}
+            capabilities = {**CAPABILITIES, "extensions": {TASKS: {}, SKILLS: {"directoryRead": True}}}
             return {"supportedVersions": ["2026-07-28"], "capabilities": capabilities}
         case "tasks/get" | "tasks/update" | "tasks/cancel":
             return serve_task(method, request.params)
@@ -388,13 +416,22 @@ def answer(method: str, request: Request) -> Json:
         case "prompts/get" if name in PROMPTS:
             return {"messages": [user(block) for block in PROMPTS[name](request)]}
         case "resources/list":
-            return {"resources": [describe(uri.removeprefix("test://"), uri=uri) for uri in RESOURCES]}
+            listed = [describe(uri.removeprefix("test://"), uri=uri) for uri in RESOURCES]
+            return {"resources": [*listed, {"uri": SKILL, "mimeType": "text/markdown", **FRONTMATTER}]}
         case "resources/templates/list":
             return {"resourceTemplates": [describe("template", uriTemplate="test://template/{id}/data")]}
         case "resources/read":
             return {"contents": [read(request)]}
+        case "resources/directory/read":
+            return {"resources": read_directory(request.params["uri"])}
+        case "skills/list":
+            return {"skills": [describe_skill()]}
+        case "skills/get" if request.params["uri"] == SKILL:
+            return {"skill": describe_skill()}
         case "completion/complete":
             return {"completion": {"values": ["paris", "park", "party"], "total": 3, "hasMore": False}}
+        case "skills/get":
+            raise RpcError(-32602, "Unknown skill")
         case "tools/call" | "prompts/get":
             raise RpcError(-32602, f"Unknown name: {name}")
     raise RpcError(-32601, "Method not found")
@@ -405,7 +442,7 @@ def serve(number: Any, method: str, request: Request) -> None:
         result = answer(method, request)
         if request.is_stateless():
             result.setdefault("resultType", "complete")
-            if method.endswith(("/list", "/read", "/discover")):
+            if method.endswith(("/list", "/read", "/discover", "skills/get")):
                 result |= {"ttlMs": 0, "cacheScope": "private"}
         send(id=number, result=result)
     except InputRequired as needed:

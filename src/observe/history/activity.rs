@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use foldhash::HashMap;
 use jiff::Timestamp;
-use rusqlite::named_params;
 
+use super::blocks::{Group, Timing, ids_since, visit_calls};
 use super::database::HistoryError;
 use super::mark::Mark;
-use super::reader::{CALLS_SINCE, Reader, timestamp};
+use super::reader::{Reader, timestamp};
 use super::stats::entry;
 use crate::api::status::ServerState;
 
@@ -138,25 +138,27 @@ impl Activity {
 
     fn read_calls(&mut self, reader: &Reader) -> rusqlite::Result<()> {
         let end = Mark::at_end(reader, "calls")?;
-        let range = if self.calls.id == 0 { CALLS_SINCE } else { "+time >= :since" };
-        // With two lower bounds on the id, SQLite would seek to one of them only.
-        let after = if self.calls.id == 0 { "+id > :after" } else { "id > :after" };
-        let mut statement = reader.0.prepare(&format!(
-            "SELECT server, tool, outcome <> 'ok', microseconds, time, gateway FROM calls
-             WHERE {range} AND {after} AND id <= :end"
-        ))?;
-        let bounds = named_params! {":since": self.window.start, ":after": self.calls.id, ":end": end.id};
-        let mut rows = statement.query(bounds)?;
-        while let Some(row) = rows.next()? {
-            let (has_failed, microseconds, time) = (row.get(2)?, row.get(3)?, row.get(4)?);
-            let server = entry(&mut self.servers, row.get_ref(0)?.as_str()?);
-            let tool = entry(&mut server.tools, row.get_ref(1)?.as_str()?);
-            let slot = grown(&mut server.usage, self.window.slot(time));
-            for usage in [tool, slot, &mut server.total, &mut self.total] {
-                usage.add(microseconds, has_failed);
-            }
-            self.last_calls.insert(row.get(5)?, time);
-        }
+        let first = match self.calls.id {
+            0 => *ids_since(&reader.0, self.window.start)?.start(),
+            read => read + 1,
+        };
+        visit_calls(
+            &reader.0,
+            first..=end.id,
+            self.window.start,
+            |Group { server, tool, has_failed, timings }| {
+                let server = entry(&mut self.servers, server);
+                let tool = entry(&mut server.tools, tool);
+                for &Timing { time, microseconds, gateway } in timings {
+                    let slot = grown(&mut server.usage, self.window.slot(time));
+                    for usage in [&mut *tool, slot, &mut server.total, &mut self.total] {
+                        usage.add(microseconds, has_failed);
+                    }
+                    let last_call = self.last_calls.entry(gateway).or_default();
+                    *last_call = time.max(*last_call);
+                }
+            },
+        )?;
         self.calls = end;
         Ok(())
     }

@@ -2,13 +2,14 @@
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
-use std::{fs, io, process};
+use std::{fs, io};
 
 use rusqlite::config::DbConfig;
-use rusqlite::{Connection, ErrorCode, OpenFlags, Transaction, TransactionBehavior, params};
+use rusqlite::{Connection, ErrorCode, OpenFlags, Transaction, TransactionBehavior};
 
 use super::dropped::{self, Cause, folder};
-use super::record::{Call, Record, State, Tools, now};
+use super::insert::{BLOCK, insert};
+use super::record::{Record, now};
 use crate::config::HistorySettings;
 use crate::sys::disk;
 
@@ -93,7 +94,8 @@ fn empty(home: &Path) -> Result<(), HistoryError> {
     let connection = connect(home, CLEAR_WAIT)?;
     if has_schema(&connection)? {
         connection.execute_batch(
-            "BEGIN IMMEDIATE; DELETE FROM calls; DELETE FROM contents; DELETE FROM states; COMMIT; VACUUM",
+            "BEGIN IMMEDIATE; DELETE FROM calls; DELETE FROM contents; DELETE FROM summaries; DELETE FROM states;
+             COMMIT; VACUUM",
         )?;
     }
     truncate_journal(&connection)
@@ -125,7 +127,7 @@ pub(super) fn replace_damaged(home: &Path) -> Result<(), HistoryError> {
     let check = || {
         let connection = connect(home, CLEAR_WAIT)?;
         if has_schema(&connection)? {
-            connection.prepare("SELECT 1 FROM calls, contents, states, tools")?;
+            connection.prepare("SELECT 1 FROM calls, contents, summaries, states, tools")?;
         }
         Ok::<_, HistoryError>(
             connection.query_row("PRAGMA quick_check(1)", [], |row| row.get::<_, String>(0))?,
@@ -184,54 +186,6 @@ impl Database {
     }
 }
 
-fn insert(transaction: &Transaction<'_>, records: &[Record]) -> rusqlite::Result<()> {
-    let mut calls =
-        transaction.prepare("INSERT INTO calls VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")?;
-    let mut contents = transaction.prepare("INSERT INTO contents VALUES (?, ?, ?)")?;
-    let mut states = transaction.prepare("INSERT INTO states VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)")?;
-    let mut tools = transaction.prepare("INSERT OR REPLACE INTO tools VALUES (?, ?, ?, ?, ?)")?;
-    let gateway = process::id();
-    for record in records {
-        match record {
-            Record::Call(call @ Call { time, server, tool, outcome, microseconds, agent, client, .. }) => {
-                let Call { arguments_size, result_size, error, .. } = call;
-                #[rustfmt::skip]
-                let id = calls.insert(params![
-                    time, server, tool, outcome, microseconds, agent, client, gateway, arguments_size, result_size, error
-                ])?;
-                if let Some((arguments, result)) = call.contents.as_ref().map(|contents| contents.texts()) {
-                    contents.execute(params![id, arguments, result])?;
-                }
-            }
-            Record::State(change) => {
-                let State { time, server, wrapped_for, state, is_restart, error, hint } = &**change;
-                let state = state.to_string();
-                states.execute(params![
-                    time,
-                    server,
-                    wrapped_for,
-                    gateway,
-                    state,
-                    is_restart,
-                    error,
-                    hint
-                ])?;
-            }
-            Record::Tools(Tools { server, wrapped_for, listing }) => {
-                let (client, time) = (wrapped_for.as_deref().unwrap_or_default(), now());
-                transaction.execute(
-                    "DELETE FROM tools WHERE server = ? AND wrapped_for = ?",
-                    params![server, client],
-                )?;
-                for tool in &listing.tools {
-                    tools.execute(params![server, client, tool.name, tool.tokens() as i64, time])?;
-                }
-            }
-        }
-    }
-    Ok(())
-}
-
 /// Deletes what is too old, and the oldest of what is too much. It says whether there is more of either.
 fn prune(transaction: &Transaction<'_>, settings: &HistorySettings) -> rusqlite::Result<bool> {
     let number = |query| transaction.query_row(query, [], |row| row.get::<_, Option<i64>>(0));
@@ -270,10 +224,11 @@ fn prune(transaction: &Transaction<'_>, settings: &HistorySettings) -> rusqlite:
 
 /// Deletes up to `most` calls from before a time, and as many states. It gives the larger count.
 fn delete_oldest(transaction: &Transaction<'_>, before: i64, most: i64) -> rusqlite::Result<i64> {
-    let delete = |table: &str, key: &str, dated: &str| {
-        let oldest = format!("SELECT id FROM {dated} WHERE time < ? ORDER BY time LIMIT ?");
+    let delete = |table: &str, key: &str, oldest: &str| {
+        let oldest = format!("SELECT {oldest} WHERE time < ? ORDER BY time LIMIT ?");
         transaction.execute(&format!("DELETE FROM {table} WHERE {key} IN ({oldest})"), [before, most])
     };
-    delete("contents", "call", "calls")?;
-    Ok(delete("calls", "id", "calls")?.max(delete("states", "id", "states")?) as i64)
+    delete("contents", "call", "id FROM calls")?;
+    delete("summaries", "block", &format!("id / {BLOCK} FROM calls"))?;
+    Ok(delete("calls", "id", "id FROM calls")?.max(delete("states", "id", "id FROM states")?) as i64)
 }

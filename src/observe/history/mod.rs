@@ -4,9 +4,12 @@
 
 #[cfg(feature = "cli")]
 pub mod activity;
+#[cfg(feature = "cli")]
+mod blocks;
 mod contents;
 mod database;
 mod dropped;
+mod insert;
 #[cfg(feature = "cli")]
 pub mod latest;
 #[cfg(feature = "cli")]

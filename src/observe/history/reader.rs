@@ -4,19 +4,15 @@ use std::path::Path;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use rusqlite::{Connection, OpenFlags, OptionalExtension as _, Row, ToSql};
+use rusqlite::{Connection, OpenFlags, OptionalExtension as _, Row, ToSql, named_params};
 use serde::{Serialize, Serializer};
 
+use super::blocks::{blocks, ids_since};
 use super::database::{self, HistoryError};
 use super::dropped::Cause;
 use crate::protocol::json::Json;
 
 const READ_WAIT: Duration = Duration::from_secs(3);
-
-/// The calls from `:since` on. The bound on the id lets SQLite read the table in its own order, which takes a
-/// third of the time that it does through the index.
-pub(super) const CALLS_SINCE: &str = "id >= iif(:since <= (SELECT min(time) FROM calls), 0,
-        (SELECT min(id) FROM calls INDEXED BY calls_by_time WHERE time >= :since)) AND +time >= :since";
 
 const CALL_COLUMNS: &str = "id, time, agent, server, tool, outcome, microseconds, client, gateway, arguments_bytes, result_bytes, error";
 
@@ -85,32 +81,32 @@ impl Reader {
 
     /// The last `count` that match, in the order in which they were recorded.
     pub fn calls(&self, filter: &Filter, count: usize) -> Result<Vec<Call>, HistoryError> {
-        let Filter { server, tool, agent, only_failed, since, after, before } = filter;
-        let (since, count) = (since.map(|it| it.as_millisecond()), i64::try_from(count).unwrap_or(i64::MAX));
-        let failed = only_failed.then_some("ok");
-        let tool_matches = match tool {
-            Some(tool) if tool.contains('.') => matching(":tool", &["tool", "server || '.' || tool"]),
-            _ => matching(":tool", &["tool"]),
-        };
-        let conditions = [
-            (":server", value(server), matching(":server", &["server"])),
-            (":tool", value(tool), tool_matches),
-            (":agent", value(agent), matching(":agent", &["agent", "client"])),
-            (":failed", value(&failed), "outcome <> :failed".into()),
-            (":since", value(&since), CALLS_SINCE.into()),
-            (":after", value(after), "id > :after".into()),
-            (":before", value(before), "id < :before".into()),
-        ];
-        let (mut query, mut values) = (format!("SELECT {CALL_COLUMNS} FROM calls WHERE 1"), Vec::new());
-        for (name, value, condition) in conditions {
-            if let Some(value) = value {
-                query += &format!(" AND {condition}");
-                values.push((name, value));
+        let since = filter.since.map_or(i64::MIN, |it| it.as_millisecond());
+        let (first, last) = ids_since(&self.0, since)?.into_inner();
+        let first = filter.after.map_or(first, |after| first.max(after.saturating_add(1)));
+        let last = filter.before.map_or(last, |before| last.min(before.max(1) - 1));
+
+        let (matches, values) = filter.condition();
+        let mut summary = self.0.prepare(&format!(
+            "SELECT count(*) = 0 OR total({matches}) > 0 FROM summaries WHERE block = :block"
+        ))?;
+        let mut search = self.0.prepare(&format!(
+            "SELECT {CALL_COLUMNS} FROM calls
+             WHERE id BETWEEN :first AND :last AND +time >= :since AND {matches} ORDER BY id DESC"
+        ))?;
+        let mut calls = Vec::new();
+        for (block, [first, last]) in blocks(first..=last).rev() {
+            if calls.len() == count {
+                break;
+            }
+            if summary
+                .query_row(&*[&values[..], named_params! {":block": block}].concat(), |row| row.get(0))?
+            {
+                let bounds = named_params! {":first": first, ":last": last, ":since": since};
+                let found = search.query_map(&*[&values[..], bounds].concat(), read_call)?;
+                calls.extend(found.take(count - calls.len()).collect::<Result<Vec<_>, _>>()?);
             }
         }
-        values.push((":count", &count));
-        let mut statement = self.0.prepare(&(query + " ORDER BY id DESC LIMIT :count"))?;
-        let mut calls = statement.query_map(&*values, read_call)?.collect::<Result<Vec<_>, _>>()?;
         calls.reverse();
         Ok(calls)
     }
@@ -149,8 +145,25 @@ fn open_unshared(home: &Path) -> Option<Connection> {
     .ok()
 }
 
-fn value<T: ToSql>(value: &Option<T>) -> Option<&dyn ToSql> {
-    value.as_ref().map(|value| value as _)
+impl Filter {
+    /// What it asks of the columns that `calls` and `summaries` share, and the values of its parameters.
+    fn condition(&self) -> (String, Vec<(&str, &dyn ToSql)>) {
+        let has_server = self.tool.as_ref().is_some_and(|tool| tool.contains('.'));
+        let tool_columns: &[_] = if has_server { &["tool", "server || '.' || tool"] } else { &["tool"] };
+        let mut condition = String::from(if self.only_failed { "outcome <> 'ok'" } else { "1" });
+        let mut values = Vec::new();
+        for (parameter, name, columns) in [
+            (":server", &self.server, &["server"][..]),
+            (":tool", &self.tool, tool_columns),
+            (":agent", &self.agent, &["agent", "client"]),
+        ] {
+            if let Some(name) = name {
+                condition += &format!(" AND {}", matching(parameter, columns));
+                values.push((parameter, name as _));
+            }
+        }
+        (condition, values)
+    }
 }
 
 /// A name with brackets in it is found as it is, too.

@@ -23,6 +23,19 @@ CREATE TABLE contents (
     result TEXT
 );
 
+-- The calls of each full block of 4,096 ids again, grouped by all that they are searched for. A query reads these in
+-- their place. A block's rows go when any of its calls does.
+CREATE TABLE summaries (
+    block INTEGER NOT NULL, -- An id divided by 4,096.
+    server TEXT NOT NULL,
+    tool TEXT NOT NULL,
+    outcome TEXT NOT NULL,
+    agent TEXT,
+    client TEXT,
+    timings TEXT NOT NULL -- The time, microseconds and gateway of each call, with spaces between all.
+);
+CREATE INDEX summaries_by_block ON summaries (block);
+
 CREATE TABLE states (
     id INTEGER PRIMARY KEY,
     time INTEGER NOT NULL,

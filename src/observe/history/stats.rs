@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use foldhash::HashMap;
 use jiff::Timestamp;
-use rusqlite::named_params;
 
+use super::blocks::{ids_since, visit_calls};
 use super::database::HistoryError;
-use super::reader::{CALLS_SINCE, Reader, milliseconds, timestamp};
+use super::reader::{Reader, milliseconds, timestamp};
 
 #[derive(Clone, Debug, Default)]
 pub struct ServerStats {
@@ -65,20 +65,17 @@ impl Reader {
         Ok(all)
     }
 
-    /// Grouped here, since SQLite would sort all the calls first.
     fn tally(&self, since: i64) -> rusqlite::Result<HashMap<String, HashMap<String, Tally>>> {
-        let query = format!(
-            "SELECT server, tool, outcome <> 'ok', microseconds, time FROM calls
-             WHERE {CALLS_SINCE} AND server <> ''"
-        );
-        let (mut statement, mut all) = (self.0.prepare(&query)?, HashMap::<_, HashMap<_, Tally>>::default());
-        let mut rows = statement.query(named_params! {":since": since})?;
-        while let Some(row) = rows.next()? {
-            let tally = entry(entry(&mut all, row.get_ref(0)?.as_str()?), row.get_ref(1)?.as_str()?);
-            tally.failures += usize::from(row.get::<_, bool>(2)?);
-            tally.microseconds.push(row.get(3)?);
-            tally.last_call = tally.last_call.max(row.get(4)?);
-        }
+        let mut all = HashMap::<_, HashMap<_, Tally>>::default();
+        visit_calls(&self.0, ids_since(&self.0, since)?, since, |group| {
+            let tally = entry(entry(&mut all, group.server), group.tool);
+            for timing in group.timings {
+                tally.failures += usize::from(group.has_failed);
+                tally.microseconds.push(timing.microseconds);
+                tally.last_call = tally.last_call.max(timing.time);
+            }
+        })?;
+        all.remove("");
         Ok(all)
     }
 }

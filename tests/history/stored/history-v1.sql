@@ -20,6 +20,16 @@ CREATE TABLE contents (
     arguments TEXT NOT NULL,
     result TEXT
 );
+CREATE TABLE summaries (
+    block INTEGER NOT NULL,
+    server TEXT NOT NULL,
+    tool TEXT NOT NULL,
+    outcome TEXT NOT NULL,
+    agent TEXT,
+    client TEXT,
+    timings TEXT NOT NULL
+);
+CREATE INDEX summaries_by_block ON summaries (block);
 CREATE TABLE states (
     id INTEGER PRIMARY KEY,
     time INTEGER NOT NULL,

@@ -9,15 +9,13 @@ use serde_json::value::RawValue;
 
 use super::frame::{Frame, Id, RpcError};
 use super::json::{Json, MAX_NESTING, Object};
-use super::{repair, split};
+use super::{check, repair, split};
 
 /// How much of each end of an unreadable message is searched for its id.
 pub(crate) const PEEK_BYTES: usize = 1024;
 
 /// How many broken starts are tried in one line, which keeps the work linear.
 const MAX_FALSE_STARTS: usize = 8;
-
-const ENVELOPE_KEYS: [&str; 6] = ["jsonrpc", "id", "method", "params", "result", "error"];
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Incoming {
@@ -70,8 +68,9 @@ pub fn decode(line: Bytes) -> Vec<Incoming> {
         .unwrap_or_else(|_| String::from_utf8_lossy(&line).into_owned().into());
     let trimmed = text.trim_matches(is_padding);
     let text = if trimmed.len() == text.len() { text } else { text.slice_ref(trimmed) };
-    if let Some(object) = Object::read_sound(&text, MAX_NESTING) {
-        return vec![classify(&object, &text)];
+    let mut envelope = Envelope::default();
+    if check::members(&text, MAX_NESTING, |key, value| envelope.add(key, value)).is_some() {
+        return vec![envelope.into_incoming(&text)];
     }
     let text = match repair::escapes(&text) {
         Cow::Borrowed("") => return Vec::new(),
@@ -89,44 +88,81 @@ fn is_padding(character: char) -> bool {
     character.is_ascii_whitespace() || matches!(character, '\u{feff}' | '\0')
 }
 
-fn classify(object: &Object, text: &ByteString) -> Incoming {
-    if !is_message(object) {
-        return Incoming::Junk(text.clone());
+/// The members at the top of a message, each as it is written. Of two with one name the last counts.
+#[derive(Default)]
+struct Envelope<'a> {
+    id: Option<&'a str>,
+    method: Option<&'a str>,
+    params: Option<&'a str>,
+    result: Option<&'a str>,
+    error: Option<&'a str>,
+    has_version: bool,
+    has_other_key: bool,
+}
+
+impl<'a> Envelope<'a> {
+    /// `key` has its quotes.
+    fn add(&mut self, key: &str, value: &'a str) {
+        self.set(&split::unquoted(key).unwrap_or_default(), value);
     }
-    let id = object.get("id").and_then(Id::read);
-    let is_request = is_request(object);
-    let unreadable = |id, decode_error| Incoming::Unreadable(Unreadable { id, is_request, decode_error });
-    if is_request {
-        let params = object.get("params").map_or(Some(Object::new()), |params| {
-            // PHP and Lua write an empty object as an empty array.
-            params.to_object().or_else(|| (params.as_str() == "[]").then(Object::new))
-        });
-        return match (object.text("method"), params, id) {
-            (Some(method), Some(params), Some(id)) => Incoming::Frame(Frame::Request { id, method, params }),
-            (Some(method), Some(params), None) if object.get("id").is_none() => {
-                Incoming::Frame(Frame::Notification { method, params })
-            }
-            (_, _, id) => unreadable(id, DecodeError::Malformed),
+
+    fn set(&mut self, name: &str, value: &'a str) {
+        match name {
+            "jsonrpc" => self.has_version = true,
+            "id" => self.id = Some(value),
+            "method" => self.method = Some(value),
+            "params" => self.params = Some(value),
+            "result" => self.result = Some(value),
+            "error" => self.error = Some(value),
+            _ => self.has_other_key = true,
+        }
+    }
+
+    /// Without `jsonrpc`, one foreign key marks a structured log line, even if it has an `id` and an `error`.
+    fn is_message(&self) -> bool {
+        self.has_version || !self.has_other_key && self.method.or(self.result).or(self.error).is_some()
+    }
+
+    fn is_request(&self) -> bool {
+        not_null(self.method).is_some() && not_null(self.result).or(not_null(self.error)).is_none()
+    }
+
+    /// The members are parts of `text`.
+    fn into_incoming(self, text: &ByteString) -> Incoming {
+        if !self.is_message() {
+            return Incoming::Junk(text.clone());
+        }
+        let json = |member| not_null(member).map(|value| Json::part_of(text, value));
+        let (id, is_request) = (json(self.id).as_ref().and_then(Id::read), self.is_request());
+        let malformed =
+            |id| Incoming::Unreadable(Unreadable { id, is_request, decode_error: DecodeError::Malformed });
+        if is_request {
+            let params = json(self.params).map_or(Some(Object::new()), |params| {
+                // PHP and Lua write an empty object as an empty array.
+                params.to_object().or_else(|| (params.as_str() == "[]").then(Object::new))
+            });
+            return match (json(self.method).and_then(|method| method.to_text()), params, id) {
+                (Some(method), Some(params), Some(id)) => {
+                    Incoming::Frame(Frame::Request { id, method, params })
+                }
+                (Some(method), Some(params), None) if not_null(self.id).is_none() => {
+                    Incoming::Frame(Frame::Notification { method, params })
+                }
+                (_, _, id) => malformed(id),
+            };
+        }
+        let outcome = match (json(self.error), json(self.result)) {
+            (Some(error), _) if error.as_str() != "false" => Err(RpcError::read(&error)),
+            (_, Some(result)) => Ok(result),
+            _ if self.result.is_some() => Ok(Json::EMPTY_OBJECT),
+            _ => return malformed(id),
         };
+        Incoming::Frame(Frame::Response { id, outcome })
     }
-    let outcome = match (object.get("error"), object.get("result")) {
-        (Some(error), _) if error.as_str() != "false" => Err(RpcError::read(error)),
-        (_, Some(result)) => Ok(result.clone()),
-        _ if object.has_key("result") => Ok(Json::EMPTY_OBJECT),
-        _ => return unreadable(id, DecodeError::Malformed),
-    };
-    Incoming::Frame(Frame::Response { id, outcome })
 }
 
-fn is_request(object: &Object) -> bool {
-    object.get("method").is_some() && object.get("result").or(object.get("error")).is_none()
-}
-
-/// Without `jsonrpc`, one foreign key marks a structured log line, even if it has an `id` and an `error`.
-fn is_message(object: &Object) -> bool {
-    object.has_key("jsonrpc")
-        || object.keys().all(|key| ENVELOPE_KEYS.contains(&key))
-            && ["method", "result", "error"].iter().any(|key| object.has_key(key))
+fn not_null(member: Option<&str>) -> Option<&str> {
+    member.filter(|value| *value != "null")
 }
 
 /// The slow path: finds the objects among other text, repairing those that need it.
@@ -139,12 +175,14 @@ fn salvage(line: &ByteString) -> Vec<Incoming> {
         if let Some(Ok(raw)) = first {
             // An HTTP body may be pretty-printed, but what is passed on has to fit on a line.
             let text = ByteString::from(raw.get().replace(['\r', '\n'], " "));
-            let (object, _) = Object::read_prefix(&text);
-            found.push(if is_message(&object) && split::nests_beyond(&text, MAX_NESTING) {
-                let (id, is_request) = (object.get("id").and_then(Id::read), is_request(&object));
+            let mut envelope = Envelope::default();
+            split::members(&text).for_each(|(key, value)| envelope.add(key, value));
+            found.push(if envelope.is_message() && split::nests_beyond(&text, MAX_NESTING) {
+                let id = envelope.id.and_then(|id| Id::read(&Json::part_of(&text, id)));
+                let is_request = envelope.is_request();
                 Incoming::Unreadable(Unreadable { id, is_request, decode_error: DecodeError::TooDeep })
             } else {
-                classify(&object, &text)
+                envelope.into_incoming(&text)
             });
             rest = rest.slice_ref(&rest[text.len()..]);
         } else if !repaired {
@@ -178,7 +216,9 @@ fn identify(head: &[u8], tail: &[u8], decode_error: DecodeError) -> Option<Unrea
     let head = String::from_utf8_lossy(head.get(..PEEK_BYTES).unwrap_or(head));
     let tail = String::from_utf8_lossy(&tail[tail.len().saturating_sub(PEEK_BYTES)..]);
     let (opening, _) = Object::read_prefix(&head.trim_start_matches(is_padding).into());
-    if !is_message(&opening) {
+    let mut envelope = Envelope::default();
+    opening.iter().for_each(|(name, value)| envelope.set(name, value.as_str()));
+    if !envelope.is_message() {
         return None;
     }
     // The TypeScript SDK writes the id last. A nested `id` is told apart by the `jsonrpc` beside it.
@@ -214,6 +254,7 @@ mod tests {
         for (line, result) in [
             (&b"\xef\xbb\xbf{\"jsonrpc\":\"2.0\",\"id\":1,\"result\":{}}\r"[..], "{}"),
             (br#"{"id":1,"result":{}}"#, "{}"),
+            (br#"{"id":2,"\u0069d":1,"result":{}}"#, "{}"),
             (br#"{"jsonrpc":"2.0","id":1,"result":null}"#, "{}"),
             (br#"{"jsonrpc":"2.0","id":1,"result":{},"error":null,"method":"tools/call"}"#, "{}"),
             (b"{\"jsonrpc\":\"2.0\",\"id\":1,\"result\":\"\x92\"}", "\"\u{fffd}\""),

@@ -45,6 +45,11 @@ impl Json {
         Self(ByteString::from_static(text))
     }
 
+    /// `value` is a part of `text`, and has been checked.
+    pub(super) fn part_of(text: &ByteString, value: &str) -> Self {
+        Self(text.slice_ref(value))
+    }
+
     pub(crate) fn string(text: &str) -> Self {
         let mut quoted = String::with_capacity(text.len() + 2);
         quoted.put_string(text);
@@ -96,12 +101,10 @@ impl Json {
     }
 
     pub(crate) fn to_text(&self) -> Option<ByteString> {
-        let inner = self.0.strip_prefix('"')?.strip_suffix('"')?;
-        if inner.contains('\\') {
-            self.deserialize::<String>().ok().map(Into::into)
-        } else {
-            Some(self.0.slice_ref(inner))
-        }
+        Some(match split::unquoted(&self.0)? {
+            Cow::Borrowed(inside) => self.0.slice_ref(inside),
+            Cow::Owned(text) => text.into(),
+        })
     }
 
     /// A string's content, or any other value's JSON.
@@ -111,7 +114,9 @@ impl Json {
 
     pub(crate) fn to_object(&self) -> Option<Object> {
         let mut object = self.is_object().then(|| Object(Vec::with_capacity(4)))?;
-        split::members(&self.0).for_each(|(key, value)| object.push_parts(&self.0, key, value));
+        for (key, value) in split::members(&self.0) {
+            object.0.push((name_of(&self.0, key), Self::part_of(&self.0, value)));
+        }
         Some(object)
     }
 
@@ -200,17 +205,6 @@ pub struct Object(Vec<(ByteString, Json)>);
 impl Object {
     pub const fn new() -> Self {
         Self(Vec::new())
-    }
-
-    /// `None` unless `text` is an object that needs no repair, and nests at most `depth` levels deep.
-    pub(super) fn read_sound(text: &ByteString, depth: usize) -> Option<Self> {
-        let mut object = Self(Vec::with_capacity(4));
-        check::members(text, depth, |key, value| object.push_parts(text, key, value)).map(|()| object)
-    }
-
-    /// Adds a member whose key and value are parts of `text`.
-    fn push_parts(&mut self, text: &ByteString, key: &str, value: &str) {
-        self.0.push((name_of(text, key), Json(text.slice_ref(value))));
     }
 
     /// Reads members until the text ends or breaks, and says whether it was one whole object. The member
@@ -328,7 +322,7 @@ impl<'a> FromIterator<(Cow<'a, str>, Json)> for Object {
 /// The name that a key stands for. `quoted` is a part of `text`.
 fn name_of(text: &ByteString, quoted: &str) -> ByteString {
     /// These are in every call, and sharing a part of `text` would cost two atomic operations each.
-    const COMMON: [&str; 7] = ["jsonrpc", "id", "method", "params", "result", "name", "arguments"];
+    const COMMON: [&str; 3] = ["name", "arguments", "_meta"];
     let plain = quoted.get(1..quoted.len().saturating_sub(1)).unwrap_or_default();
     match COMMON.into_iter().find(|name| *name == plain) {
         Some(name) => ByteString::from_static(name),

@@ -2,6 +2,8 @@
 //!
 //! Other text gives meaningless parts, but never a panic.
 
+use std::borrow::Cow;
+
 use memchr::memchr;
 
 /// The items of an array, or the keys and values of an object in turn, each as it is written.
@@ -25,6 +27,16 @@ pub(crate) fn first(text: &str) -> Option<(&str, &str)> {
 pub(crate) fn members(object: &str) -> impl Iterator<Item = (&str, &str)> {
     let mut parts = parts(object);
     std::iter::from_fn(move || parts.next().zip(parts.next()))
+}
+
+/// The content of a string. `None` for any other value.
+pub(crate) fn unquoted(value: &str) -> Option<Cow<'_, str>> {
+    let inside = value.strip_prefix('"')?.strip_suffix('"')?;
+    // Without an early exit, the loop is vectorised.
+    match inside.bytes().fold(false, |any, byte| any | (byte == b'\\')) {
+        true => serde_json::from_str(value).ok().map(Cow::Owned),
+        false => Some(Cow::Borrowed(inside)),
+    }
 }
 
 /// Whether arrays and objects nest more than `limit` deep.

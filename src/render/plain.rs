@@ -1,5 +1,6 @@
 //! The usual result of a tool, recognised in one pass: one text block, and nothing that could need repairing.
 
+use crate::protocol::era::Revision;
 use crate::protocol::json::Json;
 use crate::protocol::split;
 
@@ -9,21 +10,28 @@ pub(crate) struct Plain<'a> {
     /// As a JSON string.
     text: &'a str,
     pub is_error: bool,
+    has_structure: bool,
 }
 
 impl<'a> Plain<'a> {
     /// `None` for any other result, valid or not.
     pub(crate) fn read(result: &'a Json) -> Option<Self> {
         let (text, rest) = split::first(result.as_str().strip_prefix(OPENING)?)?;
-        let (others, mut is_error) = (rest.strip_prefix("}]").filter(|_| text.starts_with('"'))?, false);
+        let others = rest.strip_prefix("}]").filter(|_| text.starts_with('"'))?;
+        let mut plain = Self { text, is_error: false, has_structure: false };
         for member in split::members(others) {
             match member {
-                (r#""isError""#, flag @ ("true" | "false")) => is_error = flag == "true",
-                (r#""structuredContent""#, value) if value.starts_with('{') => {}
+                (r#""isError""#, flag @ ("true" | "false")) => plain.is_error = flag == "true",
+                (r#""structuredContent""#, value) if value.starts_with('{') => plain.has_structure = true,
                 _ => return None,
             }
         }
-        Some(Self { text, is_error })
+        Some(plain)
+    }
+
+    /// Whether a client takes it as it is.
+    pub(crate) fn is_valid_in(&self, revision: Revision, needs_structure: bool) -> bool {
+        !revision.is_stateless() && (self.has_structure || !needs_structure)
     }
 
     pub(crate) fn text(&self) -> String {

@@ -35,7 +35,7 @@ pub fn set_result_envelope(result: &mut Object, revision: Revision) -> bool {
 
 /// The result of a `tools/call`, valid in `revision`.
 pub fn tool_result(given: Json, revision: Revision) -> Json {
-    if !revision.is_stateless() && Plain::read(&given).is_some() {
+    if Plain::read(&given).is_some_and(|plain| plain.is_valid_in(revision, false)) {
         return given;
     }
     let (mut result, mut changed) = match given.to_object() {

@@ -38,9 +38,9 @@ impl Condition {
     fn find<'a>(
         &'a self,
         arguments: &mut Arguments<'a>,
-        is_hit: impl Fn(&Value) -> Result<bool, Doubt>,
+        is_hit: impl Fn(&Value<'_>) -> Result<bool, Doubt>,
     ) -> Option<Finding> {
-        let first = |values: &[Value]| values.iter().map(is_hit).find(|it| *it != Ok(false)).transpose();
+        let first = |values: &[Value<'_>]| values.iter().map(is_hit).find(|it| *it != Ok(false)).transpose();
         match arguments.values(&self.argument).and_then(first) {
             Ok(hit) => hit.map(|_| Finding { doubt: None }),
             Err(doubt) => Some(Finding { doubt: Some(format!("`{}` {doubt}", self.argument)) }),
@@ -49,8 +49,8 @@ impl Condition {
 
     fn compare(
         &self,
-        value: &Value,
-        matches: impl Fn(&TextGlob, &Readings) -> Result<bool, Doubt>,
+        value: &Value<'_>,
+        matches: impl Fn(&TextGlob, &Readings<'_>) -> Result<bool, Doubt>,
     ) -> Result<bool, Doubt> {
         let comparisons = self.wanted.iter().filter_map(|wanted| match (wanted, value) {
             (Wanted::Text(glob), Value::Text(readings)) => Some(matches(glob, readings)),

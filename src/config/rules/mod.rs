@@ -5,6 +5,7 @@
 mod arguments;
 mod condition;
 mod names;
+mod shortcut;
 mod text;
 
 use std::path::PathBuf;
@@ -14,6 +15,7 @@ use std::time::Duration;
 use self::arguments::Arguments;
 pub(crate) use self::condition::{Condition, Wanted};
 pub use self::names::{Grant, Target};
+use self::shortcut::{RequiredTexts, Shortcut};
 pub(crate) use self::text::TextGlob;
 use crate::protocol::json::Json;
 
@@ -34,6 +36,8 @@ pub(crate) struct AllRules {
     pub user_home: Option<PathBuf>,
     /// How long a call to a wrapped server waits for its yes, since that has no `elicitation.timeout` of its own.
     pub wrapped_timeout: Option<Duration>,
+    /// [`Rules::new`] finds them.
+    pub required_texts: RequiredTexts,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -87,10 +91,13 @@ struct Concerning {
     denial: Option<Verdict>,
     /// The strictest first.
     rules: Vec<Arc<Rule>>,
+    shortcut: Shortcut,
 }
 
 impl Rules {
-    pub(crate) fn new(all: AllRules) -> Self {
+    pub(crate) fn new(mut all: AllRules) -> Self {
+        all.required_texts =
+            RequiredTexts::of(all.common.iter().chain(all.agents.iter().flat_map(|agent| &agent.rules)));
         Self { all: (!all.common.is_empty() || !all.agents.is_empty()).then(|| all.into()), agent: None }
     }
 
@@ -135,7 +142,8 @@ impl Rules {
             self.in_force().filter(|rule| rule.targets.iter().any(&covers)).cloned().collect();
         rules.sort_by_key(|rule| std::cmp::Reverse(rule.effect));
         let matters = denial.is_some() || !rules.is_empty() || self.own().any(|agent| agent.is_read_only);
-        ToolRules(matters.then(|| Box::new(Concerning { of: self.clone(), denial, rules })))
+        let concerning = || Concerning { of: self.clone(), denial, shortcut: Shortcut::of(&rules), rules };
+        ToolRules(matters.then(concerning).map(Box::new))
     }
 
     fn own(&self) -> impl Iterator<Item = &Agent> {
@@ -192,10 +200,13 @@ impl ToolRules {
 
     /// The strictest rule that applies. The arguments are read only if a condition needs them.
     pub fn judge(&self, arguments: &Json) -> Option<Verdict> {
-        let Concerning { of, denial, rules } = &**self.0.as_ref()?;
-        let mut arguments =
-            Arguments::new(arguments, of.all.as_ref().and_then(|all| all.user_home.as_deref()));
-        denial.clone().or_else(|| rules.iter().find_map(|rule| rule.judge(&mut arguments)))
+        let Concerning { of, denial, rules, shortcut } = &**self.0.as_ref()?;
+        denial.clone().or_else(|| {
+            let all = of.all.as_ref()?;
+            let arguments = &mut Arguments::new(arguments, all.user_home.as_deref());
+            let rules = shortcut.rules_for(arguments, &all.required_texts).unwrap_or(rules);
+            rules.iter().find_map(|rule| rule.judge(arguments))
+        })
     }
 
     pub(crate) fn agent(&self) -> Option<&Arc<str>> {

@@ -2,8 +2,12 @@
 //!
 //! No file is looked at: the server may not even be on this machine.
 
+use std::borrow::Cow;
+use std::cell::OnceCell;
 use std::path::{MAIN_SEPARATOR, Path};
+use std::slice;
 
+use aho_corasick::AhoCorasick;
 use percent_encoding::percent_decode_str;
 use url::Url;
 
@@ -14,46 +18,95 @@ use crate::util::glob::{Glob, matches_all};
 pub(super) type Doubt = &'static str;
 
 /// What a server may make of one string.
-pub(super) struct Readings {
-    given: String,
-    /// As a path or a URL, with `~`, `.` and `..` resolved.
-    resolved: Vec<String>,
+pub(super) struct Readings<'a> {
+    given: Cow<'a, str>,
+    /// As a path or a URL, with `~`, `.` and `..` resolved. `None` if it is ASCII and can only be read as it is.
+    resolved: Option<Vec<Cow<'a, str>>>,
     /// All of those, in lower case.
-    lowered: Vec<String>,
+    lowered: OnceCell<Vec<String>>,
     /// Some servers parse a string where they expected a list.
     may_be_json: bool,
 }
 
-impl Readings {
-    pub(super) fn of(given: &str, user_home: Option<&Path>) -> Self {
-        // A server may decode, trim or run on Windows, in any combination.
-        let mut texts = vec![given.to_owned()];
-        let changes = [percent_decoded, |text: &str| text.trim().into(), as_on_windows];
-        let may_change =
-            given.contains('%') || given.contains('\\') || given.contains(" /") || given.trim() != given;
-        for change in changes.into_iter().filter(|_| may_change) {
-            let changed: Vec<_> =
-                texts.iter().map(|text| change(text)).filter(|it| !texts.contains(it)).collect();
-            texts.extend(changed);
-        }
-        texts.retain(|text| MAIN_SEPARATOR == '/' || !text.contains(MAIN_SEPARATOR));
-        let mut resolved: Vec<_> =
-            texts.iter().map(|text| resolve(&with_home(text, user_home, str::to_owned))).collect();
-        resolved.dedup();
-        let mut lowered: Vec<_> =
-            resolved.iter().map(|it| it.to_lowercase()).chain([given.to_lowercase()]).collect();
-        lowered.dedup();
-        let may_be_json = given.trim_start().starts_with(['[', '{', '"']) && Json::parse(given).is_ok();
-        Self { given: given.into(), resolved, lowered, may_be_json }
+impl<'a> Readings<'a> {
+    pub(super) fn of(given: Cow<'a, str>, user_home: Option<&Path>) -> Self {
+        let resolved = (!is_plain(&given)).then(|| resolve_each_way(&given, user_home));
+        let may_be_json = resolved.is_some()
+            && given.trim_start().starts_with(['[', '{', '"'])
+            && Json::parse(&given).is_ok();
+        Self { given, resolved, lowered: OnceCell::new(), may_be_json }
     }
+
+    /// Whether [`TextGlob::may_match`] says no, with no doubt, for each glob whose required text is among `texts`.
+    pub(super) fn lack_all(&self, texts: &AhoCorasick, has_absolute_glob: bool) -> bool {
+        let has_any = match self.resolved {
+            None => texts.is_match(&*self.given),
+            Some(_) => self.lowered().iter().any(|text| texts.is_match(text)),
+        };
+        !has_any && self.doubt(has_absolute_glob).is_none()
+    }
+
+    fn resolved(&self) -> &[Cow<'a, str>] {
+        self.resolved.as_deref().unwrap_or(slice::from_ref(&self.given))
+    }
+
+    fn lowered(&self) -> &[String] {
+        self.lowered.get_or_init(|| {
+            let mut all: Vec<_> =
+                self.resolved().iter().chain([&self.given]).map(|it| it.to_lowercase()).collect();
+            all.dedup();
+            all
+        })
+    }
+
+    /// Why it may be meant by a glob that no reading matches.
+    fn doubt(&self, is_absolute_glob: bool) -> Option<Doubt> {
+        let is_elsewhere = || is_absolute_glob && !self.resolved().iter().all(|path| is_absolute(path));
+        if self.may_be_json {
+            Some("is JSON in a string")
+        } else {
+            is_elsewhere().then_some("is not an absolute path")
+        }
+    }
+}
+
+/// Whether it is ASCII that no decoding, trimming or resolving would change, and no JSON. It may say no to more.
+fn is_plain(text: &str) -> bool {
+    let bytes = text.as_bytes();
+    let (Some(first), Some(last)) = (bytes.first(), bytes.last()) else { return false };
+    let is_odd = |before: u8, byte: u8| {
+        let begins_odd_name = (before == b'/') & ((byte == b'/') | (byte == b'.') | (byte <= b' '));
+        let ends_odd_name = (before <= b' ') & (byte == b'/');
+        !byte.is_ascii() | (byte == b'%') | (byte == b'\\') | (byte == b':') | begins_odd_name | ends_odd_name
+    };
+    let has_odd_start = is_odd(b'a', *first) || matches!(first, 0..=b' ' | b'.' | b'~' | b'[' | b'{' | b'"');
+    // Without an early exit, the loop is vectorised.
+    let has_odd_pair =
+        bytes.iter().zip(&bytes[1..]).fold(false, |any, (&before, &byte)| any | is_odd(before, byte));
+    !(has_odd_start || has_odd_pair || matches!(last, 0..=b' ' | b'/'))
+}
+
+/// A server may decode, trim or run on Windows, in any combination.
+fn resolve_each_way(given: &str, user_home: Option<&Path>) -> Vec<Cow<'static, str>> {
+    let mut texts = vec![given.to_owned()];
+    for change in [percent_decoded, |text: &str| text.trim().into(), as_on_windows] {
+        let changed: Vec<_> =
+            texts.iter().map(|text| change(text)).filter(|it| !texts.contains(it)).collect();
+        texts.extend(changed);
+    }
+    texts.retain(|text| MAIN_SEPARATOR == '/' || !text.contains(MAIN_SEPARATOR));
+    let mut resolved: Vec<_> =
+        texts.iter().map(|text| resolve(&with_home(text, user_home, str::to_owned)).into()).collect();
+    resolved.dedup();
+    resolved
 }
 
 #[derive(Debug, PartialEq)]
 pub(crate) struct TextGlob {
     exact: Form,
     lowered: Form,
-    /// It is in every match, and spares most strings the rest.
-    required: String,
+    /// It is in every match, in lower case, and spares most strings the rest.
+    pub(super) required: String,
     reach: Reach,
 }
 
@@ -90,8 +143,13 @@ impl TextGlob {
         Self { exact: Form::new(&text), required: lowered.whole.required_text(), lowered, reach }
     }
 
+    pub(super) fn is_absolute(&self) -> bool {
+        self.reach == Reach::Absolute
+    }
+
     /// In every reading. With a slash in the glob, only `**` takes one.
-    pub(super) fn surely_matches(&self, Readings { given, resolved, .. }: &Readings) -> Result<bool, Doubt> {
+    pub(super) fn surely_matches(&self, readings: &Readings<'_>) -> Result<bool, Doubt> {
+        let (given, resolved) = (&readings.given, readings.resolved());
         let (whole, names) = (&self.exact.whole, &self.exact.names[1..]);
         // A wildcard at the start stands for names below the server's folder, and for no way out of it.
         let climbs = names.iter().take_while(|name| **name == Some(Glob::new(".."))).count();
@@ -108,21 +166,15 @@ impl TextGlob {
     }
 
     /// In any reading and any case, and for a relative glob below any folder.
-    pub(super) fn may_match(
-        &self,
-        Readings { resolved, lowered, may_be_json, .. }: &Readings,
-    ) -> Result<bool, Doubt> {
+    pub(super) fn may_match(&self, readings: &Readings<'_>) -> Result<bool, Doubt> {
         let Form { whole, names } = &self.lowered;
-        let names = &names[usize::from(self.reach == Reach::Absolute)..];
+        let names = &names[usize::from(self.is_absolute())..];
         let matches = |text: &String| {
             text.contains(&self.required) && (whole.matches(text) || matches_names(names, text))
         };
-        match lowered.iter().any(matches) {
-            false if *may_be_json => Err("is JSON in a string"),
-            false if self.reach == Reach::Absolute && !resolved.iter().all(|it| is_absolute(it)) => {
-                Err("is not an absolute path")
-            }
-            matches => Ok(matches),
+        match readings.lowered().iter().any(matches) {
+            true => Ok(true),
+            false => readings.doubt(self.is_absolute()).map_or(Ok(false), Err),
         }
     }
 }
@@ -197,5 +249,23 @@ fn resolve(text: &str) -> String {
     match root.to_owned() + &names.join("/") {
         nothing if nothing.is_empty() && !text.is_empty() => ".".into(),
         path => path,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_plain_text_has_no_other_reading() {
+        let (pieces, mut random) =
+            (["a", "B", "/", ".", "~", " ", "\t", "%2e", ":", "\\"], fastrand::Rng::with_seed(1));
+        let texts = (0..20_000)
+            .map(|_| (0..random.usize(..7)).filter_map(|_| random.choice(pieces)).collect::<String>());
+        let plain: Vec<_> = texts.filter(|text| is_plain(text)).collect();
+        assert!(plain.len() > 300);
+        for text in plain {
+            assert_eq!(resolve_each_way(&text, Some(Path::new("/home"))), [&*text]);
+        }
     }
 }

@@ -14,12 +14,15 @@ pub(crate) fn block(value: &Value, indent: usize, step: usize) -> (String, Strin
             .iter()
             .map(|(key, value)| margin.clone() + &entry(key, value, indent + step, step))
             .collect(),
-        Value::Array(items) if flow(value).len() > LONGEST_INLINE_LIST => {
-            items.iter().map(|item| format!("{margin}- {}", inline(item))).collect()
-        }
+        Value::Array(list) if flow(value).len() > LONGEST_INLINE_LIST => items(list, indent + step),
         _ => return (format!(" {}", inline(value)), String::new()),
     };
     (String::new(), below)
+}
+
+/// A line with a dash for each, which starts with a line break.
+pub(crate) fn items(items: &[Value], indent: usize) -> String {
+    items.iter().map(|item| format!("\n{}- {}", " ".repeat(indent), inline(item))).collect()
 }
 
 /// `key: value` in a block mapping, without the indentation of its first line.

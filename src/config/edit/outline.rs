@@ -93,3 +93,22 @@ impl KeySpan {
         Some(format!("*{}", self.node.as_ref()?.as_alias()?.name()))
     }
 }
+
+/// The indentation of a list with a dash for each item, and each item from the line break before it to the end of its
+/// last line. `lines` start with a line break.
+pub(crate) fn block_items(text: &str, lines: Range<usize>) -> Option<(usize, Vec<Range<usize>>)> {
+    let (mut dashes, mut items) = (None, Vec::<Range<usize>>::new());
+    let (mut start, mut end_before) = (lines.start, lines.start);
+    for line in text.get(lines)?.split_inclusive('\n') {
+        let (content, end) = (line.trim(), start + line.trim_end_matches(['\r', '\n']).len());
+        if !content.is_empty() && !content.starts_with('#') {
+            let indent = line.len() - line.trim_start().len();
+            if content.split(' ').next() == Some("-") && *dashes.get_or_insert(indent) == indent {
+                items.push(end_before..end);
+            }
+            items.last_mut()?.end = end;
+        }
+        (start, end_before) = (start + line.len(), end);
+    }
+    Some((dashes?, items))
+}

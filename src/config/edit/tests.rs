@@ -55,6 +55,23 @@ fn a_yaml_key_is_set_in_the_style_of_its_surroundings() {
 }
 
 #[test]
+fn the_items_that_stay_in_a_yaml_list_keep_their_lines() {
+    let (first, second) = ("  # one\n  - {a: \"x\"}  # ex\n", "  - b: 'y'  # why\n    c:\n    - 1\n");
+    let (one, two) = (json!({"a": "x"}), json!({"b": "y", "c": [1]}));
+    for (new, expected) in [
+        (json!([one, two, {"d": "z"}]), format!("{first}\n{second}  - {{d: z}}\n")),
+        (json!([one]), format!("{first}\n")),
+        (json!([two, 3]), format!("  # one\n\n{second}  - 3\n")),
+    ] {
+        for ending in ["\n", "\r\n"] {
+            let file = |items: &str| format!("s: # list\n{items}# z\nz: 0\n").replace('\n', ending);
+            assert_eq!(after(&file(&format!("{first}\n{second}")), "s", Some(new.clone())), file(&expected));
+        }
+    }
+    assert_eq!(after("s:\n- a", "s", Some(json!(["a", "b"]))), "s:\n- a\n- b");
+}
+
+#[test]
 fn a_yaml_key_is_removed_with_its_own_lines_only() {
     for (before, expected) in [
         ("s:\n  # one\n  a:\n    x: 1 # ex\n  # two\n  b: 2\n", "s:\n  # one\n  # two\n  b: 2\n"),

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use serde_json::{Map, Value};
 
-use super::outline::{KeySpan, Mapping};
+use super::outline::{KeySpan, Mapping, block_items};
 use super::{emit, line_ending, nested};
 use crate::config::document::Document;
 
@@ -87,6 +87,7 @@ impl<'a> Page<'a> {
         };
         match (rest, entry.mapping().filter(|inner| !inner.entries.is_empty()), value) {
             ([], _, None) => self.remove(mapping, entry),
+            ([], _, Some(Value::Array(new))) if let Some(text) = self.change_items(entry, new) => Some(text),
             ([name, rest @ ..], None, _) if let Some(item) = entry.item(name) => {
                 self.change(&item, rest, value)
             }
@@ -126,6 +127,28 @@ impl<'a> Page<'a> {
             }
         };
         self.splice(at..at, &addition)
+    }
+
+    /// For a list with a dash for each item: those that stay keep their lines, and new ones follow them.
+    /// `None` for any other value, or if none stays.
+    fn change_items(&self, entry: &KeySpan, new: &[Value]) -> Option<String> {
+        let lines = self.line_end(entry.start)..self.line_end(entry.end);
+        let (indent, items) = block_items(self.text, lines.clone())?;
+        let old = serde_yaml::from_str(self.text.get(lines.clone())?).map(to_json).ok()?;
+        let old = old.as_array().filter(|old| old.len() == items.len())?;
+        let (mut added, mut text, mut copied_to) = (new, String::new(), 0);
+        for (item, value) in items.iter().zip(old) {
+            match added.split_first() {
+                Some((next, rest)) if next == value => added = rest,
+                _ => {
+                    text += self.text.get(copied_to..item.start)?;
+                    copied_to = item.end;
+                }
+            }
+        }
+        text += self.text.get(copied_to..lines.end)?;
+        text += &emit::items(added, indent).replace('\n', line_ending(self.text));
+        (added.len() < new.len()).then_some(text + self.text.get(lines.end..)?)
     }
 
     /// Comments inside the old value move to the lines under the key.

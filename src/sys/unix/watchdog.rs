@@ -22,13 +22,16 @@ use crate::util::sync::lock;
 /// yet. A child holds our pipe until it has loaded its program, so at the end of the input it has those pipes.
 /// Process 1 never matches, since to `kill` its group means every process.
 ///
+/// To take an entry out costs the square of its distance from the front, so pipes, which go at once, are put there.
+///
 /// A group is dropped from the list as soon as it is seen empty, since its id may then be reused. Nothing here may
 /// bear the program's name, or `pkill -f` with that name would take the watchdog too.
 const SCRIPT: &str = r#"
 trap '' HUP INT QUIT TERM PIPE
 all=' '
 while read -r verb entry; do
-  case "$verb$all" in
+  case "$verb$entry/$all" in
+    +*'|'*/*) all=" $entry$all" ;;
     +*) all="$all$entry " ;;
     -*" $entry "*) all="${all%%" $entry "*} ${all#*" $entry "}" ;;
   esac

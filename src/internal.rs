@@ -61,7 +61,7 @@ pub mod gateway {
 }
 
 pub mod hub {
-    pub use crate::hub::{new_runtime, one_attempt, probe, warm};
+    pub use crate::hub::{one_attempt, probe, warm};
 }
 
 pub mod lifecycle {
@@ -142,6 +142,7 @@ pub mod util {
     pub use crate::util::offload::off_thread;
     #[cfg(feature = "cli")]
     pub use crate::util::random::secret;
+    pub use crate::util::runtime::new_runtime;
     pub use crate::util::slug::{digest, name_of_url};
     pub use crate::util::suggest::suggest;
     pub use crate::util::sync::lock;

@@ -33,7 +33,6 @@ pub use self::dispatch::exchange::{InputRequired, Outcome};
 pub use self::probe::{ProbeReport, one_attempt, probe, warm};
 pub use self::subscriptions::Subscription;
 use self::system::System;
-pub use self::system::new_runtime;
 use crate::api::caller::Caller;
 use crate::api::error::{Error, ErrorKind};
 use crate::api::event::{EventSource, Events};

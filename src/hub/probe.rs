@@ -4,10 +4,11 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
+use tokio::runtime::LocalRuntime;
 use tokio::sync::oneshot;
 
 use super::Hub;
-use super::system::{new_runtime, real_deps};
+use super::system::real_deps;
 use crate::actors::{Advertised, SystemDeps};
 use crate::api::error::{Error, ErrorKind};
 use crate::api::event::Event;
@@ -16,6 +17,7 @@ use crate::catalog::cache::{NoCache, TrialCache};
 use crate::catalog::tools::Tool;
 use crate::config::{Config, EntryState, User};
 use crate::protocol::json::Json;
+use crate::util::runtime::new_runtime;
 
 /// What one server did when it was tried.
 #[derive(Clone, Debug)]
@@ -46,9 +48,8 @@ impl Hub {
         let (config, advertised, (reply, reports)) =
             (self.config(), self.0.system.advertised.clone(), oneshot::channel());
         let user = self.0.options.user.clone();
-        let run = move |runtime| {
-            actix_rt::Runtime::from(runtime).block_on(attempt(&config, user, without_cache(advertised)))
-        };
+        let run =
+            move |runtime: LocalRuntime| runtime.block_on(attempt(&config, user, without_cache(advertised)));
         let thread = std::thread::Builder::new().name("hermes-mcp-probe".into());
         thread.spawn(move || reply.send(new_runtime().map(run))).map_err(Error::io)?;
         reports.await.map_err(Error::io)?.map_err(Error::io)

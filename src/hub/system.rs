@@ -18,9 +18,7 @@ use crate::observe::Observers;
 use crate::policy::Policies;
 use crate::transport::{Connector, Transports};
 use crate::util::budget::MemoryBudget;
-
-/// Enough for spawns, logs and large frames at once, without a thread for each of 200 servers.
-const MAX_BLOCKING_THREADS: usize = 8;
+use crate::util::runtime::start_thread;
 
 /// Makes the transports, from the built-in ones. It runs on the actors' thread.
 pub(crate) type ConnectorFactory = Arc<dyn Fn(Rc<dyn Connector>) -> Rc<dyn Connector> + Send + Sync>;
@@ -73,23 +71,17 @@ impl System {
     }
 
     pub(crate) fn on_own_thread(advertised: Advertised, extensions: Extensions) -> io::Result<Self> {
-        let (report, started) = std::sync::mpsc::channel();
-        std::thread::Builder::new().name("hermes-mcp".into()).spawn(move || {
-            let runtime = match new_runtime() {
-                Ok(runtime) => runtime,
-                Err(error) => return drop(report.send(Err(error))),
-            };
-            actix_rt::Runtime::from(runtime).block_on(async {
-                let (in_use, unused) = oneshot::channel();
-                let system =
-                    Self { _in_use: Some(in_use), ..Self::on_this_thread(real_deps(advertised), extensions) };
-                let shutdown = system.supervisor.shutdown.clone();
-                let _ = report.send(Ok(system));
+        start_thread("hermes-mcp", move || {
+            let (in_use, unused) = oneshot::channel();
+            let system =
+                Self { _in_use: Some(in_use), ..Self::on_this_thread(real_deps(advertised), extensions) };
+            let shutdown = system.supervisor.shutdown.clone();
+            let until_unused = async move {
                 let _ = unused.await;
                 let _ = shutdown.send(Shutdown(None)).await;
-            });
-        })?;
-        started.recv().map_err(io::Error::other)?
+            };
+            (system, until_unused)
+        })
     }
 
     pub(crate) fn new_scope(&self) -> ScopeId {
@@ -141,9 +133,4 @@ pub(crate) fn real_deps(advertised: Advertised) -> SystemDeps {
         advertised,
         seed: fastrand::u64(..),
     }
-}
-
-/// A runtime that suits the actors.
-pub fn new_runtime() -> io::Result<runtime::Runtime> {
-    runtime::Builder::new_current_thread().enable_all().max_blocking_threads(MAX_BLOCKING_THREADS).build()
 }

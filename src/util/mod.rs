@@ -5,8 +5,10 @@ pub(crate) mod budget;
 pub(crate) mod buffer;
 pub(crate) mod glob;
 pub(crate) mod offload;
+pub(crate) mod poll;
 #[cfg(feature = "oauth")]
 pub(crate) mod random;
+pub(crate) mod runtime;
 pub(crate) mod slug;
 pub(crate) mod suggest;
 pub(crate) mod sync;

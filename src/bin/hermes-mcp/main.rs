@@ -12,7 +12,6 @@ use std::panic::resume_unwind;
 use std::process::ExitCode;
 
 use hermes_mcp::internal::sys::descriptors;
-use tokio::task::LocalSet;
 
 use crate::cli::{Cli, Command, Options};
 use crate::exit::Exit;
@@ -38,11 +37,10 @@ fn main() -> ExitCode {
 }
 
 fn execute(command: Command, options: Options) -> Result<(), Exit> {
-    let (runtime, tasks) = (hermes_mcp::internal::hub::new_runtime()?, LocalSet::new());
+    let runtime = hermes_mcp::internal::util::new_runtime()?;
     // As a task it is polled only when it is woken, and not each time that any other task is.
-    let outcome = tasks
-        .block_on(&runtime, tasks.spawn_local(async move { commands::execute(command, &options).await }));
-    drop(tasks);
+    let outcome =
+        runtime.block_on(runtime.spawn_local(async move { commands::execute(command, &options).await }));
     // A read from a terminal cannot be cancelled, and must not hold up the exit.
     runtime.shutdown_background();
     outcome.unwrap_or_else(|error| resume_unwind(error.into_panic()))

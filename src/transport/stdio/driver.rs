@@ -19,6 +19,7 @@ use crate::protocol::reader::LineReader;
 use crate::sys::pipe;
 use crate::sys::process::{Pipes, Process};
 use crate::transport::TransportEvent;
+use crate::util::poll::Poller;
 use crate::util::task::spawn_guarded;
 
 /// How long a line may go on after it has passed the size limit.
@@ -137,6 +138,7 @@ impl Driver {
 
     async fn read(&self, stdout: &mut pipe::Receiver, is_over: &CancellationToken) -> EndOfOutput {
         let mut lines = LineReader::new(stdout, self.limit, &self.shared.replies, None);
+        let mut poller = Poller::default();
         let mut last_call = pin!(
             async {
                 is_over.cancelled().await;
@@ -147,7 +149,7 @@ impl Driver {
         loop {
             let mut line = tokio::select! {
                 biased;
-                line = lines.next() => line,
+                line = poller.wait_for(lines.next()) => line,
                 () = &mut last_call => {
                     lines.end_after_pending_input();
                     continue;

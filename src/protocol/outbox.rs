@@ -44,6 +44,8 @@ struct Queue {
     queued: u64,
     written: u64,
     closed: bool,
+    #[cfg(feature = "cli")]
+    is_abandoned: bool,
     is_event_stream: bool,
     /// How much of the first chunk has left. Its memory is freed only with the rest.
     sent_of_first: usize,
@@ -91,6 +93,13 @@ impl Outbox {
         queue.queued == queue.written
     }
 
+    /// Whether it is closed, and all of it has been taken.
+    #[cfg(feature = "cli")]
+    pub(crate) fn is_finished(&self) -> bool {
+        let queue = lock(&self.queue);
+        queue.closed && queue.queued == queue.written
+    }
+
     pub(crate) fn has_room(&self) -> bool {
         let queue = lock(&self.queue);
         queue.queued - queue.written < HIGH_WATER
@@ -125,6 +134,29 @@ impl Outbox {
     pub(crate) fn close(&self) {
         lock(&self.queue).closed = true;
         self.filled.notify_one();
+    }
+
+    /// Closes it for a reader that has left for good.
+    #[cfg(feature = "cli")]
+    pub(crate) fn abandon(&self) {
+        let mut queue = lock(&self.queue);
+        (queue.closed, queue.is_abandoned) = (true, true);
+        self.drained.notify_waiters();
+    }
+
+    /// Completes if some of what is queued by now will never be read.
+    #[cfg(feature = "cli")]
+    pub(crate) fn lost(&self) -> impl Future<Output = ()> {
+        let end = lock(&self.queue).queued;
+        async move {
+            loop {
+                let drained = self.drained.notified();
+                if matches!(*lock(&self.queue), Queue { is_abandoned: true, written, .. } if written < end) {
+                    return;
+                }
+                drained.await;
+            }
+        }
     }
 
     /// For a reader that pulls: the next bytes, which then count as written. `None` once closed and empty.

@@ -338,6 +338,30 @@ fn on_http_a_task_belongs_to_its_agent() {
 }
 
 #[test]
+fn a_tasks_question_reaches_a_client_that_another_thread_serves() {
+    let home = home_with(Era::Modern, json!({}));
+    let gateway = listening::Gateway::start(&mut listening::command(&home, &[]));
+    let _crowd = gateway.crowd();
+    let client =
+        Client::declaring(takes_tasks(), listening::TOKEN, gateway.address, "/mcp", client::Era::Modern);
+    for _ in 0..10 {
+        let handle = client.result("tools/call", json!({"name": "a__job", "arguments": {"ask": true}}));
+        let next_state = || {
+            let state = || client.result("tasks/get", json!({"taskId": handle["taskId"]}));
+            wait_for("the task's next state", || Some(state()).filter(|it| it["status"] != "working"))
+        };
+        let asking = next_state();
+        let key =
+            asking["inputRequests"].as_object().unwrap_or_else(|| panic!("{asking}")).keys().next().unwrap();
+        client.result(
+            "tasks/update",
+            json!({"taskId": handle["taskId"], "inputResponses": {key: name("Ada")}}),
+        );
+        assert_eq!(client::text(&next_state()["result"]), "a Ada");
+    }
+}
+
+#[test]
 fn a_remote_servers_task_is_followed_with_the_headers_that_route_it() {
     let (behind, home) = (home_with(Era::Modern, json!({})), Home::new());
     let remote = listening::Gateway::start(&mut listening::command(&behind, &[]));

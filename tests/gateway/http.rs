@@ -21,6 +21,7 @@ pub struct Response {
     stream: BufReader<TcpStream>,
     /// What has been read of an event stream, and not yet taken.
     unread: Vec<u8>,
+    pub last_event_id: Option<String>,
 }
 
 impl Request {
@@ -73,7 +74,13 @@ impl Response {
         let header =
             |line: String| line.split_once(": ").map(|(name, value)| (name.to_lowercase(), value.into()));
         let headers = lines.filter_map(header).collect();
-        Self { status, headers, stream, unread: Vec::new() }
+        Self { status, headers, stream, unread: Vec::new(), last_event_id: None }
+    }
+
+    /// Returns when the other side has noticed.
+    pub fn break_off(mut self) {
+        self.stream.get_ref().shutdown(std::net::Shutdown::Write).unwrap();
+        let _ = io::copy(&mut self.stream, &mut io::sink());
     }
 
     pub fn header(&self, name: &str) -> Option<&str> {
@@ -98,6 +105,9 @@ impl Response {
         loop {
             while let Some(end) = self.unread.iter().position(|&byte| byte == b'\n') {
                 let line: Vec<_> = self.unread.drain(..=end).collect();
+                if let Some(id) = line.strip_prefix(b"id: ") {
+                    self.last_event_id = Some(String::from_utf8_lossy(id).trim().into());
+                }
                 if let Some(data) = line.strip_prefix(b"data: ") {
                     return Some(serde_json::from_slice(data).expect("the data is JSON"));
                 }

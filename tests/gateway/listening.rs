@@ -1,7 +1,7 @@
 //! A running gateway.
 
 use std::fs;
-use std::net::SocketAddr;
+use std::net::{SocketAddr, TcpStream};
 use std::process::Command;
 
 use tempfile::NamedTempFile;
@@ -56,6 +56,11 @@ impl Gateway {
 
     pub fn client(&self, era: Era) -> Client {
         Client::connect(self.address, "/mcp", era)
+    }
+
+    /// While these are open, further connections are served by other threads than the actors'.
+    pub fn crowd(&self) -> [TcpStream; 8] {
+        std::array::from_fn(|_| TcpStream::connect(self.address).unwrap())
     }
 
     pub fn stderr(&self) -> String {

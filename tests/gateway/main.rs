@@ -20,5 +20,7 @@ mod operations;
 mod questions;
 mod replicas;
 mod resources;
+mod resuming;
 mod sharing;
+mod threads;
 mod transport;

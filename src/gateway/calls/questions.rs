@@ -37,12 +37,16 @@ impl ClientRequests {
     pub(crate) async fn request(&self, outbox: &Outbox, method: ByteString, params: Object) -> Reply {
         let (id, (waiter, reply)) = (self.sent.fetch_add(1, Ordering::Relaxed) + 1, oneshot::channel());
         let deaf = || Err(RpcError::new(RpcError::REFUSED, "The client is not listening"));
+        lock(&self.waiting).insert(id, waiter);
         if !outbox.offer(&Frame::Request { id: Id::Number(id), method, params }) {
+            lock(&self.waiting).remove(&id);
             return deaf();
         }
-        lock(&self.waiting).insert(id, waiter);
         let _withdraw = Withdraw { client_requests: self, outbox, id };
-        reply.await.unwrap_or_else(|_| deaf())
+        tokio::select! {
+            reply = reply => reply.unwrap_or_else(|_| deaf()),
+            () = outbox.lost() => deaf(),
+        }
     }
 
     /// `params` are the question's, as [`params_for`] words them.

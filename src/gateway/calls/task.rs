@@ -193,11 +193,7 @@ impl Task {
 
     /// The first end counts. Says whether this was it.
     pub(crate) fn end(&self, end: End) -> bool {
-        let is_first = !self.has_ended();
-        if is_first {
-            self.change(|state| (state.end, state.questions) = (Some(end), Vec::new()));
-        }
-        is_first
+        self.change(|state| (state.end, state.questions) = (Some(end), Vec::new()))
     }
 
     pub(crate) fn has_ended(&self) -> bool {
@@ -229,7 +225,8 @@ impl Task {
         }
     }
 
-    fn change(&self, change: impl FnOnce(&mut State)) {
+    /// Unless it has ended. Says whether it was still open.
+    fn change(&self, change: impl FnOnce(&mut State)) -> bool {
         self.state.send_if_modified(|state| {
             let is_open = state.end.is_none();
             if is_open {
@@ -237,7 +234,7 @@ impl Task {
                 (state.updated, state.version) = (Timestamp::now(), state.version + 1);
             }
             is_open
-        });
+        })
     }
 
     async fn when<T>(&self, look: impl Fn(&State) -> Option<T>) -> T {

@@ -43,7 +43,7 @@ impl TaskTable {
         entries.retain(|id, Entry { task, .. }| {
             let goes = (count > MAX_TASKS || bytes > MAX_RESULT_BYTES) && task.has_ended() && id != spared;
             if goes {
-                (count, bytes) = (count - 1, bytes - task.size());
+                (count, bytes) = (count - 1, bytes.saturating_sub(task.size()));
             }
             !goes
         });

@@ -97,8 +97,8 @@ pub(crate) enum Age<'a> {
     Awaiting(&'a str),
 }
 
-/// What is known of one list of one server.
-#[derive(Default)]
+/// What is known of one list of one server. To borrow it twice at once would deadlock with another thread's change.
+#[derive(Clone, Default)]
 struct Slot {
     items: Option<Items>,
     /// How many fetches have been asked for, and how many of those have ended. They run one at a time.
@@ -163,7 +163,8 @@ impl ListCache {
         kind: Kind,
         age: Age<'_>,
     ) -> u64 {
-        let (is_known, is_slow) = (slot.borrow().items.is_some(), slot.borrow().is_slow);
+        let Slot { items, is_slow, .. } = slot.borrow().clone();
+        let is_known = items.is_some();
         if is_known && state == ServerState::Dormant {
             return 0;
         }
@@ -203,16 +204,15 @@ impl ListCache {
         kind: Kind,
         limit: Duration,
     ) -> u64 {
-        let (ended, round) = (slot.borrow().ended, slot.borrow().wanted + 1);
-        slot.send_modify(|slot| slot.wanted = round);
-        if round == ended + 1 {
+        let (mut was_idle, mut round) = (false, 0);
+        slot.send_modify(|slot| {
+            (was_idle, round) = (slot.ended == slot.wanted, slot.wanted + 1);
+            slot.wanted = round;
+        });
+        if was_idle {
             let (this, scoped, slot) = (self.clone(), scoped.clone(), slot.clone());
             let given_up = slot.clone();
-            let refills = async move {
-                while slot.borrow().ended < slot.borrow().wanted {
-                    this.refill(&scoped, &slot, kind, limit).await;
-                }
-            };
+            let refills = async move { while this.refill(&scoped, &slot, kind, limit).await {} };
             spawn_guarded("a listing", refills, async move || {
                 given_up.send_modify(|slot| slot.ended = slot.wanted)
             });
@@ -220,8 +220,16 @@ impl ListCache {
         round
     }
 
-    async fn refill(&self, scoped: &ScopedServer, slot: &watch::Sender<Slot>, kind: Kind, limit: Duration) {
-        let (round, began, before) = (slot.borrow().wanted, Instant::now(), slot.borrow().items.clone());
+    /// Says whether another fetch has been asked for meanwhile.
+    async fn refill(
+        &self,
+        scoped: &ScopedServer,
+        slot: &watch::Sender<Slot>,
+        kind: Kind,
+        limit: Duration,
+    ) -> bool {
+        let Slot { wanted: round, items: before, .. } = slot.borrow().clone();
+        let (began, mut is_wanted_again) = (Instant::now(), false);
         let mut items = before.clone();
         if let Some(entries) = self.fetch(scoped, kind, limit).await {
             items = Some(read(entries.clone(), kind).await);
@@ -239,9 +247,11 @@ impl ListCache {
                 });
             }
             (slot.items, slot.ended) = (items, round);
-            slot.owes_notice &= slot.ended < slot.wanted;
+            is_wanted_again = slot.ended < slot.wanted;
+            slot.owes_notice &= is_wanted_again;
             slot.is_slow &= began.elapsed() >= TIMEOUT;
         });
+        is_wanted_again
     }
 
     async fn recall(&self, scoped: &ScopedServer, kind: Kind) -> watch::Sender<Slot> {

@@ -218,8 +218,12 @@ impl Session {
         revision: Revision,
     ) -> Reply {
         self.service.hub.listable().await;
-        let snapshot = self.service.hub.snapshot();
-        lock(&self.state).interests.tools = Some(snapshot.tools.generation());
+        // Under the lock, so that a change comes either before the list or after the interest in it.
+        let snapshot = {
+            let (mut state, snapshot) = (lock(&self.state), self.service.hub.snapshot());
+            state.interests.tools = Some(snapshot.tools.generation());
+            snapshot
+        };
         let (schemas, mut tools, mut own_names) =
             (snapshot.schemas, self.tools_for(client, &snapshot), Vec::new());
         // Any other client would show these to its model. Behind tool search no client learns of a view.

@@ -16,6 +16,7 @@ pub(crate) mod server_info;
 mod tasks;
 mod traced;
 
+use std::collections::hash_map::Entry;
 use std::sync::{Arc, Mutex};
 
 use foldhash::HashMap;
@@ -80,7 +81,8 @@ struct State {
     log_level: Option<LogLevel>,
     /// A handshake-era client's. One that has never listed something has nothing to correct.
     interests: Interests,
-    open: HashMap<Id, AbortHandle>,
+    /// Each has its task, once it has begun.
+    open: HashMap<Id, Option<AbortHandle>>,
 }
 
 impl Session {
@@ -116,30 +118,10 @@ impl Session {
         deliver: impl FnOnce(Frame) + 'static,
     ) {
         match incoming {
-            Incoming::Frame(Frame::Request { id, method, params }) => {
-                let subscriber = (method == method::LISTEN).then(|| outbox.clone());
-                match self
-                    .admit(&id)
-                    .and_then(|()| self.begin(&id, Request::new(method, params, reservation), outbox))
-                {
-                    Err(error) => deliver(Frame::response(id, Err(error))),
-                    Ok(Work::Done(result)) => deliver(Frame::response(id, Ok(result))),
-                    Ok(work) => {
-                        let (this, key) = (self.clone(), id.clone());
-                        let task = actix_rt::spawn(async move {
-                            let reply = work.reply().await;
-                            this.forget(&key);
-                            // A subscription that we end is both answered and cancelled, as the specification asks.
-                            let cancellation = subscriber
-                                .filter(|_| reply.is_ok())
-                                .map(|outbox| (outbox, replies::cancelled(&key)));
-                            deliver(Frame::response(key, reply));
-                            cancellation.inspect(|(outbox, notice)| _ = outbox.push(notice));
-                        });
-                        lock(&self.state).open.insert(id, task.abort_handle());
-                    }
-                }
-            }
+            Incoming::Frame(Frame::Request { id, method, params }) => match self.admit(&id) {
+                Ok(()) => self.serve(id, Request::new(method, params, reservation), outbox, deliver),
+                Err(error) => deliver(Frame::response(id, Err(error))),
+            },
             Incoming::Frame(Frame::Notification { method, params }) => match &*method {
                 method::CANCELLED => {
                     params
@@ -167,6 +149,44 @@ impl Session {
                 deliver(Frame::Response { id: None, outcome: Err(replies::not_a_message()) })
             }
         }
+    }
+
+    fn serve(
+        self: &Arc<Self>,
+        id: Id,
+        request: Request,
+        outbox: &Arc<Outbox>,
+        deliver: impl FnOnce(Frame) + 'static,
+    ) {
+        let subscriber = (request.method == method::LISTEN).then(|| outbox.clone());
+        let reply = match self.begin(&id, request, outbox) {
+            Err(error) => Err(error),
+            Ok(Work::Done(result)) => Ok(result),
+            Ok(work) => {
+                let (this, key) = (self.clone(), id.clone());
+                let task = actix_rt::spawn(async move {
+                    let reply = work.reply().await;
+                    this.forget(&key);
+                    // A subscription that we end is both answered and cancelled, as the specification asks.
+                    let cancellation =
+                        subscriber.filter(|_| reply.is_ok()).map(|outbox| (outbox, replies::cancelled(&key)));
+                    deliver(Frame::response(key, reply));
+                    cancellation.inspect(|(outbox, notice)| _ = outbox.push(notice));
+                });
+                return match lock(&self.state).open.get_mut(&id) {
+                    Some(place) => *place = Some(task.abort_handle()),
+                    // It has been cancelled meanwhile, on another connection's thread.
+                    None => task.abort(),
+                };
+            }
+        };
+        self.forget(&id);
+        deliver(Frame::response(id, reply));
+    }
+
+    /// The one that `initialize` has agreed on.
+    pub(crate) fn revision(&self) -> Option<Revision> {
+        lock(&self.state).revision
     }
 
     /// Whether this is a client of the shared daemon.
@@ -225,27 +245,26 @@ impl Session {
     pub(crate) fn close(&self) -> Vec<Id> {
         let mut state = lock(&self.state);
         state.interests = Interests::default();
-        state.open.values().for_each(AbortHandle::abort);
+        state.open.values().flatten().for_each(AbortHandle::abort);
         state.open.drain().map(|(id, _)| id).collect()
     }
 
     fn admit(&self, id: &Id) -> Result<(), RpcError> {
-        let open = &lock(&self.state).open;
-        if open.contains_key(id) {
-            return Err(replies::id_in_use());
-        }
-        if open.len() >= MAX_OPEN_REQUESTS {
-            return Err(RpcError::new(
+        let open = &mut lock(&self.state).open;
+        let is_full = open.len() >= MAX_OPEN_REQUESTS;
+        match open.entry(id.clone()) {
+            Entry::Occupied(_) => Err(replies::id_in_use()),
+            Entry::Vacant(_) if is_full => Err(RpcError::new(
                 RpcError::INTERNAL,
                 format!("More than {MAX_OPEN_REQUESTS} requests are open"),
-            ));
+            )),
+            Entry::Vacant(place) => Ok(_ = place.insert(None)),
         }
-        Ok(())
     }
 
     fn forget(&self, id: &Id) -> Option<AbortHandle> {
         let open = &mut lock(&self.state).open;
-        let task = open.remove(id);
+        let task = open.remove(id).flatten();
         if open.is_empty() {
             self.became_idle.notify_waiters();
         }

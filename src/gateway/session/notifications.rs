@@ -172,10 +172,10 @@ async fn pass_on_task(task: Arc<Task>, tag: &Object, outbox: &Outbox) {
     loop {
         task.changed(&mut version).await;
         outbox.room().await;
-        let mut params = task.describe(Revision::STATELESS);
+        let (is_last, mut params) = (task.has_ended(), task.describe(Revision::STATELESS));
         tag.iter().for_each(|(key, value)| params.insert(key.into(), value.clone()));
         outbox.push(&Frame::notification(method::TASK_CHANGED, params));
-        if task.has_ended() {
+        if is_last {
             return;
         }
     }

@@ -272,6 +272,7 @@ TOOLS: dict[str, Callable[[Request], Json]] = {
     "test_error_handling": lambda _: say("This tool intentionally returns an error") | {"isError": True},
     "test_tool_with_logging": with_logging,
     "test_logging_tool": with_logging,
+    "test_reconnection": with_logging,
     "test_tool_with_progress": with_progress,
     "test_sampling": lambda r: say(f"LLM response: {r.ask(reply=sample(r.argument('prompt')))}"),
     "test_elicitation": lambda r: say(

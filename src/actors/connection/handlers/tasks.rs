@@ -11,6 +11,7 @@ use crate::actors::connection::call_table::{Phase, SHORTEST_INTERVAL, TaskStep};
 use crate::actors::connection::live_session::MAX_OPEN_QUESTIONS;
 use crate::actors::connection::{Connection, capabilities, masking};
 use crate::api::caller::Caller;
+use crate::api::caller::task_watch::TaskReport;
 use crate::api::error::{Error, ErrorKind};
 use crate::api::event::{Event, Progress};
 use crate::api::question::{Answer, Origin, Question};
@@ -33,10 +34,6 @@ impl Connection {
         let params = self.task_params(Object::new().with("notifications", filter));
         if let Some(live) = self.live.as_mut().filter(|_| self.listing.is_stateless()) {
             live.tasks.streams.insert(id, live.channel.listen(params));
-        }
-        if let Some(task) = self.calls.task(id) {
-            let meta = task::relate(handle.members.clone(), None).remove("_meta").filter(Json::is_object);
-            task.watch.report.send_modify(|report| report.get_or_insert_default().meta = meta);
         }
         self.report_task(id, handle);
         // Many tasks are over at once, and an announcement of that would have been missed.
@@ -159,6 +156,14 @@ impl Connection {
         questions.retain(|question| !before.contains(&question.key));
         task.unanswered.retain(|key| task.shown.contains(key));
         task.unanswered.extend(questions.iter().map(|question| question.key.clone()));
+        // A caller on another thread may get the questions before the poll's report, and must not think them withdrawn.
+        task.watch.report.send_if_modified(|report| {
+            report
+                .iter_mut()
+                .flat_map(|it| &mut it.open_questions)
+                .for_each(|open| open.clone_from(&task.shown));
+            false
+        });
         let Some(pending) = self.calls.get(id).filter(|_| !questions.is_empty()) else { return Ok(()) };
         for question in &mut questions {
             // The call stays open, where a round's would be made anew.
@@ -260,7 +265,8 @@ impl Connection {
         let Some(task) = self.calls.task_mut(id) else { return };
         task.message = state.message.clone();
         task.watch.report.send_modify(|report| {
-            let report = report.get_or_insert_default();
+            let meta = || task::relate(state.members.clone(), None).remove("_meta").filter(Json::is_object);
+            let report = report.get_or_insert_with(|| TaskReport { meta: meta(), ..TaskReport::default() });
             (report.message, report.ttl_ms) = (message, state.ttl_ms);
             report.poll_interval_ms = state.poll_interval_ms.or(report.poll_interval_ms);
             report.open_questions = is_stateless.then(|| task.shown.clone());

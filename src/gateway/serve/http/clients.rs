@@ -5,15 +5,17 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use axum::http::{HeaderMap, HeaderValue, StatusCode};
-use axum::response::Response;
+use axum::response::{IntoResponse, Response};
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 
 use super::Limits;
 use super::responses::{Refusal, ResponseOutbox};
+use super::resumable::ResumableStreams;
 use crate::gateway::serve::timeouts::SHORTEST_IDLENESS;
 use crate::gateway::service::Service;
 use crate::gateway::session::Session;
+use crate::protocol::era::Revision;
 pub(crate) use crate::transport::http::headers::SESSION;
 use crate::util::budget::Pool;
 use crate::util::random::secret;
@@ -31,6 +33,8 @@ struct Client {
     ended: CancellationToken,
     /// Ends the standing stream, of which there is one at a time.
     stream: Mutex<CancellationToken>,
+    /// `None` before 2025-11-25, whose clients would stumble over an event without data.
+    resumable: Option<Arc<ResumableStreams>>,
 }
 
 #[derive(Clone, Copy)]
@@ -60,7 +64,8 @@ impl Clients {
 
     /// Keeps a session until its client ends it or stays away too long. Returns its key.
     pub(crate) fn admit(self: &Arc<Self>, session: Arc<Session>) -> Result<HeaderValue, Refusal> {
-        if self.count() >= self.limits.sessions && !self.end_longest_idle() {
+        let mut by_key = lock(&self.by_key);
+        if by_key.len() >= self.limits.sessions && !end_longest_idle(&mut by_key) {
             let message = format!(
                 "The gateway has its limit of {} sessions (--max-sessions), all in use",
                 self.limits.sessions
@@ -73,8 +78,10 @@ impl Clients {
             session.service.revoked.child_token(),
         );
         let requests = session.service.hub.budget().requests.for_new_peer();
-        let client = Arc::new(Client { session, requests, presence, ended, stream: Mutex::default() });
-        lock(&self.by_key).insert(key.clone(), client.clone());
+        let resumable = (session.revision() >= Some(Revision::HANDSHAKE)).then(Arc::default);
+        let client =
+            Arc::new(Client { session, requests, presence, ended, stream: Mutex::default(), resumable });
+        by_key.insert(key.clone(), client.clone());
         let (clients, own_key) = (self.clone(), key.clone());
         actix_rt::spawn(async move {
             client.ended.run_until_cancelled(clients.abandonment(&client)).await;
@@ -101,7 +108,9 @@ impl Clients {
                 "The Mcp-Session-Id header is missing: begin with `initialize`",
             )
         })?;
-        let client = lock(&self.by_key).get(key).cloned();
+        // Held until the use is counted, so that the session is not ended as idle in between.
+        let by_key = lock(&self.by_key);
+        let client = by_key.get(key).cloned();
         let client = client
             .filter(|client| Arc::ptr_eq(&client.session.service, service) && !client.ended.is_cancelled());
         let client = client.ok_or_else(|| {
@@ -112,18 +121,6 @@ impl Clients {
         })?;
         lock(&client.presence).open += 1;
         Ok(SessionGuard { client, is_stream: false })
-    }
-
-    /// Says whether there was one. A client that still holds its stream is there, so it goes after any that does not.
-    fn end_longest_idle(&self) -> bool {
-        let mut by_key = lock(&self.by_key);
-        let idle = by_key.iter().filter_map(|(key, client)| {
-            let Presence { open, streams, left } = *lock(&client.presence);
-            let is_idle = open == streams && client.session.is_idle() && left.elapsed() >= SHORTEST_IDLENESS;
-            is_idle.then_some((streams > 0, left, key))
-        });
-        let longest = idle.min().map(|(.., key)| key.clone());
-        longest.and_then(|key| by_key.remove(&key)).inspect(|client| client.ended.cancel()).is_some()
     }
 
     /// Completes once the client has stayed away for the whole limit.
@@ -139,6 +136,17 @@ impl Clients {
             }
         }
     }
+}
+
+/// Says whether there was one. A client that still holds its stream is there, so it goes after any that does not.
+fn end_longest_idle(by_key: &mut HashMap<HeaderValue, Arc<Client>>) -> bool {
+    let idle = by_key.iter().filter_map(|(key, client)| {
+        let Presence { open, streams, left } = *lock(&client.presence);
+        let is_idle = open == streams && client.session.is_idle() && left.elapsed() >= SHORTEST_IDLENESS;
+        is_idle.then_some((streams > 0, left, key))
+    });
+    let longest = idle.min().map(|(.., key)| key.clone());
+    longest.and_then(|key| by_key.remove(&key)).inspect(|client| client.ended.cancel()).is_some()
 }
 
 impl Drop for SessionGuard {
@@ -157,8 +165,22 @@ impl SessionGuard {
         self.client.ended.cancel();
     }
 
+    pub(super) fn resumable_streams(&self) -> Option<Arc<ResumableStreams>> {
+        self.client.resumable.clone()
+    }
+
+    /// The answer to a GET: the rest of the response whose event it names, or else the standing stream.
+    pub(crate) fn stream(self, headers: &HeaderMap) -> Response {
+        let Some((streams, last_event)) = self.client.resumable.as_ref().zip(headers.get("last-event-id"))
+        else {
+            return self.open_standing_stream();
+        };
+        // With the standing stream in its place, the client would wait for a reply that never comes.
+        streams.resume(last_event).unwrap_or_else(|| StatusCode::NO_CONTENT.into_response())
+    }
+
     /// The stream on which changes are announced. It replaces any earlier one.
-    pub(crate) fn open_stream(mut self) -> Response {
+    fn open_standing_stream(mut self) -> Response {
         self.is_stream = true;
         lock(&self.client.presence).streams += 1;
         let (response_outbox, wanted) = (
@@ -166,7 +188,7 @@ impl SessionGuard {
             self.client.ended.child_token(),
         );
         std::mem::replace(&mut *lock(&self.client.stream), wanted.clone()).cancel();
-        let announcing = self.session().announce(response_outbox.0.clone());
+        let announcing = self.session().announce(response_outbox.outbox.clone());
         let until_ended = async move {
             let _session_guard = self;
             wanted.run_until_cancelled(announcing).await;

@@ -24,6 +24,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::Limits;
 use super::routes::Routes;
+use super::threads::Threads;
 use super::write_timeout::WriteTimeout;
 use crate::gateway::serve::timeouts::SHORTEST_IDLENESS;
 use crate::protocol::frame::RpcError;
@@ -51,6 +52,7 @@ pub(crate) struct Connections {
     /// Each connection holds a receiver.
     open: watch::Sender<()>,
     refusals: Arc<Semaphore>,
+    threads: Threads,
 }
 
 /// What each connection's task has.
@@ -76,6 +78,7 @@ impl Connections {
             }),
             open: watch::Sender::new(()),
             refusals: Arc::new(Semaphore::new(MAX_REFUSALS)),
+            threads: Threads::new(),
         }
     }
 
@@ -132,7 +135,8 @@ impl Connections {
         let _ = stream.set_nodelay(true);
         let (shared, routes, open) = (self.shared.clone(), routes.clone(), self.open.subscribe());
         if let Ok(slot) = shared.slots.clone().try_acquire_owned() {
-            actix_rt::spawn(async move { drop((shared.serve(stream, slot, routes).await, open)) });
+            let serve = async move |stream| drop((shared.serve(stream, slot, routes).await, open));
+            self.threads.spawn(stream, serve);
         } else if let Ok(waiting) = self.refusals.clone().try_acquire_owned() {
             shared.crowded.notify_waiters();
             actix_rt::spawn(async move {

@@ -11,7 +11,9 @@ mod guard;
 mod header_check;
 mod post;
 mod responses;
+mod resumable;
 mod routes;
+mod threads;
 mod write_timeout;
 
 use std::io;

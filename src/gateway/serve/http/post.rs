@@ -42,7 +42,7 @@ impl Gateway {
         let mut messages = Line::Whole(body).decode().await;
         let response_outbox = ResponseOutbox::new(&budget.replies);
         if !takes_streams(headers) {
-            response_outbox.0.close();
+            response_outbox.outbox.close();
         }
         if let [Incoming::Frame(Frame::Request { id, method, params })] = &mut messages[..] {
             let (id, mut request) =
@@ -62,7 +62,7 @@ impl Gateway {
             if let (Ok(session_guard), Some(answer @ Incoming::Unreadable(_))) =
                 (self.clients.session_guard(&service, headers), messages.pop())
             {
-                session_guard.session().handle(answer, reservation, &response_outbox.0, drop);
+                session_guard.session().handle(answer, reservation, &response_outbox.outbox, drop);
             }
             return Err(refusal);
         }
@@ -88,7 +88,7 @@ impl Gateway {
         response_outbox: ResponseOutbox,
     ) -> Result<Response, Refusal> {
         let session = Session::on_http(service);
-        let reply = async { session.begin(&id, request, &response_outbox.0)?.reply().await }.await;
+        let reply = async { session.begin(&id, request, &response_outbox.outbox)?.reply().await }.await;
         let key = reply.is_ok().then(|| self.clients.admit(session)).transpose()?;
         let mut response = response_outbox.json(StatusCode::OK, &Frame::response(id, reply));
         response.headers_mut().extend(key.map(|key| (SESSION, key)));
@@ -106,14 +106,14 @@ async fn serve_stateless(
     let revoked = service.revoked.clone();
     let work = match &*request.method {
         method::INITIALIZE => Err(RpcError::method_not_found(method::INITIALIZE)),
-        _ => Session::on_http(service).begin(&id, request, &response_outbox.0),
+        _ => Session::on_http(service).begin(&id, request, &response_outbox.outbox),
     };
     let reply = async move {
         let reply = revoked.run_until_cancelled(async { work?.reply().await }).await;
         let reply = reply.unwrap_or_else(|| Err(replies::revoked()));
         Some(Frame::response(id, reply))
     };
-    response_outbox.respond(Box::pin(reply), stateless_status).await
+    response_outbox.respond(Box::pin(reply), stateless_status, ResponseOutbox::stream).await
 }
 
 /// Requests live in the session, so they go on if the client's connection breaks.
@@ -132,10 +132,10 @@ async fn serve_in_session(
         let reservation = reservation.split_off(message.size_hint());
         session_guard
             .session()
-            .handle(message, reservation, &response_outbox.0, move |frame| _ = deliver.send(frame));
+            .handle(message, reservation, &response_outbox.outbox, move |frame| _ = deliver.send(frame));
     }
     let Some((id, last)) = replies.pop() else { return StatusCode::ACCEPTED.into_response() };
-    let outbox = response_outbox.0.clone();
+    let (outbox, resumable) = (response_outbox.outbox.clone(), session_guard.resumable_streams());
     let last = async move {
         // Only a batch has more than one.
         for (_, reply) in replies {
@@ -144,7 +144,11 @@ async fn serve_in_session(
         let is_revoked = || session_guard.session().service.revoked.is_cancelled();
         last.await.ok().or_else(|| is_revoked().then(|| Frame::response(id, Err(replies::revoked()))))
     };
-    response_outbox.respond(Box::pin(last), |_| StatusCode::OK).await
+    let stream = |response_outbox: ResponseOutbox, first, last| match resumable {
+        Some(streams) => streams.open(response_outbox, first, last),
+        None => response_outbox.stream(first, last),
+    };
+    response_outbox.respond(Box::pin(last), |_| StatusCode::OK, stream).await
 }
 
 fn unreadable(messages: &[Incoming]) -> Option<Refusal> {

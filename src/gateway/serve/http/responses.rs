@@ -11,7 +11,7 @@ use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
 use futures_util::StreamExt;
 use futures_util::future::BoxFuture;
-use futures_util::stream::{iter, unfold};
+use futures_util::stream::{Stream, iter, unfold};
 use tokio::time::timeout;
 
 use crate::gateway::replies::{HEADER_MISMATCH, MISSING_CAPABILITY, UNSUPPORTED_VERSION};
@@ -90,69 +90,82 @@ pub(crate) fn stateless_status(reply: &Frame) -> StatusCode {
 }
 
 /// The outbox of one response. Once nobody can read it, it takes no more notifications or questions.
-pub(crate) struct ResponseOutbox(pub Arc<Outbox>, Pool);
+pub(crate) struct ResponseOutbox {
+    pub outbox: Arc<Outbox>,
+    pub replies: Pool,
+}
+
+/// The reply. Without one, a stream just ends.
+pub(crate) type LastMessage = BoxFuture<'static, Option<Frame>>;
 
 impl ResponseOutbox {
     pub(crate) fn new(replies: &Pool) -> Self {
-        Self(Arc::new(Outbox::of_events().counted_in(replies)), replies.clone())
+        Self { outbox: Arc::new(Outbox::of_events().counted_in(replies)), replies: replies.clone() }
     }
 
     pub(crate) fn json(&self, status: StatusCode, frame: &Frame) -> Response {
-        json(status, frame, || Outbox::default().counted_in(&self.1))
+        json(status, frame, || Outbox::default().counted_in(&self.replies))
     }
 
     /// What is queued next, or a comment if that takes long. `None` once closed and empty.
-    async fn next(&self) -> Option<Bytes> {
-        timeout(HEARTBEAT, self.0.take()).await.unwrap_or(Some(Bytes::from_static(b":\n\n")))
+    pub(super) async fn next(&self) -> Option<Bytes> {
+        timeout(HEARTBEAT, self.outbox.take()).await.unwrap_or(Some(Bytes::from_static(b":\n\n")))
     }
 
-    /// Plain JSON if the reply is the first thing to say, and a stream from the moment that anything else is.
-    /// Without a reply, the stream just ends.
+    pub(super) fn end_with(&self, last: Option<Frame>) {
+        last.inspect(|frame| _ = self.outbox.push(frame));
+        self.outbox.close();
+    }
+
+    /// Plain JSON if the reply is the first thing to say, and a `stream` from the moment that anything else is.
     pub(crate) async fn respond(
         self,
-        mut reply: BoxFuture<'static, Option<Frame>>,
+        mut reply: LastMessage,
         status: fn(&Frame) -> StatusCode,
+        stream: impl FnOnce(Self, Option<Bytes>, LastMessage) -> Response,
     ) -> Response {
         let first = tokio::select! {
             biased;
             Some(first) = self.next() => first,
             frame = &mut reply => match frame {
-                Some(frame) if self.0.is_empty() => return self.json(status(&frame), &frame),
-                frame => return self.stream(None, Box::pin(async { frame })),
+                Some(frame) if self.outbox.is_empty() => return self.json(status(&frame), &frame),
+                frame => return stream(self, None, Box::pin(async { frame })),
             },
         };
-        self.stream(Some(first), reply)
+        stream(self, Some(first), reply)
     }
 
     /// Streams what is queued until `last` gives the final message. If the client leaves, `last` is dropped.
-    pub(crate) fn stream(self, first: Option<Bytes>, last: BoxFuture<'static, Option<Frame>>) -> Response {
+    pub(crate) fn stream(self, first: Option<Bytes>, last: LastMessage) -> Response {
         let events = unfold((self, Some(last)), async |(response_outbox, mut last)| {
             while let Some(pending) = &mut last {
                 tokio::select! {
                     biased;
                     Some(chunk) = response_outbox.next() => return Some((chunk, (response_outbox, last))),
                     frame = pending => {
-                        frame.inspect(|frame| _ = response_outbox.0.push(frame));
-                        response_outbox.0.close();
+                        response_outbox.end_with(frame);
                         last = None;
                     }
-
                 }
             }
-            Some((response_outbox.0.take().await?, (response_outbox, last)))
+            Some((response_outbox.outbox.take().await?, (response_outbox, last)))
         });
-        let headers = [
-            (CONTENT_TYPE, "text/event-stream"),
-            (CACHE_CONTROL, "no-cache"),
-            (HeaderName::from_static("x-accel-buffering"), "no"),
-        ];
-        (headers, Body::from_stream(iter(first).chain(events).map(Ok::<_, Infallible>))).into_response()
+        event_stream(iter(first).chain(events))
     }
+}
+
+pub(super) fn event_stream(events: impl Stream<Item = Bytes> + Send + 'static) -> Response {
+    let headers = [
+        (CONTENT_TYPE, "text/event-stream"),
+        (CACHE_CONTROL, "no-cache"),
+        (HeaderName::from_static("x-accel-buffering"), "no"),
+    ];
+    (headers, Body::from_stream(events.map(Ok::<_, Infallible>))).into_response()
 }
 
 impl Drop for ResponseOutbox {
     fn drop(&mut self) {
-        self.0.close();
+        self.outbox.abandon();
     }
 }
 
@@ -166,7 +179,8 @@ mod tests {
             tokio::time::sleep(HEARTBEAT * 5 / 2).await;
             Some(Frame::response(Id::Number(1), Ok(Json::EMPTY_OBJECT)))
         };
-        let response = response_outbox.respond(Box::pin(reply), stateless_status).await;
+        let response =
+            response_outbox.respond(Box::pin(reply), stateless_status, ResponseOutbox::stream).await;
         axum::body::to_bytes(response.into_body(), usize::MAX).await.unwrap()
     }
 
@@ -179,7 +193,7 @@ mod tests {
         );
 
         let json_only = ResponseOutbox::new(&Pool::default());
-        json_only.0.close();
+        json_only.outbox.close();
         assert_eq!(body_of_slow_reply(json_only).await, reply);
     }
 }

@@ -104,7 +104,7 @@ impl Gateway {
         match *request.method() {
             Method::POST => self.post(service, request).await,
             Method::GET if request.headers().contains_key(clients::SESSION) => {
-                Ok(self.clients.session_guard(&service, request.headers())?.open_stream())
+                Ok(self.clients.session_guard(&service, request.headers())?.stream(request.headers()))
             }
             Method::DELETE if request.headers().contains_key(clients::SESSION) => {
                 self.clients.session_guard(&service, request.headers())?.end_session();

@@ -48,7 +48,8 @@ impl<'a> WriteTimeout<'a> {
     }
 }
 
-async fn stall(limit: Duration, replies: Pool) {
+/// Completes after `limit`, or sooner if others need the memory that unread replies take.
+pub(super) async fn stall(limit: Duration, replies: Pool) {
     let holds_up_others = async {
         sleep_awake(CROWDED_READ).await;
         replies.full().await;

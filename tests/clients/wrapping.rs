@@ -192,6 +192,19 @@ fn a_wrapped_server_with_a_dot_in_its_name_can_be_called() {
 }
 
 #[test]
+fn commands_about_our_own_config_say_that_a_server_is_wrapped() {
+    let user = User::new();
+    user.edit(".cursor/mcp.json", &["mcpServers", "notes"], sample_server("a"));
+    user.run("wrap --yes --no-test", 0);
+    for command in ["get notes", "disable notes", "remove notes", "configure notes --exclude echo"] {
+        assert_has(&user.run(command, 2), &["'notes' is a wrapped server", "change it in Cursor"]);
+    }
+    for command in ["list", "tools", "test"] {
+        assert_has(&user.run(command, 0), &["wrapped servers", ": notes"]);
+    }
+}
+
+#[test]
 fn a_server_that_fails_the_test_stays_as_it_is() {
     let user = User::new();
     let (broken, off) = (json!({"command": "not-installed"}), json!({"command": "false", "disabled": true}));

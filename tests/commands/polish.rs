@@ -13,11 +13,10 @@ const DEMO: &str = "mcp_servers: {demo: {command: hermes-mcp, args: [sample]}}";
 fn every_command_has_an_example_in_its_help() {
     let mut session = Session::new();
     let help = session.run("--help").stdout;
-    let listed =
-        help.lines().skip_while(|line| *line != "Commands:").skip(1).take_while(|line| !line.is_empty());
+    let listed = help.lines().skip_while(|line| *line != "Set up:").take_while(|line| *line != "Options:");
     let commands: Vec<_> = listed.filter_map(|line| line.strip_prefix("  ")?.split(' ').next()).collect();
-    assert!(commands.contains(&"doctor"), "{help}");
-    for command in commands.into_iter().filter(|command| !["", "help"].contains(command)) {
+    assert!(["wrap", "doctor", "token"].iter().all(|command| commands.contains(command)), "{help}");
+    for command in commands.into_iter().filter(|command| !command.is_empty()) {
         assert_mentions(&session.run(&format!("{command} --help")).stdout, &["Example", "  hermes-mcp "]);
     }
 }

@@ -3,7 +3,7 @@
 use std::env;
 use std::path::PathBuf;
 
-use clap::{ArgAction, Args, Parser, Subcommand};
+use clap::{ArgAction, Args, CommandFactory as _, Parser, Subcommand};
 use hermes_mcp::internal::util::name_of_url;
 use hermes_mcp::{Config, ConfigError, Loader};
 
@@ -12,6 +12,7 @@ use crate::commands::{
     list, login, logs, pending, remove, run, shared, stats, status, test, token, tools, wrap,
 };
 use crate::exit::Exit;
+use crate::help;
 
 /// Keeps an AI agent's MCP servers working.
 #[derive(Parser)]
@@ -37,7 +38,8 @@ impl Cli {
     pub fn read() -> Self {
         let mut line: Vec<_> = env::args_os().collect();
         loop {
-            let cli = Self::parse_from(&line);
+            let cli = Self::try_parse_from(&line)
+                .unwrap_or_else(|error| help::for_line(Self::command(), &line).unwrap_or(error).exit());
             if !matches!(&cli.command, Command::Add(arguments) if arguments.clarify(&mut line)) {
                 return cli;
             }

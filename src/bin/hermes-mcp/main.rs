@@ -5,6 +5,7 @@ mod clients;
 mod commands;
 mod dashboard;
 mod exit;
+mod help;
 mod support;
 mod terminal;
 

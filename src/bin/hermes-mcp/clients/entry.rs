@@ -1,5 +1,6 @@
 //! A server as it stands in a client's file.
 
+use std::collections::BTreeSet;
 use std::env;
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -11,7 +12,8 @@ use hermes_mcp::{Config, ConfigError};
 use super::{Client, Scope, executable, wrapper};
 use crate::cli::{Options, is_url};
 use crate::commands::run;
-use crate::exit::{Exit, require_usable};
+use crate::exit::{Exit, Status, require_usable};
+use crate::terminal::output;
 
 pub struct ClientEntry {
     pub client: Client,
@@ -114,4 +116,39 @@ pub fn load(name: &str, options: &Options, is_wanted: fn(&ClientEntry) -> bool) 
     }
     let entry = ClientEntry::all(options).into_iter().find(|it| it.server.name == name && is_wanted(it));
     entry.map_or(own, |entry| entry.config(options))
+}
+
+/// The server of this name in our config, for a command that only reads or changes that.
+pub fn own(config: &Config, name: &str, options: &Options) -> Result<Config, Exit> {
+    config.only(name).map_err(|error| match wrapped(options).find(|it| it.server.name == name) {
+        None => error.into(),
+        Some(entry) => {
+            let message = format!("'{name}' is a wrapped server, whose entry is in {}", entry.file.display());
+            let hint = format!(
+                "change it in {}; `configure --off` and `--on` switch its tools",
+                entry.client.title()
+            );
+            Exit::new(Status::Usage, "config", message).with_hint(Some(hint))
+        }
+    })
+}
+
+/// Says why a command has nothing to show, and with no servers in our config, where others are or how to get some.
+pub fn nothing(config: &Config, why: &str, options: &Options) {
+    output::note(why);
+    if config.entries().is_empty() {
+        let names: BTreeSet<_> = wrapped(options).map(|entry| entry.server.name).collect();
+        output::hint(&match Vec::from_iter(names).join(", ") {
+            none if none.is_empty() => output::GET_STARTED.into(),
+            names => {
+                format!("your clients have wrapped servers, which `tools NAME` and `status` show: {names}")
+            }
+        });
+    }
+}
+
+/// None with `--config`, which names all that a command is about.
+fn wrapped(options: &Options) -> impl Iterator<Item = ClientEntry> {
+    let entries = options.config.is_none().then(|| ClientEntry::all(options));
+    entries.into_iter().flatten().filter(ClientEntry::is_wrapped)
 }

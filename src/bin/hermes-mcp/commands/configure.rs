@@ -9,6 +9,7 @@ use serde_json::json;
 
 use super::tools::summary;
 use crate::cli::Options;
+use crate::clients::entry;
 use crate::exit::{Exit, require_usable};
 use crate::support::tool_switch::{self, write};
 use crate::support::{managed, redacted_entry, trial};
@@ -53,7 +54,7 @@ pub async fn run(
         return switch(&name, off.is_empty(), &trimmed([off, on].concat()), options);
     }
     let config = options.load(None)?;
-    let own = config.only(&name)?;
+    let own = entry::own(&config, &name, options)?;
     managed::require_free(&config, &name, managed::FILTER)?;
     let mut servers = Servers::open(&config)?;
     if all {

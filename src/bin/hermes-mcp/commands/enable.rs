@@ -7,6 +7,7 @@ use hermes_mcp::internal::config::edit::Servers;
 use serde_json::json;
 
 use crate::cli::Options;
+use crate::clients::entry;
 use crate::exit::Exit;
 use crate::support::managed;
 use crate::terminal::output;
@@ -38,7 +39,7 @@ pub fn save<'a>(names: &'a [String], enable: bool, options: &Options) -> Result<
     let mut servers = Servers::open(&config)?;
     let mut rows = Vec::new();
     for name in names {
-        let is_changed = is_enabled(&config, name)? != enable;
+        let is_changed = is_enabled(&entry::own(&config, name, options)?, name)? != enable;
         if is_changed {
             switch(&mut servers, name, enable)?;
         }

@@ -6,6 +6,7 @@ use hermes_mcp::internal::config::{EntryState, ManagedEntry, ServerEntry, ToolFi
 use serde_json::{Value, json};
 
 use crate::cli::Options;
+use crate::clients::entry;
 use crate::exit::Exit;
 use crate::support::{managed, redacted_entry};
 use crate::terminal::output;
@@ -43,13 +44,13 @@ pub fn list(options: &Options) -> Result<(), Exit> {
         report_faults(&config);
     }
     if rows.is_empty() && !options.json {
-        output::nothing(&config, &format!("there are no servers in {}", output::file_of(&config)));
+        entry::nothing(&config, &format!("there are no servers in {}", output::file_of(&config)), options);
     }
     Ok(())
 }
 
 pub fn get(Arguments { name }: Arguments, options: &Options) -> Result<(), Exit> {
-    let config = options.load(None)?.only(&name)?;
+    let config = entry::own(&options.load(None)?, &name, options)?;
     for row in rows(&config) {
         let file = match &row.managed {
             Some(managed) if managed.own.is_empty() && managed.is_server() => {

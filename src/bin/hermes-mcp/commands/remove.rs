@@ -7,6 +7,7 @@ use serde_json::json;
 
 use super::login;
 use crate::cli::Options;
+use crate::clients::entry;
 use crate::exit::Exit;
 use crate::support::managed;
 use crate::terminal::{output, prompt};
@@ -21,7 +22,7 @@ pub struct Arguments {
 pub async fn run(Arguments { name }: Arguments, options: &Options) -> Result<(), Exit> {
     let config = options.load(None)?;
     let mut servers = Servers::open(&config)?;
-    config.only(&name)?;
+    entry::own(&config, &name, options)?;
     if servers.get(&name, &[]).is_none() {
         managed::require_free(&config, &name, managed::LAUNCH)?;
     }

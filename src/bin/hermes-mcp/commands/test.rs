@@ -32,7 +32,7 @@ pub async fn run(Arguments { name }: Arguments, options: &Options) -> Result<(),
     if options.json {
         output::json(&reports.iter().map(to_json).collect::<Vec<_>>())?;
     } else if reports.is_empty() {
-        output::nothing(&config, "no server is enabled");
+        entry::nothing(&config, "no server is enabled", options);
     } else {
         reports.iter().try_for_each(print)?;
     }

@@ -28,11 +28,23 @@ impl<'a> Given<'a> {
         Ok(Self { object, pairs: pairs.iter().map(split).collect::<Result<_, _>>()? })
     }
 
-    pub fn typed_by(mut self, schema: &Json) -> Result<Json, Exit> {
+    /// Warns of each parameter that the tool requires, and that is not given.
+    pub fn warn_of_missing(&self, schema: &Json) {
+        let (renames, schema) = (Renames::of(schema), schema.deserialize::<Value>().unwrap_or_default());
+        let keys = || self.object.keys().map(String::as_str).chain(self.pairs.iter().map(|(key, _)| *key));
+        let is_given = |name: &str| keys().any(|key| key == name || renames.original(key) == Some(name));
+        let required = schema.get("required").and_then(Value::as_array).into_iter().flatten();
+        for name in required.filter_map(Value::as_str).filter(|name| !is_given(name)) {
+            output::warn(&format!("the tool requires '{name}'; give it as {name}=VALUE"));
+        }
+    }
+
+    pub fn typed_by(&self, schema: &Json) -> Result<Json, Exit> {
         let renames = Renames::of(schema);
         let schema: Value = schema.deserialize().unwrap_or_default();
         let properties = schema.get("properties").and_then(Value::as_object).cloned().unwrap_or_default();
-        for (key, text) in self.pairs {
+        let mut object = self.object.clone();
+        for &(key, text) in &self.pairs {
             let key = renames.original(key).filter(|name| properties.contains_key(*name)).unwrap_or(key);
             let types = properties.get(key).map(|property| types_of(property, &schema));
             if let (None, Some(near)) = (&types, suggest(key, properties.keys().map(String::as_str))) {
@@ -42,15 +54,9 @@ impl<'a> Given<'a> {
             let value = typed(text, &types).ok_or_else(|| {
                 Exit::usage(format!("'{key}' must be of type {}, and '{text}' is not", types.join(" or ")))
             })?;
-            self.object.insert(key.to_owned(), value);
+            object.insert(key.to_owned(), value);
         }
-        let required = schema.get("required").and_then(Value::as_array).into_iter().flatten();
-        let is_given =
-            |name: &str| self.object.keys().any(|key| key == name || renames.original(key) == Some(name));
-        for name in required.filter_map(Value::as_str).filter(|name| !is_given(name)) {
-            output::warn(&format!("the tool requires '{name}'; give it as {name}=VALUE"));
-        }
-        serde_json::to_string(&self.object)
+        serde_json::to_string(&object)
             .and_then(|text| Json::parse(&text))
             .map_err(|error| Exit::usage(error.to_string()))
     }

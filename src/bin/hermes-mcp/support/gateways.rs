@@ -18,7 +18,7 @@ pub fn request(action: Action, options: &Options) -> std::io::Result<Request> {
 }
 
 pub const NO_GATEWAY: &str = "no gateway is running";
-pub const NO_GATEWAY_HINT: &str = "an agent starts one once you have run `wrap` or `connect`; `hermes-mcp doctor` tries the servers without one";
+pub const NO_GATEWAY_HINT: &str = "an agent starts one when it is next started after `wrap` or `connect`; `hermes-mcp doctor` tries the servers without one";
 
 pub async fn ask_running(action: Action, options: &Options) -> Result<Vec<Reply>, Exit> {
     let none = || Exit::new(Status::Unavailable, "no_gateway", NO_GATEWAY).with_hint(Some(NO_GATEWAY_HINT));

@@ -77,12 +77,8 @@ pub fn say(options: &Options, text: &str) -> io::Result<()> {
     line(text).or_else(|error| if error.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(error) })
 }
 
-/// Says why a command has nothing to show, and with no servers at all, how to get some.
-pub fn nothing(config: &Config, why: &str) {
-    note(why);
-    if config.entries().is_empty() {
-        remark(Tone::Aside, "hint:", GET_STARTED);
-    }
+pub fn hint(text: &str) {
+    remark(Tone::Aside, "hint:", text);
 }
 
 pub fn warn(message: &str) {
@@ -91,9 +87,7 @@ pub fn warn(message: &str) {
 
 pub fn complain(message: &str, hint: Option<&str>) {
     remark(Tone::Bad, "error:", message);
-    if let Some(hint) = hint {
-        remark(Tone::Aside, "hint:", hint);
-    }
+    hint.into_iter().for_each(self::hint);
 }
 
 fn remark(tone: Tone, label: &'static str, text: &str) {

@@ -82,9 +82,12 @@ pub async fn run(
         let tool = tool?;
         let caller = in_trace(Caller::new().client("hermes-mcp"), &config);
         let caller = if std::io::stderr().is_terminal() { caller.on_progress(show) } else { caller };
-        let result = hub.call_as(caller, tool.name(), given.typed_by(&tool.input_schema())?);
-        let result =
-            if rules.name_it() && !shared { pending::while_listed(&hub, result).await } else { result.await };
+        let schema = tool.input_schema();
+        let arguments = given.typed_by(&schema)?;
+        given.warn_of_missing(&schema);
+        let result = hub.call_as(caller, tool.name(), arguments);
+        let may_wait = rules.name_it() && !shared && !options.yes;
+        let result = if may_wait { pending::while_listed(&hub, result).await } else { result.await };
         let result = result.map_err(|error| failure(error, options))?;
         if let Some(exit) = shared.then(|| shared::failure(result.raw())).flatten() {
             return Err(exit);

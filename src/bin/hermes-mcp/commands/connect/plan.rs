@@ -37,15 +37,15 @@ pub async fn make(arguments: &Arguments, scope: &Scope, options: &Options) -> Re
     theirs.iter_mut().for_each(|entry| entry.server = wrapper::unwrapped(entry.server.clone()));
     let earlier = gateways.iter().find(|it| it.file == main && it.server.name == name);
     let ours: Vec<_> = scope.read(&scope.file)?.servers.into_iter().map(wrapper::unwrapped).collect();
-    let trial = match arguments.no_test {
-        true => Trial::skipped(client, &config),
-        false => Trial::run(client, scope, options).await?,
-    };
     // Leaving the flag out must not give an agent back what it was denied.
     let was = earlier.and_then(agent_of).or(wrapped_as);
     let is_given_to_run = arguments.flags.iter().any(|flag| flag.starts_with("--agent"));
     let agent = AgentFlag { name: arguments.agent.name.clone().or(was.filter(|_| !is_given_to_run)) };
     agent.narrow(config.clone())?;
+    let trial = match arguments.no_test {
+        true => Trial::skipped(client, &config),
+        false => Trial::run(client, scope, options).await?,
+    };
     let flags =
         [Vec::from_iter(arguments.shared.then(|| "--shared".into())), agent.words(), arguments.flags.clone()]
             .concat();

@@ -109,7 +109,7 @@ pub async fn run(Arguments { server, format, agent }: Arguments, options: &Optio
             output::complain(&error.to_string(), error.hint());
         }
         if tools.is_empty() && snapshot.unavailable.is_empty() {
-            output::nothing(&config, "no server offers any tool");
+            entry::nothing(&config, "no server offers any tool", options);
         }
         Exit::gravest(snapshot.unavailable.iter().map(|(_, error)| error))
     })

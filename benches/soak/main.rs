@@ -1,6 +1,6 @@
 //! Kills and freezes real servers and gateways under load, and checks that the promises are kept.
 //!
-//! `docs/lifecycle.md` describes the method. It reads `/proc`, so it runs on Linux.
+//! `docs/testing.md` describes the method. It reads `/proc`, so it runs on Linux.
 
 mod client;
 mod fates;

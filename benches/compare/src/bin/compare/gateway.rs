@@ -50,6 +50,20 @@ impl Gateway {
         Self::serving(bench, |_| vec![json!({"args": ["echo"], "sandbox": sandbox})])
     }
 
+    /// Ours, as `wrap` has a client start it.
+    pub fn wrapping(bench: &Bench, server: &[&str]) -> Result<Self> {
+        let words = ["run", "--client", "claude-code", "--wrapped", "s0", "--"].iter().chain(server);
+        // The malware check would ask a service on the internet, though not before the tools are listed.
+        let gateway = Self::ours(bench, 0)?.with_setting("malware_check", json!(false))?;
+        Ok(Self { arguments: words.map(Into::into).collect(), ..gateway })
+    }
+
+    /// A server with nothing in front of it.
+    pub fn direct(program: &str, arguments: &[&str]) -> Result<Self> {
+        let arguments = arguments.iter().map(Into::into).collect();
+        Ok(Self { program: program.into(), arguments, home: TempDir::new()? })
+    }
+
     pub fn relay(bench: &Bench) -> Result<Self> {
         let program = OsString::from(&bench.stand_in);
         let arguments = vec!["relay".into(), program.clone(), "echo".into()];

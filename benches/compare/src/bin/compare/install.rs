@@ -15,6 +15,7 @@ pub enum Peer {
     Fastmcp,
     HermesAgent,
     PythonSdk,
+    Npx,
 }
 
 impl Peer {
@@ -25,6 +26,7 @@ impl Peer {
             Self::Fastmcp => "FastMCP",
             Self::HermesAgent => "Hermes Agent",
             Self::PythonSdk => "Python SDK",
+            Self::Npx => "npx",
         }
     }
 
@@ -36,6 +38,7 @@ impl Peer {
             Self::Fastmcp => from_pypi(folder, "fastmcp", "", "4.2.10"),
             Self::HermesAgent => from_pypi(folder, "hermes-agent", "[mcp]", "0.19.0"),
             Self::PythonSdk => from_pypi(folder, "mcp", "", "2.4.1"),
+            Self::Npx => from_npm(folder, "@modelcontextprotocol/server-filesystem@2026.8.31"),
         }
     }
 }
@@ -49,6 +52,14 @@ fn from_crates(folder: &Path, name: &str, version: &str) -> Result<PathBuf> {
         run(install.arg("--root").arg(root))?;
     }
     Ok(program)
+}
+
+/// Gives the folder in which npx finds the package without a registry.
+fn from_npm(folder: &Path, package: &str) -> Result<PathBuf> {
+    let root = folder.join("npx");
+    let mut install = Command::new("npm");
+    install.args(["install", "--silent", "--ignore-scripts", "--prefer-offline", package]);
+    run(install.arg("--prefix").arg(&root)).map(|_| root)
 }
 
 /// Gives the Python of an environment that has the package.

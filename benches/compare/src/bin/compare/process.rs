@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs;
+use std::path::Path;
 use std::process::{Child, ChildStdin, ChildStdout, Command, Stdio};
 use std::sync::mpsc::{self, Sender};
 use std::thread::{self, JoinHandle};
@@ -61,6 +62,20 @@ impl Process {
     /// What is resident and not a page of a program or library, which all processes that run it share.
     pub fn private_bytes(&self) -> Result<f64> {
         self.memory("RssAnon")
+    }
+
+    /// That of the program and its children, but for `server`. A page that several processes map is divided among them.
+    pub fn proportional_bytes(&self, server: &Path) -> Result<f64> {
+        let mut ids = vec![self.id.to_string()];
+        for thread in fs::read_dir(format!("/proc/{}/task", self.id))? {
+            // A thread may have ended meanwhile.
+            let children = fs::read_to_string(thread?.path().join("children")).unwrap_or_default();
+            ids.extend(children.split_whitespace().map(String::from));
+        }
+        ids.retain(|id| fs::read_link(format!("/proc/{id}/exe")).is_ok_and(|program| program != server));
+        let bytes =
+            |id| Ok(number(&fs::read_to_string(format!("/proc/{id}/smaps_rollup"))?, "Pss")? as f64 * 1024.0);
+        ids.iter().map(bytes).sum()
     }
 
     fn memory(&self, name: &str) -> Result<f64> {

@@ -41,7 +41,8 @@ impl Session {
         Ok(session)
     }
 
-    fn start(gateway: &Gateway) -> Result<Self> {
+    /// Starts a gateway or a server, whatever tools it lists.
+    pub fn start(gateway: &Gateway) -> Result<Self> {
         let (mut command, launched) = (gateway.command(), Instant::now());
         let (process, input, output) = Process::spawn(&mut command)?;
         let mut pipes = Pipes { input, output: BufReader::with_capacity(64 << 10, output) };

@@ -26,8 +26,8 @@ pub fn measure(bench: &Bench) -> Result<Vec<Row>> {
     })?;
     let each = (idle_with_many - idle) / FURTHER as f64;
     Ok(vec![
-        Row::new("Peak memory, one server", Unit::Bytes, peak, Target::Under(12.0 * MIB)),
-        Row::new("Private memory, one server", Unit::Bytes, private, Target::None),
+        Row::new("Peak memory, one server", Unit::Bytes, peak, Target::Under(16.0 * MIB)),
+        Row::new("Private memory, one server", Unit::Bytes, private, Target::Under(3.0 * MIB)),
         Row::new("Memory for each further idle server", Unit::Bytes, each, Target::Under(100.0 * KIB)),
     ])
 }

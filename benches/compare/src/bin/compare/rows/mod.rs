@@ -16,6 +16,7 @@ mod sandbox;
 mod search;
 mod start;
 mod stdio;
+mod wrapped;
 
 use anyhow::Result;
 use clap::ValueEnum;
@@ -44,6 +45,8 @@ pub enum Group {
     Sandbox,
     /// With one server, and for each further one
     Memory,
+    /// The memory of ten wrapped servers, and the start of one that npx runs
+    Wrapped,
     /// From 20 servers to 200
     Growth,
     /// Tool search among 10,000 tools
@@ -66,6 +69,7 @@ impl Group {
             Self::Http => &[Peer::McpProxy],
             Self::Hub => &[Peer::Rmcp],
             Self::Start => &[Peer::Fastmcp],
+            Self::Wrapped => &[Peer::Npx],
             Self::Python => &[Peer::Fastmcp, Peer::HermesAgent],
             Self::PythonPackage => &[Peer::PythonSdk],
             _ => &[],
@@ -83,6 +87,7 @@ impl Group {
             Self::Rules => rules::measure(bench),
             Self::Sandbox => sandbox::measure(bench),
             Self::Memory => memory::measure(bench),
+            Self::Wrapped => wrapped::measure(bench),
             Self::Growth => growth::measure(bench),
             Self::Search => search::measure(bench),
             Self::Crowd => crowd::measure(bench),

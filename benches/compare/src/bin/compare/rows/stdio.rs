@@ -11,9 +11,9 @@ use crate::table::{Row, Target};
 pub fn measure(bench: &Bench) -> Result<Vec<Row>> {
     let (ours, relay) = (Gateway::ours(bench, 1)?, Gateway::relay(bench)?);
     let cases = [
-        (Load::one_at_a_time(bench, 10_000), Target::RatioAtMost(1.6)),
+        (Load::one_at_a_time(bench, 10_000), Target::RatioAtMost(1.5)),
         (Load::concurrent(bench, 50_000), Target::RatioAtLeast(0.5)),
-        (Load::large(bench, 60), Target::RatioAtMost(2.0)),
+        (Load::large(bench, 60), Target::RatioAtMost(1.8)),
     ];
     let row = |(load, target): (Load, Target)| {
         let [[ours], [relay]] = bench

@@ -14,6 +14,7 @@ fn clients_on_several_threads_list_and_call_together() {
     let gateway = Gateway::serving(&home, [home.server("a").quirk("offers=resources,prompts")], &[]);
     let prompts = gateway.client(Era::Legacy).list("prompts/list", "prompts", "name");
     assert!(!prompts.is_empty());
+    let _crowd = gateway.crowd();
     thread::scope(|scope| {
         for (number, era) in ERAS.into_iter().cycle().take(12).enumerate() {
             let (client, prompts) = (gateway.client(era), &prompts);

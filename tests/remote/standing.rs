@@ -1,6 +1,6 @@
 //! Servers for which the GET stream is more than a place for notifications.
 
-use std::sync::Mutex;
+use std::sync::{Mutex, OnceLock};
 
 use hermes_mcp::ErrorKind;
 
@@ -31,6 +31,31 @@ fn without_a_stream_an_accepted_call_has_an_unknown_outcome() {
     client.echo("fault").fails(ErrorKind::OutcomeUnknown, &["HTTP 202", "not repeated"]);
     assert_eq!(server.count(CALL), 1);
     client.assert_undisturbed();
+}
+
+#[test]
+fn a_request_that_gets_by_as_the_stream_opens_does_not_hide_that_it_blocks() {
+    let (turn, has_listed, is_blocking) = (Mutex::new(()), OnceLock::new(), OnceLock::new());
+    let server = Server::start(Kind::Handshake, move |request, wire, shared| {
+        match request.name() {
+            "GET" => {
+                wire.stream(": open\n\n");
+                has_listed.wait();
+                let _turn = turn.lock().unwrap();
+                is_blocking.get_or_init(|| ());
+                return wire.hold();
+            }
+            CALL => *is_blocking.wait(),
+            _ => {}
+        }
+        let _turn = turn.lock().unwrap();
+        shared.serve(request, wire);
+        if request.name() == "tools/list" {
+            has_listed.get_or_init(|| ());
+        }
+    });
+    assert_eq!(Client::of(&server).echo("first").text(), "first");
+    assert_eq!(server.count(CALL), 1);
 }
 
 #[test]

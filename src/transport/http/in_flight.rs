@@ -34,6 +34,7 @@ struct Waiting {
 impl InFlight {
     pub(crate) fn add_request(&self, id: u64, task: AbortHandle, callers_headers: Option<Arc<HeaderMap>>) {
         self.requests.borrow_mut().insert(id, Waiting { task, callers_headers });
+        self.changed.notify_waiters();
     }
 
     pub(crate) fn callers_headers(&self, id: u64) -> Option<Arc<HeaderMap>> {
@@ -49,6 +50,10 @@ impl InFlight {
     pub(crate) fn abort_requests(&self) {
         self.requests.take().values().for_each(|request| request.task.abort());
         self.changed.notify_waiters();
+    }
+
+    pub(crate) async fn request_begun(&self) {
+        self.until(|| !self.requests.borrow().is_empty()).await;
     }
 
     pub(crate) async fn requests_ended(&self) {

@@ -220,11 +220,9 @@ impl Outbound {
 
     async fn send_frame(&self, frame: &Frame) -> Result<Reply, HttpFailure> {
         let (Parts { sender, session, .. }, standing) = (&*self.parts, &self.streams.standing);
-        let is_beside_stream = standing.is_open();
+        let note_answer = standing.on_answer();
         let reply = sender.send(&self.posting(frame, session.quirks.headers.get()), session).await?;
-        if is_beside_stream {
-            standing.note_harmless();
-        }
+        note_answer();
         if reply.response.status().is_success() || session.has_listed() {
             return Ok(reply);
         }

@@ -27,25 +27,32 @@ const HEAD_START: Duration = Duration::from_millis(100);
 /// By then the request for the stream has reached the server, even one that sends no headers yet.
 const ARRIVAL: Duration = Duration::from_secs(1);
 
+/// A server may send the headers first and take its lock afterwards, so that a prompt request still gets by.
+const SETTLING: Duration = Duration::from_millis(500);
+
 const PING_WAIT: Duration = Duration::from_millis(1500);
 
 #[derive(Default)]
 pub(crate) struct Standing {
     /// It is open, or will be opened again.
     is_kept: watch::Sender<bool>,
-    is_open: Cell<bool>,
+    open_since: Cell<Option<Instant>>,
     /// The server has answered a request beside it.
     is_harmless: Cell<bool>,
+    /// The same, but within [`SETTLING`] of its opening.
+    seems_harmless: Cell<bool>,
     tried: Notify,
 }
 
 impl Standing {
-    pub(crate) fn is_open(&self) -> bool {
-        self.is_open.get()
-    }
-
-    pub(crate) fn note_harmless(&self) {
-        self.is_harmless.set(true);
+    /// For a request that is sent now: what to call once the server has answered it.
+    pub(crate) fn on_answer(&self) -> impl FnOnce() {
+        let open_for = self.open_since.get().map(|since| since.elapsed());
+        move || match open_for {
+            Some(time) if time >= SETTLING => self.is_harmless.set(true),
+            Some(_) => self.seems_harmless.set(true),
+            None => {}
+        }
     }
 
     /// Completes when nothing more can come on it.
@@ -75,13 +82,20 @@ impl Streams {
         let Parts { session, in_flight, tasks, .. } = self.parts();
         let suspicion = async {
             sleep(ARRIVAL).await;
+            // Such a server gets no ping until a request has waited for long.
+            while self.standing.seems_harmless.get() && !self.standing.is_harmless.get() {
+                in_flight.request_begun().await;
+                if timeout(ARRIVAL, in_flight.requests_ended()).await.is_err() {
+                    break;
+                }
+            }
             if self.standing.is_harmless.get() || self.answers_ping().await || self.standing.is_harmless.get()
             {
                 pending().await
             }
         };
         tokio::select! { () = self.listen() => return, () = suspicion => {} }
-        self.standing.is_open.set(false);
+        self.standing.open_since.set(None);
         session.listed().await;
         in_flight.requests_ended().await;
 
@@ -92,7 +106,7 @@ impl Streams {
         };
         let blocks = self.answers_ping().await
             && tokio::select! { biased; answers = beside_stream => !answers, () = self.listen() => false };
-        self.standing.is_open.set(false);
+        self.standing.open_since.set(None);
         in_flight.resume();
         tasks.report(TransportEvent::Room).await;
 
@@ -116,13 +130,13 @@ impl Streams {
         loop {
             // Boxed, like the ping, so that a task which mostly waits stays small.
             let (began, opened) = (Instant::now(), Box::pin(self.open_stream(&resume_point, None)).await);
-            self.standing.is_open.set(opened.is_ok());
+            self.standing.open_since.set(opened.is_ok().then(Instant::now));
             self.standing.tried.notify_waiters();
             match opened {
                 Ok(response) => {
                     let mut stream = self.events_of(response, resume_point);
                     self.read_stream(&mut stream, None).await;
-                    self.standing.is_open.set(false);
+                    self.standing.open_since.set(None);
                     resume_point = stream.parser.resume_point;
                 }
                 // It may only have forgotten that event.

@@ -147,8 +147,8 @@ pub fn nothing(config: &Config, why: &str, options: &Options) {
     }
 }
 
-/// None with `--config`, which names all that a command is about.
-fn wrapped(options: &Options) -> impl Iterator<Item = ClientEntry> {
+/// Those of all clients. None with `--config`, which names all that a command is about.
+pub fn wrapped(options: &Options) -> impl Iterator<Item = ClientEntry> {
     let entries = options.config.is_none().then(|| ClientEntry::all(options));
     entries.into_iter().flatten().filter(ClientEntry::is_wrapped)
 }

@@ -11,9 +11,8 @@ use crate::terminal::output;
 /// The config of the server alone, its name, and the tool's.
 pub fn load<'a>(target: &'a str, options: &Options) -> Result<(Config, &'a str, &'a str), Exit> {
     let mut names: Vec<_> = options.load(None)?.entries().iter().map(|it| it.name.to_string()).collect();
-    if target.matches('.').count() > 1 && options.config.is_none() {
-        let wrapped = ClientEntry::all(options).into_iter().filter(ClientEntry::is_wrapped);
-        names.extend(wrapped.map(|entry| entry.server.name));
+    if target.matches('.').count() > 1 {
+        names.extend(entry::wrapped(options).map(|entry| entry.server.name));
     }
     let (server, tool) = split(target, &names)?;
     Ok((entry::load(server, options, ClientEntry::is_wrapped)?, server, tool))

@@ -27,9 +27,7 @@ pub fn command(server: &str, tools: &[&str]) -> String {
 /// wrapped, and then both change.
 pub fn switch(server: &str, tools: &[String], is_on: bool, options: &Options) -> Result<bool, Exit> {
     let own = entry::load(server, options, ClientEntry::is_wrapped)?;
-    let is_named = |entry: &ClientEntry| entry.is_wrapped() && entry.server.name == server;
-    let is_wrapped =
-        own.file().is_none() || options.config.is_none() && ClientEntry::all(options).iter().any(is_named);
+    let is_wrapped = own.file().is_none() || entry::wrapped(options).any(|it| it.server.name == server);
     let by_filter = own.file().is_some() && switch_by_filter(server, tools, is_on, options)?;
     let by_rule = is_wrapped && switch_by_rule(&options.load(None)?, server, tools, is_on)?;
     Ok(by_filter || by_rule)

@@ -89,7 +89,9 @@ fn is_plain(text: &str) -> bool {
 /// A server may decode, trim or run on Windows, in any combination.
 fn resolve_each_way(given: &str, user_home: Option<&Path>) -> Vec<Cow<'static, str>> {
     let mut texts = vec![given.to_owned()];
-    for change in [percent_decoded, |text: &str| text.trim().into(), as_on_windows] {
+    let changes = [percent_decoded, |text: &str| text.trim().into(), as_on_windows];
+    let may_change = given.contains(['%', '\\']) || given.contains(" /") || given.trim() != given;
+    for change in changes.into_iter().filter(|_| may_change) {
         let changed: Vec<_> =
             texts.iter().map(|text| change(text)).filter(|it| !texts.contains(it)).collect();
         texts.extend(changed);

@@ -100,13 +100,15 @@ impl Pending {
     /// The oldest first. Masking may take a while.
     pub(crate) fn list(&self) -> Vec<WaitingCall> {
         let entries = lock(&self.entries).clone();
-        entries.iter().filter_map(Entry::describe).collect()
+        // One moment for all, or a call that is slow to mask would seem to have waited longer than an older one.
+        let now = Instant::now();
+        entries.iter().filter_map(|entry| entry.describe(now)).collect()
     }
 
     /// Gives the call, if this was its first answer.
     pub(crate) fn answer(&self, id: &str, is_allowed: bool) -> Option<WaitingCall> {
         let entry = lock(&self.entries).iter().find(|entry| entry.id == id)?.clone();
-        let described = entry.describe()?;
+        let described = entry.describe(Instant::now())?;
         entry.settle(|approval| approval.decide(is_allowed)).then_some(described)
     }
 
@@ -143,7 +145,7 @@ impl Entry {
         self.approval.upgrade().filter(|approval| !approval.decision.initialized())
     }
 
-    fn describe(&self) -> Option<WaitingCall> {
+    fn describe(&self, now: Instant) -> Option<WaitingCall> {
         let (approval, server) = (self.undecided()?, self.scoped.upgrade()?.server.clone());
         let (arguments, summary) = (&approval.arguments, for_approval(&approval.arguments, &server.redactor));
         let arguments = match arguments.len() {
@@ -158,7 +160,7 @@ impl Entry {
             arguments,
             summary,
             rule: approval.verdict.rule.as_ref().map(|rule| rule.text.clone()).unwrap_or_default(),
-            waited_seconds: self.since.elapsed().as_secs_f64(),
+            waited_seconds: (now - self.since).as_secs_f64(),
         })
     }
 }

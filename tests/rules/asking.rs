@@ -50,6 +50,19 @@ fn a_call_waits_for_another_terminal_and_holds_up_no_other() {
 }
 
 #[test]
+fn waiting_calls_are_listed_in_the_order_in_which_they_came() {
+    let home = asking_home();
+    let mut gateway = gateway(&home, &[]);
+    let keys: Vec<_> = (0..40).map(|number| format!("{number} {}", "word ".repeat(200))).collect();
+    for key in &keys {
+        gateway.begin_call("demo__write", json!({"key": key}));
+    }
+    gateway.assert_echoes("demo");
+    let listed: Vec<_> = pending(&home).iter().map(|call| call["arguments"]["key"].clone()).collect();
+    assert_eq!(listed, keys);
+}
+
+#[test]
 fn the_clients_answer_counts_if_it_is_first_and_clear() {
     let home = asking_home();
     let mut gateway = askable(&home, Era::Legacy);

@@ -2,9 +2,9 @@
 
 use std::ops::RangeInclusive;
 
-use rusqlite::{Connection, Params, Statement};
+use rusqlite::Connection;
 
-use super::insert::{BLOCK, SUMMARY};
+use super::summary::{BLOCK, summarise};
 
 /// Calls of one tool, in no order.
 pub(super) struct Group<'a> {
@@ -36,13 +36,31 @@ pub(super) fn visit_calls(
     since: i64,
     mut visit: impl FnMut(Group<'_>),
 ) -> rusqlite::Result<()> {
-    let columns = "server, tool, outcome, agent, client, timings";
-    let mut stored = history.prepare(&format!("SELECT {columns} FROM summaries WHERE block = ?"))?;
-    let mut fresh = history.prepare(&format!("SELECT {SUMMARY}"))?;
+    let mut stored =
+        history.prepare("SELECT server, tool, outcome, timings FROM summaries WHERE block = ?")?;
+    let mut timings = Vec::new();
+    let mut visit_summary = |[server, tool, outcome, text]: [&str; 4]| {
+        timings.clear();
+        timings.extend(read_timings(text).filter(|timing| timing.time >= since));
+        if !timings.is_empty() {
+            visit(Group { server, tool, has_failed: outcome != "ok", timings: &timings });
+        }
+    };
     for (block, [first, last]) in blocks(ids) {
-        let is_whole = last - first + 1 == BLOCK;
-        if !(is_whole && visit_groups(&mut stored, [block], since, &mut visit)?) {
-            visit_groups(&mut fresh, [first, last], since, &mut visit)?;
+        let mut is_stored = false;
+        if last - first + 1 == BLOCK {
+            let mut rows = stored.query([block])?;
+            while let Some(row) = rows.next()? {
+                let text = |column| Ok::<_, rusqlite::Error>(row.get_ref(column)?.as_str()?);
+                visit_summary([text(0)?, text(1)?, text(2)?, text(3)?]);
+                is_stored = true;
+            }
+        }
+        if !is_stored {
+            for ([server, tool, outcome, ..], text) in summarise(history, [first, last])? {
+                let [server, tool, outcome] = [server, tool, outcome].map(Option::unwrap_or_default);
+                visit_summary([&server, &tool, &outcome, &text]);
+            }
         }
     }
     Ok(())
@@ -53,31 +71,6 @@ pub(super) fn blocks(ids: RangeInclusive<i64>) -> impl DoubleEndedIterator<Item 
     let (first, last) = ids.into_inner();
     let part = move |block| (block, [first.max(block * BLOCK), last.min(block * BLOCK + (BLOCK - 1))]);
     (first / BLOCK..=last / BLOCK).map(part)
-}
-
-/// Says whether there were any, of whatever time.
-fn visit_groups(
-    summaries: &mut Statement<'_>,
-    parameters: impl Params,
-    since: i64,
-    visit: &mut impl FnMut(Group<'_>),
-) -> rusqlite::Result<bool> {
-    let (mut rows, mut timings, mut has_any) = (summaries.query(parameters)?, Vec::new(), false);
-    while let Some(row) = rows.next()? {
-        let text = |column| Ok::<_, rusqlite::Error>(row.get_ref(column)?.as_str()?);
-        has_any = true;
-        timings.clear();
-        timings.extend(read_timings(text(5)?).filter(|timing| timing.time >= since));
-        if !timings.is_empty() {
-            visit(Group {
-                server: text(0)?,
-                tool: text(1)?,
-                has_failed: text(2)? != "ok",
-                timings: &timings,
-            });
-        }
-    }
-    Ok(has_any)
 }
 
 fn read_timings(text: &str) -> impl Iterator<Item = Timing> {
@@ -133,6 +126,47 @@ mod tests {
             answers += &format!("{:?}\n", reader.stats(since).unwrap());
         }
         answers
+    }
+
+    #[test]
+    fn each_row_has_the_values_of_its_own_call() {
+        let (home, start) = (tempfile::tempdir().unwrap(), now());
+        let settings = HistorySettings {
+            home: home.path().into(),
+            keeps_contents: false,
+            max_age: None,
+            max_size: usize::MAX,
+        };
+        let call = |number: i64| {
+            // Every seventh differs from the others in one text.
+            let text = |column| if number % 7 == 0 && number / 7 % 6 == column { "other" } else { "usual" };
+            let [server, tool, outcome, agent, client, error] = [0, 1, 2, 3, 4, 5].map(text);
+            let row =
+                format!("{number} {number} {number} {server} {tool} {outcome} {agent} {client} {error}");
+            let call = Call {
+                time: start,
+                microseconds: number,
+                agent: Some(agent.into()),
+                client: Some(client.into()),
+                server: server.into(),
+                tool: tool.into(),
+                outcome,
+                arguments_size: number as u32,
+                result_size: number as u32,
+                error: Some(error.into()),
+                contents: None,
+            };
+            (Record::Call(call), row)
+        };
+        let (records, wanted): (Vec<_>, Vec<_>) = (0..300).map(call).unzip();
+        Database::open(home.path()).unwrap().write(&records, &settings).unwrap();
+        let query =
+            "SELECT concat_ws(' ', microseconds, arguments_bytes, result_bytes, server, tool, outcome, agent,
+                                      client, error) FROM calls ORDER BY id";
+        let reader = Reader::open(home.path()).unwrap().unwrap();
+        let mut query = reader.0.prepare(query).unwrap();
+        let rows: Vec<String> = query.query_map([], |row| row.get(0)).unwrap().map(Result::unwrap).collect();
+        assert_eq!(rows, wanted);
     }
 
     #[test]

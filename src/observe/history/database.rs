@@ -8,8 +8,9 @@ use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, OpenFlags, Transaction, TransactionBehavior};
 
 use super::dropped::{self, Cause, folder};
-use super::insert::{BLOCK, insert};
+use super::insert::insert;
 use super::record::{Record, now};
+use super::summary::BLOCK;
 use crate::config::HistorySettings;
 use crate::sys::disk;
 

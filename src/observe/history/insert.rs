@@ -2,20 +2,18 @@
 
 use std::process;
 
-use rusqlite::{ToSql, Transaction, params, params_from_iter};
+use rusqlite::{ToSql, Transaction, params};
 
 use super::record::{Call, Record, State, Tools, now};
-
-/// How many ids a block has.
-pub(super) const BLOCK: i64 = 4096;
-
-/// The columns of `summaries` after its first, for the calls from one id to another.
-pub(super) const SUMMARY: &str = "server, tool, outcome, agent, client,
-    group_concat(format('%d %d %d', time, microseconds, gateway), ' ')
-    FROM calls WHERE id BETWEEN ?1 AND ?2 GROUP BY server, tool, outcome, agent, client";
+use super::summary::{self, BLOCK};
 
 /// To run a statement costs as much as to write a row.
 const CALLS_PER_STATEMENT: usize = 32;
+
+/// The first [`NUMBERS`] are numbers, and the rest texts.
+const COLUMNS: &str =
+    "time, microseconds, arguments_bytes, result_bytes, server, tool, outcome, agent, client, error";
+const NUMBERS: usize = 4;
 
 pub(super) fn insert(transaction: &Transaction<'_>, records: &[Record]) -> rusqlite::Result<()> {
     let mut calls = Vec::new();
@@ -35,10 +33,20 @@ fn insert_calls(transaction: &Transaction<'_>, calls: &[&Call], at_once: usize) 
     if calls.is_empty() {
         return Ok(());
     }
-    let rows = vec![format!("(NULL, ?, ?, ?, ?, ?, ?, ?, {}, ?, ?, ?)", process::id()); at_once].join(", ");
-    let mut statement = transaction.prepare(&format!("INSERT INTO calls VALUES {rows}"))?;
-    for calls in calls.chunks(at_once) {
-        statement.execute(params_from_iter(calls.iter().copied().flat_map(columns)))?;
+    let rows = vec![format!("(?, ?, ?, ?, ?, ?, ?, ?, ?, ?, {})", process::id()); at_once].join(", ");
+    let mut statement =
+        transaction.prepare(&format!("INSERT INTO calls ({COLUMNS}, gateway) VALUES {rows}"))?;
+    for (at, call) in calls.iter().enumerate() {
+        let (row, columns) = (at % at_once, columns(call));
+        // A parameter keeps its value, and to bind a text is to copy it.
+        let has_same_texts = at >= at_once && texts(calls[at - at_once]) == texts(call);
+        let changed = if has_same_texts { &columns[..NUMBERS] } else { &columns };
+        for (parameter, value) in (row * columns.len() + 1..).zip(changed) {
+            statement.raw_bind_parameter(parameter, value)?;
+        }
+        if row + 1 == at_once {
+            statement.raw_execute()?;
+        }
     }
 
     let last = transaction.last_insert_rowid();
@@ -49,17 +57,19 @@ fn insert_calls(transaction: &Transaction<'_>, calls: &[&Call], at_once: usize) 
             contents.execute(params![id, arguments, result])?;
         }
     }
-    (before / BLOCK..last / BLOCK).try_for_each(|block| {
-        let summarise = format!("INSERT INTO summaries SELECT {block}, {SUMMARY}");
-        transaction.execute(&summarise, [block * BLOCK, (block + 1) * BLOCK - 1]).map(drop)
-    })
+    (before / BLOCK..last / BLOCK).try_for_each(|block| summary::store(transaction, block))
 }
 
+/// The values of [`COLUMNS`].
 fn columns(call: &Call) -> [&dyn ToSql; 10] {
     let Call {
-        time, server, tool, outcome, microseconds, agent, client, arguments_size, result_size, ..
+        time, microseconds, arguments_size, result_size, server, tool, outcome, agent, client, ..
     } = call;
-    [time, server, tool, outcome, microseconds, agent, client, arguments_size, result_size, &call.error]
+    [time, microseconds, arguments_size, result_size, server, tool, outcome, agent, client, &call.error]
+}
+
+fn texts(call: &Call) -> impl PartialEq {
+    (&call.server, &call.tool, call.outcome, &call.agent, &call.client, &call.error)
 }
 
 fn insert_state(transaction: &Transaction<'_>, state: &State) -> rusqlite::Result<()> {

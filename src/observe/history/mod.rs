@@ -19,6 +19,7 @@ pub mod reader;
 mod record;
 #[cfg(feature = "cli")]
 pub mod stats;
+mod summary;
 mod writer;
 
 use std::sync::{Arc, Mutex};

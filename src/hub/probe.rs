@@ -4,7 +4,6 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::runtime::LocalRuntime;
 use tokio::sync::oneshot;
 
 use super::Hub;
@@ -17,7 +16,7 @@ use crate::catalog::cache::{NoCache, TrialCache};
 use crate::catalog::tools::Tool;
 use crate::config::{Config, EntryState, User};
 use crate::protocol::json::Json;
-use crate::util::runtime::new_runtime;
+use crate::util::runtime::start_thread;
 
 /// What one server did when it was tried.
 #[derive(Clone, Debug)]
@@ -48,11 +47,9 @@ impl Hub {
         let (config, advertised, (reply, reports)) =
             (self.config(), self.0.system.advertised.clone(), oneshot::channel());
         let user = self.0.options.user.clone();
-        let run =
-            move |runtime: LocalRuntime| runtime.block_on(attempt(&config, user, without_cache(advertised)));
-        let thread = std::thread::Builder::new().name("hermes-mcp-probe".into());
-        thread.spawn(move || reply.send(new_runtime().map(run))).map_err(Error::io)?;
-        reports.await.map_err(Error::io)?.map_err(Error::io)
+        let run = async move || drop(reply.send(attempt(&config, user, without_cache(advertised)).await));
+        start_thread("hermes-mcp-probe", || ((), run())).map_err(Error::io)?;
+        reports.await.map_err(Error::io)
     }
 }
 

@@ -28,6 +28,10 @@ pub(crate) struct Wanted {
 }
 
 impl Challenge {
+    /// That of `run --listen`, which takes a fixed token and has no login.
+    #[cfg(feature = "oauth")]
+    pub(crate) const OF_GATEWAY: &str = r#"Bearer realm="hermes-mcp""#;
+
     pub(crate) fn of(response: &Response, rejected: Option<String>) -> Self {
         let headers = response.headers().get_all(WWW_AUTHENTICATE).iter();
         let www_authenticate =

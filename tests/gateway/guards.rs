@@ -35,6 +35,14 @@ fn a_missing_or_wrong_token_is_refused_and_runs_nothing() {
 }
 
 #[test]
+fn our_own_client_without_the_token_is_sent_to_its_headers_and_not_to_a_login() {
+    let home = Home::new();
+    let gateway = Gateway::serving(&home, [home.server("demo")], &[]);
+    let refused = cli::run(&Home::new(), &["test", &format!("http://{}/mcp", gateway.address)]);
+    assert_mentions(&refused.stderr, &["it wants credentials", "`headers`"]);
+}
+
+#[test]
 fn a_foreign_host_or_origin_is_refused_with_or_without_a_token() {
     let home = Home::new();
     for flags in [&[][..], &["--no-auth"]] {

@@ -139,6 +139,7 @@ impl Authorizer {
         let launch = &self.account.launch;
         let is_known = launch.wants_oauth || launch.oauth.client_id.is_some() || challenge.rejected.is_some();
         let is_oauth = challenge.wanted().is_some() || challenge.www_authenticate.is_empty() && is_known;
+        let is_oauth = is_oauth && (is_known || challenge.www_authenticate != [Challenge::OF_GATEWAY]);
         !has_own_credentials(launch) && is_oauth && (challenge.status == 401 || challenge.wants_more_scope())
     }
 

@@ -14,6 +14,7 @@ use futures_util::future::BoxFuture;
 use futures_util::stream::{Stream, iter, unfold};
 use tokio::time::timeout;
 
+use crate::auth::Challenge;
 use crate::gateway::replies::{HEADER_MISMATCH, MISSING_CAPABILITY, UNSUPPORTED_VERSION};
 use crate::protocol::frame::{Frame, Id, RpcError};
 use crate::protocol::outbox::{Outbox, Receipt};
@@ -52,7 +53,7 @@ impl IntoResponse for Refusal {
         let mut response =
             json(self.status, &Frame::Response { id: self.id, outcome: Err(self.error) }, Outbox::default);
         let advice = match self.status {
-            StatusCode::UNAUTHORIZED => Some((WWW_AUTHENTICATE, r#"Bearer realm="hermes-mcp""#)),
+            StatusCode::UNAUTHORIZED => Some((WWW_AUTHENTICATE, Challenge::OF_GATEWAY)),
             StatusCode::METHOD_NOT_ALLOWED => Some((ALLOW, "POST")),
             StatusCode::SERVICE_UNAVAILABLE => Some((RETRY_AFTER, "1")),
             _ => None,

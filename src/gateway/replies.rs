@@ -10,7 +10,6 @@ use crate::protocol::era::{Revision, meta};
 use crate::protocol::frame::{Frame, Id, RpcError};
 use crate::protocol::json::{Json, Object};
 use crate::protocol::method;
-use crate::render::plain::Plain;
 use crate::render::repair_result;
 use crate::util::offload::off_thread_if_large;
 
@@ -113,17 +112,7 @@ pub(crate) async fn tool_result(call: &CallContext, raw: Json, revision: Revisio
     let owes_structure = revision >= Revision::V2025_06_18
         && !call.is_through_search
         && call.route().is_some_and(|route| route.definition.promises_structure(revision));
-    let size = raw.len();
-    let repair = move || {
-        if let Some(plain) = Plain::read(&raw).filter(|it| it.is_valid_in(revision, owes_structure)) {
-            return (raw.clone(), plain.is_error);
-        }
-        let valid = repair_result::tool_result(raw, revision);
-        let result = if owes_structure { repair_result::owing_structure(valid) } else { valid };
-        let is_error = repair_result::is_error(&result);
-        (result, is_error)
-    };
-    off_thread_if_large(size, repair).await
+    off_thread_if_large(raw.len(), move || repair_result::for_client(raw, revision, owes_structure)).await
 }
 
 pub(crate) fn list(key: &'static str, items: impl IntoIterator<Item = Json>, revision: Revision) -> Json {

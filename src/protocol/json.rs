@@ -344,10 +344,10 @@ impl<'de> Visitor<'de> for Members<'_> {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<(), A::Error> {
-        let share = |raw: &RawValue| Json(self.text.slice_ref(raw.get()));
         while let Some(key) = map.next_key::<&RawValue>()? {
             let value = map.next_value::<&RawValue>();
-            let kept = value.as_ref().map_or(Json::literal("null"), |value| share(value));
+            let kept =
+                value.as_ref().map_or(Json::literal("null"), |value| Json::part_of(self.text, value.get()));
             self.object.0.push((name_of(self.text, key.get()), kept));
             value?;
         }

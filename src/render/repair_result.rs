@@ -33,11 +33,20 @@ pub fn set_result_envelope(result: &mut Object, revision: Revision) -> bool {
     was_marked
 }
 
+/// The result of a `tools/call` as a strict client of `revision` takes it, and whether it is marked as an error.
+pub(crate) fn for_client(given: Json, revision: Revision, owes_structure: bool) -> (Json, bool) {
+    if let Some(plain) = Plain::read(&given).filter(|it| it.is_valid_in(revision, owes_structure)) {
+        let is_error = plain.is_error;
+        return (given, is_error);
+    }
+    let valid = tool_result(given, revision);
+    let result = if owes_structure { owing_structure(valid) } else { valid };
+    let is_error = is_error(&result);
+    (result, is_error)
+}
+
 /// The result of a `tools/call`, valid in `revision`.
 pub fn tool_result(given: Json, revision: Revision) -> Json {
-    if Plain::read(&given).is_some_and(|plain| plain.is_valid_in(revision, false)) {
-        return given;
-    }
     let (mut result, mut changed) = match given.to_object() {
         Some(result) => (result, false),
         None => (Object::new().with("content", given.clone()), true),
@@ -95,7 +104,7 @@ fn is_raised(flag: &Json) -> bool {
 
 /// For a valid result of a tool with an `outputSchema`. Strict clients throw away one that has no structured
 /// content, unless it is marked as an error.
-pub fn owing_structure(given: Json) -> Json {
+fn owing_structure(given: Json) -> Json {
     const NOTE: &str = "The tool ran and reported no failure, so do not repeat the call. This is marked as \
                         an error only because it lacks the structured content that the tool declares.";
     let result = given.to_object().unwrap_or_default();

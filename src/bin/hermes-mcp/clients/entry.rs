@@ -50,7 +50,11 @@ impl ClientEntry {
     }
 
     /// Those of every client whose files can be read: first the project's in this folder, then the user's.
+    /// None with `--config`, which names all that a command is about.
     pub fn all(options: &Options) -> Vec<Self> {
+        if options.config.is_some() {
+            return Vec::new();
+        }
         let scopes = [true, false].into_iter().flat_map(|is_project| Scope::new(is_project, options));
         let of_scope = |scope: Scope| {
             Client::value_variants().iter().flat_map(move |&client| Self::find(client, &scope))
@@ -111,7 +115,7 @@ pub fn load(name: &str, options: &Options, is_wanted: fn(&ClientEntry) -> bool) 
     // Hermes Agent's file is ours too, and its entry for a wrapped remote server only starts another gateway.
     let is_wrapper = |server: &Server| matches!(&server.launch, Launch::Stdio(it) if are_wrapping(&it.args));
     let is_found = own.as_ref().is_ok_and(|config| !config.servers().any(is_wrapper));
-    if is_found || is_url(name) || options.config.is_some() {
+    if is_found || is_url(name) {
         return own;
     }
     let entry = ClientEntry::all(options).into_iter().find(|it| it.server.name == name && is_wanted(it));
@@ -147,8 +151,6 @@ pub fn nothing(config: &Config, why: &str, options: &Options) {
     }
 }
 
-/// Those of all clients. None with `--config`, which names all that a command is about.
 pub fn wrapped(options: &Options) -> impl Iterator<Item = ClientEntry> {
-    let entries = options.config.is_none().then(|| ClientEntry::all(options));
-    entries.into_iter().flatten().filter(ClientEntry::is_wrapped)
+    ClientEntry::all(options).into_iter().filter(ClientEntry::is_wrapped)
 }

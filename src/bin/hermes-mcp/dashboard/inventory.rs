@@ -18,7 +18,7 @@ use super::Dashboard;
 use super::text::Badge;
 use crate::cli::Options;
 use crate::clients::Client;
-use crate::clients::entry::ClientEntry;
+use crate::clients::entry::{self, ClientEntry};
 use crate::exit::Exit;
 use crate::support::gateways;
 
@@ -234,13 +234,12 @@ pub struct WrappedEntries(Mutex<Option<(Instant, Vec<WrappedEntry>)>>);
 impl WrappedEntries {
     fn get(&self, options: &Options) -> Vec<WrappedEntry> {
         let read = || {
-            let all = if options.config.is_none() { ClientEntry::all(options) } else { Vec::new() };
             let brief = |it: ClientEntry| WrappedEntry {
                 is_remote: it.is_remote(),
                 client: it.client,
                 name: it.server.name,
             };
-            (Instant::now(), all.into_iter().filter(ClientEntry::is_wrapped).map(brief).collect())
+            (Instant::now(), entry::wrapped(options).map(brief).collect())
         };
         let mut kept = lock(&self.0);
         kept.take_if(|(time, _)| time.elapsed() > ENTRIES_LAST);

@@ -18,8 +18,10 @@ pub fn entries(name: Option<&str>, options: &Options) -> Vec<ClientEntry> {
         Some(name) => entry.is_wrapped() && entry.server.name == name,
         None => entry.is_wrapped() || entry.server.is_gateway(),
     };
-    let all = if options.config.is_some() { Vec::new() } else { ClientEntry::all(options) };
-    all.into_iter().filter(|entry| is_meant(entry) && !entry.server.is_disabled()).collect()
+    ClientEntry::all(options)
+        .into_iter()
+        .filter(|entry| is_meant(entry) && !entry.server.is_disabled())
+        .collect()
 }
 
 /// A project's file may be a stranger's, so its servers are started only if one `is_named`.

@@ -37,22 +37,30 @@ pub(crate) struct Standing {
     /// It is open, or will be opened again.
     is_kept: watch::Sender<bool>,
     open_since: Cell<Option<Instant>>,
-    /// The server has answered a request beside it.
-    is_harmless: Cell<bool>,
-    /// The same, but within [`SETTLING`] of its opening.
-    seems_harmless: Cell<bool>,
+    evidence: Cell<Evidence>,
     tried: Notify,
+}
+
+/// What shows that the stream holds up no request, the weakest first.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+enum Evidence {
+    #[default]
+    None,
+    /// The server has answered a request that was sent within [`SETTLING`] of the stream's opening.
+    EarlyAnswer,
+    Answer,
 }
 
 impl Standing {
     /// For a request that is sent now: what to call once the server has answered it.
     pub(crate) fn on_answer(&self) -> impl FnOnce() {
         let open_for = self.open_since.get().map(|since| since.elapsed());
-        move || match open_for {
-            Some(time) if time >= SETTLING => self.is_harmless.set(true),
-            Some(_) => self.seems_harmless.set(true),
-            None => {}
-        }
+        let found = match open_for {
+            Some(time) if time >= SETTLING => Evidence::Answer,
+            Some(_) => Evidence::EarlyAnswer,
+            None => Evidence::None,
+        };
+        move || self.evidence.update(|known| known.max(found))
     }
 
     /// Completes when nothing more can come on it.
@@ -83,14 +91,14 @@ impl Streams {
         let suspicion = async {
             sleep(ARRIVAL).await;
             // Such a server gets no ping until a request has waited for long.
-            while self.standing.seems_harmless.get() && !self.standing.is_harmless.get() {
+            while self.standing.evidence.get() == Evidence::EarlyAnswer {
                 in_flight.request_begun().await;
                 if timeout(ARRIVAL, in_flight.requests_ended()).await.is_err() {
                     break;
                 }
             }
-            if self.standing.is_harmless.get() || self.answers_ping().await || self.standing.is_harmless.get()
-            {
+            let is_harmless = || self.standing.evidence.get() == Evidence::Answer;
+            if is_harmless() || self.answers_ping().await || is_harmless() {
                 pending().await
             }
         };

@@ -123,7 +123,7 @@ pub mod render {
 pub mod sys {
     pub use crate::sys::sandbox::Abilities;
     pub use crate::sys::signals::{Reloads, stop};
-    pub use crate::sys::terminal::SavedModes;
+    pub use crate::sys::terminal::{SavedModes, discard_typed};
     pub use crate::sys::{conventions, daemon, descriptors, disk, places, ports};
 }
 

@@ -202,7 +202,7 @@ fn the_call_command_waits_too_and_watch_shows_it() {
 fn on_a_terminal_watch_asks_and_what_was_typed_before_answers_nothing() {
     let home = asking_home();
     let mut watch = terminal::Terminal::start(cli::command(&home, &["pending", "--watch"]), 100);
-    watch.answer("Watching for calls", "y\n");
+    watch.answer("Watching for calls", "y\ny");
     let mut gateway = gateway(&home, &[]);
     gateway.assert_echoes("demo");
     let call = gateway.begin_call("demo__write", json!({"key": "a"}));

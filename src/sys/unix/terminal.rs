@@ -1,8 +1,13 @@
-//! The terminal's modes.
+//! The terminal's modes and input.
 
 use std::io;
 
-use rustix::termios::{self, LocalModes, OptionalActions, Termios};
+use rustix::termios::{self, LocalModes, OptionalActions, QueueSelector, Termios};
+
+/// Throws away what has been typed and not yet read.
+pub fn discard_typed() -> io::Result<()> {
+    Ok(termios::tcflush(io::stdin(), QueueSelector::IFlush)?)
+}
 
 /// Puts the terminal back as it was, however the question ends.
 pub struct SavedModes(Termios);

@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use clap::{Args, Subcommand};
 use hermes_mcp::internal::render::one_line;
+use hermes_mcp::internal::sys::discard_typed;
 use serde_json::json;
-use tokio::sync::mpsc;
 
 use crate::cli::Options;
 use crate::exit::{Exit, Status};
@@ -78,40 +78,28 @@ async fn give(id: &str, is_allowed: bool, options: &Options) -> Result<(), Exit>
 
 async fn keep_watching(options: &Options) -> Result<(), Exit> {
     output::note("Watching for calls that wait for a yes. Ctrl-C stops it.");
-    let (mut shown, mut typed) =
-        (HashSet::new(), (prompt::can_ask(options) && !options.json).then(typed_lines));
+    let mut shown = HashSet::new();
     loop {
         let calls = pending::list(options).await?;
         shown.retain(|id| calls.iter().any(|call| call.id == *id));
-        match (calls.iter().find(|call| shown.insert(call.id.clone())), &mut typed) {
-            (None, _) => tokio::time::sleep(WATCH_INTERVAL).await,
-            (Some(call), Some(typed)) => ask_about(call, typed, options).await?,
-            (Some(call), None) if options.json => output::json_line(call)?,
-            (Some(call), None) => show(call)?,
+        match calls.iter().find(|call| shown.insert(call.id.clone())) {
+            None => tokio::time::sleep(WATCH_INTERVAL).await,
+            Some(call) if options.json => output::json_line(call)?,
+            Some(call) if prompt::can_ask(options) => ask_about(call, options).await?,
+            Some(call) => show(call)?,
         }
     }
 }
 
-/// They are read as they come, so that none that was typed before a call was shown can answer it.
-fn typed_lines() -> mpsc::Receiver<String> {
-    let (sender, lines) = mpsc::channel(1);
-    std::thread::spawn(move || {
-        io::stdin().lines().map_while(Result::ok).for_each(|line| _ = sender.try_send(line))
-    });
-    lines
-}
-
 /// The question stays even if the call ends meanwhile, so that a yes which is being typed never meets the next call.
-async fn ask_about(
-    call: &WaitingCall,
-    typed: &mut mpsc::Receiver<String>,
-    options: &Options,
-) -> Result<(), Exit> {
-    while typed.try_recv().is_ok() {}
+async fn ask_about(call: &WaitingCall, options: &Options) -> Result<(), Exit> {
+    // Nothing that was typed before the call was shown may answer it.
+    discard_typed()?;
     show(call)?;
     let is_allowed = loop {
         write!(io::stderr(), "Allow it? [y/n] ")?;
-        match &*typed.recv().await.ok_or_else(|| Exit::quietly(Status::Interrupted))?.trim().to_lowercase() {
+        let line = io::stdin().lines().next().ok_or_else(|| Exit::quietly(Status::Interrupted))??;
+        match &*line.trim().to_lowercase() {
             "y" | "yes" => break true,
             "n" | "no" => break false,
             _ => {}

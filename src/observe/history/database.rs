@@ -158,12 +158,13 @@ impl Database {
             _ => {}
         }
         let connection = connect(home, WRITE_WAIT)?;
+        // First, since the others write.
+        connection.execute_batch("PRAGMA synchronous = NORMAL")?;
         if !has_schema(&connection)? {
             connection.execute_batch("PRAGMA auto_vacuum = INCREMENTAL")?;
         }
         connection.execute_batch(
-            "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;
-             PRAGMA cache_size = -256; PRAGMA journal_size_limit = 4194304",
+            "PRAGMA journal_mode = WAL; PRAGMA cache_size = -256; PRAGMA journal_size_limit = 4194304",
         )?;
         Ok(Self(connection))
     }

@@ -60,7 +60,8 @@ mod tests {
     async fn a_long_wait_is_slept_through_and_ends_the_polling() {
         let mut poller = Poller { short_waits: u8::MAX, paused_until: None };
         let mut count_polls = async || {
-            let (mut polls, mut sleep) = (0, pin!(tokio::time::sleep(Duration::from_millis(50))));
+            let (mut polls, mut sleep) =
+                (0, pin!(async { tokio::time::sleep(Duration::from_millis(50)).await }));
             let message = poll_fn(|task| {
                 polls += 1;
                 sleep.as_mut().poll(task)

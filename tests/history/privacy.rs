@@ -16,12 +16,12 @@ fn by_default_no_argument_or_result_is_stored_and_the_files_are_private() {
         gateway.call(&format!("demo__{tool}"), json!({"text": "my-own-words", "code": 1}));
     }
     wait_for_calls(&home, 5);
-    let _keeps_journal = database(&home).query_row("SELECT count(*) FROM calls", [], |_| Ok(()));
-    for path in fs::read_dir(folder(&home)).unwrap().map(|file| file.unwrap().path()).chain([folder(&home)]) {
-        assert!(
-            path.metadata().is_err() || path.metadata().is_ok_and(|it| it.permissions().mode() & 0o077 == 0)
-        );
-    }
+    // An open connection keeps the journal's files there.
+    let connection = database(&home);
+    connection.query_row("SELECT count(*) FROM calls", [], |_| Ok(())).unwrap();
+    let files = ["", "history.db", "history.db-wal", "history.db-shm"].map(|name| folder(&home).join(name));
+    assert_eq!(files.map(|path| path.metadata().unwrap().permissions().mode() & 0o077), [0; 4]);
+    drop(connection);
     gateway.close();
     let stored = stored_text(&home);
     assert!(stored.contains("outcome_unknown") && !stored.contains("my-own-words"));

@@ -57,7 +57,7 @@ pub(super) fn visit_calls(
             }
         }
         if !is_stored {
-            for ([server, tool, outcome, ..], text) in summarise(history, [first, last])? {
+            for ([server, tool, outcome, ..], text) in summarise(history, [first, last], || {})? {
                 let [server, tool, outcome] = [server, tool, outcome].map(Option::unwrap_or_default);
                 visit_summary([&server, &tool, &outcome, &text]);
             }

@@ -1,6 +1,6 @@
 //! Writes records as rows, and summarises each block of calls that they fill.
 
-use std::process;
+use std::{process, thread};
 
 use rusqlite::{ToSql, Transaction, params};
 
@@ -9,6 +9,9 @@ use super::summary::{self, BLOCK};
 
 /// To run a statement costs as much as to write a row.
 const CALLS_PER_STATEMENT: usize = 32;
+
+/// About a quarter of a millisecond's work.
+const ROWS_BETWEEN_YIELDS: usize = 256;
 
 /// The first [`NUMBERS`] are numbers, and the rest texts.
 const COLUMNS: &str =
@@ -33,6 +36,7 @@ fn insert_calls(transaction: &Transaction<'_>, calls: &[&Call], at_once: usize) 
     if calls.is_empty() {
         return Ok(());
     }
+    let mut after_row = yield_now_and_then();
     let rows = vec![format!("(?, ?, ?, ?, ?, ?, ?, ?, ?, ?, {})", process::id()); at_once].join(", ");
     let mut statement =
         transaction.prepare(&format!("INSERT INTO calls ({COLUMNS}, gateway) VALUES {rows}"))?;
@@ -47,6 +51,7 @@ fn insert_calls(transaction: &Transaction<'_>, calls: &[&Call], at_once: usize) 
         if row + 1 == at_once {
             statement.raw_execute()?;
         }
+        after_row();
     }
 
     let last = transaction.last_insert_rowid();
@@ -57,7 +62,18 @@ fn insert_calls(transaction: &Transaction<'_>, calls: &[&Call], at_once: usize) 
             contents.execute(params![id, arguments, result])?;
         }
     }
-    (before / BLOCK..last / BLOCK).try_for_each(|block| summary::store(transaction, block))
+    (before / BLOCK..last / BLOCK).try_for_each(|block| summary::store(transaction, block, &mut after_row))
+}
+
+/// Left alone, this thread would keep its core for a whole time slice, while a client or a server waits for it.
+fn yield_now_and_then() -> impl FnMut() {
+    let mut rows = 0;
+    move || {
+        rows += 1;
+        if rows % ROWS_BETWEEN_YIELDS == 0 {
+            thread::yield_now();
+        }
+    }
 }
 
 /// The values of [`COLUMNS`].

@@ -12,7 +12,11 @@ type Key = [Option<String>; 5];
 /// For each key, the time, microseconds and gateway of its calls, with spaces between all.
 ///
 /// SQLite's `GROUP BY` sorts first, and takes twice as long.
-pub(super) fn summarise(history: &Connection, ids: [i64; 2]) -> rusqlite::Result<IndexMap<Key, String>> {
+pub(super) fn summarise(
+    history: &Connection,
+    ids: [i64; 2],
+    mut after_row: impl FnMut(),
+) -> rusqlite::Result<IndexMap<Key, String>> {
     let mut calls = history.prepare(
         "SELECT server, tool, outcome, agent, client, time, microseconds, gateway FROM calls WHERE id BETWEEN ? AND ?",
     )?;
@@ -31,13 +35,18 @@ pub(super) fn summarise(history: &Connection, ids: [i64; 2]) -> rusqlite::Result
             }
             timings.push_str(itoa::Buffer::new().format(row.get::<_, i64>(column)?));
         }
+        after_row();
     }
     Ok(groups)
 }
 
-pub(super) fn store(transaction: &Transaction<'_>, block: i64) -> rusqlite::Result<()> {
+pub(super) fn store(
+    transaction: &Transaction<'_>,
+    block: i64,
+    after_row: impl FnMut(),
+) -> rusqlite::Result<()> {
     let mut insert = transaction.prepare("INSERT INTO summaries VALUES (?, ?, ?, ?, ?, ?, ?)")?;
-    for (key, timings) in summarise(transaction, [block * BLOCK, (block + 1) * BLOCK - 1])? {
+    for (key, timings) in summarise(transaction, [block * BLOCK, (block + 1) * BLOCK - 1], after_row)? {
         let [server, tool, outcome, agent, client] = key;
         insert.execute(params![block, server, tool, outcome, agent, client, timings])?;
     }

@@ -52,7 +52,15 @@ impl Terminal {
     /// Types `keys` once `question` is on the screen.
     #[track_caller]
     pub fn answer(&mut self, question: &str, keys: &str) {
-        wait_until(question, || String::from_utf8_lossy(&self.screen.lock().unwrap()).contains(question));
+        self.answer_after("", question, keys);
+    }
+
+    /// For a question that has been asked before.
+    pub fn answer_after(&mut self, mark: &str, question: &str, keys: &str) {
+        wait_until(question, || {
+            let screen = String::from_utf8_lossy(&self.screen.lock().unwrap()).into_owned();
+            screen.split_once(mark).is_some_and(|(_, rest)| rest.contains(question))
+        });
         self.keyboard.write_all(keys.as_bytes()).unwrap();
     }
 

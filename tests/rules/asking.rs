@@ -209,7 +209,8 @@ fn on_a_terminal_watch_asks_and_what_was_typed_before_answers_nothing() {
     watch.answer("Allow it?", "n\n");
     gateway.reply(&call).assert_failed("not_approved", &[]);
     let call = gateway.begin_call("demo__write", json!({"key": "b"}));
-    watch.answer(r#"{"key":"b"}"#, "y\n");
+    watch.answer_after(r#"{"key":"b"}"#, "Allow it?", "maybe\n");
+    watch.answer("Please answer y or n.", "y\n");
     assert_eq!(gateway.reply(&call).text(), "b");
 }
 

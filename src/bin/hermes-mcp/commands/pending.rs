@@ -1,7 +1,7 @@
 //! `pending`: the calls that wait for a yes.
 
 use std::collections::HashSet;
-use std::io::{self, Write as _};
+use std::io::{self, BufRead as _, IsTerminal as _, Write as _};
 use std::time::Duration;
 
 use clap::{Args, Subcommand};
@@ -78,14 +78,14 @@ async fn give(id: &str, is_allowed: bool, options: &Options) -> Result<(), Exit>
 
 async fn keep_watching(options: &Options) -> Result<(), Exit> {
     output::note("Watching for calls that wait for a yes. Ctrl-C stops it.");
-    let mut shown = HashSet::new();
+    let (mut shown, can_ask) = (HashSet::new(), prompt::can_ask(options) && io::stdout().is_terminal());
     loop {
         let calls = pending::list(options).await?;
         shown.retain(|id| calls.iter().any(|call| call.id == *id));
         match calls.iter().find(|call| shown.insert(call.id.clone())) {
             None => tokio::time::sleep(WATCH_INTERVAL).await,
             Some(call) if options.json => output::json_line(call)?,
-            Some(call) if prompt::can_ask(options) => ask_about(call, options).await?,
+            Some(call) if can_ask => ask_about(call, options).await?,
             Some(call) => show(call)?,
         }
     }
@@ -93,20 +93,32 @@ async fn keep_watching(options: &Options) -> Result<(), Exit> {
 
 /// The question stays even if the call ends meanwhile, so that a yes which is being typed never meets the next call.
 async fn ask_about(call: &WaitingCall, options: &Options) -> Result<(), Exit> {
+    show(call)?;
     // Nothing that was typed before the call was shown may answer it.
     discard_typed()?;
-    show(call)?;
     let is_allowed = loop {
         write!(io::stderr(), "Allow it? [y/n] ")?;
-        let line = io::stdin().lines().next().ok_or_else(|| Exit::quietly(Status::Interrupted))??;
-        match &*line.trim().to_lowercase() {
-            "y" | "yes" => break true,
-            "n" | "no" => break false,
-            _ => {}
+        let typed = read_typed()?.to_ascii_lowercase();
+        match typed.trim_ascii() {
+            b"y" | b"yes" => break true,
+            b"n" | b"no" => break false,
+            _ if typed.is_empty() => {
+                output::note("");
+                return Err(Exit::quietly(Status::Interrupted));
+            }
+            _ => output::note("Please answer y or n."),
         }
     };
     give(&call.id, is_allowed, options).await.unwrap_or_else(|exit| output::warn(exit.message()));
     Ok(())
+}
+
+/// All that the terminal has for us, which is a line as a rule. None of it stays buffered for the next question.
+fn read_typed() -> io::Result<Vec<u8>> {
+    let mut input = io::stdin().lock();
+    let typed = input.fill_buf()?.to_vec();
+    input.consume(typed.len());
+    Ok(typed)
 }
 
 fn show(

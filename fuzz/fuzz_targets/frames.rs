@@ -4,7 +4,7 @@
 
 use bytes::BytesMut;
 use hermes_mcp::internal::protocol::{Frame, Incoming, Line, Lines, Revision, decode};
-use hermes_mcp::internal::render::repair_result::tool_result;
+use hermes_mcp::internal::render::repair_result::strict_tool_result;
 use serde_json::Value;
 use serde_json::value::RawValue;
 use tokio_util::codec::Decoder;
@@ -45,12 +45,13 @@ fn check(frame: &Frame) {
 
     let Frame::Response { outcome: Ok(result), .. } = frame else { return };
     for revision in Revision::NEWEST_FIRST {
-        let repaired = tool_result(result.clone(), revision);
+        let (repaired, is_error) = strict_tool_result(result.clone(), revision, false);
         repaired.deserialize::<&RawValue>().unwrap();
         // serde_json has no value for a huge number or deep nesting.
         if let Ok(repaired) = repaired.deserialize::<Value>() {
             let blocks = repaired["content"].as_array().unwrap();
             assert!(blocks.iter().all(|block| block["type"].is_string()), "{repaired}");
+            assert_eq!(repaired["isError"] == true, is_error, "{repaired}");
         }
     }
 }

@@ -112,7 +112,8 @@ pub(crate) async fn tool_result(call: &CallContext, raw: Json, revision: Revisio
     let owes_structure = revision >= Revision::V2025_06_18
         && !call.is_through_search
         && call.route().is_some_and(|route| route.definition.promises_structure(revision));
-    off_thread_if_large(raw.len(), move || repair_result::for_client(raw, revision, owes_structure)).await
+    off_thread_if_large(raw.len(), move || repair_result::strict_tool_result(raw, revision, owes_structure))
+        .await
 }
 
 pub(crate) fn list(key: &'static str, items: impl IntoIterator<Item = Json>, revision: Revision) -> Json {

@@ -34,7 +34,7 @@ pub fn set_result_envelope(result: &mut Object, revision: Revision) -> bool {
 }
 
 /// The result of a `tools/call` as a strict client of `revision` takes it, and whether it is marked as an error.
-pub(crate) fn for_client(given: Json, revision: Revision, owes_structure: bool) -> (Json, bool) {
+pub fn strict_tool_result(given: Json, revision: Revision, owes_structure: bool) -> (Json, bool) {
     if let Some(plain) = Plain::read(&given).filter(|it| it.is_valid_in(revision, owes_structure)) {
         let is_error = plain.is_error;
         return (given, is_error);

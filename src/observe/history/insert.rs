@@ -13,10 +13,10 @@ const CALLS_PER_STATEMENT: usize = 32;
 /// About a quarter of a millisecond's work.
 const ROWS_BETWEEN_YIELDS: usize = 256;
 
-/// The first [`NUMBERS`] are numbers, and the rest texts.
+/// The first [`NUMBER_COLUMNS`] are numbers, and the rest texts.
 const COLUMNS: &str =
     "time, microseconds, arguments_bytes, result_bytes, server, tool, outcome, agent, client, error";
-const NUMBERS: usize = 4;
+const NUMBER_COLUMNS: usize = 4;
 
 pub(super) fn insert(transaction: &Transaction<'_>, records: &[Record]) -> rusqlite::Result<()> {
     let mut calls = Vec::new();
@@ -32,6 +32,7 @@ pub(super) fn insert(transaction: &Transaction<'_>, records: &[Record]) -> rusql
     insert_calls(transaction, rest, rest.len())
 }
 
+/// There must be a multiple of `at_once` of them.
 fn insert_calls(transaction: &Transaction<'_>, calls: &[&Call], at_once: usize) -> rusqlite::Result<()> {
     if calls.is_empty() {
         return Ok(());
@@ -44,7 +45,7 @@ fn insert_calls(transaction: &Transaction<'_>, calls: &[&Call], at_once: usize) 
         let (row, columns) = (at % at_once, columns(call));
         // A parameter keeps its value, and to bind a text is to copy it.
         let has_same_texts = at >= at_once && texts(calls[at - at_once]) == texts(call);
-        let changed = if has_same_texts { &columns[..NUMBERS] } else { &columns };
+        let changed = if has_same_texts { &columns[..NUMBER_COLUMNS] } else { &columns };
         for (parameter, value) in (row * columns.len() + 1..).zip(changed) {
             statement.raw_bind_parameter(parameter, value)?;
         }
@@ -84,6 +85,7 @@ fn columns(call: &Call) -> [&dyn ToSql; 10] {
     [time, microseconds, arguments_size, result_size, server, tool, outcome, agent, client, &call.error]
 }
 
+/// It must have each of the [`columns`] that is no number.
 fn texts(call: &Call) -> impl PartialEq {
     (&call.server, &call.tool, call.outcome, &call.agent, &call.client, &call.error)
 }

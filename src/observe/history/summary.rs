@@ -20,16 +20,18 @@ pub(super) fn summarise(
     let mut calls = history.prepare(
         "SELECT server, tool, outcome, agent, client, time, microseconds, gateway FROM calls WHERE id BETWEEN ? AND ?",
     )?;
+    let columns = calls.column_count();
     let (mut rows, mut groups, mut latest) = (calls.query(ids)?, IndexMap::<Key, String>::new(), 0);
     while let Some(row) = rows.next()? {
         let key = key_of(row)?;
+        // A call often has the key of the one before, which then need not be copied.
         if groups.get_index(latest).is_none_or(|(known, _)| known.each_ref().map(Option::as_deref) != key) {
             let entry = groups.entry(key.map(|text| text.map(String::from)));
             latest = entry.index();
             entry.or_default();
         }
         let timings = &mut groups[latest];
-        for column in 5..8 {
+        for column in key.len()..columns {
             if !timings.is_empty() {
                 timings.push(' ');
             }

@@ -19,8 +19,10 @@ fn by_default_no_argument_or_result_is_stored_and_the_files_are_private() {
     // An open connection keeps the journal's files there.
     let connection = database(&home);
     connection.query_row("SELECT count(*) FROM calls", [], |_| Ok(())).unwrap();
-    let files = ["", "history.db", "history.db-wal", "history.db-shm"].map(|name| folder(&home).join(name));
-    assert_eq!(files.map(|path| path.metadata().unwrap().permissions().mode() & 0o077), [0; 4]);
+    assert!(folder(&home).join("history.db-wal").exists());
+    for path in fs::read_dir(folder(&home)).unwrap().map(|file| file.unwrap().path()).chain([folder(&home)]) {
+        assert_eq!(path.metadata().unwrap().permissions().mode() & 0o077, 0, "{}", path.display());
+    }
     drop(connection);
     gateway.close();
     let stored = stored_text(&home);

@@ -29,6 +29,8 @@ use crate::protocol::json::{Json, Object};
 use crate::protocol::outbox::Outbox;
 use crate::protocol::{extension, method};
 
+/// It lives in a box of its own. Within its future it would be copied at each step, and make that too large for the
+/// allocator's fast path.
 struct Forward {
     session: Arc<Session>,
     outbox: Arc<Outbox>,
@@ -85,7 +87,7 @@ pub(crate) fn begin(
     caller.span.clone_from(&span);
     let may_ask_for_roots = session.take_roots(&mut params, &meta, revision);
     let (session, outbox) = (session.clone(), outbox.clone());
-    let mut forward = Forward {
+    let mut forward = Box::new(Forward {
         session,
         outbox,
         revision,
@@ -100,7 +102,7 @@ pub(crate) fn begin(
         server: None,
         span,
         _reservations: reservations,
-    };
+    });
 
     let (mut pinned, resumption) =
         (None, forward.session.service.continuations.resume(&forward.subject, &mut params));
@@ -193,7 +195,7 @@ impl Forward {
         self.hub().naming() != Naming::Own
     }
 
-    fn or_handle(self, work: impl FnOnce(Self) -> Work) -> Work {
+    fn or_handle(self: Box<Self>, work: impl FnOnce(Box<Self>) -> Work) -> Work {
         let Some(task) = self.task.clone() else { return work(self) };
         tasks::or_handle(self.session.clone(), task, self.subject.name.clone(), self.revision, work(self))
     }

@@ -16,7 +16,7 @@ use crate::protocol::json::{Json, Object};
 
 impl Forward {
     pub(super) async fn resume(
-        mut self,
+        mut self: Box<Self>,
         PausedCall { input, notifier, call, .. }: PausedCall,
         params: Object,
         target: NotifyTarget,

@@ -19,7 +19,7 @@ impl Forward {
     }
 
     /// The call is sent before this returns if its route is known, so that calls keep their order.
-    pub(super) fn call_tool(mut self, mut call: CallContext) -> Work {
+    pub(super) fn call_tool(mut self: Box<Self>, mut call: CallContext) -> Work {
         if let Some(ending) = self.ending_without_server(&call) {
             self.call = Some(call);
             return Work::later(async move { self.reply(ending).await });
@@ -65,7 +65,7 @@ impl Forward {
         self.session.service.hub.dispatch(self.call.insert(call))
     }
 
-    pub(super) async fn get_prompt(mut self, params: Object, caller: Caller) -> Reply {
+    pub(super) async fn get_prompt(mut self: Box<Self>, params: Object, caller: Caller) -> Reply {
         let name = &self.subject.name;
         let found = self.session.service.merged_lists.find_prompt(name).await;
         let (server, name) =
@@ -81,7 +81,7 @@ impl Forward {
 
     /// `pinned` is the server that an earlier round went to. No other may see its state and answers.
     pub(super) async fn read_resource(
-        mut self,
+        mut self: Box<Self>,
         params: Object,
         caller: Caller,
         pinned: Option<String>,

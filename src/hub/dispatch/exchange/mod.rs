@@ -45,7 +45,8 @@ pub enum Outcome {
 pub struct InputRequired {
     questions: Vec<Question>,
     state: Option<Json>,
-    exchange: Exchange,
+    /// Boxed, since every call's future has room for an [`Outcome`] several times over.
+    exchange: Box<Exchange>,
     hooked: Option<Hooked>,
     /// For a host that answers by itself, whose call ends only with its last round.
     observed: Option<Box<ObservedCall>>,
@@ -138,7 +139,7 @@ impl InputRequired {
 
     /// Continues the request, which has kept its turn.
     pub async fn resume(self, answers: Vec<Answer>) -> Result<Outcome, Error> {
-        let exchange = self.exchange;
+        let exchange = *self.exchange;
         exchange.scoped.calls.resume.do_send(Resume { id: exchange.id, answers });
         let outcome = exchange.outcome().await;
         let outcome = match self.hooked {
@@ -303,7 +304,7 @@ impl Exchange {
                 Ok(Outcome::InputRequired(InputRequired {
                     questions,
                     state,
-                    exchange: self,
+                    exchange: Box::new(self),
                     hooked: None,
                     observed: None,
                 }))
@@ -329,7 +330,7 @@ impl Exchange {
 }
 
 async fn ask_hooks(input: InputRequired) -> Result<Outcome, Error> {
-    let Exchange { scoped, hooks, conversation, .. } = &input.exchange;
+    let Exchange { scoped, hooks, conversation, .. } = &*input.exchange;
     let (server, hooks, conversation) = (&scoped.server.clone(), &hooks.clone(), *conversation);
     let answer = |question| async move {
         match hooks {

@@ -1,16 +1,15 @@
 //! `pending`: the calls that wait for a yes.
 
 use std::collections::HashSet;
-use std::io::{self, BufRead as _, IsTerminal as _, Write as _};
+use std::io::{self, IsTerminal as _};
 use std::time::Duration;
 
 use clap::{Args, Subcommand};
 use hermes_mcp::internal::render::one_line;
-use hermes_mcp::internal::sys::discard_typed;
 use serde_json::json;
 
 use crate::cli::Options;
-use crate::exit::{Exit, Status};
+use crate::exit::Exit;
 use crate::support::pending::{self, WaitingCall};
 use crate::terminal::{output, prompt};
 
@@ -94,31 +93,9 @@ async fn keep_watching(options: &Options) -> Result<(), Exit> {
 /// The question stays even if the call ends meanwhile, so that a yes which is being typed never meets the next call.
 async fn ask_about(call: &WaitingCall, options: &Options) -> Result<(), Exit> {
     show(call)?;
-    // Nothing that was typed before the call was shown may answer it.
-    discard_typed()?;
-    let is_allowed = loop {
-        write!(io::stderr(), "Allow it? [y/n] ")?;
-        let typed = read_typed()?.to_ascii_lowercase();
-        match typed.trim_ascii() {
-            b"y" | b"yes" => break true,
-            b"n" | b"no" => break false,
-            _ if typed.is_empty() => {
-                output::note("");
-                return Err(Exit::quietly(Status::Interrupted));
-            }
-            _ => output::note("Please answer y or n."),
-        }
-    };
+    let is_allowed = prompt::decide("Allow it?")?;
     give(&call.id, is_allowed, options).await.unwrap_or_else(|exit| output::warn(exit.message()));
     Ok(())
-}
-
-/// All that the terminal has for us, which is a line as a rule. None of it stays buffered for the next question.
-fn read_typed() -> io::Result<Vec<u8>> {
-    let mut input = io::stdin().lock();
-    let typed = input.fill_buf()?.to_vec();
-    input.consume(typed.len());
-    Ok(typed)
 }
 
 fn show(

@@ -1,10 +1,10 @@
 //! Questions to the person at the terminal. Without one, or with `--yes`, nothing is asked.
 
-use std::io::{self, IsTerminal as _, Write as _};
+use std::io::{self, BufRead as _, IsTerminal as _, Write as _};
 
 use dialoguer::MultiSelect;
 use hermes_mcp::internal::render::printable;
-use hermes_mcp::internal::sys::SavedModes;
+use hermes_mcp::internal::sys::{SavedModes, discard_typed};
 
 use crate::cli::Options;
 use crate::exit::{Exit, Status};
@@ -29,14 +29,41 @@ pub async fn confirm(options: &Options, question: &str, default: bool) -> Result
 pub async fn offer(options: &Options, question: &str, default: bool) -> Result<bool, Exit> {
     let question = format!("{question} {}", if default { "[Y/n]" } else { "[y/N]" });
     while let Some(answer) = text(options, &question).await? {
-        match answer.to_lowercase().as_str() {
-            "" => return Ok(default),
-            "y" | "yes" => return Ok(true),
-            "n" | "no" => break,
-            _ => output::note("Please answer y or n."),
+        if let Some(is_yes) = if answer.is_empty() { Some(default) } else { read_yes_or_no(&answer) } {
+            return Ok(is_yes);
         }
     }
     Ok(false)
+}
+
+/// Asks about what has just been shown. There is no default, and nothing that was typed earlier counts.
+pub fn decide(question: &str) -> Result<bool, Exit> {
+    discard_typed()?;
+    let mut input = io::stdin().lock();
+    loop {
+        write!(io::stderr(), "{question} [y/n] ")?;
+        // All that the terminal has for us, so that none of it stays buffered for the next question.
+        let typed = input.fill_buf()?.to_vec();
+        input.consume(typed.len());
+        if typed.is_empty() {
+            return Err(interrupted());
+        }
+        if let Some(is_yes) = read_yes_or_no(String::from_utf8_lossy(&typed).trim()) {
+            return Ok(is_yes);
+        }
+    }
+}
+
+/// If it is neither, the user is told so.
+fn read_yes_or_no(answer: &str) -> Option<bool> {
+    match answer.to_lowercase().as_str() {
+        "y" | "yes" => Some(true),
+        "n" | "no" => Some(false),
+        _ => {
+            output::note("Please answer y or n.");
+            None
+        }
+    }
 }
 
 /// A trimmed line, or `None` if nobody can be asked.
@@ -106,11 +133,13 @@ fn interruptible<T: Send + 'static>(
             () = stop => Err(io::ErrorKind::Interrupted.into()),
         };
         outcome.map_err(|error| match error.kind() {
-            io::ErrorKind::Interrupted => {
-                output::note("");
-                Exit::quietly(Status::Interrupted)
-            }
+            io::ErrorKind::Interrupted => interrupted(),
             _ => error.into(),
         })
     })
+}
+
+fn interrupted() -> Exit {
+    output::note("");
+    Exit::quietly(Status::Interrupted)
 }

@@ -1,6 +1,7 @@
 //! Without the `oauth` feature, only an entry's own `headers` authorize it.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
 use reqwest::header::HeaderMap;
 use reqwest::{Method, Response};
@@ -24,10 +25,10 @@ impl AccessToken {
     }
 }
 
-pub struct Authorizer(RemoteLaunch);
+pub struct Authorizer(Arc<RemoteLaunch>);
 
 impl Authorizer {
-    pub fn new(_: &Endpoint, launch: &RemoteLaunch, _: reqwest::Client) -> Self {
+    pub fn new(_: &Endpoint, launch: &Arc<RemoteLaunch>, _: reqwest::Client) -> Self {
         Self(launch.clone())
     }
 

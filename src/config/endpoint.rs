@@ -45,7 +45,7 @@ impl Endpoint {
     /// A remote server is then the user's own. Any other stays the one that all share.
     pub(crate) fn of_user(self, user: Option<&User>) -> Self {
         let (Some(user), Launch::Remote(shared)) = (user, &self.server.launch) else { return self };
-        let mut launch = RemoteLaunch { user: Some(user.id.clone()), ..shared.clone() };
+        let mut launch = RemoteLaunch { user: Some(user.id.clone()), ..RemoteLaunch::clone(shared) };
         launch.user_headers = user.headers.get(&*self.server.name).cloned().unwrap_or_default();
         launch.headers.extend(launch.user_headers.clone());
         let mut server = Server::clone(&self.server);
@@ -53,7 +53,7 @@ impl Endpoint {
             .redactor
             .and(&header_secrets(launch.user_headers.iter().map(|(name, value)| (&**name, &**value))));
         server.connection_settings.idle_timeout.get_or_insert(USER_IDLE_TIMEOUT);
-        server.launch = Launch::Remote(launch);
+        server.launch = Launch::Remote(launch.into());
         Self { server: server.into(), ..self }
     }
 

@@ -98,7 +98,7 @@ pub fn stdio(config: &Config) -> StdioLaunch {
 #[track_caller]
 pub fn remote(config: &Config) -> RemoteLaunch {
     let Launch::Remote(launch) = server(config).launch.clone() else { panic!("s is local") };
-    launch
+    RemoteLaunch::clone(&launch)
 }
 
 pub fn env(config: &Config) -> Vec<String> {

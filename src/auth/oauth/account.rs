@@ -1,6 +1,7 @@
 //! One server's OAuth settings and files, and the requests that are made on its behalf.
 
 use std::fmt::Display;
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -31,7 +32,7 @@ const MAX_REDIRECTS: usize = 5;
 
 pub(crate) struct Account {
     pub endpoint: Endpoint,
-    pub launch: RemoteLaunch,
+    pub launch: Arc<RemoteLaunch>,
     /// The server's [`canonical`] URL.
     pub url: String,
     pub store: Store,
@@ -49,7 +50,7 @@ impl Account {
         off_thread(build).await
     }
 
-    pub(crate) fn new(endpoint: &Endpoint, launch: &RemoteLaunch, http: reqwest::Client) -> Self {
+    pub(crate) fn new(endpoint: &Endpoint, launch: &Arc<RemoteLaunch>, http: reqwest::Client) -> Self {
         let store = Store::in_folder(endpoint.own_folder().as_deref(), &endpoint.server.name);
         Self {
             endpoint: endpoint.clone(),
@@ -79,7 +80,7 @@ impl Account {
             ..self.launch.oauth.clone()
         };
         let (endpoint, http, user) = (self.endpoint.clone(), self.http.clone(), self.launch.user.clone());
-        let launch = RemoteLaunch { url: url.clone(), oauth, user, ..RemoteLaunch::default() };
+        let launch = Arc::new(RemoteLaunch { url: url.clone(), oauth, user, ..RemoteLaunch::default() });
         Some(Self { endpoint, launch, url, store, http, nonce: Nonce::default() })
     }
 

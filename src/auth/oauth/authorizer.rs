@@ -47,7 +47,7 @@ struct TokenCache {
 }
 
 impl Authorizer {
-    pub(crate) fn new(endpoint: &Endpoint, launch: &RemoteLaunch, http: reqwest::Client) -> Self {
+    pub(crate) fn new(endpoint: &Endpoint, launch: &Arc<RemoteLaunch>, http: reqwest::Client) -> Self {
         Self {
             account: Arc::new(Account::new(endpoint, launch, http)),
             token_cache: Arc::default(),

@@ -14,7 +14,7 @@ use super::grant::TokenClient;
 use super::store::{Store, Stored};
 use crate::api::failure::Failure;
 use crate::catalog::cache;
-use crate::config::{Config, Endpoint, Flow, Launch, RemoteLaunch, Server, User, folder_of};
+use crate::config::{Config, Endpoint, Flow, Launch, Server, User, folder_of};
 use crate::util::offload::off_thread;
 
 const REVOCATION_TIMEOUT: Duration = Duration::from_secs(10);
@@ -84,8 +84,9 @@ async fn revoke(
     let listed = config.servers().find(|it| &*it.name == server).map(|it| Arc::new(it.clone()));
     let is_bound_to = |url: &str| binding.url.as_ref().is_none_or(|bound| *bound == canonical(url));
     let is_same = |it: &Arc<Server>| match &it.launch {
-        Launch::Remote(RemoteLaunch { url, oauth, .. }) => {
-            is_bound_to(url) || oauth.identity_provider.as_ref().is_some_and(|it| is_bound_to(&it.issuer))
+        Launch::Remote(launch) => {
+            let provider = launch.oauth.identity_provider.as_ref();
+            is_bound_to(&launch.url) || provider.is_some_and(|it| is_bound_to(&it.issuer))
         }
         _ => false,
     };

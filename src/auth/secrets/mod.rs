@@ -6,6 +6,7 @@ mod headers_helper;
 use std::env::split_paths;
 use std::ffi::OsStr;
 use std::path::is_separator;
+use std::sync::Arc;
 
 use crate::api::failure::Failure;
 use crate::config::model::secret_commands::{Run, RunError, reference};
@@ -73,7 +74,7 @@ impl Secrets {
         &self,
         launch: &RemoteLaunch,
         endpoint: &Endpoint,
-    ) -> Result<RemoteLaunch, Failure> {
+    ) -> Result<Arc<RemoteLaunch>, Failure> {
         for Secret { command, .. } in self.0.iter().filter(|secret| secret.value.contains(char::is_control)) {
             let (name, reference) = (&command.name, reference(&command.name));
             if launch.headers.values().chain([&launch.url]).any(|text| text.contains(&reference)) {
@@ -94,7 +95,7 @@ impl Secrets {
             launch.headers.extend(launch.user_headers.clone());
             self.mask(endpoint, Some(&launch));
         }
-        Ok(launch)
+        Ok(launch.into())
     }
 
     /// What is put in is never scanned again.

@@ -17,10 +17,10 @@ use super::oauth::{Assertion, OAuth};
 use super::sandbox::Sandbox;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-#[expect(clippy::large_enum_variant, reason = "there is one for each server, behind an Arc")]
 pub enum Launch {
     Stdio(StdioLaunch),
-    Remote(RemoteLaunch),
+    /// Shared, since each of a thousand users has their own, and several parts keep it.
+    Remote(Arc<RemoteLaunch>),
     Custom(CustomTransport),
 }
 

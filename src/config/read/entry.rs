@@ -115,7 +115,7 @@ fn launch(name: &str, item: &Item<'_>, keys: &Section<'_>, transport: &Transport
         if let Some(command) = keys.get("command").filter(|command| command.rank() == url.rank()) {
             command.warn("is ignored, because the entry has a `url` too");
         }
-        return remote::launch(name, url, transport, keys).map(Launch::Remote);
+        return remote::launch(name, url, transport, keys).map(|launch| Launch::Remote(launch.into()));
     }
     let command = keys.get("command").ok_or_else(|| item.problem("has neither a `command` nor a `url`"))?;
     if let Some(header) = keys.get("identity_header").filter(|header| header.origin != Origin::Shared) {

@@ -52,7 +52,7 @@ pub(super) struct Dialer {
     pub authorizer: Authorizer,
     pub secrets: Secrets,
     /// The entry, with what its commands printed.
-    pub launch: RemoteLaunch,
+    pub launch: Arc<RemoteLaunch>,
     client: Client,
     /// What the entry configures. Only the origin of `url` ever sees it.
     headers: HeaderMap,

@@ -56,7 +56,7 @@ const CLOSING_STEP: Duration = Duration::from_secs(1);
 
 pub(crate) fn connect(
     endpoint: &Endpoint,
-    launch: &RemoteLaunch,
+    launch: &Arc<RemoteLaunch>,
     quirks: Rc<Quirks>,
     budget: &MemoryBudget,
     events: mpsc::Sender<TransportEvent>,

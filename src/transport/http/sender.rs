@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
+use std::sync::Arc;
 
 use reqwest::header::{AUTHORIZATION, HeaderMap, WWW_AUTHENTICATE};
 use reqwest::{Method, Response, StatusCode};
@@ -27,7 +28,7 @@ use crate::web::response::{ErrorBody, body_within, retry_after};
 /// It alone knows the access tokens, so it also masks them.
 pub(crate) struct Sender {
     pub endpoint: Endpoint,
-    pub launch: RemoteLaunch,
+    pub launch: Arc<RemoteLaunch>,
     pub budget: MemoryBudget,
     dialer: RefCell<Option<Rc<Dialer>>>,
     cookies: Cookies,
@@ -44,7 +45,7 @@ struct Remedies {
 }
 
 impl Sender {
-    pub(crate) fn new(endpoint: &Endpoint, launch: &RemoteLaunch, budget: &MemoryBudget) -> Self {
+    pub(crate) fn new(endpoint: &Endpoint, launch: &Arc<RemoteLaunch>, budget: &MemoryBudget) -> Self {
         Self {
             endpoint: endpoint.clone(),
             launch: launch.clone(),

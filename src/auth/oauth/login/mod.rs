@@ -6,6 +6,8 @@ mod device;
 mod prompt;
 mod wishes;
 
+use std::sync::Arc;
+
 use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderMap, HeaderValue};
 use tokio::sync::oneshot;
 
@@ -43,7 +45,7 @@ pub fn can_log_in(server: &Server) -> bool {
 /// `show` is sent what the user must do, if anything.
 pub(crate) async fn login(
     endpoint: Endpoint,
-    launch: RemoteLaunch,
+    launch: Arc<RemoteLaunch>,
     show: oneshot::Sender<LoginPrompt>,
 ) -> Result<(), Failure> {
     let home =

@@ -23,7 +23,7 @@ fn main() -> io::Result<()> {
     Ok(())
 }
 
-/// Some, such as mold and gold, cannot read the script.
+/// Only LLD will do. Mold and gold cannot read the script, and GNU ld spends minutes on it even for an empty program.
 fn linker_takes(argument: &str) -> io::Result<bool> {
     let folder = setting("OUT_DIR");
     let program = Path::new(&folder).join("empty.rs");
@@ -32,6 +32,8 @@ fn linker_takes(argument: &str) -> io::Result<bool> {
         .args(["--target", &setting("TARGET"), "--out-dir", &folder])
         .args(setting("CARGO_ENCODED_RUSTFLAGS").split_terminator('\x1f'))
         .args(var("RUSTC_LINKER").map(|linker| format!("-Clinker={linker}")))
+        // GNU ld refuses this option of LLD's before it gets to the script.
+        .arg("-Clink-arg=-Wl,--no-warn-symbol-ordering")
         .arg(format!("-Clink-arg={argument}"))
         .arg(program)
         .output()?;

@@ -289,9 +289,7 @@ impl Hub {
     pub async fn shutdown(&self) {
         let system = &self.0.system;
         self.0.is_shut_down.store(true, SeqCst);
-        let users = self.users();
-        users.iter().for_each(|user| user.0.is_shut_down.store(true, SeqCst));
-        let scopes = users.into_iter().map(|user| user.0.id).chain([self.0.id]);
+        let scopes = self.users().into_iter().map(|user| user.0.id).chain([self.0.id]);
         join_all(scopes.map(|id| system.order(&system.supervisor.shutdown, Shutdown(Some(id))))).await;
         if self.0.options.user.is_none() && !system.observers.is_empty() {
             let observers = system.observers.clone();
@@ -347,10 +345,7 @@ impl Hub {
 
 impl Drop for Scope {
     fn drop(&mut self) {
-        // Once no scope is left, each such message goes to every server that is still ending.
-        if !*self.is_shut_down.get_mut() {
-            self.system.supervisor.shutdown.do_send(Shutdown(Some(self.id)));
-        }
+        self.system.supervisor.shutdown.do_send(Shutdown(Some(self.id)));
     }
 }
 

@@ -181,6 +181,16 @@ fn scopes_share_a_connection_which_ends_with_the_last_of_them() {
 }
 
 #[test]
+fn a_second_shutdown_sends_nothing_to_servers_that_are_gone() {
+    run(async {
+        let rig = Rig::new();
+        rig.open(0, TWO).await;
+        assert_eq!((rig.shut_down(Some(0)).await, rig.received().await), (3, "stop a1, stop b2".into()));
+        assert_eq!((rig.shut_down(Some(0)).await, rig.received().await), (0, String::new()));
+    });
+}
+
+#[test]
 fn a_stuck_server_holds_up_neither_a_pass_nor_the_shutdown_for_ever() {
     run(async {
         let rig = Rig::new();

@@ -104,6 +104,7 @@ impl Supervisor {
         scope.config = config.clone();
         let changes = compare(&before, &after);
 
+        self.forget_gone();
         let unwanted =
             self.release(id, before.keys().filter(|identity| !after.contains_key(*identity)), Some(id), true);
         let mut scoped_servers = Vec::new();
@@ -149,6 +150,10 @@ impl Supervisor {
         changes
     }
 
+    fn forget_gone(&mut self) {
+        self.retiring.retain(|(_, managed)| !managed.gone.is_complete());
+    }
+
     /// Takes these connections from a scope. Those that no other uses go to `retiring`, and are returned.
     fn release<'a>(
         &mut self,
@@ -157,7 +162,6 @@ impl Supervisor {
         retired_by: Option<ScopeId>,
         with_users: bool,
     ) -> Vec<(Identity, Managed)> {
-        self.retiring.retain(|(_, managed)| !managed.gone.is_complete());
         let release = |identity| {
             let id = self.connections.get(identity)?.id;
             let scopes = self.used_by.get_mut(&id)?;
@@ -281,6 +285,7 @@ impl Handler<Shutdown> for Supervisor {
 
     fn handle(&mut self, Shutdown(only): Shutdown, _: &mut Context<Self>) -> Self::Result {
         self.is_shut_down |= only.is_none();
+        self.forget_gone();
         let closed: Vec<_> =
             self.scopes.extract_if(.., |id, _| only.is_none_or(|only| only == *id)).collect();
         for (id, scope) in &closed {

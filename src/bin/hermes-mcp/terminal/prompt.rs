@@ -36,7 +36,8 @@ pub async fn offer(options: &Options, question: &str, default: bool) -> Result<b
     Ok(false)
 }
 
-/// Asks about what has just been shown. There is no default, and nothing that was typed earlier counts.
+/// Asks about what has just been shown, for a caller that [`can_ask`]. There is no default, and nothing that was
+/// typed earlier counts.
 pub fn decide(question: &str) -> Result<bool, Exit> {
     discard_typed()?;
     let mut input = io::stdin().lock();

@@ -150,7 +150,8 @@ function check(name, play) {
 }
 
 const sees = (view, selector, hasText) => view.locator(selector, { hasText }).waitFor();
-const askForTime = (view) => view.getByRole("button", { name: "Get Server Time" }).click();
+// A sandboxed frame has its own process, and Chromium can lose a mouse click on one that it has only just drawn.
+const askForTime = (view) => view.getByRole("button", { name: "Get Server Time" }).dispatchEvent("click");
 // The merged gateway adds tools of its own for each server's resources.
 const namesOf = (tools) => tools.map((tool) => tool.name).filter((name) => !/_resources?$/u.test(name));
 const listedTo = async (client) => namesOf((await client.listTools()).tools);

@@ -1,5 +1,6 @@
 //! An agent's end of `run --shared`.
 
+use std::fs;
 use std::io::{BufRead, BufReader, Write};
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
@@ -25,8 +26,9 @@ impl Client {
             .env_clear()
             .env("HERMES_HOME", home)
             .env("HOME", home);
+        let log = tempfile::NamedTempFile::new()?;
         let mut process =
-            command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?;
+            command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(log.reopen()?).spawn()?;
         let (output, (sender, replies)) = (process.stdout.take().ok_or("it has no output")?, mpsc::channel());
         thread::spawn(move || {
             let messages = BufReader::new(output)
@@ -36,7 +38,10 @@ impl Client {
         });
         let mut client = Self { process, replies };
         client.send("hello", "initialize", json!({"protocolVersion": "2025-11-25", "capabilities": {}}))?;
-        client.reply().ok_or("the gateway did not greet")?;
+        if client.reply().is_none() {
+            let (status, said) = (client.process.try_wait()?, fs::read_to_string(log.path())?);
+            return Err(format!("the gateway did not greet (exit status {status:?}): {said}").into());
+        }
         Ok(client)
     }
 

@@ -70,13 +70,14 @@ impl Drop for Listener {
 
 /// `None` if nobody listens there any more. What is sent may be secret, so another user's socket is an error.
 pub(crate) async fn connect(socket: &Path) -> io::Result<Option<Stream>> {
-    use io::ErrorKind::{ConnectionRefused, NotConnected, NotFound};
+    use io::ErrorKind::{ConnectionRefused, ConnectionReset, NotConnected, NotFound};
     let stream = UnixStream::connect(&ShortPath::to(socket)?.path).await;
     match stream.and_then(|stream| Ok((stream.peer_cred()?, stream))) {
         Ok((peer, stream)) if peer.uid() == geteuid().as_raw() => Ok(Some(stream)),
         Ok(_) => Err(io::Error::other("it is served by another user")),
-        // macOS does not say who the peer was once it has gone.
-        Err(error) if matches!(error.kind(), ConnectionRefused | NotFound | NotConnected) => Ok(None),
+        Err(error) if matches!(error.kind(), ConnectionRefused | NotFound) => Ok(None),
+        // It ended just now. Linux resets what was not accepted, and macOS no longer says who the peer was.
+        Err(error) if matches!(error.kind(), ConnectionReset | NotConnected) => Ok(None),
         Err(error) => Err(error),
     }
 }
@@ -114,5 +115,25 @@ impl ShortPath {
         let link = private.path().join("run");
         std::os::unix::fs::symlink(std::path::absolute(folder)?, &link)?;
         Ok(Self { path: link.join(name), _link: Some(private) })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::pin::pin;
+
+    use futures_util::FutureExt;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_listener_that_ends_in_the_middle_of_a_connect_counts_as_gone() {
+        let folder = tempfile::tempdir().unwrap();
+        let listener = Listener::bind(folder.path().join("run"), "daemon").await.unwrap();
+        let socket = listener.path().to_owned();
+        let mut connecting = pin!(connect(&socket));
+        assert!(connecting.as_mut().now_or_never().is_none());
+        drop(listener);
+        assert!(connecting.await.unwrap().is_none());
     }
 }

@@ -37,8 +37,8 @@ impl Client {
             messages.filter(|message| message.get("id").is_some()).try_for_each(|reply| sender.send(reply))
         });
         let mut client = Self { process, replies };
-        client.send("hello", "initialize", json!({"protocolVersion": "2025-11-25", "capabilities": {}}))?;
-        if client.reply().is_none() {
+        let hello = json!({"protocolVersion": "2025-11-25", "capabilities": {}});
+        if client.send("hello", "initialize", hello).is_err() || client.reply().is_none() {
             let (status, said) = (client.process.try_wait()?, fs::read_to_string(log.path())?);
             return Err(format!("the gateway did not greet (exit status {status:?}): {said}").into());
         }

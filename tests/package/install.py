@@ -183,6 +183,8 @@ def check_launcher(user: User, binary: Path) -> None:
     if WINDOWS:
         return
     words = user.wrap(binary, "hermes-mcp")
+    # A script's background job ignores it, and the binary would inherit that.
+    signal.signal(signal.SIGQUIT, signal.SIG_DFL)
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGQUIT):
         endings = []
         for start in (words, [user.find("hermes-mcp"), *words[1:]]):

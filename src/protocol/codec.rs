@@ -9,7 +9,7 @@ use super::decode::{self, DecodeError, Incoming, PEEK_BYTES, Unreadable};
 use crate::util::buffer::{self, LARGEST_KEPT};
 use crate::util::offload::{charge, freed_off_thread, off_thread_if_large};
 
-/// A pipe holds this much, so a larger read gains nothing.
+/// As much as a pipe holds until it has grown.
 pub(super) const READ_SIZE: usize = 64 << 10;
 
 /// It serves many short lines, since it is renewed only when half of it is used.

@@ -6,6 +6,7 @@ pub mod daemon;
 #[cfg(feature = "cli")]
 pub mod descriptors;
 pub(super) mod files;
+mod growing_pipe;
 pub(crate) mod pipe;
 pub mod places;
 #[cfg(feature = "cli")]

@@ -7,11 +7,12 @@ use std::sync::{Mutex, MutexGuard};
 use rustix::event::{PollFd, PollFlags, Timespec};
 pub(crate) use tokio::net::unix::pipe::{Receiver, Sender};
 
+use super::growing_pipe::GrowingPipe;
 use crate::util::sync::lock;
 
 pub(crate) struct Pipes {
-    pub stdin: Sender,
-    pub stdout: Receiver,
+    pub stdin: GrowingPipe<Sender>,
+    pub stdout: GrowingPipe<Receiver>,
     pub stderr: Receiver,
 }
 
@@ -31,7 +32,7 @@ pub(crate) struct Unread {
 }
 
 impl Gauge {
-    pub(crate) fn of(pipe: &Sender) -> io::Result<Self> {
+    pub(crate) fn of(pipe: &GrowingPipe<Sender>) -> io::Result<Self> {
         pipe.as_fd().try_clone_to_owned().map(Self)
     }
 

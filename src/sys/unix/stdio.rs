@@ -10,6 +10,8 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::UnixStream;
 use tokio::net::unix::pipe;
 
+use super::growing_pipe::GrowingPipe;
+
 /// Lends this process's standard streams to `work`.
 pub(crate) async fn with_streams<T>(
     work: impl AsyncFnOnce(Box<dyn AsyncRead + Unpin>, Box<dyn AsyncWrite + Unpin>) -> T,
@@ -17,12 +19,12 @@ pub(crate) async fn with_streams<T>(
     let (stdin, stdout) = (io::stdin(), io::stdout());
     let _restore = [Flags::remember(stdin.as_fd())?, Flags::remember(stdout.as_fd())?];
     let input: Box<dyn AsyncRead + Unpin> = match Stream::of(stdin.as_fd())? {
-        Stream::Pipe(pipe) => Box::new(pipe::Receiver::from_owned_fd(pipe)?),
+        Stream::Pipe(pipe) => Box::new(GrowingPipe::new(pipe::Receiver::from_owned_fd(pipe)?)),
         Stream::Socket(socket) => Box::new(socket),
         Stream::Other => Box::new(tokio::io::stdin()),
     };
     let output: Box<dyn AsyncWrite + Unpin> = match Stream::of(stdout.as_fd())? {
-        Stream::Pipe(pipe) => Box::new(pipe::Sender::from_owned_fd(pipe)?),
+        Stream::Pipe(pipe) => Box::new(GrowingPipe::new(pipe::Sender::from_owned_fd(pipe)?)),
         Stream::Socket(socket) => Box::new(socket),
         Stream::Other => Box::new(tokio::io::stdout()),
     };

@@ -14,6 +14,7 @@ use rustix::process::{Pid, Signal, kill_process_group, test_kill_process_group};
 use tokio::sync::watch;
 use tokio::time::sleep;
 
+use super::growing_pipe::GrowingPipe;
 use super::pipe::{Pipes, Receiver, Sender, turn_to_spawn};
 use super::watchdog::{Watchdog, Watched};
 use crate::util::offload::off_thread;
@@ -65,8 +66,8 @@ impl Tree {
         let ((their_stdin, stdin), (stdout, their_stdout), (stderr, their_stderr)) =
             (io::pipe()?, io::pipe()?, io::pipe()?);
         let pipes = Pipes {
-            stdin: Sender::from_owned_fd(stdin.into())?,
-            stdout: Receiver::from_owned_fd(stdout.into())?,
+            stdin: GrowingPipe::new(Sender::from_owned_fd(stdin.into())?),
+            stdout: GrowingPipe::new(Receiver::from_owned_fd(stdout.into())?),
             stderr: Receiver::from_owned_fd(stderr.into())?,
         };
         let _starting =

@@ -5,6 +5,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use futures_util::FutureExt;
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
@@ -94,7 +95,7 @@ impl Driver {
     async fn serve(
         &self,
         process: &Process,
-        mut stdin: pipe::Sender,
+        mut stdin: impl AsyncWrite + Unpin + 'static,
         mut end_of_output: oneshot::Receiver<EndOfOutput>,
         is_over: &CancellationToken,
     ) -> Failure {
@@ -127,7 +128,7 @@ impl Driver {
 
     async fn listen(
         self,
-        mut stdout: pipe::Receiver,
+        mut stdout: impl AsyncRead + Unpin,
         is_over: CancellationToken,
         send_end: oneshot::Sender<EndOfOutput>,
     ) {
@@ -136,7 +137,7 @@ impl Driver {
         let _ = tokio::io::copy(&mut stdout, &mut tokio::io::sink()).await;
     }
 
-    async fn read(&self, stdout: &mut pipe::Receiver, is_over: &CancellationToken) -> EndOfOutput {
+    async fn read(&self, stdout: impl AsyncRead + Unpin, is_over: &CancellationToken) -> EndOfOutput {
         let mut lines = LineReader::new(stdout, self.limit, &self.shared.replies, None);
         let mut poller = Poller::default();
         let mut last_call = pin!(

@@ -68,6 +68,10 @@ impl<R: AsyncRead + Unpin> LineReader<R> {
         self.stage == Stage::Ended
     }
 
+    pub(crate) fn has_buffered_input(&self) -> bool {
+        !self.buffer.is_empty()
+    }
+
     /// `None` at the end of the input. A last line needs no newline. Nothing is lost if the future is dropped.
     pub(crate) async fn next(&mut self) -> Option<(Line, Reservation)> {
         loop {

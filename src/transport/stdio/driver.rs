@@ -32,6 +32,9 @@ const LAST_OUTPUT: Duration = Duration::from_millis(100);
 /// How long the exit status is waited for after a pipe has closed.
 const EXIT_TIMEOUT: Duration = Duration::from_secs(1);
 
+/// A burst of replies is passed on in groups, so that the client works on one while we work on the next.
+const LINES_PER_GROUP: usize = 16;
+
 /// It runs outside the actor's context, so that a restart cannot cut a teardown short.
 #[derive(Clone)]
 pub(super) struct Driver {
@@ -139,7 +142,7 @@ impl Driver {
 
     async fn read(&self, stdout: impl AsyncRead + Unpin, is_over: &CancellationToken) -> EndOfOutput {
         let mut lines = LineReader::new(stdout, self.limit, &self.shared.replies, None);
-        let mut poller = Poller::default();
+        let (mut poller, mut lines_in_group) = (Poller::default(), 0);
         let mut last_call = pin!(
             async {
                 is_over.cancelled().await;
@@ -178,6 +181,11 @@ impl Driver {
                             .await;
                     }
                 }
+            }
+            lines_in_group = if lines.has_buffered_input() { lines_in_group + 1 } else { 0 };
+            if lines_in_group == LINES_PER_GROUP {
+                lines_in_group = 0;
+                tokio::task::yield_now().await;
             }
             tokio::task::coop::consume_budget().await;
         }

@@ -1,6 +1,6 @@
-//! Makes a pipe larger once a message has filled it.
+//! Makes a pipe larger once a message is too large for it.
 //!
-//! Linux gives a pipe 64 KiB, so a megabyte crosses it in 16 parts, and each part wakes the other side.
+//! Linux usually gives a pipe 64 KiB, so a megabyte crosses it in 16 parts, and each part wakes the other side.
 
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
@@ -12,26 +12,30 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 
 const USUAL_SIZE: usize = 64 << 10;
 
-/// Once a user's pipes may hold 64 MiB together, Linux makes all their new ones tiny. Ours add a tenth of that at most.
+/// By default, once a user's pipes may hold 64 MiB together, Linux makes their new ones tiny. This many add 6 MiB.
 static PERMITS: Semaphore = Semaphore::const_new(32);
 
 /// Either end of a pipe.
 pub(crate) struct GrowingPipe<P> {
     end: P,
-    has_been_full: bool,
+    has_tried: bool,
     permits: &'static Semaphore,
+    /// Held for as long as the pipe lasts.
     permit: Option<SemaphorePermit<'static>>,
 }
 
 impl<P: AsFd> GrowingPipe<P> {
     pub(super) fn new(end: P) -> Self {
-        Self { end, has_been_full: false, permits: &PERMITS, permit: None }
+        Self { end, has_tried: false, permits: &PERMITS, permit: None }
     }
 
-    fn grow_if_filled_by(&mut self, bytes: usize) {
-        if bytes >= USUAL_SIZE && !self.has_been_full {
-            self.has_been_full = true;
-            self.permit = self.permits.try_acquire().ok().filter(|_| grow(self.end.as_fd()));
+    fn grow_for(&mut self, bytes: usize) {
+        if bytes >= USUAL_SIZE
+            && !self.has_tried
+            && let Ok(permit) = self.permits.try_acquire()
+        {
+            self.has_tried = true;
+            self.permit = grow(self.end.as_fd()).then_some(permit);
         }
     }
 }
@@ -65,7 +69,7 @@ impl<P: AsFd + AsyncRead + Unpin> AsyncRead for GrowingPipe<P> {
     ) -> Poll<io::Result<()>> {
         let before = buffer.filled().len();
         ready!(Pin::new(&mut self.end).poll_read(context, buffer))?;
-        self.grow_if_filled_by(buffer.filled().len() - before);
+        self.grow_for(buffer.filled().len() - before);
         Poll::Ready(Ok(()))
     }
 }
@@ -76,7 +80,7 @@ impl<P: AsFd + AsyncWrite + Unpin> AsyncWrite for GrowingPipe<P> {
         context: &mut Context<'_>,
         bytes: &[u8],
     ) -> Poll<io::Result<usize>> {
-        self.grow_if_filled_by(bytes.len());
+        self.grow_for(bytes.len());
         Pin::new(&mut self.end).poll_write(context, bytes)
     }
 
@@ -94,7 +98,7 @@ impl<P: AsFd + AsyncWrite + Unpin> AsyncWrite for GrowingPipe<P> {
 mod tests {
     use rustix::pipe::{fcntl_getpipe_size, fcntl_setpipe_size};
     use tokio::io::{AsyncReadExt, AsyncWriteExt};
-    use tokio::net::unix::pipe::{Sender, pipe};
+    use tokio::net::unix::pipe::{Receiver, Sender, pipe};
 
     use super::*;
 
@@ -102,14 +106,17 @@ mod tests {
         fcntl_getpipe_size(pipe).unwrap() >> 10
     }
 
-    /// A pipe that has been filled, and its size then.
-    async fn fill(permits: &'static Semaphore, first_size: usize) -> (GrowingPipe<Sender>, usize) {
-        let (sender, _receiver) = pipe().unwrap();
-        fcntl_setpipe_size(&sender, first_size).unwrap();
-        let mut sender = GrowingPipe { permits, ..GrowingPipe::new(sender) };
-        sender.write_all(&vec![0; USUAL_SIZE]).await.unwrap();
-        let size = kib(&sender);
-        (sender, size)
+    fn pipe_of(size: usize, permits: &'static Semaphore) -> (GrowingPipe<Sender>, Receiver) {
+        let (sender, receiver) = pipe().unwrap();
+        fcntl_setpipe_size(&sender, size).unwrap();
+        (GrowingPipe { permits, ..GrowingPipe::new(sender) }, receiver)
+    }
+
+    async fn kib_after_large_message((sender, receiver): &mut (GrowingPipe<Sender>, Receiver)) -> usize {
+        let mut message = vec![0; USUAL_SIZE];
+        sender.write_all(&message).await.unwrap();
+        receiver.read_exact(&mut message).await.unwrap();
+        kib(sender)
     }
 
     #[tokio::test]
@@ -128,12 +135,12 @@ mod tests {
     #[tokio::test]
     async fn only_so_many_are_large_at_once_and_none_shrinks() {
         static PERMITS: Semaphore = Semaphore::const_new(1);
-        let (_large_already, size) = fill(&PERMITS, 512 << 10).await;
-        assert_eq!(size, 512);
-        let (grown, size) = fill(&PERMITS, USUAL_SIZE).await;
-        assert_eq!(size, 256);
-        assert_eq!(fill(&PERMITS, USUAL_SIZE).await.1, 64);
-        drop(grown);
-        assert_eq!(fill(&PERMITS, USUAL_SIZE).await.1, 256);
+        let [mut large_already, mut first, mut second] =
+            [512 << 10, USUAL_SIZE, USUAL_SIZE].map(|size| pipe_of(size, &PERMITS));
+        assert_eq!(kib_after_large_message(&mut large_already).await, 512);
+        assert_eq!(kib_after_large_message(&mut first).await, 256);
+        assert_eq!(kib_after_large_message(&mut second).await, 64);
+        drop(first);
+        assert_eq!(kib_after_large_message(&mut second).await, 256);
     }
 }

@@ -1,6 +1,8 @@
 //! Servers for which the GET stream is more than a place for notifications.
 
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, OnceLock};
+use std::time::Instant;
 
 use hermes_mcp::ErrorKind;
 
@@ -76,4 +78,46 @@ fn a_server_that_takes_one_request_at_a_time_gets_no_stream() {
     client.assert_undisturbed();
     client.reconnect();
     assert_eq!((server.count("GET"), server.count(CALL)), (2, 2));
+}
+
+#[test]
+fn a_ping_that_gets_by_as_the_second_stream_opens_does_not_hide_that_it_blocks() {
+    let (turn, opened) = (Mutex::new(()), Mutex::new(Vec::<Instant>::new()));
+    let server = Server::start(Kind::Handshake, move |request, wire, shared| {
+        let is_opening = opened.lock().unwrap().get(1).is_some_and(|at| at.elapsed().as_millis() < 400);
+        let _turn = (request.name() != "ping" || !is_opening).then(|| turn.lock().unwrap());
+        if request.verb == "GET" {
+            opened.lock().unwrap().push(Instant::now());
+            wire.stream(": open\n\n");
+            wire.hold();
+        } else {
+            shared.serve(request, wire);
+        }
+    });
+    let client = Client::of(&server);
+    server.wait_for("GET", 2);
+    client.assert_undisturbed();
+    client.reconnect();
+    assert_eq!(server.count("GET"), 2);
+}
+
+#[test]
+fn a_trial_that_shows_nothing_is_repeated_when_a_call_is_held_up() {
+    let (turn, pings) = (Mutex::new(()), AtomicUsize::new(0));
+    let server = Server::start(Kind::Handshake, move |request, wire, shared| {
+        // The one that is sent while no stream is open.
+        if request.name() == "ping" && pings.fetch_add(1, Ordering::Relaxed) == 1 {
+            return wire.hold();
+        }
+        let _turn = turn.lock().unwrap();
+        if request.verb == "GET" {
+            wire.stream(": open\n\n");
+            wire.hold();
+        } else {
+            shared.serve(request, wire);
+        }
+    });
+    let client = Client::of(&server);
+    server.wait_for("GET", 2);
+    client.assert_undisturbed();
 }

@@ -46,8 +46,8 @@ pub(crate) struct Standing {
 enum Evidence {
     #[default]
     None,
-    /// The server has answered a request that was sent within [`SETTLING`] of the stream's opening.
-    EarlyAnswer,
+    /// An answer to a request that was sent within [`SETTLING`] of the stream's opening, or a trial with no result.
+    Doubtful,
     Answer,
 }
 
@@ -57,7 +57,7 @@ impl Standing {
         let open_for = self.open_since.get().map(|since| since.elapsed());
         let found = match open_for {
             Some(time) if time >= SETTLING => Evidence::Answer,
-            Some(_) => Evidence::EarlyAnswer,
+            Some(_) => Evidence::Doubtful,
             None => Evidence::None,
         };
         move || self.evidence.update(|known| known.max(found))
@@ -88,43 +88,57 @@ impl Streams {
     /// looks the same, so the stream is closed, and tried again when the server has nothing else to do.
     async fn listen_unless_it_blocks(&self) {
         let Parts { session, in_flight, tasks, .. } = self.parts();
-        let suspicion = async {
-            sleep(ARRIVAL).await;
-            // Such a server gets no ping until a request has waited for long.
-            while self.standing.evidence.get() == Evidence::EarlyAnswer {
-                in_flight.request_begun().await;
-                if timeout(ARRIVAL, in_flight.requests_ended()).await.is_err() {
-                    break;
-                }
-            }
-            let is_harmless = || self.standing.evidence.get() == Evidence::Answer;
-            if is_harmless() || self.answers_ping().await || is_harmless() {
-                pending().await
-            }
-        };
-        tokio::select! { () = self.listen() => return, () = suspicion => {} }
-        self.standing.open_since.set(None);
-        session.listed().await;
-        in_flight.requests_ended().await;
+        loop {
+            tokio::select! { () = self.listen() => return, () = self.seems_to_block() => {} }
+            self.standing.open_since.set(None);
+            session.listed().await;
+            in_flight.requests_ended().await;
 
-        in_flight.pause();
-        let beside_stream = async {
-            let _ = timeout(ARRIVAL, self.standing.tried.notified()).await;
-            self.answers_ping().await
-        };
-        let blocks = self.answers_ping().await
-            && tokio::select! { biased; answers = beside_stream => !answers, () = self.listen() => false };
-        self.standing.open_since.set(None);
-        in_flight.resume();
-        tasks.report(TransportEvent::Room).await;
+            in_flight.pause();
+            let evidence = self.trial().await;
+            self.standing.open_since.set(None);
+            self.standing.evidence.set(evidence);
+            in_flight.resume();
+            tasks.report(TransportEvent::Room).await;
 
-        session.quirks.is_blocked_by_stream.set(blocks);
-        if !blocks {
+            if evidence == Evidence::None {
+                return session.quirks.is_blocked_by_stream.set(true);
+            }
             // Word of a change may have been missed meanwhile.
             let changed = Frame::notification(method::TOOLS_CHANGED, Object::new());
             tasks.report(Incoming::Frame(changed).into()).await;
-            self.listen().await;
         }
+    }
+
+    /// Completes only if it does.
+    async fn seems_to_block(&self) {
+        let in_flight = &self.parts().in_flight;
+        sleep(ARRIVAL).await;
+        // Such a server gets no ping until a request has waited for long.
+        while self.standing.evidence.get() == Evidence::Doubtful {
+            in_flight.request_begun().await;
+            if timeout(ARRIVAL, in_flight.requests_ended()).await.is_err() {
+                break;
+            }
+        }
+        let is_harmless = || self.standing.evidence.get() == Evidence::Answer;
+        if is_harmless() || self.answers_ping().await || is_harmless() {
+            pending().await
+        }
+    }
+
+    /// Pings the server without the stream, and then with it. [`Evidence::None`] means that it blocks.
+    async fn trial(&self) -> Evidence {
+        if !self.answers_ping().await {
+            return Evidence::Doubtful;
+        }
+        let beside_stream = async {
+            if timeout(ARRIVAL, self.standing.tried.notified()).await.is_ok() {
+                sleep(SETTLING).await;
+            }
+            if self.answers_ping().await { Evidence::Answer } else { Evidence::None }
+        };
+        tokio::select! { biased; evidence = beside_stream => evidence, () = self.listen() => Evidence::Doubtful }
     }
 
     async fn answers_ping(&self) -> bool {

@@ -1,13 +1,15 @@
 //! Servers for which the GET stream is more than a place for notifications.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Mutex, OnceLock};
-use std::time::Instant;
+use std::sync::{Arc, Mutex, OnceLock};
+use std::thread;
+use std::time::{Duration, Instant};
 
 use hermes_mcp::ErrorKind;
 
-use crate::client::Client;
-use crate::server::{CALL, Kind, Server};
+use crate::client::{Client, entry};
+use crate::server::{CALL, Fault, Kind, Server, tool};
+use crate::support::wait_until;
 use crate::wire::event;
 
 #[test]
@@ -101,16 +103,18 @@ fn a_ping_that_gets_by_as_the_second_stream_opens_does_not_hide_that_it_blocks()
     assert_eq!(server.count("GET"), 2);
 }
 
-#[test]
-fn a_trial_that_shows_nothing_is_repeated_when_a_call_is_held_up() {
-    let (turn, pings) = (Mutex::new(()), AtomicUsize::new(0));
+/// Checks that a call gets through to a server whose stream blocks, though `fault` spoils the first trial.
+fn assert_tried_again(fault: impl Fault) {
+    let (turn, streams) = (Mutex::new(()), Arc::new(AtomicUsize::new(0)));
+    let opened = streams.clone();
     let server = Server::start(Kind::Handshake, move |request, wire, shared| {
-        // The one that is sent while no stream is open.
-        if request.name() == "ping" && pings.fetch_add(1, Ordering::Relaxed) == 1 {
-            return wire.hold();
+        fault(request, wire, shared);
+        if wire.is_taken {
+            return;
         }
         let _turn = turn.lock().unwrap();
         if request.verb == "GET" {
+            opened.fetch_add(1, Ordering::Relaxed);
             wire.stream(": open\n\n");
             wire.hold();
         } else {
@@ -118,6 +122,59 @@ fn a_trial_that_shows_nothing_is_repeated_when_a_call_is_held_up() {
         }
     });
     let client = Client::of(&server);
-    server.wait_for("GET", 2);
+    wait_until("a second stream", || streams.load(Ordering::Relaxed) >= 2);
     client.assert_undisturbed();
+}
+
+#[test]
+fn a_trial_is_repeated_if_its_first_ping_got_no_answer() {
+    assert_tried_again(|request, wire, shared| {
+        if request.name() == "ping" && shared.count("ping") == 2 {
+            wire.hold();
+        }
+    });
+}
+
+#[test]
+fn a_trial_is_repeated_if_its_stream_was_refused() {
+    assert_tried_again(|request, wire, shared| {
+        if request.verb == "GET" && shared.count("GET") > 1 && shared.count("ping") < 3 {
+            wire.status(409);
+        }
+    });
+}
+
+#[test]
+fn a_slow_server_is_left_its_stream_after_two_trials() {
+    let closed = AtomicUsize::new(0);
+    let server = Server::start(Kind::Handshake, move |request, wire, shared| match request.name() {
+        "ping" => wire.hold(),
+        "GET" => {
+            wire.stream(": open\n\n");
+            wire.hold();
+            closed.fetch_add(1, Ordering::Relaxed);
+        }
+        "tools/list" => match shared.count("tools/list") {
+            trial @ 1..=2 => wait_until("the stream's end", || closed.load(Ordering::Relaxed) >= trial),
+            _ => {
+                thread::sleep(Duration::from_secs(3));
+                shared.state().tools.push(tool("late"));
+            }
+        },
+        _ => {}
+    });
+    let client = Client::of(&server);
+    client.wait_for_tool("late");
+    assert_eq!((server.count("GET"), server.count("ping")), (3, 4));
+    client.assert_undisturbed();
+}
+
+#[test]
+fn a_keepalive_ping_that_is_never_answered_does_not_cost_the_stream() {
+    let server = Server::on(Kind::Handshake, "ping", |_, wire, _| wire.hold());
+    let client =
+        Client::start(entry(&server.url()).set("keepalive_interval", 5).tune("keepalive_timeout", "4s"));
+    server.wait_for("tools/list", 2);
+    server.announce_tool("late");
+    client.wait_for_tool("late");
 }

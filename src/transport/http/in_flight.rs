@@ -26,14 +26,15 @@ pub(crate) struct InFlight {
     changed: Notify,
 }
 
-struct Waiting {
-    task: AbortHandle,
-    callers_headers: Option<Arc<HeaderMap>>,
+pub(crate) struct Waiting {
+    pub task: AbortHandle,
+    pub callers_headers: Option<Arc<HeaderMap>>,
+    pub is_ping: bool,
 }
 
 impl InFlight {
-    pub(crate) fn add_request(&self, id: u64, task: AbortHandle, callers_headers: Option<Arc<HeaderMap>>) {
-        self.requests.borrow_mut().insert(id, Waiting { task, callers_headers });
+    pub(crate) fn add_request(&self, id: u64, request: Waiting) {
+        self.requests.borrow_mut().insert(id, request);
         self.changed.notify_waiters();
     }
 
@@ -53,11 +54,16 @@ impl InFlight {
     }
 
     pub(crate) async fn request_begun(&self) {
-        self.until(|| !self.requests.borrow().is_empty()).await;
+        self.until(|| self.is_busy()).await;
     }
 
     pub(crate) async fn requests_ended(&self) {
-        self.until(|| self.requests.borrow().is_empty()).await;
+        self.until(|| !self.is_busy()).await;
+    }
+
+    /// Pings do not count, since some servers leave them unanswered for good.
+    fn is_busy(&self) -> bool {
+        self.requests.borrow().values().any(|request| !request.is_ping)
     }
 
     pub(crate) fn mark_undelivered(&self, id: u64) {

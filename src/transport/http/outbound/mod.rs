@@ -20,6 +20,7 @@ use super::dialer::{Reply, Request};
 use super::events::EVENT_STREAM;
 use super::failure::HttpFailure;
 use super::headers::{SESSION, VERSION};
+use super::in_flight::Waiting;
 use super::inbound::Pending;
 use super::quirks::HeaderForm;
 use super::streams::Streams;
@@ -84,8 +85,9 @@ impl Outbound {
             let failure = Failure::after_panic();
             parts.tasks.report(TransportEvent::Failed { id, failure, may_have_run: true }).await;
         };
+        let is_ping = matches!(&frame, Frame::Request { method, .. } if *method == method::PING);
         let task = self.parts.tasks.spawn_or(async move { this.exchange(id, frame).await }, after_panic);
-        self.parts.in_flight.add_request(id, task, callers_headers);
+        self.parts.in_flight.add_request(id, Waiting { task, callers_headers, is_ping });
     }
 
     fn spawn_message(self: &Rc<Self>, frame: Frame) {

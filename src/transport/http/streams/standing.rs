@@ -32,6 +32,9 @@ const SETTLING: Duration = Duration::from_millis(500);
 
 const PING_WAIT: Duration = Duration::from_millis(1500);
 
+/// A slow server makes each trial end with no result, and the listing that follows one would set off the next.
+const MOST_TRIALS: usize = 2;
+
 #[derive(Default)]
 pub(crate) struct Standing {
     /// It is open, or will be opened again.
@@ -54,13 +57,16 @@ enum Evidence {
 impl Standing {
     /// For a request that is sent now: what to call once the server has answered it.
     pub(crate) fn on_answer(&self) -> impl FnOnce() {
-        let open_for = self.open_since.get().map(|since| since.elapsed());
-        let found = match open_for {
+        let found = self.evidence_if_answered();
+        move || self.evidence.update(|known| known.max(found))
+    }
+
+    fn evidence_if_answered(&self) -> Evidence {
+        match self.open_since.get().map(|since| since.elapsed()) {
             Some(time) if time >= SETTLING => Evidence::Answer,
             Some(_) => Evidence::Doubtful,
             None => Evidence::None,
-        };
-        move || self.evidence.update(|known| known.max(found))
+        }
     }
 
     /// Completes when nothing more can come on it.
@@ -88,7 +94,7 @@ impl Streams {
     /// looks the same, so the stream is closed, and tried again when the server has nothing else to do.
     async fn listen_unless_it_blocks(&self) {
         let Parts { session, in_flight, tasks, .. } = self.parts();
-        loop {
+        for _ in 0..MOST_TRIALS {
             tokio::select! { () = self.listen() => return, () = self.seems_to_block() => {} }
             self.standing.open_since.set(None);
             session.listed().await;
@@ -108,6 +114,7 @@ impl Streams {
             let changed = Frame::notification(method::TOOLS_CHANGED, Object::new());
             tasks.report(Incoming::Frame(changed).into()).await;
         }
+        self.listen().await;
     }
 
     /// Completes only if it does.
@@ -136,7 +143,8 @@ impl Streams {
             if timeout(ARRIVAL, self.standing.tried.notified()).await.is_ok() {
                 sleep(SETTLING).await;
             }
-            if self.answers_ping().await { Evidence::Answer } else { Evidence::None }
+            let found = self.standing.evidence_if_answered().max(Evidence::Doubtful);
+            if self.answers_ping().await { found } else { Evidence::None }
         };
         tokio::select! { biased; evidence = beside_stream => evidence, () = self.listen() => Evidence::Doubtful }
     }

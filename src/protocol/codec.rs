@@ -115,6 +115,7 @@ impl Decoder for Lines {
             length => self.expected.saturating_sub(length) + READ_SIZE,
         };
         buffer::reserve(buffer, additional);
+        buffer::avoid_slow_offset(buffer);
         Ok(overflows.then_some(Line::Overflowing))
     }
 

@@ -12,7 +12,7 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 
 const USUAL_SIZE: usize = 64 << 10;
 
-/// By default, once a user's pipes may hold 64 MiB together, Linux makes their new ones tiny. This many add 6 MiB.
+/// By default, once a user's pipes may hold 64 MiB together, Linux makes their new ones tiny. This many add 2 MiB.
 static PERMITS: Semaphore = Semaphore::const_new(32);
 
 /// Either end of a pipe.
@@ -45,7 +45,8 @@ impl<P: AsFd> GrowingPipe<P> {
 fn grow(pipe: BorrowedFd<'_>) -> bool {
     use rustix::pipe::{fcntl_getpipe_size, fcntl_setpipe_size};
 
-    const GROWN_SIZE: usize = 256 << 10;
+    // With more, one server's huge results take such long turns that calls to the others fall behind.
+    const GROWN_SIZE: usize = 128 << 10;
     fcntl_getpipe_size(pipe).is_ok_and(|size| size < GROWN_SIZE)
         && fcntl_setpipe_size(pipe, GROWN_SIZE).is_ok()
 }
@@ -124,7 +125,7 @@ mod tests {
         static PERMITS: Semaphore = Semaphore::const_new(1);
         let (mut sender, receiver) = pipe().unwrap();
         let mut receiver = GrowingPipe { permits: &PERMITS, ..GrowingPipe::new(receiver) };
-        for (length, size) in [(USUAL_SIZE - 1, 64), (USUAL_SIZE, 256), (200 << 10, 256)] {
+        for (length, size) in [(USUAL_SIZE - 1, 64), (USUAL_SIZE, 128), (100 << 10, 128)] {
             let (sent, mut received) = (vec![7; length], vec![0; length]);
             sender.write_all(&sent).await.unwrap();
             receiver.read_exact(&mut received).await.unwrap();
@@ -138,9 +139,9 @@ mod tests {
         let [mut large_already, mut first, mut second] =
             [512 << 10, USUAL_SIZE, USUAL_SIZE].map(|size| pipe_of(size, &PERMITS));
         assert_eq!(kib_after_large_message(&mut large_already).await, 512);
-        assert_eq!(kib_after_large_message(&mut first).await, 256);
+        assert_eq!(kib_after_large_message(&mut first).await, 128);
         assert_eq!(kib_after_large_message(&mut second).await, 64);
         drop(first);
-        assert_eq!(kib_after_large_message(&mut second).await, 256);
+        assert_eq!(kib_after_large_message(&mut second).await, 128);
     }
 }

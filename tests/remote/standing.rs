@@ -62,49 +62,8 @@ fn a_request_that_gets_by_as_the_stream_opens_does_not_hide_that_it_blocks() {
     assert_eq!(server.count(CALL), 1);
 }
 
-#[test]
-fn a_server_that_takes_one_request_at_a_time_gets_no_stream() {
-    let turn = Mutex::new(());
-    let server = Server::start(Kind::Handshake, move |request, wire, shared| {
-        let _turn = turn.lock().unwrap();
-        if request.verb == "GET" {
-            wire.stream(": open\n\n");
-            wire.hold();
-        } else {
-            shared.serve(request, wire);
-        }
-    });
-    let client = Client::of(&server);
-    // The second stream is the trial that tells it from a server that was only busy.
-    server.wait_for("GET", 2);
-    client.assert_undisturbed();
-    client.reconnect();
-    assert_eq!((server.count("GET"), server.count(CALL)), (2, 2));
-}
-
-#[test]
-fn a_ping_that_gets_by_as_the_second_stream_opens_does_not_hide_that_it_blocks() {
-    let (turn, opened) = (Mutex::new(()), Mutex::new(Vec::<Instant>::new()));
-    let server = Server::start(Kind::Handshake, move |request, wire, shared| {
-        let is_opening = opened.lock().unwrap().get(1).is_some_and(|at| at.elapsed().as_millis() < 400);
-        let _turn = (request.name() != "ping" || !is_opening).then(|| turn.lock().unwrap());
-        if request.verb == "GET" {
-            opened.lock().unwrap().push(Instant::now());
-            wire.stream(": open\n\n");
-            wire.hold();
-        } else {
-            shared.serve(request, wire);
-        }
-    });
-    let client = Client::of(&server);
-    server.wait_for("GET", 2);
-    client.assert_undisturbed();
-    client.reconnect();
-    assert_eq!(server.count("GET"), 2);
-}
-
-/// Checks that a call gets through to a server whose stream blocks, though `fault` spoils the first trial.
-fn assert_tried_again(fault: impl Fault) {
+/// Also counts the streams that have had their turn. What `fault` answers needs none.
+fn one_request_at_a_time(fault: impl Fault) -> (Server, Arc<AtomicUsize>) {
     let (turn, streams) = (Mutex::new(()), Arc::new(AtomicUsize::new(0)));
     let opened = streams.clone();
     let server = Server::start(Kind::Handshake, move |request, wire, shared| {
@@ -121,6 +80,41 @@ fn assert_tried_again(fault: impl Fault) {
             shared.serve(request, wire);
         }
     });
+    (server, streams)
+}
+
+#[test]
+fn a_server_that_takes_one_request_at_a_time_gets_no_stream() {
+    let (server, _) = one_request_at_a_time(|_, _, _| {});
+    let client = Client::of(&server);
+    // The second stream is the trial that tells it from a server that was only busy.
+    server.wait_for("GET", 2);
+    client.assert_undisturbed();
+    client.reconnect();
+    assert_eq!((server.count("GET"), server.count(CALL)), (2, 2));
+}
+
+#[test]
+fn a_ping_that_gets_by_as_the_second_stream_opens_does_not_hide_that_it_blocks() {
+    let opened = Mutex::new(Vec::<Instant>::new());
+    let (server, _) = one_request_at_a_time(move |request, wire, shared| {
+        let is_opening = opened.lock().unwrap().get(1).is_some_and(|at| at.elapsed().as_millis() < 400);
+        match request.name() {
+            "GET" => opened.lock().unwrap().push(Instant::now()),
+            "ping" if is_opening => shared.serve(request, wire),
+            _ => {}
+        }
+    });
+    let client = Client::of(&server);
+    server.wait_for("GET", 2);
+    client.assert_undisturbed();
+    client.reconnect();
+    assert_eq!(server.count("GET"), 2);
+}
+
+/// Checks that a call gets through to a server whose stream blocks, though `fault` spoils the first trial.
+fn assert_tried_again(fault: impl Fault) {
+    let (server, streams) = one_request_at_a_time(fault);
     let client = Client::of(&server);
     wait_until("a second stream", || streams.load(Ordering::Relaxed) >= 2);
     client.assert_undisturbed();
